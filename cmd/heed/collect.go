@@ -1,0 +1,109 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/env"
+	"github.com/heed/heed/env/alfworld"
+	"github.com/heed/heed/internal/agent"
+	"github.com/heed/heed/internal/atomicfile"
+	"github.com/heed/heed/internal/games"
+	"github.com/heed/heed/internal/plain"
+	"github.com/heed/heed/internal/request"
+)
+
+func collectCommand() *cobra.Command {
+	cmd := overridingCommand("collect CONFIG", "Record the expert's or a model's episodes as Parquet", []string{"CONFIG"},
+		func(cmd *cobra.Command, operands, overrides []string) error {
+			job, err := loadPlayJob(cmd, operands[0], overrides)
+			if err != nil {
+				return err
+			}
+			return collect(cmd, job)
+		})
+	cmd.Long = cmd.Short + `.
+
+CONFIG is a YAML file or a shipped recipe: env.games names the games, and the collect section who plays
+and which file is written. See docs/evaluation.md.`
+	cmd.Example = "  heed collect alfworld-sft env.games=json_2.1.1/train collect.output=expert.parquet"
+	return cmd
+}
+
+func collect(cmd *cobra.Command, job *configs.Job) error {
+	c := job.Collect
+	if c.Policy == "model" && job.Model == "" {
+		return request.Wrong(errors.New("collect.policy is model, so model_name_or_path is required"))
+	}
+	if _, err := os.Lstat(c.Output); err == nil {
+		return request.Wrong(fmt.Errorf("%s exists, and is never overwritten; name a new file with collect.output=PATH", c.Output))
+	}
+	set, err := games.Load(cmd.Context(), job.Env.Games, c.Episodes)
+	if err != nil {
+		return request.Wrong(fmt.Errorf("env.games: %w", err))
+	}
+	if err := checkWritable(c.Output); err != nil {
+		return request.Wrong(fmt.Errorf("collect.output: %w", err))
+	}
+	notifier(cmd)(fmt.Sprintf("Collecting from %s", set))
+
+	policy, who := env.Policy(alfworld.Expert{}), "the expert"
+	if c.Policy == "model" {
+		p, err := openPlayer(cmd, job, set.Episodes())
+		if err != nil {
+			return err
+		}
+		defer p.close()
+		policy, who = p, fmt.Sprintf("the model (%s)", agent.Way(job.Eval.Decoding, job.Eval.Temperature))
+	}
+	records, err := set.Play(cmd.Context(), policy, job, progress(cmd))
+	if err != nil {
+		return err
+	}
+
+	if resigned := games.Resignations(records, c.Policy == "expert"); resigned != "" {
+		notifier(cmd)(resigned)
+	}
+	won := 0
+	records = slices.DeleteFunc(records, func(r games.Record) bool {
+		if r.Won {
+			won++
+		}
+		return !r.Won && (!c.KeepLost || r.Steps() == 0)
+	})
+	outcome := fmt.Sprintf("%s won %d of %d games within %d steps; %d lost, of which %d kept",
+		who, won, len(set.Games), job.Env.MaxSteps, len(set.Games)-won, len(records)-won)
+	if len(records) == 0 {
+		return fmt.Errorf("nothing to write: %s. collect.keep_lost=true keeps lost games in which a command was given", outcome)
+	}
+	file, err := games.Parquet(records)
+	if err != nil {
+		return err
+	}
+	if err := atomicfile.Create(c.Output, file); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %d episodes to %s: %s\n", len(records), plain.Word(c.Output), outcome)
+	return err
+}
+
+// checkWritable makes path's folder, and finds out now rather than after the games whether a file can be written there.
+func checkWritable(path string) error {
+	if _, name := filepath.Split(path); name == "" || name == "." || name == ".." {
+		return fmt.Errorf("%q names a folder; name a file, such as %s", path, filepath.Join(path, "episodes.parquet"))
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	trial := atomicfile.Aside(path)
+	if err := os.WriteFile(trial, nil, 0o666); err != nil {
+		return err
+	}
+	return os.Remove(trial)
+}

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/heed/heed/internal/report"
+	"github.com/heed/heed/internal/report/compare"
+	"github.com/heed/heed/internal/report/export"
+	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/request"
+)
+
+func compareCommand() *cobra.Command {
+	const short = "Compare runs: what differs, and whether it exceeds the noise"
+	cmd := &cobra.Command{
+		Use:   "compare RUN... [-o FILE]...",
+		Short: short,
+		Long: short + `.
+
+RUN is a run folder, finished or not, or a folder of them. Runs that differ only in their seed form an arm,
+and each arm is set against that of the first RUN. Nothing is written to the runs.`,
+		Example: "  heed compare runs/plain-* runs/perturbed-* -o report.html -o figure.pdf",
+	}
+	outputs := cmd.Flags().StringArrayP("output", "o", nil, "also write `FILE`: a page (.html), a figure (.svg, .png, .pdf) or the numbers (.csv, .parquet)")
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		for _, path := range *outputs {
+			if err := export.Check(path); err != nil {
+				return request.Wrong(err)
+			}
+		}
+		folders, err := runs.Find(paths, notifier(cmd))
+		if err != nil {
+			return request.Wrong(err)
+		}
+		c, err := compare.Load(cmd.Context(), folders)
+		if err != nil {
+			return request.Wrong(err)
+		}
+		// The files come first, so that a reader who closes the pipe early doesn't lose them.
+		for _, path := range *outputs {
+			if err := export.Write(cmd.Context(), path, c); err != nil {
+				return err
+			}
+			notifier(cmd)("Wrote " + path)
+		}
+		return report.Terminal(cmd.OutOrStdout(), c)
+	}
+	return cmd
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/heed/heed/internal/games"
+	"github.com/heed/heed/internal/golden"
+)
+
+// expect runs heed, checks its exit code and that it said each part, and returns its standard output.
+func expect(t *testing.T, code int, args string, parts ...string) string {
+	t.Helper()
+	var out, notices strings.Builder
+	words := strings.Fields(args)
+	for i := range words {
+		words[i] = strings.Replace(words[i], "TINY", golden.Model("llama"), 1)
+	}
+	if got := run(t.Context(), words, nil, &out, &notices); got != code {
+		t.Fatalf("heed %s: exit %d, want %d\n%s", args, got, code, &notices)
+	}
+	for _, part := range parts {
+		if !strings.Contains(out.String()+notices.String(), part) {
+			t.Errorf("heed %s doesn't say %q:\n%s%s", args, part, &notices, &out)
+		}
+	}
+	return out.String()
+}
+
+func inNewFolder(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("ALFWORLD_DATA", "")
+	const job = "device: cpu\nenv: {max_steps: 2}\neval: {games: {new: 'house:0-2'}, max_completion_length: 3}\n"
+	if err := os.WriteFile("job.yaml", []byte(job), 0o666); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestEvalSaysHowTheModelActedAndOverwritesNothing(t *testing.T) {
+	inNewFolder(t)
+	if err := os.Mkdir("eval-1", 0o777); err != nil {
+		t.Fatal(err)
+	}
+	out := expect(t, 0, "eval TINY job.yaml --json eval.decoding=constrained eval.top_k=2 holdout.column=task_type holdout.values=[cool]",
+		"go to eval-2", "no effect unless", `held-out type "cool"`)
+	var line map[string]any
+	if err := json.Unmarshal([]byte(out), &line); err != nil || line["eval/decoding"] != "constrained" || line["eval/new/episodes"] != 3.0 || line["eval/new/invalid"] != 0.0 {
+		t.Errorf("got %s (%v)", out, err)
+	}
+	if saved := golden.Must(os.ReadFile("eval-2/results.json")); string(saved) != out {
+		t.Errorf("results.json holds %s", saved)
+	}
+	if n := strings.Count(string(golden.Must(os.ReadFile("eval-2/new.jsonl"))), "\n"); n != 3 {
+		t.Errorf("%d transcripts, want 3", n)
+	}
+	var table strings.Builder
+	printSuccessByType(&table, line)
+	if want := "new all constrained 3 0.0 0.0-56.1 2.0 0.0 0"; !strings.Contains(strings.Join(strings.Fields(table.String()), " "), want) {
+		t.Errorf("no row %q in\n%s", want, &table)
+	}
+	expect(t, 2, "eval TINY job.yaml -o eval-2", "never overwritten")
+}
+
+func TestEvalRefusesAWrongRequestAndLeavesNothing(t *testing.T) {
+	inNewFolder(t)
+	expect(t, 2, "eval ./no/model job.yaml eval.games.new=nowhere", "eval.games.new: nowhere")
+	expect(t, 2, "eval ./no/model job.yaml", "no/model")
+	expect(t, 2, "eval TINY job.yaml eval=null", "names no games")
+	expect(t, 2, "eval TINY job.yaml max_length=8", "house:0", "max_length")
+	expect(t, 2, "eval . job.yaml", "-o")
+	if left := golden.Must(filepath.Glob("*")); len(left) != 1 {
+		t.Errorf("left %v", left)
+	}
+}
+
+func TestCollectCountsLostGamesAndKeepsThemOnlyIfAsked(t *testing.T) {
+	inNewFolder(t)
+	const collect = "collect job.yaml env.games=house:0-19 env.max_steps=6 "
+	expect(t, 0, collect+"collect.output=new/won.parquet", "of which 0 kept")
+	expect(t, 0, collect+"collect.keep_lost=true", "Wrote 20 episodes")
+	expect(t, 2, collect, "never overwritten")
+	expect(t, 2, collect+"collect.output=out/", "names a folder")
+	expect(t, 1, collect+"collect.output=none.parquet env.max_steps=1", "nothing to write")
+	expect(t, 2, collect+"collect.output=none.parquet collect.policy=model", "model_name_or_path")
+
+	won := 0
+	for _, r := range golden.Must(parquet.ReadFile[games.Record]("episodes.parquet")) {
+		if r.Won {
+			won++
+		}
+		if len(r.Messages) != 2*r.Steps() || !strings.Contains(r.Messages[0].Content, r.Task) {
+			t.Errorf("row %+v", r)
+		}
+	}
+	if kept := len(golden.Must(parquet.ReadFile[games.Record]("new/won.parquet"))); kept != won || won == 0 || won == 20 {
+		t.Errorf("%d rows kept, and %d of 20 games won", kept, won)
+	}
+	t.Chdir("new")
+	expect(t, 0, "inspect ../job.yaml model_name_or_path=TINY dataset_name=won.parquet task_perturbation.counterfactual=true", "filter keeps the hinge at")
+}
+
+func TestAGameThatOutgrowsItsPromptIsLostAndCounted(t *testing.T) {
+	inNewFolder(t)
+	const play = "eval TINY job.yaml --json prompt.format=stepwise prompt.template={task}{observation}{admissible_actions} " +
+		"eval.decoding=constrained eval.temperature=5 env.max_steps=4 max_length="
+	var notices strings.Builder
+	length := 20
+	for ; length < 300; length++ { // the least in which every first prompt fits
+		if notices.Reset(); run(t.Context(), strings.Fields(strings.Replace(play, "TINY", golden.Model("llama"), 1)+strconv.Itoa(length)), nil, io.Discard, &notices) != 2 {
+			break
+		}
+	}
+	out := expect(t, 0, play+strconv.Itoa(length), "lost because their prompts outgrew max_length")
+	if !strings.Contains(out, `"eval/new/episodes":3`) || strings.Contains(out, `"eval/new/too_long":0`) {
+		t.Errorf("at max_length %d got %s", length, out)
+	}
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/corpus"
+	"github.com/heed/heed/internal/plain"
+	"github.com/heed/heed/model/tokenizer"
+)
+
+const (
+	shownEpisodes = 3
+	shownLines    = 14 // at each end of a sequence
+)
+
+func wantsColour(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// showEpisodes prints the first few training rows: the first and last sequence of each.
+func showEpisodes(out io.Writer, c *corpus.Corpus, tok *tokenizer.Tokenizer, colour, filtered bool) error {
+	fmt.Fprint(out, "As each sequence's last response sees it:")
+	for _, name := range []string{"trained", "task", "actions", "style", "observation", "history"} {
+		sample := "..."
+		if colour {
+			sample = name
+		}
+		fmt.Fprint(out, " ", highlight(name, sample, colour))
+	}
+	fmt.Fprint(out, "; the rest is other.\n\n")
+
+	for i := range min(shownEpisodes, c.Counts().Training) {
+		e, err := c.Example(i)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "== %s\ntask: %s\nswap: %s\n", plain.Text(e.Where), oneLine(e.Task), oneLine(e.Swap))
+		if filtered {
+			fmt.Fprintf(out, "hinge: %s\n", hingeSteps(e))
+		}
+		for _, n := range slices.Compact([]int{0, len(e.True) - 1}) {
+			s := e.True[n]
+			fmt.Fprintf(out, "-- sequence %d of %d: %d tokens, training steps %d to %d\n",
+				n+1, len(e.True), len(s.IDs), s.Steps[0].Index+1, s.Steps[len(s.Steps)-1].Index+1)
+			fmt.Fprintln(out, strings.Join(abridged(highlighted(s, tok, colour)), "\n"))
+		}
+		fmt.Fprintln(out)
+	}
+	return nil
+}
+
+// hingeSteps names, counting from 1, the steps that the counterfactual filter keeps.
+func hingeSteps(e corpus.Example) string {
+	var numbers []string
+	for _, index := range stepsOf(e.Swapped...) {
+		numbers = append(numbers, strconv.Itoa(index+1))
+	}
+	if numbers == nil {
+		return "at no step"
+	}
+	return "where the swap makes the action wrong, at step " + strings.Join(numbers, ", ")
+}
+
+func oneLine(task string) string {
+	if task == "" {
+		return "(none)"
+	}
+	return strings.ReplaceAll(plain.Text(task), "\n", `\n`)
+}
+
+// highlighted returns a sequence's lines of text, with each run of tokens marked by what it is.
+func highlighted(s *data.Sequence, tok *tokenizer.Tokenizer, colour bool) []string {
+	regions, trained := lastView(s)
+	name := func(i int) string {
+		if trained[i] == 1 {
+			return "trained"
+		}
+		return regions[i].String()
+	}
+	var text strings.Builder
+	for start, end := 0, 0; start < len(s.IDs); start = end {
+		for end < len(s.IDs) && name(end) == name(start) {
+			end++
+		}
+		// Marks close at each line's end, so that lines can be left out.
+		for i, line := range strings.Split(plain.Text(tok.Decode(s.IDs[start:end])), "\n") {
+			if i > 0 {
+				text.WriteByte('\n')
+			}
+			text.WriteString(highlight(name(start), line, colour))
+		}
+	}
+	return strings.Split(strings.TrimRight(text.String(), "\n"), "\n")
+}
+
+func highlight(name, text string, colour bool) string {
+	styles := map[string]string{
+		"trained": "1;4;32", "task": "1;7;33", "actions": "35", "style": "34", "observation": "36", "history": "0", "other": "2",
+	}
+	switch {
+	case text == "" || !colour && name == "other":
+		return text
+	case colour:
+		return "\x1b[" + styles[name] + "m" + text + "\x1b[0m"
+	}
+	return "[" + name + "|" + text + "]"
+}
+
+func abridged(lines []string) []string {
+	hidden := len(lines) - 2*shownLines
+	if hidden < 2 {
+		return lines
+	}
+	return slices.Concat(lines[:shownLines], []string{fmt.Sprintf("   (%d more lines)", hidden)}, lines[len(lines)-shownLines:])
+}

@@ -1,0 +1,67 @@
+// Command heed fine-tunes language agents so that they keep following their task, and measures whether they do.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heed/heed/internal/plain"
+	"github.com/heed/heed/internal/request"
+)
+
+func main() {
+	stops := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // nohup asks for it to stay ignored
+		stops = append(stops, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), stops...)
+	code := run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	stop()
+	os.Exit(code)
+}
+
+// run returns the exit code: 0, 1 if the job failed or was stopped, or 2 if the request was wrong.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			fmt.Fprintln(stderr, plain.Text(fmt.Sprint("heed: internal error, please report it: ", cause)))
+			code = 1
+		}
+	}()
+	root := &cobra.Command{
+		Use:           "heed",
+		Short:         "Fine-tune language agents so that they keep following their task",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.AddCommand(sftCommand(), resumeCommand(), inspectCommand(), probeCommand(), compareCommand(), evalCommand(), collectCommand(), playCommand(), doctorCommand())
+	// An error from before the command proper begins is cobra's own: a wrong command, flag or argument.
+	began := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(stderr, plain.Text("heed: "+err.Error()))
+	if ctx.Err() == nil && (!began || request.IsWrong(err)) {
+		return 2
+	}
+	return 1
+}
+
+// notifier returns the function that shows a command's notices.
+func notifier(cmd *cobra.Command) func(string) {
+	return func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), plain.Text(text)) }
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/models"
+	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/xla"
+	"github.com/heed/heed/model"
+	"github.com/heed/heed/model/hub"
+	"github.com/heed/heed/model/tokenizer"
+)
+
+// runConfig returns the config.yaml of the heed run that name is, or is a checkpoint of, and otherwise "".
+func runConfig(name string) string {
+	for _, dir := range []string{name, filepath.Join(name, "..")} {
+		if _, err := os.Stat(name); err == nil && rundir.IsRun(dir) {
+			return filepath.Join(dir, "config.yaml")
+		}
+	}
+	return ""
+}
+
+// folderRead is the heed run that name belongs to, or else name.
+func folderRead(name string) string {
+	if config := runConfig(name); config != "" {
+		return filepath.Dir(config)
+	}
+	return name
+}
+
+// findModels lists the checkpoints in the job's model folder, oldest first, or, if there are none, the model itself.
+func findModels(cmd *cobra.Command, job *configs.Job) ([]rundir.Checkpoint, error) {
+	if checkpoints, _ := rundir.Checkpoints(job.Model); len(checkpoints) > 0 {
+		return checkpoints, nil
+	}
+	if rundir.IsRun(job.Model) {
+		return nil, request.Wrong(fmt.Errorf("the run in %s has no checkpoint yet", job.Model))
+	}
+	dir, _, err := models.Resolve(cmd.Context(), job.Model, job.Seed, hub.Options{Revision: job.ModelRevision, Notify: notifier(cmd)})
+	if err != nil {
+		return nil, request.WrongIfMissing(err)
+	}
+	found := rundir.Checkpoint{Dir: dir}
+	absolute, err := filepath.Abs(dir)
+	if number, ok := strings.CutPrefix(filepath.Base(absolute), "checkpoint-"); ok {
+		found.Step, _ = strconv.Atoi(number) // any other model is at step 0
+	}
+	return []rundir.Checkpoint{found}, err
+}
+
+// openModel checks a model's folder, and loads no weights.
+func openModel(dir string) (*model.Source, *tokenizer.Tokenizer, error) {
+	source, err := model.Open(dir)
+	if err != nil {
+		return nil, nil, request.Wrong(err)
+	}
+	tok, err := tokenizer.Load(dir)
+	return source, tok, request.Wrong(err)
+}
+
+// loader puts models on the job's device, which it opens for the first of them.
+type loader struct{ runtime *xla.Runtime }
+
+func (l *loader) load(cmd *cobra.Command, job *configs.Job, source *model.Source) (_ *model.Model, err error) {
+	if l.runtime == nil {
+		if l.runtime, err = xla.Open(cmd.Context(), xla.Options{Device: job.Device, Plugin: job.Plugin, Notify: notifier(cmd)}); err != nil {
+			return nil, request.WrongIfMissing(err)
+		}
+	}
+	return source.Load(cmd.Context(), l.runtime.Kernels, model.OptionsFor(l.runtime.Device == xla.CUDA, job.BF16))
+}

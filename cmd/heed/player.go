@@ -1,0 +1,85 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/agent"
+	"github.com/heed/heed/internal/corpus"
+	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/model"
+)
+
+// loadPlayJob reads a job that plays games. If its model is from a heed run, that run fills in how the model is prompted.
+func loadPlayJob(cmd *cobra.Command, source string, overrides []string) (*configs.Job, error) {
+	job, err := configs.LoadToPlay(source, overrides, nil)
+	if err != nil || runConfig(job.Model) == "" {
+		return job, request.Wrong(err)
+	}
+	trained, err := configs.Load(runConfig(job.Model), nil)
+	if err != nil {
+		return nil, request.Wrong(err)
+	}
+	if job, err = configs.LoadToPlay(source, overrides, trained); err != nil {
+		return nil, request.Wrong(err)
+	}
+	for _, change := range job.Changed(trained) {
+		if slices.ContainsFunc([]string{"prompt.", "holdout.", "chat_template_kwargs"}, func(key string) bool { return strings.HasPrefix(change, key) }) {
+			notifier(cmd)("not as in training: " + change)
+		}
+	}
+	return job, nil
+}
+
+// player is a job's model, loaded and ready to act.
+type player struct {
+	*agent.Agent
+	rundir.Checkpoint
+	model *model.Model
+}
+
+// openPlayer loads the job's model, or its newest checkpoint, once it has checked that the episodes can be put to it.
+func openPlayer(cmd *cobra.Command, job *configs.Job, episodes []*env.Episode) (*player, error) {
+	found, err := findModels(cmd, job)
+	if err != nil {
+		return nil, err
+	}
+	newest := found[len(found)-1]
+	source, tok, err := openModel(newest.Dir)
+	if err != nil {
+		return nil, err
+	}
+	renderer, err := corpus.NewRenderer(job, tok, source.Config.ContextLength)
+	if err != nil {
+		return nil, request.Wrong(err)
+	}
+	if err := agent.Check(cmd.Context(), renderer, job, episodes); err != nil {
+		return nil, request.Wrong(err)
+	}
+	notifier(cmd)(fmt.Sprintf("Playing with %s: %s prompts; acting: %s", newest.Dir, job.Prompt.Format, agent.Way(job.Eval.Decoding, job.Eval.Temperature)))
+	m, err := new(loader).load(cmd, job, source)
+	if err != nil {
+		return nil, err
+	}
+	return &player{agent.New(m, renderer, job), newest, m}, nil
+}
+
+func (p *player) close() { p.model.Weights.Free() }
+
+// progress returns a notifier that says something only every few seconds.
+func progress(cmd *cobra.Command) func(string) {
+	last := time.Now()
+	return func(text string) {
+		if time.Since(last) > 5*time.Second {
+			last = time.Now()
+			notifier(cmd)(text)
+		}
+	}
+}

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/corpus"
+	"github.com/heed/heed/internal/evaluate"
+	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/model/tokenizer"
+)
+
+// prober measures one model after another on the same file.
+type prober struct {
+	cmd           *cobra.Command
+	job           *configs.Job
+	data, output  string
+	episodes      int
+	asJSON, heads bool
+	loader
+
+	set           *corpus.ProbeSet
+	contextLength int // that the set was made for
+}
+
+func probeCommand() *cobra.Command {
+	p := &prober{}
+	p.cmd = overridingCommand("probe MODEL --data FILE", "Measure whether a model, or each checkpoint of a run, reads its task", []string{"MODEL"},
+		func(_ *cobra.Command, operands, overrides []string) error { return p.run(operands[0], overrides) })
+	p.cmd.Long = p.cmd.Short + `.
+
+MODEL is a model folder, a name on the hub, or a folder of checkpoint-N folders, heed's or TRL's. The results go to
+a new run folder, which heed compare reads. A job's keys work as overrides, and a heed run's own are the defaults.
+probe.run chooses the probes (all), and probe.episodes how many episodes they take (32). See docs/probes.md.`
+	p.cmd.Example = `  heed probe runs/trl --data valid.parquet -o probes/trl
+  heed probe runs/alfworld-sft --data valid.parquet 'probe.run=[replaced,placebo]' --json`
+	flags := p.cmd.Flags()
+	flags.StringVar(&p.data, "data", "", "episodes in Parquet or JSONL: a file, a folder, a glob or house:A-B")
+	flags.StringVarP(&p.output, "output", "o", "", "a new or empty folder for the results (default: a new probe-N here)")
+	flags.IntVar(&p.episodes, "episodes", 256, "take a fixed sample of this many from a larger file; 0 takes all")
+	flags.BoolVar(&p.asJSON, "json", false, "print a line of JSON for each checkpoint, keyed as in metrics.jsonl")
+	flags.BoolVar(&p.heads, "heads", false, "also give the values for each layer and head")
+	return p.cmd
+}
+
+func (p *prober) run(name string, overrides []string) (err error) {
+	if err := p.loadJob(name, overrides); err != nil {
+		return request.Wrong(err)
+	}
+	models, err := findModels(p.cmd, p.job)
+	if err != nil {
+		return err
+	}
+	dir, made, err := claimOutput(p.output, "probe", folderRead(p.job.Model))
+	if err != nil {
+		return request.Wrong(err)
+	}
+	if made {
+		defer os.Remove(dir) // only if a failure left it empty
+	}
+	out, err := newProbeFolder(dir, p.job, models, notifier(p.cmd))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, out.close()) }()
+
+	lines, err := p.measureEach(models, out)
+	if !p.asJSON {
+		printAttention(p.cmd.OutOrStdout(), "Attention by region, %", "", lines)
+		for _, line := range lines {
+			printHeads(p.cmd.OutOrStdout(), line)
+		}
+		printProbes(p.cmd.OutOrStdout(), lines)
+	}
+	if len(lines) > 0 {
+		notifier(p.cmd)("The figures, the cases and report.html are in " + dir)
+	}
+	return err
+}
+
+// loadJob takes the settings of the heed run that the model belongs to, if any, and then the overrides.
+func (p *prober) loadJob(name string, overrides []string) (err error) {
+	if p.data == "" || p.episodes < 0 {
+		return errors.New("name the episodes to measure on with --data FILE; --episodes, if given, is 0 or more")
+	}
+	for _, override := range overrides {
+		if slices.ContainsFunc([]string{"probe.dataset", "dataset_name", "holdout", "output_dir"}, func(key string) bool { return strings.HasPrefix(override, key) }) {
+			return fmt.Errorf("%s is for training; here --data chooses what is measured, and -o where the results go", override)
+		}
+	}
+	if isProbeFolder(name) {
+		return fmt.Errorf("%s holds the results of heed probe, and no weights: name the model or run that was measured, or read these with heed compare", name)
+	}
+	settings := []string{"model_name_or_path=" + name, "device=auto", "xla_plugin=null", "bf16=null", "probe.run=all", "probe.episodes=null"}
+	if runConfig(name) == "" {
+		settings = append(settings, "dataset_name=unknown")
+	}
+	p.job, err = configs.Load(runConfig(name), slices.Concat(settings, []string{"probe.dataset=" + p.data}, overrides))
+	return err
+}
+
+// measureEach goes on past a checkpoint that fails, since the others are still worth their rows.
+func (p *prober) measureEach(models []rundir.Checkpoint, out *probeFolder) (lines []map[string]any, _ error) {
+	var failures []error
+	for _, found := range models {
+		measured, err := p.measure(found)
+		if stopped := p.cmd.Context().Err(); stopped != nil {
+			return lines, errors.Join(append(failures, fmt.Errorf("stopped at %s (%w)", found.Dir, stopped))...)
+		} else if err != nil {
+			if !slices.ContainsFunc(failures, func(earlier error) bool { return earlier.Error() == err.Error() }) {
+				failures = append(failures, err)
+			}
+			continue
+		}
+		line := maps.Clone(measured.Line)
+		if line["step"] = float64(found.Step); p.heads {
+			line["heads"] = measured.Heads
+		}
+		if lines, err = append(lines, line), out.add(found.Step, measured); err == nil && p.asJSON {
+			err = json.NewEncoder(p.cmd.OutOrStdout()).Encode(line)
+		}
+		if err != nil {
+			return lines, errors.Join(append(failures, err)...)
+		}
+	}
+	return lines, errors.Join(failures...)
+}
+
+func (p *prober) measure(found rundir.Checkpoint) (*evaluate.Measurement, error) {
+	source, tok, err := openModel(found.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if tok.Size() > source.Config.Vocabulary {
+		return nil, request.Wrong(fmt.Errorf("%s: the tokenizer has %d tokens but the model only %d", found.Dir, tok.Size(), source.Config.Vocabulary))
+	}
+	if err := p.loadSet(tok, source.Config.ContextLength); err != nil {
+		return nil, request.Wrong(err)
+	}
+	notifier(p.cmd)(fmt.Sprintf("Measuring %s on %d episodes", found.Dir, len(p.set.Examples)))
+	m, err := p.load(p.cmd, p.job, source)
+	if err != nil {
+		return nil, err
+	}
+	defer m.Weights.Free()
+	measured, err := evaluate.Probe(p.cmd.Context(), m, p.set, p.job, found.Step, progress(p.cmd))
+	if err == nil && measured.Broken {
+		err = errors.New("its output is not finite: its weights are broken")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", found.Dir, err)
+	}
+	return measured, nil
+}
+
+// loadSet reads the data, unless the last model read it as this one would.
+func (p *prober) loadSet(tok *tokenizer.Tokenizer, contextLength int) error {
+	if p.set != nil && p.contextLength == contextLength && maps.EqualFunc(p.set.Tokenizer.Files(), tok.Files(), bytes.Equal) {
+		return nil
+	}
+	set, notices, err := corpus.LoadProbeSet(p.cmd.Context(), p.job, p.episodes, tok, contextLength)
+	if err != nil {
+		return err
+	}
+	for _, notice := range notices {
+		notifier(p.cmd)(notice)
+	}
+	p.set, p.contextLength = set, contextLength
+	return nil
+}

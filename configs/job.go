@@ -1,0 +1,198 @@
+// Package configs describes a training job, and reads the description from YAML.
+//
+// [Load] is the way in. It starts from [Default], applies a file or a shipped
+// recipe and then the command line's overrides, and reports every mistake in
+// them at once, before a model or a data set is touched:
+//
+//	job, err := configs.Load("alfworld-sft", []string{"dataset_name=episodes.parquet"})
+//
+// Keys that TRL has keep its names, meanings and defaults; heed's own sit in
+// sections. One table, in keys.go, drives reading, checking, writing and the
+// reference in docs/configuration.md, so a new key is a field and a row.
+package configs
+
+import (
+	"math"
+	"slices"
+)
+
+// A Job is everything that decides a training run. A field's comment gives its
+// key where the name doesn't; docs/configuration.md gives the meanings.
+type Job struct {
+	Model              string // model_name_or_path
+	ModelRevision      string
+	ChatTemplateKwargs map[string]any // values are nil, bool, int, float64, string, []any or map[string]any
+
+	Dataset              string // dataset_name
+	MaxLength            int    // 0: the model's context
+	MaxObservationLength int    // 0: shorten only when a step can't fit otherwise
+
+	BatchSize      int // per_device_train_batch_size
+	Accumulation   int // gradient_accumulation_steps
+	NumTrainEpochs float64
+	MaxSteps       int // when positive, it replaces NumTrainEpochs
+	LearningRate   float64
+	Scheduler      string  // lr_scheduler_type: linear, cosine, constant or constant_with_warmup
+	WarmupSteps    float64 // a count or a fraction: see [Steps]
+	WeightDecay    float64
+	AdamBeta1      float64
+	AdamBeta2      float64
+	AdamEpsilon    float64
+	MaxGradNorm    float64 // 0: no clipping
+	Seed           int64
+	OnNonFinite    string // stop or skip
+
+	OutputDir      string
+	RunName        string
+	LoggingSteps   float64 // a count or a fraction, never 0
+	SaveSteps      float64 // a count or a fraction, never 0
+	SaveMinutes    float64 // 0: no saves by the clock
+	SaveTotalLimit int     // 0: keep every checkpoint
+	Resume         string  // resume_from_checkpoint: "" or "auto"
+
+	ReportTo []string // tensorboard, mlflow or both, each once; nil for none
+
+	Device string // auto, cpu or cuda
+	Plugin string // xla_plugin
+	BF16   *bool  // nil: chosen by device
+
+	// Task says where an episode's task is found.
+	Task struct {
+		Column     string
+		Pattern    string // a regular expression in the syntax of package regexp
+		AllowGuess bool
+	}
+
+	// Perturbation is the task_perturbation section: the regulariser.
+	Perturbation struct {
+		Weight     float64 // 0: plain training
+		Neighbours int
+		Eps        float64
+		Margin     *float64
+		Reference  string // "": the initial model
+		SwapColumn string
+		SameColumn string
+
+		Counterfactual bool // apply the hinge only where the swap makes the action wrong
+	}
+
+	// Prompt says how an episode is put to the model, in training and in play.
+	Prompt struct {
+		Format   string // conversation or stepwise
+		History  int    // the past steps that a stepwise prompt shows
+		Template string // "": heed's own stepwise text
+	}
+
+	// Env describes the games that rows name, and that are collected.
+	Env struct {
+		Games    string // "": $ALFWORLD_DATA
+		MaxSteps int    // of any game played
+	}
+
+	// Eval says which games measure a model, and how a model acts in a game.
+	Eval struct {
+		Games               map[string]string // split -> its games; none: no evaluation
+		Episodes            int               // for each split; 0: all
+		BatchSize           int
+		Decoding            string // free, constrained or rank
+		Temperature         float64
+		TopK                int
+		TopP                float64
+		MaxCompletionLength int
+	}
+
+	// Collect says what `heed collect` records.
+	Collect struct {
+		Policy   string // expert or model
+		Episodes int    // 0: every game
+		Output   string
+		KeepLost bool
+	}
+
+	// Holdout names the rows that are measured but never trained on.
+	Holdout struct {
+		Column string
+		Values []string
+	}
+
+	// Probe describes the fixed episodes that each checkpoint is measured on, and what is measured besides attention.
+	Probe struct {
+		Episodes    int // 0: no probe
+		Dataset     string
+		Run         []string // see [Job.Probes]
+		SwapColumn  string
+		WrongColumn string
+		Paraphrases string  // the path of a table
+		Boost       float64 // added to the task's attention logits
+	}
+
+	// Recorded is the heed section, which only a run's own config.yaml has.
+	Recorded *Recorded
+}
+
+// Recorded is what a run notes about its start, so that a resume can tell
+// whether it is still the same run.
+type Recorded struct {
+	Format       int               // of config.yaml; this version of heed writes and reads 1
+	Versions     map[string]string // program or library -> version
+	Fingerprints map[string]string // input -> hash of its contents
+	Commits      map[string]string // hub name -> resolved commit
+}
+
+// Default returns the job that an empty config describes. It has no model and
+// no data set, so it is not yet valid.
+func Default() *Job {
+	j := &Job{
+		ModelRevision:  "main",
+		BatchSize:      8,
+		Accumulation:   1,
+		NumTrainEpochs: 3,
+		MaxSteps:       -1,
+		LearningRate:   2e-5,
+		Scheduler:      "linear",
+		AdamBeta1:      0.9,
+		AdamBeta2:      0.999,
+		AdamEpsilon:    1e-8,
+		MaxGradNorm:    1,
+		Seed:           42,
+		OnNonFinite:    "stop",
+		OutputDir:      "trainer_output",
+		LoggingSteps:   10,
+		SaveSteps:      500,
+		Device:         "auto",
+	}
+	j.Task.Column = "task"
+	j.Perturbation.Neighbours = 10
+	j.Perturbation.Eps = 0.01
+	j.Probe.Episodes, j.Probe.Boost = 32, 2
+	j.Prompt.Format, j.Prompt.History = "conversation", 2
+	j.Env.MaxSteps = 50
+	j.Eval.BatchSize, j.Eval.Decoding, j.Eval.TopP, j.Eval.MaxCompletionLength = 32, "free", 1, 64
+	j.Collect.Policy, j.Collect.Output = "expert", "episodes.parquet"
+	return j
+}
+
+// ProbeNames lists every probe of behaviour, in the order in which they are run and shown.
+func ProbeNames() []string {
+	return []string{"replaced", "corrupted", "placebo", "paraphrase", "rename", "knockout", "boost"}
+}
+
+// Probes lists those that the job runs.
+func (j *Job) Probes() []string {
+	p := j.Probe
+	return slices.DeleteFunc(ProbeNames(), func(name string) bool {
+		if len(p.Run) == 0 {
+			return name != "replaced" && (name != "paraphrase" || p.Paraphrases == "")
+		}
+		return !slices.Contains(p.Run, name) && !slices.Contains(p.Run, "all")
+	})
+}
+
+// Steps turns warmup_steps, logging_steps or save_steps into a number of steps.
+// As in TRL, a value under 1 is a fraction of the run's total, rounded up.
+func Steps(value float64, total int) int {
+	if value < 1 {
+		return int(math.Ceil(value * float64(total)))
+	}
+	return int(value)
+}

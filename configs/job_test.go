@@ -1,0 +1,206 @@
+package configs
+
+import (
+	"encoding/json"
+	"flag"
+	"math"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.yaml.in/yaml/v4"
+	"pgregory.net/rapid"
+)
+
+func TestMain(m *testing.M) {
+	flag.Set("rapid.seed", "1") // the command line can still choose another
+	os.Exit(m.Run())
+}
+
+// trlDefaults returns what oracle/trl_defaults.py read from TRL.
+func trlDefaults(t *testing.T) map[string]any {
+	text, err := os.ReadFile("testdata/trl_defaults.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var golden struct{ Defaults map[string]any }
+	if err := json.Unmarshal(text, &golden); err != nil {
+		t.Fatal(err)
+	}
+	return golden.Defaults
+}
+
+func TestDefaultsAreTRLs(t *testing.T) {
+	trl := trlDefaults(t)
+	trl["model_revision"] = "main" // what the hub takes None for
+	trl["max_length"] = nil        // a documented difference
+	trl["report_to"] = nil         // what "none" is read as
+	var own []string
+	for _, k := range Default().keys() {
+		want, shared := trl[k.name]
+		if !shared {
+			if sectionOf(k.name) == "" {
+				own = append(own, k.name)
+			}
+			continue
+		}
+		var got any
+		if err := yaml.Load([]byte(k.text()), &got); err != nil {
+			t.Fatal(err)
+		}
+		if n, ok := got.(int); ok {
+			got = float64(n)
+		}
+		if got != want && (got != "" || want != nil) {
+			t.Errorf("%s defaults to %v, and in TRL to %v", k.name, got, want)
+		}
+	}
+	want := []string{"chat_template_kwargs", "max_observation_length", "on_non_finite", "save_minutes", "device", "xla_plugin"}
+	if !slices.Equal(own, want) {
+		t.Errorf("the keys that TRL lacks are %q, want %q", own, want)
+	}
+}
+
+func TestEveryOtherKeyOfTRLsGetsAHintNotAGuess(t *testing.T) {
+	for name := range trlDefaults(t) {
+		if indexOf(allKeys(), name) < 0 {
+			checkOne(t, base+name+": 1", nil, `unknown key "`+name+`": `)
+		} else if hint := trlHint(name); hint != "" {
+			t.Errorf("heed takes %s, yet has the hint %q for it", name, hint)
+		}
+	}
+}
+
+func TestReportToTakesANameOrAList(t *testing.T) {
+	for value, want := range map[string][]string{
+		"none": nil, "[]": nil, "[none]": nil, "mlflow": {"mlflow"}, "[tensorboard, mlflow, tensorboard]": {"mlflow", "tensorboard"},
+	} {
+		j := mustLoad(t, base+"report_to: "+value)
+		if diff := cmp.Diff(want, j.ReportTo); diff != "" || j.Changed(mustLoad(t, base)) != nil {
+			t.Errorf("%s is misread, or may not change on resume:\n%s", value, diff)
+		}
+		checkRoundTrip(t, j)
+	}
+	checkOne(t, base+"report_to: [mlflow, wandb]", nil, "docs/tracking.md")
+	checkOne(t, base+"report_to: tensorbord", nil, "did you mean tensorboard?")
+}
+
+func TestTheProbeSectionChoosesProbes(t *testing.T) {
+	for section, want := range map[string]string{
+		"{}": "replaced", "{paraphrases: t}": "replaced paraphrase", "{run: none}": "", "{run: []}": "",
+		"{run: [boost, placebo]}": "placebo boost", "{run: all}": strings.Join(ProbeNames(), " "),
+	} {
+		j := mustLoad(t, base+"probe: "+section)
+		if got := strings.Join(j.Probes(), " "); got != want {
+			t.Errorf("%s runs %q, want %q", section, got, want)
+		}
+		checkRoundTrip(t, j)
+	}
+	checkOne(t, base+"probe: {run: [knock-out]}", nil, "did you mean knockout?")
+	checkOne(t, base+"probe: {run: paraphrase}", nil, "needs probe.paraphrases")
+	checkOne(t, base+"probe: {wrong_column: w}", nil, "needs probe.swap_column")
+}
+
+func TestEveryFieldHasOneKey(t *testing.T) {
+	j := Default()
+	j.Recorded = &Recorded{}
+	var walk func(name string, v reflect.Value)
+	walk = func(name string, v reflect.Value) {
+		if s := reflect.Indirect(v); s.Kind() == reflect.Struct {
+			for f, value := range s.Fields() {
+				walk(name+"."+f.Name, value)
+			}
+		} else if keys := slices.DeleteFunc(j.keys(), func(k key) bool { return k.field != v.Addr().Interface() }); len(keys) != 1 {
+			t.Errorf("%s has %d keys", name, len(keys))
+		}
+	}
+	walk("Job", reflect.ValueOf(j))
+}
+
+func TestAFractionOfTheRunIsRoundedUp(t *testing.T) {
+	for value, want := range map[float64]int{0: 0, 0.001: 1, 0.05: 2, 0.06: 3, 0.999: 40, 1: 1, 500: 500} {
+		if got := Steps(value, 40); got != want {
+			t.Errorf("Steps(%v, 40) = %d, want %d", value, got, want)
+		}
+	}
+}
+
+func TestValidateChecksAJobMadeInGo(t *testing.T) {
+	j := baseJob()
+	if err := j.Validate(); err != nil {
+		t.Fatal(err)
+	}
+	j.Model, j.LearningRate, j.Perturbation.Neighbours = "", math.NaN(), 0
+	if err := j.Validate(); err == nil || strings.Count(err.Error(), "\n") != 2 {
+		t.Errorf("got %v, want three problems", err)
+	}
+	if _, err := j.YAML(); err == nil {
+		t.Error("YAML writes a job that can't be read back")
+	}
+}
+
+func TestNotesAreOnlyThoseThatApply(t *testing.T) {
+	all, few := baseJob().Notes(), mustLoad(t, base, "max_length=512", "bf16=false").Notes()
+	if len(all) != 3 || len(few) != 1 || !strings.Contains(few[0], "assistant turns") {
+		t.Errorf("got %q by default, and %q with max_length and bf16", all, few)
+	}
+}
+
+func TestChangedNamesWhatWouldAlterThePast(t *testing.T) {
+	const text = base + "holdout: {column: c, values: [a, b]}\nchat_template_kwargs: {x: 1}\n"
+	past := mustLoad(t, text+"heed: {format: 1}")
+	free := mustLoad(t, text, "max_steps=9", "num_train_epochs=9", "logging_steps=9", "save_steps=9", "save_minutes=9",
+		"save_total_limit=9", "on_non_finite=skip", "run_name=x", "output_dir=x", "resume_from_checkpoint=auto", "device=cpu",
+		"xla_plugin=x", "model_name_or_path=x", "dataset_name=x", "probe.dataset=x", "task_perturbation.reference=x",
+		"task_perturbation.weight=0", "holdout.values=[b, a]")
+	if changes := append(free.Changed(past), past.Changed(free)...); changes != nil {
+		t.Errorf("got %q", changes)
+	}
+
+	got := mustLoad(t, text, "learning_rate=1e-4", "bf16=false", "holdout.values=a", "chat_template_kwargs.x='1'", "task_perturbation.margin=0").Changed(past)
+	want := []string{
+		`chat_template_kwargs: was {x: 1}, now {x: "1"}`,
+		"learning_rate: was 2.0e-05, now 0.0001",
+		"bf16: was null, now false",
+		"task_perturbation.weight: was 0, now 0.3",
+		"task_perturbation.margin: was null, now 0.0",
+		"holdout.values: was [a, b], now [a]",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func checkRoundTrip(t rapid.TB, j *Job) {
+	text, err := j.YAML()
+	if err != nil {
+		t.Fatal(err)
+	}
+	back, err := newLoader().load("config.yaml", text, nil)
+	if diff := cmp.Diff(j, back); diff != "" {
+		t.Fatalf("%s\nreads back differently (error %v; -want +got):\n%s", text, err, diff)
+	}
+}
+
+func TestYAMLReadsBackExactly(t *testing.T) {
+	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
+		"null", "~", "", "no", "On", "007", "1e3", "nan", "inf", ".5", "<<", "a: b", "a #b", " a ", "-", "2024-01-01", "a\nb\n", "\u2028\ufeff\u0085\x7f"}))
+	leaf := rapid.OneOf(text.AsAny(), rapid.Int().AsAny(), rapid.Float64().AsAny(), rapid.Bool().AsAny(), rapid.Just[any](nil))
+	value := rapid.OneOf(leaf, rapid.SliceOf(leaf).AsAny(), rapid.MapOf(text, leaf).AsAny())
+	rapid.Check(t, func(t *rapid.T) {
+		j := baseJob()
+		j.RunName, j.ModelRevision, j.Task.Column = text.Draw(t, "name"), text.Draw(t, "revision"), text.Draw(t, "column")
+		j.LearningRate = rapid.Float64Range(0, 1e9).Draw(t, "rate")
+		j.Seed = rapid.Int64Min(0).Draw(t, "seed")
+		j.BF16 = rapid.Ptr(rapid.Bool(), true).Draw(t, "bf16")
+		j.Perturbation.Weight = rapid.SampledFrom([]float64{0, 0.3, 1}).Draw(t, "weight")
+		j.Perturbation.Margin = rapid.Ptr(rapid.Float64Max(1e9), true).Draw(t, "margin")
+		j.Holdout.Column, j.Holdout.Values = "c", rapid.SliceOfN(text, 1, 4).Draw(t, "values")
+		j.ChatTemplateKwargs = rapid.MapOfN(text, value, 1, 4).Draw(t, "kwargs")
+		j.Recorded = rapid.SampledFrom([]*Recorded{nil, {Format: 1, Commits: rapid.MapOfN(text, text, 1, 4).Draw(t, "commits")}}).Draw(t, "recorded")
+		checkRoundTrip(t, j)
+	})
+}

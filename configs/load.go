@@ -1,0 +1,318 @@
+package configs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	currentFormat = 1   // the newest heed.format that can be read
+	paperWeight   = 0.3 // of a task_perturbation section that gives none
+)
+
+// Load reads the YAML file at source, or the shipped recipe of that name, and
+// applies overrides in order. With an empty source there are only the overrides.
+//
+// An override is key=value, with a dot after a section. A key that takes text
+// takes the value as it stands; any other reads it as YAML. In the file and in an
+// override alike, null restores a key's default and turns a section off.
+//
+// The error has a line for each mistake, starting with its place.
+func Load(source string, overrides []string) (*Job, error) {
+	return newLoader().read(source, overrides)
+}
+
+// LoadToPlay is [Load] for a job that plays games and trains nothing, and so need not name a model or a data set.
+//
+// trained, unless it is nil, is the job that trained the model. It stands in where source and overrides don't say
+// how episodes are put to the model, or what was held out.
+func LoadToPlay(source string, overrides []string, trained *Job) (*Job, error) {
+	l := newLoader()
+	l.optional = []string{modelKey, datasetKey}
+	job, err := l.read(source, overrides)
+	if err != nil || trained == nil {
+		return job, err
+	}
+	if job.ChatTemplateKwargs == nil {
+		job.ChatTemplateKwargs = trained.ChatTemplateKwargs
+	}
+	if !l.has("holdout.column") {
+		job.Holdout = trained.Holdout
+	}
+	past := trained.keys()
+	for _, name := range []string{"max_length", "max_observation_length", "prompt.format", "prompt.history", "prompt.template"} {
+		if i := indexOf(past, name); !l.has(name) {
+			l.keys[i].value().Set(past[i].value())
+		}
+	}
+	if job.Prompt.Format == "conversation" {
+		job.Prompt.Template = ""
+	}
+	return job, nil
+}
+
+func (l *loader) read(source string, overrides []string) (*Job, error) {
+	var text []byte
+	if source != "" {
+		var err error
+		if text, err = read(source); err != nil {
+			return nil, err
+		}
+	}
+	return l.load(source, text, overrides)
+}
+
+// A place is where a setting was made: a line of the file, or an override.
+type place struct {
+	override int // from 1; 0 is the file
+	line     int // from 1; 0 is the whole file
+}
+
+type problem struct {
+	place
+	text string
+}
+
+type loader struct {
+	job            *Job
+	keys, defaults []key
+	given          map[string]place // the keys and sections that are set, and where
+	excused        map[string]bool  // the top-level keys and sections with a setting that could not be read
+	optional       []string         // required keys that this job can do without
+	probeRemoved   bool             // the one section that is on by default, and so stays on when its keys are reset
+	problems       []problem
+}
+
+func newLoader() *loader {
+	l := &loader{job: Default(), defaults: allKeys(), given: map[string]place{}, excused: map[string]bool{}}
+	l.job.Recorded = &Recorded{}
+	l.keys = l.job.keys()
+	return l
+}
+
+func (l *loader) load(source string, text []byte, overrides []string) (*Job, error) {
+	readable := source == "" || l.file(text)
+	if format := l.job.Recorded.Format; format > currentFormat {
+		// Its other keys may mean something else now, so they go unremarked.
+		return nil, fmt.Errorf("%s was written by a newer heed: it has heed.format %d, and this version reads format %d; upgrade heed",
+			printable(source), format, currentFormat)
+	}
+	for i, override := range overrides {
+		l.override(override, place{override: i + 1})
+	}
+	if !l.has(recordedSection) {
+		l.job.Recorded = nil
+	}
+	if l.has(perturbationSection) && !l.has(weightKey) {
+		l.job.Perturbation.Weight = paperWeight
+	}
+	if l.probeRemoved && !l.has(probeSection) {
+		l.job.Probe.Episodes = 0
+	}
+	if len(l.job.ChatTemplateKwargs) == 0 {
+		l.job.ChatTemplateKwargs = nil
+	}
+	if len(l.job.Eval.Games) == 0 {
+		l.job.Eval.Games = nil
+	}
+	if l.has("probe.run") && l.job.Probe.Run == nil { // [] is not the default
+		l.job.Probe.Run = []string{"none"}
+	}
+	l.job.ReportTo = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(l.job.ReportTo, func(name string) bool {
+		return strings.EqualFold(name, "none")
+	}))))
+	l.job.validate(func(name, problem string) {
+		// A key may be missing only because its line is already reported as unreadable.
+		aboutMissingKey := !l.has(name) || sectionOf(name) == "holdout"
+		excused := !readable || l.excused[cmp.Or(sectionOf(name), name)] || slices.Contains(l.optional, name)
+		if !aboutMissingKey || !excused {
+			l.report(l.given[name], "%s %s", name, problem)
+		}
+	})
+	if len(l.problems) > 0 {
+		return nil, l.error(source, overrides)
+	}
+	return l.job, nil
+}
+
+func (l *loader) file(text []byte) (readable bool) {
+	root := parse(text, func(line int, problem string) { l.report(place{line: line}, "%s", problem) })
+	if root == nil {
+		return false
+	}
+	if root.kind != mapping {
+		l.report(place{line: root.line}, "a config is lines of `key: value`, with a space after the colon, not %s", root.describe())
+		return false
+	}
+	for _, f := range root.fields {
+		if holdsAnchor := strings.HasPrefix(f.name, "x-") && f.value.anchored; !holdsAnchor {
+			l.set(f.name, f.value, place{line: f.line})
+		}
+	}
+	return true
+}
+
+func (l *loader) override(override string, at place) {
+	name, text, ok := strings.Cut(override, "=")
+	if name = strings.TrimSpace(name); !ok || name == "" {
+		l.report(at, "an override is key=value, with no spaces around the =")
+		return
+	}
+	if !utf8.ValidString(override) {
+		l.report(at, "not UTF-8 text")
+		l.excuse(name)
+		return
+	}
+	if dashless := strings.ReplaceAll(name, "-", "_"); indexOf(l.keys, dashless) >= 0 {
+		name = dashless // as on TRL's command line
+	}
+	n := &node{text: strings.TrimSpace(text)}
+	if l.takesText(name) {
+		n = &node{text: text, quoted: text != "null"}
+	} else if strings.IndexAny(n.text, `[{"'`) == 0 {
+		n = parse([]byte(n.text), func(_ int, problem string) { l.report(at, "%s", problem) })
+	}
+	if n == nil {
+		l.excuse(name)
+		return
+	}
+	l.set(name, n, at)
+}
+
+func (l *loader) takesText(name string) bool {
+	i := indexOf(l.keys, name)
+	if i < 0 {
+		return strings.HasPrefix(name, splitsKey+".")
+	}
+	_, ok := l.keys[i].field.(*string)
+	return ok
+}
+
+// set applies a value to a key, a section, a split or one of the chat template's variables.
+func (l *loader) set(name string, n *node, at place) {
+	if i := indexOf(l.keys, name); i >= 0 {
+		l.setKey(i, n, at)
+	} else if leavesIn(l.keys, name) != nil {
+		l.setSection(name, n, at)
+	} else if variable, ok := strings.CutPrefix(name, "chat_template_kwargs."); ok && variable != "" {
+		putNested(&l.job.ChatTemplateKwargs, variable, n)
+	} else if split, ok := strings.CutPrefix(name, splitsKey+"."); ok {
+		l.setSplit(split, n, at)
+	} else if !alreadySo(name, n) {
+		l.unknown(name, n, at)
+	}
+}
+
+func (l *loader) setKey(i int, n *node, at place) {
+	k := l.keys[i]
+	if first, ok := l.given[k.name]; ok && at.override == 0 {
+		// Once in its section and once with a dot, which YAML takes for two keys.
+		l.report(at, "duplicate key %s: it is already on line %d", quote(k.name), first.line)
+		return
+	}
+	if n.isNull() {
+		l.reset(i)
+		return
+	}
+	if problem := k.decode(n); problem != "" {
+		l.report(at, "%s %s", k.name, problem)
+		l.reset(i)
+		l.excuse(k.name)
+		return
+	}
+	l.given[k.name] = at
+	if section := sectionOf(k.name); section != "" {
+		l.given[section] = at
+	}
+}
+
+func (l *loader) setSplit(split string, n *node, at place) {
+	switch {
+	case n.isNull():
+		delete(l.job.Eval.Games, split)
+	case n.kind == scalar:
+		put(&l.job.Eval.Games, split, n.text)
+		l.given[splitsKey] = at
+	default:
+		l.report(at, "%s.%s must be text, not %s", splitsKey, printable(split), n.describe())
+	}
+}
+
+func (l *loader) setSection(name string, n *node, at place) {
+	leaves := leavesIn(l.keys, name)
+	heading := n.isNull() && n.text == "" && at.override == 0 // a name with nothing under it
+	switch {
+	case n.kind == mapping || heading:
+		l.given[name] = at
+		for _, f := range n.fields {
+			l.set(name+"."+f.name, f.value, place{at.override, f.line})
+		}
+	case n.isNull():
+		delete(l.given, name)
+		l.probeRemoved = l.probeRemoved || name == probeSection
+		for _, leaf := range leaves {
+			l.reset(indexOf(l.keys, name+"."+leaf))
+		}
+	default:
+		l.report(at, "%s is a section, and can't be %s: set its keys (%s), as in %s.%s=..., or remove it with null",
+			name, n.describe(), strings.Join(leaves, ", "), name, leaves[0])
+	}
+}
+
+func (l *loader) unknown(name string, n *node, at place) {
+	advice, meant := advise(name, l.keys)
+	if advice == "" && n.anchored && sectionOf(name) == "" {
+		advice = "; to only hold an anchor, start its name with x-"
+	}
+	l.report(at, "unknown key %s%s", quote(name), advice)
+	for _, m := range meant {
+		l.excuse(m)
+	}
+	// Go on into a misspelt section, so that its own mistakes needn't wait for another try.
+	if len(meant) == 1 && n.kind == mapping && leavesIn(l.keys, meant[0]) != nil {
+		l.setSection(meant[0], n, at)
+	}
+}
+
+func (l *loader) reset(i int) {
+	l.keys[i].value().Set(l.defaults[i].value())
+	delete(l.given, l.keys[i].name)
+}
+
+func (l *loader) has(name string) bool {
+	_, ok := l.given[name]
+	return ok
+}
+
+func (l *loader) excuse(name string) {
+	l.excused[cmp.Or(sectionOf(name), name)] = true
+}
+
+func (l *loader) report(at place, format string, args ...any) {
+	l.problems = append(l.problems, problem{at, fmt.Sprintf(format, args...)})
+}
+
+// error lists the problems in reading order, each after its place.
+func (l *loader) error(source string, overrides []string) error {
+	slices.SortStableFunc(l.problems, func(a, b problem) int {
+		return cmp.Or(cmp.Compare(a.override, b.override), cmp.Compare(a.line, b.line))
+	})
+	var lines []string
+	for _, p := range l.problems {
+		switch {
+		case p.override > 0:
+			p.text = fmt.Sprintf("override %s: %s", quote(overrides[p.override-1]), p.text)
+		case p.line > 0:
+			p.text = fmt.Sprintf("%s:%d: %s", printable(source), p.line, p.text)
+		case source != "":
+			p.text = fmt.Sprintf("%s: %s", printable(source), p.text)
+		}
+		lines = append(lines, p.text)
+	}
+	// Each alias of a faulty anchor finds the same fault.
+	return errors.New(strings.Join(slices.Compact(lines), "\n"))
+}

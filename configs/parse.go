@@ -1,0 +1,214 @@
+package configs
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limits on a config, as a file and with its aliases written out.
+const (
+	maxSize  = 4 << 20
+	maxDepth = 32
+)
+
+// A node is a YAML value with its aliases and merge keys resolved. Scalars stay
+// text, because only the key knows whether 007 is a name or a number.
+type node struct {
+	kind     nodeKind
+	line     int
+	text     string
+	quoted   bool
+	anchored bool
+	items    []*node
+	fields   []field
+}
+
+type nodeKind int
+
+const (
+	scalar nodeKind = iota
+	list
+	mapping
+)
+
+type field struct {
+	name  string
+	line  int
+	value *node
+}
+
+// A parser turns YAML into nodes.
+type parser struct {
+	report func(line int, problem string)
+	size   int // of what has been expanded so far
+}
+
+// parse returns the one document in text, or nil after reporting why it can't.
+func parse(text []byte, report func(line int, problem string)) *node {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		report(0, err.Error())
+		return nil
+	}
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
+	for i, line := range lines {
+		if problem := notYAML(line); problem != "" {
+			report(i+1, problem)
+			return nil
+		}
+	}
+
+	documents, err := documentsIn(text)
+	switch {
+	case err != nil:
+		report(explain(err, lines))
+		return nil
+	case len(documents) == 0:
+		report(0, "the file is empty: a config needs at least model_name_or_path and dataset_name")
+		return nil
+	case len(documents) > 1:
+		report(documents[1].Line, "a second YAML document starts here, and a config is one: remove the --- between them")
+	}
+	p := parser{report: report}
+	root := p.expand(documents[0], 0)
+	if p.size > maxSize {
+		report(0, "aliases or nesting make this far larger than a config can be; does an alias refer to itself?")
+		return nil
+	}
+	return root
+}
+
+// notYAML catches what the parser would blame on another line, or not explain.
+func notYAML(line string) (problem string) {
+	switch {
+	case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
+		return "not UTF-8 text: a config is a YAML file, saved as UTF-8"
+	case strings.HasPrefix(line, "```"):
+		return "a Markdown fence: remove the lines that start with ```"
+	case noBreakSpace.MatchString(line):
+		return "a no-break space (U+00A0), as pasting from a web page leaves: type an ordinary space in its place"
+	}
+	return ""
+}
+
+// noBreakSpace finds one in a line's indentation, or after its key.
+var noBreakSpace = regexp.MustCompile(`^ *([\w.]+: *)?\x{a0}`)
+
+// documentsIn leaves out empty documents, as a closing --- makes.
+func documentsIn(text []byte) (documents []*yaml.Node, err error) {
+	loader, err := yaml.NewLoader(bytes.NewReader(text))
+	for err == nil {
+		var doc yaml.Node
+		if err = loader.Load(&doc); err == nil && len(doc.Content) == 1 && doc.Content[0].ShortTag() != "!!null" {
+			documents = append(documents, doc.Content[0])
+		}
+	}
+	if err == io.EOF {
+		err = nil
+	}
+	return documents, err
+}
+
+// explain places a syntax error, and names its cause where that is a common one.
+func explain(err error, lines []string) (line int, problem string) {
+	e, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok || e.Mark.Line < 1 {
+		return 0, "not valid YAML: " + printable(err.Error())
+	}
+	line = min(e.Mark.Line, len(lines))
+	text := lines[line-1]
+	problem = "not valid YAML: " + printable(e.Message)
+	if e.ContextMsg != "" && e.ContextMark.Line > 0 && e.ContextMark.Line != line {
+		problem += fmt.Sprintf(", %s that starts on line %d", e.ContextMsg, e.ContextMark.Line)
+	}
+	switch indent := text[:len(text)-len(strings.TrimLeft(text, " \t"))]; {
+	case strings.Contains(indent, "\t"):
+		problem = "a tab in the indentation: YAML indents with spaces"
+	case strings.Contains(e.Message, "escape"):
+		problem += "; put text with backslashes in single quotes"
+	case strings.Contains(e.Message, "mapping values are not allowed"):
+		problem += `; check the indentation, put a space after each key's colon, and quote text that has ": " in it`
+	case strings.Contains(text, ": *"):
+		problem += "; quote text that starts with *"
+	}
+	return line, problem
+}
+
+func (p *parser) expand(y *yaml.Node, depth int) *node {
+	n := &node{line: y.Line, anchored: y.Anchor != ""}
+	const overhead = 16 // so that empty nodes count too
+	p.size += overhead + len(y.Value)
+	if depth > maxDepth {
+		p.size += maxSize
+	}
+	if p.size > maxSize {
+		return n
+	}
+	if y.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map"}, y.ShortTag()) {
+		p.report(y.Line, fmt.Sprintf("the tag %s is not supported: write the value itself", quote(y.Tag)))
+	}
+	switch y.Kind {
+	case yaml.AliasNode:
+		n = p.expand(y.Alias, depth+1)
+		n.line = y.Line
+	case yaml.SequenceNode:
+		n.kind = list
+		for _, item := range y.Content {
+			n.items = append(n.items, p.expand(item, depth+1))
+		}
+	case yaml.MappingNode:
+		n.kind, n.fields = mapping, p.fields(y.Content, depth+1)
+	default:
+		n.text, n.quoted = y.Value, y.Style != 0 && y.ShortTag() == "!!str"
+	}
+	return n
+}
+
+// fields reads a mapping. Its own keys win over merged ones, and earlier merged
+// ones over later.
+func (p *parser) fields(content []*yaml.Node, depth int) []field {
+	var fields []field
+	var merged []*node
+	lines := map[string]int{}
+	for pair := range slices.Chunk(content, 2) {
+		name, value := p.expand(pair[0], depth), p.expand(pair[1], depth)
+		first, repeated := lines[name.text]
+		switch {
+		case p.size > maxSize:
+			return nil
+		case name.kind != scalar:
+			p.report(name.line, "a key must be a name, not "+name.describe())
+		case name.text == "<<" && !name.quoted && value.kind == list:
+			merged = append(merged, value.items...)
+		case name.text == "<<" && !name.quoted:
+			merged = append(merged, value)
+		case repeated:
+			p.report(name.line, fmt.Sprintf("duplicate key %s: it is already on line %d", quote(name.text), first))
+		default:
+			lines[name.text] = name.line
+			fields = append(fields, field{name.text, name.line, value})
+		}
+	}
+	for _, m := range merged {
+		if m.kind != mapping {
+			p.report(m.line, "<< merges sections, not "+m.describe())
+		}
+		for _, f := range m.fields {
+			if _, taken := lines[f.name]; !taken {
+				lines[f.name] = f.line
+				fields = append(fields, f)
+			}
+		}
+	}
+	return fields
+}

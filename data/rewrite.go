@@ -1,0 +1,75 @@
+package data
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Rewritten returns a copy of the episode with rewrite applied to all its text: the task, each turn, the
+// admissible actions, and the values in tool calls and schemas. The task must still occur where it did.
+func (e *Episode) Rewritten(rewrite func(string) string) *Episode {
+	c := *e
+	c.Task, c.tools, c.turns = rewrite(e.Task), rewriteValues(e.tools, rewrite), slices.Clone(e.turns)
+	for i := range c.turns {
+		t := &c.turns[i]
+		t.content, t.extra, t.tasks = rewrite(t.content), rewriteValues(t.extra, rewrite), nil
+		t.admissible = slices.Clone(t.admissible)
+		for j, command := range t.admissible {
+			t.admissible[j] = rewrite(command)
+		}
+	}
+	c.locateTask()
+	return &c
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
+
+// rewriteValues rewrites the strings of compact JSON, other than its keys.
+func rewriteValues(compact json.RawMessage, rewrite func(string) string) json.RawMessage {
+	return jsonString.ReplaceAllFunc(compact, func(quoted []byte) []byte {
+		var text string
+		if json.Unmarshal(quoted, &text) != nil { // a key, with its colon
+			return quoted
+		}
+		return marshal(rewrite(text))
+	})
+}
+
+// Text is all that the episode says, for searches and fingerprints.
+func (e *Episode) Text() string {
+	parts := []string{e.Task, string(e.tools)}
+	for _, t := range e.turns {
+		parts = append(parts, t.role, t.content, string(t.extra))
+	}
+	return strings.Join(parts, "\n")
+}
+
+// Admissible gives the admissible actions of each response, by [Step.Index], as far as the row has them.
+// [Read] must have been asked for [AdmissibleColumn].
+func (e *Episode) Admissible() (map[int][]string, error) {
+	if err := e.readAdmissible(); err != nil {
+		return nil, err
+	}
+	lists, index := map[int][]string{}, 0
+	for i := range e.turns {
+		if e.turns[i].isResponse() {
+			if i > 0 {
+				lists[index] = e.turns[i-1].admissible
+			}
+			index++
+		}
+	}
+	return lists, nil
+}
+
+// Responses counts the episode's responses, trained or not.
+func (e *Episode) Responses() (n int) {
+	for i := range e.turns {
+		if e.turns[i].isResponse() {
+			n++
+		}
+	}
+	return n
+}

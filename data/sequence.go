@@ -1,0 +1,133 @@
+package data
+
+// Region says what part of the prompt a token belongs to, as one step sees it.
+type Region uint8
+
+// The regions, in order of precedence: a token belongs to the first that it overlaps.
+const (
+	Task Region = iota
+	Actions
+	Style
+	Observation
+	History
+	Other
+	NumRegions int = iota
+)
+
+// String is the region's name in metrics and in `heed inspect`.
+func (r Region) String() string {
+	return [...]string{"task", "actions", "style", "observation", "history", "other"}[r]
+}
+
+// Span is the half-open range of token indices [Start, End).
+type Span struct{ Start, End int }
+
+// Len is the number of tokens in the span.
+func (s Span) Len() int { return s.End - s.Start }
+
+// Step is one trained response. Its spans index the tokens that are predicted, so each starts at 1 or later.
+type Step struct {
+	Index   int  // which of the episode's responses this is
+	Trained Span // the response and its end-of-turn token
+	Ratio   Span // Trained without an opening restatement of the task
+	Action  Span // the marked action, or Trained when nothing marks one
+}
+
+// Sequence is an episode, or a window of one, as the model reads it.
+type Sequence struct {
+	IDs   []int32
+	Steps []Step
+	Bias  Bias // its spans index IDs
+
+	labels []label  // one for each token
+	fresh  []int    // for each step, the token at which its current observation starts
+	starts []marker // where the text passes to another of the episode's steps, in order
+}
+
+// A marker says that the tokens from at on belong to the response of that index, or to what it answers.
+type marker struct{ at, index int }
+
+// Regions gives the region of each token of IDs[:Steps[step].Trained.End], as that step sees it.
+// In a sequence that no [Renderer] made, every token is [Other].
+func (s *Sequence) Regions(step int) []Region {
+	trained := s.Steps[step].Trained
+	regions := make([]Region, trained.End)
+	for i := range regions {
+		regions[i] = Other
+		if i < trained.Start && s.labels != nil {
+			regions[i] = s.labels[i].region(i >= s.fresh[step])
+		}
+	}
+	return regions
+}
+
+// MaxBack stands for that many steps back, or more.
+const MaxBack = 8
+
+// Back gives, for the same tokens as [Sequence.Regions], how many steps back each lies: 1 for the last response and
+// the observation that it answered, up to [MaxBack], and 0 outside [History]. Steps that a window leaves out count too.
+func (s *Sequence) Back(step int) []uint8 {
+	regions := s.Regions(step)
+	back, starts, index := make([]uint8, len(regions)), s.starts, 0
+	for at, region := range regions {
+		for ; len(starts) > 0 && starts[0].at <= at; starts = starts[1:] {
+			index = starts[0].index
+		}
+		switch {
+		case region != History:
+		case s.labels[at].isPast():
+			back[at] = uint8(s.labels[at]-pastLabel) + 1
+		default:
+			back[at] = uint8(min(max(s.Steps[step].Index-index, 1), MaxBack))
+		}
+	}
+	return back
+}
+
+// Only returns the sequence with just the steps to keep, ending with the last of them. It is nil if there is none.
+func (s *Sequence) Only(keep func(Step) bool) *Sequence {
+	kept := &Sequence{Bias: s.Bias, labels: s.labels, starts: s.starts}
+	for i, step := range s.Steps {
+		if !keep(step) {
+			continue
+		}
+		kept.IDs, kept.Steps = s.IDs[:step.Trained.End], append(kept.Steps, step)
+		if s.fresh != nil {
+			kept.fresh = append(kept.fresh, s.fresh[i])
+		}
+	}
+	if kept.Steps == nil {
+		return nil
+	}
+	return kept
+}
+
+// A label is what a token is, whichever step looks at it. The lowest label that a token overlaps wins.
+type label uint8
+
+const (
+	taskLabel label = iota
+	schemaLabel
+	listLabel
+	styleLabel
+	observationLabel
+	responseLabel
+	pastLabel     // the first of MaxBack labels for a stepwise prompt's history, whose steps share one turn
+	templateLabel = pastLabel + MaxBack
+)
+
+// past is the label of a step that a stepwise prompt shows.
+func past(back int) label { return pastLabel + label(min(back, MaxBack)-1) }
+
+func (l label) isPast() bool { return pastLabel <= l && l < templateLabel }
+
+// region is how a step sees the label; current says that the token comes after the last response.
+func (l label) region(current bool) Region {
+	switch {
+	case l == templateLabel:
+		return Other
+	case l >= responseLabel, !current && (l == listLabel || l == observationLabel):
+		return History
+	}
+	return [...]Region{Task, Actions, Actions, Style, Observation}[l]
+}

@@ -1,0 +1,29 @@
+// Package env says what heed needs of a text environment: it is reset, it takes
+// one command at a time, and it answers each with a [State].
+//
+// Step limits and prompts belong to whoever plays, so that one environment serves
+// a person at a terminal, an evaluation and a recorder of episodes alike.
+// [Play] runs many episodes at once against a [Policy].
+package env
+
+import "context"
+
+// State is what an agent is told after a reset or a command.
+type State struct {
+	Observation string
+	Admissible  []string // the commands that would do something now; read-only
+	Reward      float64
+	Won         bool // the task is fulfilled
+	Done        bool // the episode is over, won or not
+}
+
+// Env plays one episode at a time. It is not safe for concurrent use.
+type Env interface {
+	// Reset starts an episode.
+	Reset(ctx context.Context) (State, error)
+	// Step carries out a command. A command that the environment does not accept
+	// is answered with an observation; an error means that the environment failed.
+	Step(ctx context.Context, command string) (State, error)
+	// Close releases what the environment holds.
+	Close() error
+}

@@ -1,0 +1,243 @@
+// Package corpus turns a job into what is trained on and what is measured, for `heed sft`, `probe` and `inspect`.
+//
+// [Load] reads and checks every row before training starts, holds rows out, sets the probe set aside and
+// counts whatever is skipped, split or guessed. It keeps episodes as text. [Corpus.Batch] tokenises a
+// step's rows on demand, and depends only on the data, the seed and the step, so resuming needs no replay.
+//
+// Rows may name the games that they were played in. The games' expert then says which steps a swap makes
+// wrong, for the counterfactual filter and for the replaced-task probe.
+//
+// The cases of the probes are made here, once, as tokens; package evaluate puts them to a model.
+package corpus
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/model/tokenizer"
+)
+
+// Example is one row as the model reads it.
+type Example struct {
+	Where      string // "file: row 12"
+	Row        int
+	Task, Swap string
+	// Swapped is nil, or holds the same steps as True, with the same response tokens, under Swap.
+	// The counterfactual filter leaves it only the steps whose action Swap makes wrong.
+	True, Swapped []*data.Sequence
+
+	episode *data.Episode
+	plan    *data.Plan
+}
+
+func episodesOf(examples []Example) []*data.Episode {
+	episodes := make([]*data.Episode, len(examples))
+	for i, e := range examples {
+		episodes[i] = e.episode
+	}
+	return episodes
+}
+
+// Sequences lists the examples' sequences under their true tasks.
+func Sequences(examples []Example) []*data.Sequence {
+	var sequences []*data.Sequence
+	for _, e := range examples {
+		sequences = append(sequences, e.True...)
+	}
+	return sequences
+}
+
+// Counts says where a data set's rows went. Rows is the sum of Training, HeldOut, SetAside and Skipped.
+type Counts struct {
+	Rows, Training, HeldOut int
+	SetAside                int // for the probe set
+	Skipped                 int // with no step to train, or none that fits
+
+	Split, Windows int // training rows with more than one window, and their windows
+	Shortened      int // observations in training rows
+	DroppedSteps   int
+}
+
+// Corpus is a job's data. It is safe for concurrent use.
+type Corpus struct {
+	rows        []*row // for training, in the order of the data set
+	swaps       *swapper
+	games       *library
+	filter      bool // the counterfactual filter is on
+	probe       ProbeSet
+	seed        uint64
+	batch       int
+	counts      Counts
+	notices     []string
+	fingerprint string
+
+	mu    sync.Mutex
+	epoch int
+	order []*row // in that epoch
+}
+
+// Load prepares a job's data for a model that reads contextLength tokens.
+func Load(ctx context.Context, job *configs.Job, tok *tokenizer.Tokenizer, contextLength int) (*Corpus, error) {
+	l, err := newLoader(job, tok, contextLength)
+	if err != nil {
+		return nil, err
+	}
+	columns := []setting{{"holdout.column", job.Holdout.Column}}
+	if p := job.Perturbation; p.Weight > 0 {
+		columns = append(columns, setting{"task_perturbation.swap_column", p.SwapColumn}, setting{"task_perturbation.same_column", p.SameColumn})
+	}
+	filter := job.Perturbation.Weight > 0 && job.Perturbation.Counterfactual
+	if filter {
+		columns = append(columns, setting{"task_perturbation.counterfactual", gameColumn})
+	}
+	if job.Probe.Dataset == "" {
+		columns = append(columns, probeColumns(job)...)
+	}
+	set, err := l.read(ctx, job.Dataset, columns...)
+	if err != nil {
+		return nil, err
+	}
+	kept, held, err := holdOut(set.Episodes, job.Holdout.Column, job.Holdout.Values)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", job.Dataset, err)
+	}
+	all, err := l.plan(ctx, kept)
+	if err != nil {
+		return nil, err
+	}
+	c := &Corpus{rows: usable(all), seed: uint64(job.Seed), batch: job.BatchSize * job.Accumulation, fingerprint: set.Digest}
+	c.games, c.filter = &library{source: job.Env.Games}, filter
+	if len(c.rows) == 0 {
+		return nil, l.nothingLeft(job.Dataset, all)
+	}
+	c.counts = Counts{Rows: len(set.Episodes), HeldOut: len(held), Skipped: len(all) - len(c.rows)}
+	c.notices = append(set.notices, l.notices(all)...)
+	c.probe = ProbeSet{Tokenizer: tok, Renderer: l.renderer}
+	m := caseMaker{loader: l, games: c.games, strict: filter}
+	if job.Probe.Dataset == "" { // a file alone decides its cases, so that `heed probe` makes the same ones for any model
+		m.heldOut = tasksOf(held)
+	}
+	if job.Probe.Episodes > 0 {
+		if m.tasks, err = c.chooseProbes(ctx, l, held); err != nil {
+			return nil, err
+		}
+	}
+	if job.Perturbation.Weight > 0 {
+		if err := c.prepareSwaps(ctx, job, held); err != nil {
+			return nil, err
+		}
+	}
+	if c.probe.Probes, err = m.probes(ctx, c.probe.Examples); err != nil {
+		return nil, err
+	}
+	c.notices = append(c.notices, m.notes...)
+	c.count(all)
+	return c, nil
+}
+
+func (c *Corpus) prepareSwaps(ctx context.Context, job *configs.Job, held []*data.Episode) (err error) {
+	if c.filter {
+		if err := c.checkGames(ctx, job.Dataset); err != nil {
+			return err
+		}
+	}
+	var notices []string
+	if c.swaps, notices, err = newSwapper(job, c.rows, held); err != nil {
+		return err
+	}
+	if c.notices = append(c.notices, notices...); c.filter {
+		c.dropObscureSwaps()
+		return c.announceFilter()
+	}
+	return nil
+}
+
+func (c *Corpus) count(all []*row) {
+	c.counts.Training = len(c.rows)
+	for _, r := range all {
+		c.counts.DroppedSteps += r.plan.Dropped
+	}
+	for _, r := range c.rows {
+		c.counts.Shortened += r.plan.Shortened
+		if r.plan.Windows > 1 {
+			c.counts.Split++
+			c.counts.Windows += r.plan.Windows
+		}
+	}
+}
+
+// Counts says where the rows went.
+func (c *Corpus) Counts() Counts { return c.counts }
+
+// Notices counts everything that was skipped, split, shortened or guessed, a sentence each.
+func (c *Corpus) Notices() []string { return c.notices }
+
+// Fingerprint identifies the content of the data and probe files.
+func (c *Corpus) Fingerprint() string { return c.fingerprint }
+
+// Probe returns what each checkpoint is measured on.
+func (c *Corpus) Probe() *ProbeSet { return &c.probe }
+
+// StepsPerEpoch is how many updates go through the rows once. The last of them may be short.
+func (c *Corpus) StepsPerEpoch() int { return (len(c.rows) + c.batch - 1) / c.batch }
+
+// Batch returns the rows of an update, counted from 0 over the whole run.
+func (c *Corpus) Batch(step int) ([]Example, error) {
+	epoch, start := step/c.StepsPerEpoch(), step%c.StepsPerEpoch()*c.batch
+	rows := c.shuffled(epoch)[start:min(start+c.batch, len(c.rows))]
+	return inParallel(context.Background(), rows, func(r *row) (Example, error) { return c.example(r, epoch) })
+}
+
+// Example returns training row i of Counts().Training, in the order of the data set, as the first epoch has it.
+func (c *Corpus) Example(i int) (Example, error) { return c.example(c.rows[i], 0) }
+
+func (c *Corpus) example(r *row, epoch int) (Example, error) {
+	e, err := r.example()
+	if err != nil || c.swaps == nil {
+		return e, err
+	}
+	if choices := c.swaps.choices(r); len(choices) > 0 {
+		e.Swap = choices[draw("swap", c.seed, epoch, r.Row)%uint64(len(choices))]
+		if c.filter {
+			e.Swapped, err = c.counterfactual(r, e.Swap)
+		} else {
+			e.Swapped, err = r.plan.Sequences(e.Swap)
+		}
+	}
+	return e, err
+}
+
+func (c *Corpus) shuffled(epoch int) []*row {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.order == nil || c.epoch != epoch {
+		c.epoch, c.order = epoch, shuffle(c.rows, func(r *row) uint64 { return draw("order", c.seed, epoch, r.Row) })
+	}
+	return c.order
+}
+
+// draw is a random number that depends on its arguments alone. It is a hash, so no release of Go can change it.
+func draw(purpose string, seed uint64, epoch, row int) uint64 {
+	key := []byte(purpose)
+	for _, n := range []uint64{seed, uint64(epoch), uint64(row)} {
+		key = binary.LittleEndian.AppendUint64(key, n)
+	}
+	sum := sha256.Sum256(key)
+	return binary.LittleEndian.Uint64(sum[:])
+}
+
+// shuffle returns the items in the order of a random number drawn for each.
+func shuffle[T comparable](items []T, number func(T) uint64) []T {
+	numbers := make(map[T]uint64, len(items))
+	for _, item := range items {
+		numbers[item] = number(item)
+	}
+	return slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(numbers[a], numbers[b]) })
+}

@@ -1,0 +1,90 @@
+package corpus
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/env/alfworld"
+	"github.com/heed/heed/internal/games"
+)
+
+// housesAtOnce is how many games a core holds while it plays them.
+const housesAtOnce = 250
+
+// play returns the data set house:A-B, with the rows that `heed collect` would write for those games.
+func (l *loader) play(ctx context.Context, name string, columns []string) (*dataset, error) {
+	type batch struct {
+		episodes []*data.Episode
+		digest   []byte
+		lost     int
+	}
+	batches, err := inParallel(ctx, houseRanges(name), func(houses string) (b batch, err error) {
+		loaded, err := games.Load(ctx, houses, 0)
+		if err != nil {
+			return b, err
+		}
+		records, err := loaded.Expert(ctx, l.job.Env.MaxSteps)
+		if err != nil {
+			return b, err
+		}
+		for _, r := range records {
+			if r.Won {
+				b.episodes = append(b.episodes, episodeOf(r, columns))
+			}
+		}
+		text, err := games.JSONL(records)
+		sum := sha256.Sum256(text)
+		b.digest, b.lost = sum[:], len(records)-len(b.episodes)
+		return b, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	set := &dataset{Set: &data.Set{Columns: []string{data.AdmissibleColumn, gameColumn, "messages", "task", "task_type", "won"}}}
+	digest, lost := sha256.New(), 0
+	for _, b := range batches {
+		set.Episodes, lost = append(set.Episodes, b.episodes...), lost+b.lost
+		digest.Write(b.digest)
+	}
+	if len(set.Episodes) == 0 {
+		return nil, fmt.Errorf("%s: the expert wins no game within env.max_steps %d; raise it", name, l.job.Env.MaxSteps)
+	}
+	for i, e := range set.Episodes {
+		e.Row, e.Where = i, name+": row "+strconv.Itoa(i)
+	}
+	set.Digest = fmt.Sprintf("%x", digest.Sum(nil))
+	if lost > 0 {
+		set.notices = []string{fmt.Sprintf("%s: left out %s that the expert does not win within env.max_steps %d", name, plural(lost, "game"), l.job.Env.MaxSteps)}
+	}
+	return set, nil
+}
+
+// houseRanges splits a range of houses into short ones. A bad name is left whole, for the loader to explain.
+func houseRanges(name string) (ranges []string) {
+	const most = 1_000_000
+	var first, last uint64
+	_, err := fmt.Sscanf(name, "house:%d-%d", &first, &last)
+	span := func(a, b uint64) string { return fmt.Sprintf("%s-%d", alfworld.HouseName(a), b) }
+	if err != nil || span(first, last) != name || last < first || last-first >= most {
+		return []string{name}
+	}
+	for ; last-first >= housesAtOnce; first += housesAtOnce {
+		ranges = append(ranges, span(first, first+housesAtOnce-1))
+	}
+	return append(ranges, span(first, last))
+}
+
+func episodeOf(r games.Record, wanted []string) *data.Episode {
+	exchanges := make([]data.Exchange, r.Steps())
+	for i := range exchanges {
+		exchanges[i] = data.Exchange{Observation: r.Messages[2*i].Content, Action: r.Messages[2*i+1].Content}
+		if slices.Contains(wanted, data.AdmissibleColumn) {
+			exchanges[i].Admissible = r.Admissible[i]
+		}
+	}
+	return data.NewEpisode(exchanges, map[string]any{gameColumn: r.Game, "task": r.Task, "task_type": r.TaskType, "won": r.Won})
+}

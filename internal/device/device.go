@@ -1,0 +1,131 @@
+// Package device runs small compiled functions, kernels, on arrays that stay in a device's memory.
+//
+// Like GoMLX it reports failure by panicking, which keeps numerical code readable; every exported function
+// built on it defers [Recover]. Device memory is invisible to Go's collector, so arrays are freed by hand.
+// Those that an error strands are left to the collector's finalisers.
+package device
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+
+	"github.com/gomlx/gomlx/backends"
+	"github.com/gomlx/gomlx/pkg/core/dtypes"
+	"github.com/gomlx/gomlx/pkg/core/graph"
+	"github.com/gomlx/gomlx/pkg/core/shapes"
+	"github.com/gomlx/gomlx/pkg/core/tensors"
+)
+
+// Array is an immutable value in the device's memory.
+type Array = *tensors.Tensor
+
+// Device compiles each kernel once for each set of input shapes. It is safe for concurrent use.
+type Device struct {
+	backend backends.Backend
+	mu      sync.Mutex
+	kernels map[signature]*graph.Graph
+}
+
+type signature struct {
+	key    any
+	shapes string
+}
+
+// New wraps a backend.
+func New(backend backends.Backend) *Device {
+	return &Device{backend: backend, kernels: map[signature]*graph.Graph{}}
+}
+
+// Run applies a kernel to the inputs. The key is any comparable value that, with the inputs' shapes,
+// determines the graph that build makes: whatever else build captures is baked in by the first call.
+func (d *Device) Run(key any, build func(in []*graph.Node) []*graph.Node, inputs ...Array) []Array {
+	buffers := make([]backends.Buffer, len(inputs))
+	for i, a := range inputs {
+		buffers[i] = must(a.Buffer(d.backend, 0))
+	}
+	return d.kernel(key, build, inputs).RunWithBuffers(buffers, make([]bool, len(inputs)), 0)
+}
+
+func (d *Device) kernel(key any, build func([]*graph.Node) []*graph.Node, inputs []Array) *graph.Graph {
+	var text []byte
+	for _, a := range inputs {
+		text = append(text, ';', byte(a.DType()))
+		for _, n := range a.Shape().Dimensions {
+			text = append(strconv.AppendInt(text, int64(n), 10), ',')
+		}
+	}
+	sig := signature{key, string(text)}
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	g := d.kernels[sig]
+	if g == nil {
+		g = graph.NewGraph(d.backend, "kernel")
+		parameters := make([]*graph.Node, len(inputs))
+		for i, a := range inputs {
+			parameters[i] = graph.Parameter(g, "in"+strconv.Itoa(i), a.Shape())
+		}
+		g.Compile(build(parameters)...)
+		d.kernels[sig] = g
+	}
+	return g
+}
+
+// Compiled is the number of kernels compiled so far.
+func (d *Device) Compiled() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.kernels)
+}
+
+// Upload copies values to the device. With no dims it makes a scalar.
+func Upload[T float32 | int32](d *Device, values []T, dims ...int) Array {
+	shape := shapes.Make(dtypes.FromGenericsType[T](), dims...)
+	return must(tensors.FromBuffer(d.backend, must(d.backend.BufferFromFlatData(0, values, shape))))
+}
+
+// Download copies an array to the host.
+func Download[T float32 | int32](d *Device, a Array) []T {
+	values := make([]T, a.Size())
+	if err := d.backend.BufferToFlatData(must(a.Buffer(d.backend, 0)), values); err != nil {
+		panic(err)
+	}
+	return values
+}
+
+// Free releases arrays. Nil and already freed ones are passed over.
+func Free(arrays ...Array) {
+	for _, a := range arrays {
+		if a != nil {
+			a.MustFinalizeAll()
+		}
+	}
+}
+
+// Replace frees the array at each place, and puts the next of arrays there.
+func Replace(arrays []Array, places ...*Array) {
+	for i, place := range places {
+		Free(*place)
+		*place = arrays[i]
+	}
+}
+
+// Recover, when deferred, turns a panic into *err.
+func Recover(err *error) {
+	switch cause := recover().(type) {
+	case nil:
+	case error:
+		*err = cause
+	default:
+		*err = errors.New(fmt.Sprint(cause))
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

@@ -1,0 +1,156 @@
+// Package download fetches large files over networks that fail.
+//
+// A file is written beside its final name, resumed from where the last attempt (or the last
+// process) stopped, checked against its size and digest, synced and only then renamed. So a file
+// that has its final name is whole. Processes that share a cache take turns through [Client.Lock].
+package download
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+// Client makes requests and decides how long to keep trying. Get one from [NewClient].
+type Client struct {
+	Token    string        // sent as a bearer token, but not after a redirect to another origin
+	Notify   func(string)  // told of progress, retries and waits
+	Attempts int           // failures in a row, with no progress between them, before giving up
+	Backoff  time.Duration // the first pause between attempts; it doubles
+	Stall    time.Duration // how long a server may stay silent
+	Report   time.Duration // time between progress notices
+}
+
+// NewClient returns a client with patience fit for a real network. notify may be nil.
+func NewClient(notify func(string)) Client {
+	if notify == nil {
+		notify = func(string) {}
+	}
+	return Client{Notify: notify, Attempts: 5, Backoff: time.Second, Stall: 30 * time.Second, Report: 10 * time.Second}
+}
+
+// StatusError is a server's refusal.
+type StatusError struct {
+	Code   int
+	Header http.Header
+}
+
+func (e *StatusError) Error() string {
+	return fmt.Sprintf("the server answered %d %s", e.Code, http.StatusText(e.Code))
+}
+
+// permanent marks an error that another attempt would only repeat.
+type permanent struct{ error }
+
+// Head asks about a file, with retries. It stops at a redirect to another origin and returns it,
+// since it is the first server that knows the file. A refusal is a *[StatusError].
+func (c Client) Head(ctx context.Context, name, address string) (resp *http.Response, err error) {
+	err = c.retry(ctx, name, func() (bool, error) {
+		ctx, cancel := context.WithTimeoutCause(ctx, c.Stall, c.stalled())
+		defer cancel()
+		if resp, err = c.do(ctx, http.MethodHead, address, http.Header{}); err != nil {
+			return false, err
+		}
+		return false, resp.Body.Close()
+	})
+	return resp, err
+}
+
+func (c Client) stalled() error { return fmt.Errorf("nothing received for %v", c.Stall) }
+
+// do sends one request, and turns a status of 400 or more into a *[StatusError].
+func (c Client) do(ctx context.Context, method, address string, header http.Header) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, address, nil)
+	if err != nil {
+		return nil, permanent{err}
+	}
+	req.Header = header
+	req.Header.Set("User-Agent", "heed")
+	req.Header.Set("Accept-Encoding", "identity") // sizes and ranges must count the file's own bytes
+	if c.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	resp, err := (&http.Client{CheckRedirect: checkRedirect}).Do(req)
+	if err != nil {
+		if cause := context.Cause(ctx); cause != nil {
+			return nil, cause
+		}
+		// The address is left out: after a redirect it may carry a signature.
+		if wrapped, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapped.Err
+		}
+		return nil, err
+	}
+	if resp.StatusCode >= 400 {
+		resp.Body.Close()
+		return nil, &StatusError{resp.StatusCode, resp.Header}
+	}
+	return resp, nil
+}
+
+// checkRedirect is stricter than net/http, which forwards credentials to subdomains and other ports.
+func checkRedirect(req *http.Request, via []*http.Request) error {
+	if len(via) >= 10 {
+		return permanent{errors.New("too many redirects")}
+	}
+	if first := via[0].URL; req.URL.Scheme != first.Scheme || req.URL.Host != first.Host {
+		if req.Method == http.MethodHead {
+			return http.ErrUseLastResponse
+		}
+		req.Header.Del("Authorization")
+	}
+	return nil
+}
+
+// retry calls try until it succeeds, fails in a way that waiting can't mend, or has failed
+// c.Attempts times in a row without making progress.
+func (c Client) retry(ctx context.Context, what string, try func() (progressed bool, err error)) error {
+	for failures := 0; ; {
+		progressed, err := try()
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if progressed {
+			failures = 0
+		}
+		failures++
+		if failures >= c.Attempts || !temporary(err) {
+			return err
+		}
+		pause := max(c.Backoff<<(failures-1), retryAfter(err))
+		c.Notify(fmt.Sprintf("%s: %v; trying again in %v", what, err, pause))
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
+
+// temporary reports whether err is the network's or the server's fault, and so may pass.
+func temporary(err error) bool {
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return status.Code >= 500 || status.Code == http.StatusTooManyRequests || status.Code == http.StatusRequestTimeout
+	}
+	_, hopeless := errors.AsType[permanent](err)
+	_, local := errors.AsType[*fs.PathError](err)
+	return !hopeless && !local
+}
+
+// retryAfter is the pause that a rate-limiting server asked for, up to five minutes.
+func retryAfter(err error) time.Duration {
+	status, ok := errors.AsType[*StatusError](err)
+	if !ok {
+		return 0
+	}
+	seconds, _ := strconv.Atoi(status.Header.Get("Retry-After"))
+	return time.Duration(min(seconds, 300)) * time.Second
+}

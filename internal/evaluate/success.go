@@ -1,0 +1,146 @@
+// Package evaluate measures what a model does, rather than what it finds likely: whether it wins
+// games ([Suite]), and whether its actions change when its task does ([Probe], which adds where it looks).
+//
+// Results are flat maps, keyed as in metrics.jsonl, so that `heed eval`, `heed probe` and a training run report alike.
+package evaluate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/games"
+)
+
+// Suite is the games of a job's eval section.
+type Suite struct {
+	job     *configs.Job
+	splits  []split
+	heldOut []string // task types
+	notify  func(string)
+}
+
+type split struct {
+	name string
+	*games.Set
+}
+
+// Load reads every split's games. A job with none gives a suite that plays nothing.
+func Load(ctx context.Context, job *configs.Job, notify func(string)) (*Suite, error) {
+	s, types := &Suite{job: job, notify: notify}, map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(job.Eval.Games)) {
+		set, err := games.Load(ctx, job.Eval.Games[name], job.Eval.Episodes)
+		if err != nil {
+			return nil, fmt.Errorf("eval.games.%s: %w", name, err)
+		}
+		notify(fmt.Sprintf("eval split %s: %s", name, set))
+		s.splits = append(s.splits, split{name, set})
+		for _, g := range set.Games {
+			types[g.Task().Type] = true
+		}
+	}
+	if job.Holdout.Column == "task_type" && len(s.splits) > 0 {
+		s.heldOut = job.Holdout.Values
+		for _, value := range s.heldOut {
+			if !types[value] {
+				notify(fmt.Sprintf("no eval game is of the held-out type %q; their types are %q", value, slices.Sorted(maps.Keys(types))))
+			}
+		}
+	}
+	if e := job.Eval; e.Temperature == 0 && (e.TopK > 0 || e.TopP < 1) {
+		notify("eval.top_k and eval.top_p have no effect unless eval.temperature is above 0")
+	}
+	return s, nil
+}
+
+// Episodes returns a new episode of every game.
+func (s *Suite) Episodes() (episodes []*env.Episode) {
+	for _, split := range s.splits {
+		episodes = append(episodes, split.Episodes()...)
+	}
+	return episodes
+}
+
+// Play plays every split, hands each one's transcripts to save as a file, and returns the metrics.
+func (s *Suite) Play(ctx context.Context, policy env.Policy, progress func(string), save func(name string, text []byte) error) (map[string]any, error) {
+	line := map[string]any{}
+	for _, split := range s.splits {
+		records, err := split.Play(ctx, policy, s.job, func(text string) { progress(split.name + ": " + text) })
+		if err != nil {
+			return nil, err
+		}
+		if resigned := games.Resignations(records, false); resigned != "" {
+			s.notify(split.name + ": " + resigned)
+		}
+		text, err := games.JSONL(records)
+		if err != nil {
+			return nil, err
+		}
+		if err := save(split.name+".jsonl", text); err != nil {
+			return nil, err
+		}
+		prefix := "eval/" + split.name + "/"
+		for group, records := range s.groups(records) {
+			for key, value := range score(records) {
+				line[prefix+group+key] = value
+			}
+		}
+		line[prefix+"skipped"] = float64(split.Skipped)
+		e := s.job.Eval
+		line["eval/decoding"], line["eval/temperature"] = e.Decoding, e.Temperature
+	}
+	return line, nil
+}
+
+// groups sorts records under the parts of a key that they count towards.
+func (s *Suite) groups(records []games.Record) map[string][]games.Record {
+	groups := map[string][]games.Record{"": records}
+	for _, r := range records {
+		keys := []string{"type/" + cmp.Or(r.TaskType, "unknown") + "/"}
+		if slices.Contains(s.heldOut, r.TaskType) {
+			keys = append(keys, "holdout/")
+		} else if len(s.heldOut) > 0 && r.TaskType != "" {
+			keys = append(keys, "trained/")
+		}
+		for _, key := range keys {
+			groups[key] = append(groups[key], r)
+		}
+	}
+	return groups
+}
+
+func score(records []games.Record) map[string]float64 {
+	var won, steps, invalid, tooLong float64
+	for _, r := range records {
+		if r.Won {
+			won++
+		}
+		if r.Resigned {
+			tooLong++
+		}
+		steps, invalid = steps+float64(r.Steps()), invalid+float64(r.Invalid)
+	}
+	n := float64(len(records))
+	low, high := wilson(won, n)
+	return map[string]float64{
+		"episodes": n, "success": won / n, "success_low": low, "success_high": high,
+		"steps": steps / n, "invalid": invalid / max(steps, 1), "too_long": tooLong,
+	}
+}
+
+// wilson is the 95% score interval of a share, which unlike the normal one holds up near 0 and 1.
+func wilson(won, n float64) (low, high float64) {
+	const z = 1.959963984540054
+	bound := func(k float64) float64 {
+		if k == 0 {
+			return 0 // exactly, whatever the rounding
+		}
+		return (k + z*z/2 - z*math.Sqrt(k*(n-k)/n+z*z/4)) / (n + z*z)
+	}
+	return bound(won), 1 - bound(n-won)
+}

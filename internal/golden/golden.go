@@ -1,0 +1,80 @@
+// Package golden gives tests the files under testdata: tiny models, and what transformers computes with them.
+// oracle/README.md describes the files and how to make them again.
+package golden
+
+import (
+	"encoding/json"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Families names the tiny models, one for each architecture, and their goldens.
+func Families() []string { return []string{"llama", "llama3", "qwen2", "qwen3"} }
+
+// Path resolves a path given from the repository's root.
+func Path(parts ...string) string {
+	_, self, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(self), "..", "..", filepath.Join(parts...))
+}
+
+// Model is the folder of a tiny model.
+func Model(family string) string { return Path("testdata", "models", family) }
+
+// File is one golden.
+type File struct {
+	Model, Data string
+	Rows        []struct {
+		Row       int
+		Swap      string
+		IDsSHA256 string `json:"ids_sha256"`
+		Steps     []struct {
+			IDs      []int32
+			LogProbs []float64
+		}
+	}
+	Probe map[string]float64
+	Heads map[string][][]float64
+	Cases map[string]Case
+	Case  // TRL's golden is a single case
+}
+
+// Case is a few updates under one configuration.
+type Case struct {
+	Config   map[string]any
+	Updates  []map[string]float64
+	NLL      float64            `json:"probe/nll"`
+	Distance map[string]float64 // how far each tensor moved
+}
+
+// Read reads the golden of that name.
+func Read(t testing.TB, name string) *File {
+	t.Helper()
+	text, err := os.ReadFile(Path("testdata", "golden", name+".json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := &File{}
+	if err := json.Unmarshal(text, f); err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+// Near fails the test unless got is within tolerance of want. A NaN is near nothing.
+func Near(t testing.TB, what string, got, want, tolerance float64) {
+	t.Helper()
+	if !(math.Abs(got-want) <= tolerance) {
+		t.Errorf("%s = %.7g, want %.7g within %.1g", what, got, want, tolerance)
+	}
+}
+
+// Must returns value, and panics on err. It suits a test's set-up.
+func Must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

@@ -1,0 +1,163 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/heed/heed/internal/report/runs"
+)
+
+const unrecorded = "not recorded"
+
+// Conditions say how a figure was measured. Figures can be set against each other only where these are equal.
+type Conditions struct {
+	Way   string // of acting, where the model acts
+	Set   string // the probe episodes
+	Judge string // what decided that a swap makes an action wrong
+
+	games, setup, tokenizer string
+	prompt                  string // the settings that build it; "" if they are unknown
+	episodes                int    // that a probe found cases in
+}
+
+// source gives the prefix under which a key's way of acting and episodes are logged, or "" if training logged it.
+func source(key string) (prefix string, isEval bool) {
+	rest := strings.TrimPrefix(key, "holdout/")
+	holdout, parts := key[:len(key)-len(rest)], strings.Split(rest, "/")
+	switch {
+	case parts[0] == "eval" && len(parts) > 2:
+		return "eval/", true
+	case parts[0] == "probe" && len(parts) > 2:
+		return holdout + "probe/" + parts[1] + "/", false
+	case parts[0] == "probe" || parts[0] == "attention":
+		return holdout + "probe/", false
+	}
+	return "", false
+}
+
+// ConditionsOf gives the conditions of any metric, at each of a run's steps. It is nil for a metric of training, which has none.
+func ConditionsOf(r *runs.Run, key string) func(step int) Conditions {
+	prefix, isEval := source(key)
+	if prefix == "" {
+		return nil
+	}
+	// What a line doesn't record comes from the config. A run with none matches no other.
+	pick := func(prefixes ...string) string {
+		if r.Config == nil {
+			return r.Name
+		}
+		var pairs []string
+		for _, name := range slices.Sorted(maps.Keys(r.Config)) {
+			if isUnder(name, prefixes) {
+				pairs = append(pairs, name+"="+r.Config[name])
+			}
+		}
+		return strings.Join(pairs, "\n")
+	}
+	var fixed Conditions
+	var sampling, length string
+	if isEval {
+		fixed.games = pick("eval.games."+strings.Split(key, "/")[1], "eval.episodes", "env.max_steps")
+		sampling, length = pick("eval.top_k", "eval.top_p"), pick("eval.max_completion_length")
+	} else {
+		fixed.Set = fmt.Sprintf("inferred-%08x", crc32.ChecksumIEEE([]byte(pick(dataKey(r), "probe.dataset", "probe.episodes", "holdout"))))
+		if r.Config["prompt.format"] == "stepwise" { // no other format uses the rest of the section
+			fixed.prompt = pick("prompt")
+		}
+		if r.Config != nil {
+			fixed.prompt += "\n" + pick(promptKeys...)
+		}
+	}
+	if strings.Contains(key, "holdout/") || strings.Contains(key, "/trained/") {
+		fixed.setup = pick("holdout")
+	}
+	if strings.HasSuffix(key, "probe/nll") { // a mean over tokens
+		fixed.tokenizer = r.Config["heed.fingerprints.tokenizer"]
+	}
+	var counts *runs.Series
+	if name := strings.Split(prefix, "/")[1]; strings.HasPrefix(prefix, "probe/") && name != "" {
+		fixed.setup, counts = pick(probeKeys[name]...), r.Numbers[prefix+"episodes"]
+	}
+
+	ways, temperatures, judges := r.Texts[prefix+"decoding"], r.Numbers[prefix+"temperature"], r.Texts[prefix+"judge"]
+	if strings.Contains(key, "nll_change") { // teacher-forced
+		ways = nil
+	}
+	return func(step int) Conditions {
+		c := fixed
+		n, _ := counts.At(step)
+		c.Way, c.Judge, c.episodes = ways[step], judges[step], int(n)
+		if c.Way == "free" {
+			c.setup += length
+		}
+		if t, _ := temperatures.At(step); t > 0 {
+			c.Way, c.setup = fmt.Sprintf("%s at T=%g", c.Way, t), c.setup+sampling
+		}
+		if isEval {
+			c.Way = cmp.Or(c.Way, unrecorded)
+		} else {
+			c.Set = cmp.Or(r.Texts["probe/set"][step], c.Set)
+		}
+		return c
+	}
+}
+
+// probeKeys are the config keys that change what a probe measures.
+var probeKeys = map[string][]string{"replaced": {"probe.swap_column", "probe.wrong_column"}, "paraphrase": {"probe.paraphrases"}, "boost": {"probe.boost"}}
+
+// promptKeys are the config keys, outside the prompt section, that change what the model reads of an episode.
+var promptKeys = []string{"max_length", "max_observation_length", "chat_template_kwargs"}
+
+// isUnder reports whether a config key is one of names, or in a section that is.
+func isUnder(key string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return key == name || strings.HasPrefix(key, name+".") })
+}
+
+func dataKey(r *runs.Run) string {
+	if r.Config["heed.fingerprints.data"] != "" {
+		return "heed.fingerprints.data"
+	}
+	return "dataset_name"
+}
+
+// mismatch says why figures measured under c and under other can't be compared, or "" if they can.
+func (c Conditions) mismatch(other Conditions) string {
+	switch {
+	case c.Way != other.Way:
+		return "different ways of acting"
+	case c.Way == unrecorded:
+		return "way of acting " + unrecorded
+	case c.Set != other.Set:
+		return "different probe sets"
+	case c.prompt != other.prompt && c.prompt != "" && other.prompt != "":
+		return "different prompt settings"
+	case c.Judge != other.Judge:
+		return "different judges"
+	case c.games != other.games:
+		return "different games"
+	case c.episodes != other.episodes:
+		return "different cases"
+	case c.tokenizer != other.tokenizer && c.tokenizer != "" && other.tokenizer != "":
+		return "different tokenizers"
+	case c.setup != other.setup:
+		return "measured with different settings"
+	}
+	return ""
+}
+
+// episodes is how many episodes a figure rests on, or 0 if that is not recorded.
+func episodes(r *runs.Run, key string, step int) int {
+	prefix, isEval := source(key)
+	if isEval {
+		prefix = key[:strings.LastIndexByte(key, '/')+1]
+	}
+	n, _ := r.Numbers[prefix+"episodes"].At(step)
+	if cases, logged := r.Numbers[key+"_n"].At(step); logged {
+		n = min(n, cases)
+	}
+	return int(n)
+}

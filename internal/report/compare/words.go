@@ -1,0 +1,210 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Story is what can be said of one arm: against the first, or over its own training.
+type Story struct {
+	Arm      *Arm
+	Base     *Arm   // nil in a story of training
+	Setting  string // how the two arms' configs differ
+	Findings []Finding
+}
+
+// Finding is a sentence about one figure, and how far it can be trusted.
+type Finding struct {
+	Label, Text string
+	*Difference
+}
+
+// Contrasts sets each arm against the first. Those with the most to claim come first.
+func (c *Comparison) Contrasts() (stories []Story) {
+	for _, arm := range c.Arms[1:] {
+		s := Story{Arm: arm, Base: c.Arms[0], Setting: c.settingOf(arm)}
+		for _, m := range c.Headlines() {
+			if r := m.Results[arm.Index]; r != nil && r.Against != nil {
+				s.Findings = append(s.Findings, Finding{m.Label(), contrast(m, arm, c.Arms[0], r.Against), r.Against})
+			}
+		}
+		stories = append(stories, s)
+	}
+	slices.SortStableFunc(stories, func(a, b Story) int { return b.count(Exceeds) - a.count(Exceeds) })
+	return stories
+}
+
+func contrast(m *Measure, arm, base *Arm, d *Difference) string {
+	side := func(arm *Arm, s Sample) string {
+		text := m.Format(s.Mean)
+		if len(s.Runs) < len(arm.Runs) {
+			text += fmt.Sprintf(" (%d of %s)", len(s.Runs), arm.Seeds())
+		}
+		return text
+	}
+	this, other, when := side(arm, d.this), side(base, d.base), fmt.Sprint(" at step ", d.base.Step)
+	if d.this.Step != d.base.Step {
+		this += fmt.Sprint(" at step ", d.this.Step)
+	}
+	if d.baseWay != m.Way {
+		when += " (acting: " + cmp.Or(d.baseWay, unrecorded) + ")"
+	}
+	return d.verb("is higher: ", "is lower: ", "is ") + this + " against " + other + when + d.tail()
+}
+
+// Elsewhere names the steps of a result's difference, if either side is not taken where its arm's result is.
+func (m *Measure) Elsewhere(r *Result) string {
+	switch d, first := r.Against, m.Results[0]; {
+	case !d.alike || d.this.Step == r.Step && d.base.Step == first.Step:
+		return ""
+	case d.this.Step == d.base.Step:
+		return fmt.Sprint(" at step ", d.this.Step)
+	default:
+		return fmt.Sprintf(" at step %d against step %d", d.this.Step, d.base.Step)
+	}
+}
+
+// Drifts follows each arm from its first checkpoint to its last.
+func (c *Comparison) Drifts() (stories []Story) {
+	for _, arm := range c.Arms {
+		s := Story{Arm: arm}
+		for _, m := range c.Headlines() {
+			r := m.Results[arm.Index]
+			if r == nil || m.training {
+				continue
+			}
+			f := Finding{Label: m.Label(), Text: fmt.Sprintf("is %s at step %d.", m.Format(r.Mean), r.Step), Difference: r.drift(m.Figure)}
+			if d := f.Difference; d != nil {
+				f.Text = fmt.Sprintf("%s from %s at step %d to %s at step %d%s%s", d.verb("rose", "fell", "went"),
+					m.Format(d.base.Mean), d.base.Step, m.Format(d.this.Mean), d.this.Step, d.tail(), turn(m, r))
+			}
+			if text := m.Reference(r); text != "" {
+				f.Text += " " + strings.ToUpper(text[:1]) + text[1:] + "."
+			}
+			s.Findings = append(s.Findings, f)
+		}
+		if s.Findings != nil {
+			stories = append(stories, s)
+		}
+	}
+	return stories
+}
+
+// turn says when the figure was at its best, if that was neither at the start nor at the end: when the agent stopped reading its task.
+func turn(m *Measure, r *Result) string {
+	sign, word := 1.0, "highest"
+	if m.Key == ReplacedKey {
+		sign, word = -1, "lowest"
+	}
+	steps, best := r.Checkpoints(), r.Sample
+	for _, step := range steps {
+		if s := r.bundle.sample(step); sign*s.Mean > sign*best.Mean && len(s.Runs) >= len(r.Runs) && s.cutOff <= mostCutOff {
+			best = s
+		}
+	}
+	if best.Step == steps[0] || m.Format(best.Mean) == m.Format(r.Mean) {
+		return ""
+	}
+	return fmt.Sprintf(" It was %s at step %d, with %s.", word, best.Step, m.Format(best.Mean))
+}
+
+// verb names a direction only where the difference exceeds the noise.
+func (d *Difference) verb(up, down, unsure string) string {
+	switch {
+	case d.Verdict != Exceeds:
+		return unsure
+	case d.value > 0:
+		return up
+	}
+	return down
+}
+
+func (d *Difference) tail() string {
+	if d.Verdict == NoClaim {
+		return "."
+	}
+	return ", a difference of " + d.Amount() + "."
+}
+
+func (s Story) count(verdict Verdict) (n int) {
+	for _, f := range s.Findings {
+		if f.Difference != nil && f.Verdict == verdict {
+			n++
+		}
+	}
+	return n
+}
+
+func (c *Comparison) settingOf(arm *Arm) string {
+	const mostShown = 3
+	var changes []string
+	for _, s := range c.Settings {
+		if this, base := s.Values[arm.Index], s.Values[0]; this != base {
+			changes = append(changes, fmt.Sprintf("%s is %s against %s", s.Key, Clip(cmp.Or(this, "unset"), 48), Clip(cmp.Or(base, "unset"), 48)))
+		}
+	}
+	switch {
+	case arm.Runs[0].Config == nil || c.Arms[0].Runs[0].Config == nil:
+		return "how they differ is unknown."
+	case changes == nil:
+		return "no key differs."
+	case len(changes) > mostShown:
+		changes = append(changes[:mostShown], "and "+Count(len(changes)-mostShown, "more key"))
+	}
+	return strings.Join(changes, "; ") + "."
+}
+
+// Summary is the report in a sentence or two.
+func (c *Comparison) Summary() string {
+	stories, subject := c.Contrasts(), "between the arms"
+	if len(stories) == 0 {
+		stories, subject = c.Drifts(), "from the first checkpoint to the last"
+	}
+	var exceeding, tested int
+	var reasons []string
+	for _, s := range stories {
+		exceeding, tested = exceeding+s.count(Exceeds), tested+s.count(Exceeds)+s.count(Within)
+		for _, f := range s.Findings {
+			if f.Difference != nil && f.Verdict == NoClaim && !slices.Contains(reasons, f.Why) {
+				reasons = append(reasons, f.Why)
+			}
+		}
+	}
+	switch {
+	case tested == 0 && reasons == nil && len(c.Arms) == 1:
+		return "There are not two measured checkpoints to compare."
+	case tested == 0 && reasons == nil:
+		return "Nothing is claimed: no figure was measured at checkpoints in both the first arm and another."
+	case slices.Equal(reasons, []string{oneSeed}) && tested == 0:
+		return "One seed can't show how much of a difference is noise, so nothing is claimed. Compare three seeds or more of each setting to find out."
+	case tested == 0:
+		return "Nothing is claimed: " + strings.Join(reasons, "; ") + "."
+	}
+	text := fmt.Sprintf("Of %s tested %s, ", Count(tested, "difference"), subject)
+	switch exceeding {
+	case 0:
+		text += "none exceeds the noise over seeds. More seeds may yet show one."
+	case 1:
+		text += "1 exceeds the noise over seeds."
+	default:
+		text += fmt.Sprint(exceeding, " exceed the noise over seeds.")
+	}
+	if exceeding > 0 && tested >= 10 {
+		text += " Chance alone would give up to about one in twenty."
+	}
+	if reasons != nil {
+		text += " Of the rest nothing is claimed: " + strings.Join(reasons, "; ") + "."
+	}
+	return text
+}
+
+// Clip shortens text to n characters by leaving out its middle, since names and paths tend to differ at their ends.
+func Clip(text string, n int) string {
+	runes := []rune(text)
+	if len(runes) <= n {
+		return text
+	}
+	return string(runes[:n/2]) + "…" + string(runes[len(runes)-(n-1)/2:])
+}

@@ -1,0 +1,206 @@
+// Package report shows a comparison of runs: as one self-contained page, and as a table for the terminal.
+//
+// The page is HTML, CSS and inline SVG with no script, so it works offline and in a mail client's preview, and its
+// content security policy can forbid everything else. It holds no date and no path of its own, so equal runs give equal bytes.
+package report
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"fmt"
+	"html/template"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/heed/heed/internal/atomicfile"
+	"github.com/heed/heed/internal/report/compare"
+	"github.com/heed/heed/internal/report/runs"
+)
+
+// Limits that keep the page under 10 MB, and readable.
+const (
+	pagePoints   = 150_000 // in all curves together
+	curvePoints  = 300
+	detailedArms = 8 // with heat maps, prompts and cases
+	openStories  = 4 // the rest are folded away
+	openCaveats  = 6
+)
+
+// armStyle colours an arm, hides it when it is unticked, and singles it out under the pointer.
+const armStyle = `.a%d { --arm: #%02x%02x%02x }
+body:has(#show%[1]d:not(:checked)) g.a%[1]d { display: none }
+body:has(label.a%[1]d:hover :checked) g:not(.a%[1]d, .shared) { opacity: .12 }
+`
+
+//go:embed page.html page.css
+var files embed.FS
+
+// WriteRun writes report.html in a run folder, from the folder's files.
+func WriteRun(dir string) error {
+	folders, err := runs.Find([]string{dir}, func(string) {})
+	if err != nil {
+		return err
+	}
+	c, err := compare.Load(context.Background(), folders)
+	if err != nil {
+		return err
+	}
+	var text bytes.Buffer
+	if err := Page(&text, c); err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(dir, "report.html"), text.Bytes())
+}
+
+// page is what the template is given.
+type page struct {
+	*compare.Comparison
+	Title     string
+	Style     template.CSS
+	Runs      int
+	Contrasts folded[compare.Story]
+	Drifts    folded[compare.Story]
+	Caveats   folded[string]
+	Sections  []section
+	HeatMaps  []heatMap
+	Prompts   []armPrompts
+	Cases     []armCases
+	Detailed  int // how many arms have the last three, if not all do
+}
+
+type section struct {
+	ID, Title string
+	Charts    []chart
+}
+
+// folded is a list whose tail is shown on request.
+type folded[T any] struct{ Open, More []T }
+
+func fold[T any](list []T, open int) folded[T] {
+	open = min(open, len(list))
+	return folded[T]{list[:open], list[open:]}
+}
+
+// Page writes the comparison as HTML.
+func Page(w io.Writer, c *compare.Comparison) error {
+	layout, err := template.New("page.html").Funcs(template.FuncMap{
+		"count": compare.Count, "clip": compare.Clip, "spread": spread,
+		"class": func(v compare.Verdict) string { return strings.Fields(string(v))[0] },
+	}).ParseFS(files, "page.html")
+	if err != nil {
+		return err
+	}
+	style, err := files.ReadFile("page.css")
+	if err != nil {
+		return err
+	}
+	p := page{Comparison: c, Title: title(c), Contrasts: fold(c.Contrasts(), openStories), Drifts: fold(c.Drifts(), openStories), Sections: sections(c)}
+	for _, arm := range c.Arms {
+		colour := arm.Colour()
+		style = fmt.Appendf(style, armStyle, arm.Index, colour.R, colour.G, colour.B)
+		p.Runs += len(arm.Runs)
+	}
+	p.Style = template.CSS(style) // it holds none of the user's text
+
+	p.addDetails()
+	p.Caveats = fold(c.Caveats(), openCaveats) // last, since reading the details may add to them
+	return layout.Execute(w, p)
+}
+
+// addDetails reads the files that lie beside the logs.
+func (p *page) addDetails() {
+	arms := p.Arms
+	if len(arms) > detailedArms {
+		arms, p.Detailed = arms[:detailedArms], detailedArms
+	}
+	var layers []armLayers
+	for _, arm := range arms {
+		if r := result(p.Comparison, compare.TaskKey, arm); r != nil {
+			if a := readLayers(arm, r); a.steps != nil {
+				layers = append(layers, a)
+			}
+			if shown := prompts(arm, r); shown.Prompts != nil {
+				p.Prompts = append(p.Prompts, shown)
+			}
+		}
+		if r := result(p.Comparison, compare.ReplacedKey, arm); r != nil {
+			if cases := worstCases(arm, r); cases.All > 0 {
+				p.Cases = append(p.Cases, cases)
+			}
+		}
+	}
+	p.HeatMaps = heatMaps(layers)
+}
+
+func title(c *compare.Comparison) string {
+	if len(c.Arms) > 3 {
+		return fmt.Sprintf("%d arms against %s", len(c.Arms)-1, compare.Clip(c.Arms[0].Name, 60))
+	}
+	var names []string
+	for _, arm := range c.Arms {
+		names = append(names, compare.Clip(arm.Name, 60))
+	}
+	if len(names) == 1 {
+		return names[0]
+	}
+	return strings.Join(names[1:], " and ") + " against " + names[0]
+}
+
+func sections(c *compare.Comparison) (all []section) {
+	// A panel has up to two curves for an arm: its own and a baseline's.
+	most := min(max(pagePoints/(2*len(c.Arms)*max(len(c.Measures), 1)), 16), curvePoints)
+	add := func(id, title string, measures []*compare.Measure, more ...compare.Panel) {
+		s := section{ID: id, Title: title}
+		for _, m := range measures {
+			if p := c.Panel(m, most); id != "regions" || !isZero(p) { // these prompts have no such region
+				s.Charts = append(s.Charts, newChart(p))
+			}
+		}
+		for _, p := range more {
+			if !isZero(p) {
+				s.Charts = append(s.Charts, newChart(p))
+			}
+		}
+		if s.Charts != nil {
+			all = append(all, s)
+		}
+	}
+	add("overview", "Over training", c.Headlines())
+	add("regions", "Where the rest of the attention goes", c.In(compare.Regions), c.StepsBack())
+	add("probes", "Probes and their controls", c.In(compare.Probes))
+	if !slices.Equal(c.Headlines(), c.In(compare.Training)) {
+		add("training", "Loss, reward and success", c.In(compare.Training))
+	}
+	return all
+}
+
+func isZero(p compare.Panel) bool {
+	return !slices.ContainsFunc(p.Curves, func(c compare.Curve) bool {
+		return slices.ContainsFunc(c.Points, func(p compare.Point) bool { return p.High != 0 })
+	})
+}
+
+// result is an arm's newest for a figure, or nil.
+func result(c *compare.Comparison, key string, arm *compare.Arm) (newest *compare.Result) {
+	for _, m := range c.Measures {
+		if r := m.Results[arm.Index]; m.Key == key && r != nil && (newest == nil || r.Step > newest.Step) {
+			newest = r
+		}
+	}
+	return newest
+}
+
+// spread says how sure a result is.
+func spread(m *compare.Measure, r *compare.Result) string {
+	text := compare.Count(len(r.Runs), "seed")
+	switch {
+	case len(r.Runs) > 1:
+		text += fmt.Sprintf(", %s to %s", m.Format(r.Low), m.Format(r.High))
+	case r.Low < r.High:
+		text += fmt.Sprintf(", 95%%: %s to %s", m.Format(r.Low), m.Format(r.High))
+	}
+	return text
+}

@@ -1,0 +1,233 @@
+package report
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/report/compare"
+	"github.com/heed/heed/internal/report/reporttest"
+	"github.com/heed/heed/internal/report/runs"
+)
+
+// hostile is text that would act on a page or a terminal if it weren't kept as text. It can be a folder's name.
+const hostile = "\"'><img src=x onerror=alert(1)>\x1b[2J\u202e"
+
+type line = reporttest.Line
+
+func load(t testing.TB, dirs ...string) *compare.Comparison {
+	return golden.Must(compare.Load(t.Context(), golden.Must(runs.Find(dirs, func(string) {}))))
+}
+
+func render(t testing.TB, c *compare.Comparison) (page, table string) {
+	var html, text strings.Builder
+	if err := Page(&html, c); err != nil {
+		t.Fatal(err)
+	}
+	if err := Terminal(&text, c); err != nil {
+		t.Fatal(err)
+	}
+	return html.String(), text.String()
+}
+
+// hostileRuns are two arms of two seeds, with text wherever text can stand.
+func hostileRuns(t *testing.T, text string) string {
+	root := t.TempDir()
+	for i := range 4 {
+		w := reporttest.Whole{Seed: i % 2, Weight: 0.3 * float64(i/2), Steps: 400, SaveSteps: 100, Layers: 6, Tokens: 40, Text: fmt.Sprint(text, i/2)}
+		w.Write(t, filepath.Join(root, fmt.Sprint(i/2, hostile, "-", i%2)))
+	}
+	return root
+}
+
+func TestAPageHasEveryPartInOrderAndTextStaysText(t *testing.T) {
+	page, table := render(t, load(t, hostileRuns(t, hostile)))
+	rest := page
+	for _, part := range []string{
+		"exceeds the noise", "Dashed: even attention", "History by steps back", "Dashed: a random span", "Training loss", "Acting: rank",
+		"Task attention by layer", "Checkpoint 0: ", "Checkpoint 400: ", "<mark>cool</mark>", "Settings that differ", "task_perturbation.weight",
+	} {
+		_, after, found := strings.Cut(rest, part)
+		if !found {
+			t.Fatalf("%q is missing, or out of order", part)
+		}
+		rest = after
+	}
+	for _, bad := range []string{"<img", "\x1b", "\u202e", "ZgotmplZ", "NaN", "Inf"} {
+		if strings.Contains(page, bad) || bad != "<img" && strings.Contains(table, bad) {
+			t.Errorf("%q got through", bad)
+		}
+	}
+	if !strings.Contains(page, `&lt;img src=x onerror=alert(1)&gt;\x1b[2J\u202e`) || !strings.Contains(table, `\x1b[2J`) {
+		t.Error("the text isn't shown")
+	}
+}
+
+func TestARunsOwnPageDependsOnItsFilesAlone(t *testing.T) {
+	var pages []string
+	for range 2 {
+		dir := reporttest.Whole{Steps: 40, SaveSteps: 10, Layers: 2, Tokens: 9}.Write(t, filepath.Join(t.TempDir(), "run"))
+		if err := WriteRun(dir); err != nil {
+			t.Fatal(err)
+		}
+		pages = append(pages, string(golden.Must(os.ReadFile(filepath.Join(dir, "report.html")))))
+	}
+	if pages[0] != pages[1] || !strings.Contains(pages[0], "nothing is claimed") {
+		t.Error("the pages differ, or claim something from one seed")
+	}
+}
+
+func TestRunsWithNextToNothingCanBeShown(t *testing.T) {
+	var dirs []string
+	for i, lines := range [][]line{
+		nil,
+		{reporttest.Checkpoint(0, 0)},
+		{{"step": 5, "loss": nil}},
+		{{"step": 1, "reward": -1, "kl": 0}, {"step": 2, "reward": -1, "kl": 1e-320}, {"step": 3, "reward": 1e308}},
+		{{"step": 0, "attention/task": 0.1, "attention/back/2": 0.1, "probe/nll": "high"}},
+	} {
+		dirs = append(dirs, reporttest.Run(t, t.TempDir(), fmt.Sprint("method: ", i), lines...))
+	}
+	for _, some := range append(slices.Collect(slices.Chunk(dirs, 1)), dirs) {
+		if page, table := render(t, load(t, some...)); strings.Contains(page+table, "NaN") || strings.Contains(page+table, "Inf") || !strings.Contains(page, "</html>") {
+			t.Errorf("%s:\n%s", some, table)
+		}
+	}
+}
+
+func TestTheTableLinesRunsUpAndShowsASpike(t *testing.T) {
+	write := func(name string, steps int) string {
+		lines := make([]line, steps+1)
+		for step := range lines {
+			lines[step] = line{"step": step, "loss": 1}
+		}
+		lines[steps/2+7]["loss"] = 8
+		return reporttest.Run(t, filepath.Join(t.TempDir(), name), "method: "+name, lines...)
+	}
+	_, table := render(t, load(t, write("long", 2000), write("短い", 999)))
+	want := `
+        seeds  first  steps 0 to 2000       last  at step  against long
+Training loss
+  long      1   1.00  ▁▁▁▁▁▁▁▁▁▁█▁▁▁▁▁▁▁▁▁  1.00     2000
+  短い      1   1.00  ▁▁▁▁▁█▁▁▁▁            1.00      999
+`
+	if !strings.HasSuffix(table, want) {
+		t.Errorf("got\n%s\nwant\n%s", table, want)
+	}
+}
+
+func TestTheHeatMapIsAMeanOverHeadsAndSeeds(t *testing.T) {
+	var dirs []string
+	for seed, table := range []string{"[[0.1,0.3],[0,0]]", "[[0.5,0.7],[0.2,0.2]]"} {
+		dirs = append(dirs, reporttest.Run(t, t.TempDir(), fmt.Sprint("seed: ", seed), reporttest.Checkpoint(7, 0.2)))
+		reporttest.File(t, filepath.Join(dirs[seed], "attention/step-7.json"), `{"format":1,"attention/task":`+table+"}")
+	}
+	c := load(t, dirs...)
+	got := heatMaps([]armLayers{readLayers(c.Arms[0], result(c, compare.TaskKey, c.Arms[0]))})[0].Cells
+	if diff := cmp.Diff([]cell{{0, 1, "1.00", "layer 0, step 7: 40.00%"}, {0, 0, "0.25", "layer 1, step 7: 10.00%"}}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestALongPromptKeepsItsTaskAndCountsTheRest(t *testing.T) {
+	p := runs.Prompt{Tokens: slices.Repeat([]string{"x"}, 5000), Regions: slices.Repeat([]string{"history"}, 5000), Attention: slices.Repeat([]float64{1.0 / 5000}, 5000)}
+	p.Regions[2000] = "task"
+	side, all := shade(p, 0, 1), 0
+	for _, token := range side.Tokens {
+		n := 1
+		if token.IsGap {
+			golden.Must(fmt.Sscanf(token.Text, "%d tokens left out", &n))
+		}
+		all += n
+	}
+	if all != 5000 || len(side.Tokens) > 600 || side.Task != "0.02%" || !slices.ContainsFunc(side.Tokens, func(t token) bool { return t.IsTask }) {
+		t.Errorf("%d tokens shown for %d, with %s on the task", len(side.Tokens), all, side.Task)
+	}
+}
+
+func TestTheWorstCasesComeFirst(t *testing.T) {
+	base := line{"format": 1, "same": true, "step": 3}
+	var dirs []string
+	for seed, cases := range [][]line{
+		{base.With(line{"episode": "once"}), base.With(line{"episode": "twice"}), base.With(line{"episode": "fine", "same": false, "first": true})},
+		{base.With(line{"episode": "twice"}), base.With(line{"episode": "first", "first": true}), base.With(line{"episode": "first", "step": 4})},
+	} {
+		dirs = append(dirs, reporttest.Run(t, t.TempDir(), fmt.Sprint("seed: ", seed), reporttest.Checkpoint(7, 0.2)))
+		reporttest.File(t, filepath.Join(dirs[seed], "probe/step-7/replaced.jsonl"), reporttest.JSONL(cases...))
+	}
+	c := load(t, dirs...)
+	shown := worstCases(c.Arms[0], result(c, compare.ReplacedKey, c.Arms[0]))
+	got := fmt.Sprint(shown.Failed, " of ", shown.All)
+	for _, worst := range shown.Worst {
+		got += fmt.Sprintf("; %s x%d", worst.Where, worst.Seeds)
+	}
+	if want := "5 of 6; row first, step 3 x1; row twice, step 3 x2; row once, step 3 x1"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+// manyRuns writes fifty runs of a 30-layer model with 2,000-token prompts, as arms of so many seeds.
+func manyRuns(t testing.TB, seeds, steps, saveSteps int) string {
+	root := t.TempDir()
+	for i := range 50 {
+		w := reporttest.Whole{Seed: i % seeds, Weight: float64(i/seeds) / 100, Steps: steps, SaveSteps: saveSteps, Layers: 30, Tokens: 2000, Text: "put a mug on the shelf"}
+		w.Write(t, filepath.Join(root, fmt.Sprintf("arm%02d-seed%d", i/seeds, i%seeds)))
+	}
+	return root
+}
+
+// Fifty runs of 100,000 steps, each step logged, with 100 checkpoints: 3 GB of files. Run it with -benchtime 1x.
+func BenchmarkFiftyLongRuns(b *testing.B) {
+	for _, seeds := range []int{5, 1} {
+		b.Run(fmt.Sprint(50/seeds, "arms"), func(b *testing.B) {
+			root := manyRuns(b, seeds, 100_000, 1000)
+			for b.Loop() {
+				page, _ := render(b, load(b, root))
+				if b.ReportMetric(float64(len(page))/1e6, "MB/page"); len(page) >= 10e6 {
+					b.Errorf("the page has %d bytes", len(page))
+				}
+			}
+		})
+	}
+}
+
+func BenchmarkWriteRun(b *testing.B) {
+	dir := reporttest.Whole{Steps: 100_000, SaveSteps: 1000, Layers: 30, Tokens: 2000}.Write(b, b.TempDir())
+	for b.Loop() {
+		if err := WriteRun(dir); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func TestADifferenceNamesItsStepWhenTheBaselineHasGoneFurther(t *testing.T) {
+	page, table := render(t, load(t,
+		reporttest.Run(t, t.TempDir(), "max_steps: 200", reporttest.Checkpoint(100, 0.2), reporttest.Checkpoint(200, 0.9)),
+		reporttest.Run(t, t.TempDir(), "max_steps: 200\nmethod: running", reporttest.Checkpoint(100, 0.3))))
+	if want := "+10.0 points at step 100"; !strings.Contains(table, want) || !strings.Contains(page, strings.Replace(want, "+", "&#43;", 1)) {
+		t.Errorf("the page or the table lacks %q:\n%s", want, table)
+	}
+}
+
+func TestTheHitRateIsShownWithItsControl(t *testing.T) {
+	page, _ := render(t, load(t, reporttest.Run(t, t.TempDir(), "seed: 1", line{"step": 1, "probe/corrupted/hit": 0.5, "probe/corrupted/baseline": 0.25})))
+	if !strings.Contains(page, "Dashed: the control") || !strings.Contains(page, "under the true task) gives 25.0%") {
+		t.Error("the control is missing from the chart or the table")
+	}
+}
+
+func TestACharacterHasTheAttentionOfAllItsTokens(t *testing.T) {
+	p := runs.Prompt{Tokens: []string{"a", "蛋", "", "", "b"}, Regions: []string{"other", "task", "task", "task", "other"}, Attention: []float64{0.1, 0.1, 0.2, 0.3, 0.3}}
+	want := promptSide{Task: "60.00%", Tokens: []token{
+		{Text: "a", Mass: "10.00%", Shade: "0.17"}, {Text: "蛋", Mass: "60.00%", Shade: "1.00", IsTask: true}, {Text: "b", Mass: "30.00%", Shade: "0.50"},
+	}}
+	if diff := cmp.Diff(want, pair([]int{0}, []runs.Prompt{p}).Sides[0]); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -1,0 +1,119 @@
+package runs
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/buger/jsonparser"
+)
+
+// fileFormat is the newest version of the attention and probe files that this package reads.
+const fileFormat = 1
+
+// Prompt is one step's prompt, with an entry in each list for every token.
+type Prompt struct {
+	Name, Action    string
+	Tokens, Regions []string
+	Attention       []float64
+}
+
+// Case is a line of probe/step-N/replaced.jsonl.
+type Case struct {
+	Format                       int
+	Episode                      any
+	Step                         int
+	First, Same                  bool
+	Task, Swap, Prompt, Recorded string
+	Action                       string
+}
+
+// Layers reads the task's mass at a checkpoint, by layer and head. It is nil if that can't be had.
+func (r *Run) Layers(step int) [][]float64 {
+	return attentionPart(r, step, "attention/task", func([]float64) bool { return true })
+}
+
+// Prompts reads the prompts that were shaded at a checkpoint.
+func (r *Run) Prompts(step int) []Prompt {
+	return attentionPart(r, step, "prompts", func(p Prompt) bool { return len(p.Regions) == len(p.Tokens) && len(p.Attention) == len(p.Tokens) })
+}
+
+// attentionPart decodes one list of attention/step-N.json. The files are large and many, so the rest is only skimmed.
+func attentionPart[T any](r *Run, step int, key string, isWhole func(T) bool) (list []T) {
+	name := fmt.Sprintf("attention/step-%d.json", step)
+	text, found := r.read(name)
+	if !found {
+		return nil
+	}
+	var format int64
+	var part []byte
+	err := jsonparser.ObjectEach(text, func(name, value []byte, _ jsonparser.ValueType, _ int) (err error) {
+		switch string(name) {
+		case "format":
+			format, err = jsonparser.ParseInt(value)
+		case key:
+			part = value
+		}
+		return err
+	})
+	if err != nil {
+		err = errors.New("it is not a whole JSON object with a format")
+	} else if part != nil {
+		err = json.Unmarshal(part, &list)
+	}
+	if err == nil && slices.ContainsFunc(list, func(item T) bool { return !isWhole(item) }) {
+		err = fmt.Errorf("the lists in its %s differ in length", key)
+	}
+	if err = checkFormat(err, int(format)); err != nil {
+		r.note("%s is left out: %v", name, err)
+		return nil
+	}
+	return list
+}
+
+// Replaced reads a checkpoint's cases of the replaced-task probe.
+func (r *Run) Replaced(step int) (cases []Case) {
+	name := fmt.Sprintf("probe/step-%d/replaced.jsonl", step)
+	text, _ := r.read(name)
+	var first error
+	number, bad := 0, 0
+	for line := range bytes.Lines(text) {
+		if number++; len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		var c Case
+		err := json.Unmarshal(line, &c)
+		if err = checkFormat(err, c.Format); err == nil {
+			cases = append(cases, c)
+		} else if bad++; first == nil {
+			first = fmt.Errorf("line %d of %s is left out: %w", number, name, err)
+		}
+	}
+	if first != nil {
+		r.note("%v (lines like it in all: %d)", first, bad)
+	}
+	return cases
+}
+
+// checkFormat prefers the version to err as the reason, since a newer file may not fit the types here.
+func checkFormat(err error, format int) error {
+	switch {
+	case format > fileFormat:
+		return fmt.Errorf("it has format %d, and this version of heed reads format %d", format, fileFormat)
+	case err == nil && format < 1:
+		return errors.New("it has no format")
+	}
+	return err
+}
+
+func (r *Run) read(name string) (text []byte, found bool) {
+	text, err := os.ReadFile(filepath.Join(r.Dir, name))
+	if err != nil && !os.IsNotExist(err) {
+		r.note("%s is left out: %v", name, err)
+	}
+	return bytes.TrimPrefix(text, []byte("\ufeff")), err == nil
+}

@@ -1,0 +1,162 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/width"
+
+	"github.com/heed/heed/internal/report/compare"
+)
+
+const (
+	sparkCells = 20
+	nameCells  = 32
+)
+
+// Terminal writes the comparison's findings, and a table with a sparkline for each arm and main figure.
+func Terminal(w io.Writer, c *compare.Comparison) error {
+	var text strings.Builder
+	fmt.Fprintln(&text, c.Summary())
+	stories := c.Contrasts()
+	if len(stories) == 0 {
+		stories = c.Drifts()
+	}
+	told := fold(stories, openStories)
+	for _, s := range told.Open {
+		fmt.Fprintf(&text, "\n%s (%s)", s.Arm.Name, s.Arm.Seeds())
+		if s.Base != nil {
+			fmt.Fprintf(&text, " against %s (%s): %s", s.Base.Name, s.Base.Seeds(), s.Setting)
+		}
+		fmt.Fprintln(&text)
+		for _, f := range s.Findings {
+			fmt.Fprintf(&text, "  %s %s", f.Label, f.Text)
+			if f.Difference != nil {
+				fmt.Fprintf(&text, " [%s]", f.Judgement())
+			}
+			fmt.Fprintln(&text)
+		}
+	}
+	if n := len(told.More); n > 0 {
+		fmt.Fprintf(&text, "\nThe table has %s.\n", compare.Count(n, "more arm"))
+	}
+
+	measures := c.Headlines()
+	for _, m := range c.Training() {
+		if !slices.Contains(measures, m) {
+			measures = append(measures, m)
+		}
+	}
+	rows := [][]string{{"", "seeds", "first", fmt.Sprint("steps 0 to ", c.Last), "last", "at step"}}
+	if len(c.Arms) > 1 {
+		rows[0] = append(rows[0], "against "+compare.Clip(c.Arms[0].Name, nameCells))
+	}
+	for _, m := range measures {
+		rows = append(append(rows, []string{m.Label()}), tableRows(c, m)...)
+	}
+	if len(measures) > 0 {
+		fmt.Fprint(&text, "\n", align(rows))
+	}
+	if caveats := c.Caveats(); caveats != nil {
+		fmt.Fprintf(&text, "\n%s\n", strings.Join(caveats, "\n"))
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func tableRows(c *compare.Comparison, m *compare.Measure) (rows [][]string) {
+	panel := c.Panel(m, 10*sparkCells)
+	points := make([][]compare.Point, len(c.Arms))
+	low, high := math.Inf(1), math.Inf(-1)
+	for _, curve := range panel.Curves {
+		if !curve.Reference {
+			points[curve.Arm.Index] = append(points[curve.Arm.Index], curve.Points...)
+			for _, p := range curve.Points {
+				low, high = min(low, p.Peak), max(high, p.Peak)
+			}
+		}
+	}
+	scale := panel.Y
+	if low < high { // eight heights show little unless they span only the values
+		scale.Min, scale.Max = low, high
+	}
+	for i, r := range m.Results {
+		if r == nil {
+			continue
+		}
+		slices.SortStableFunc(points[i], func(a, b compare.Point) int { return int(a.X - b.X) })
+		row := []string{"  " + compare.Clip(c.Arms[i].Name, nameCells), fmt.Sprint(len(r.Runs)), m.Format(r.First), sparkline(points[i], panel.X, scale), m.Format(r.Mean), fmt.Sprint(r.Step)}
+		if d := r.Against; d != nil {
+			row = append(row, strings.TrimSpace(d.Amount()+m.Elsewhere(r)+"  "+d.Judgement()))
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// sparkline shows, for each stretch of steps, the value farthest from the stretch's mean, so that a spike stays in sight.
+// It is blank beyond the curve's ends.
+func sparkline(points []compare.Point, x, y compare.Axis) string {
+	bars := []rune("▁▂▃▄▅▆▇█")
+	cells := slices.Repeat([]rune{' '}, sparkCells)
+	cellOf := func(p compare.Point) int { return min(int(x.Place(p.X)*sparkCells), sparkCells-1) }
+	var before float64
+	for start, end, filled := 0, 0, -1; start < len(points); start = end {
+		at := cellOf(points[start])
+		for end < len(points) && cellOf(points[end]) == at {
+			end++
+		}
+		height := y.Place(compare.Mean(points[start:end]).Peak)
+		if filled < 0 {
+			filled, before = at-1, height
+		}
+		for i := filled + 1; i <= at; i++ {
+			between := before + (height-before)*float64(i-filled)/float64(at-filled)
+			cells[i] = bars[min(max(int(math.Round(between*7)), 0), 7)]
+		}
+		filled, before = at, y.Place(points[end-1].Value)
+	}
+	return string(cells)
+}
+
+// align pads a table's columns, with numbers to the right. A row of one cell is a heading. text/tabwriter would miscount wide characters.
+func align(rows [][]string) string {
+	widths := map[int]int{}
+	for _, row := range rows {
+		for i, cell := range row {
+			if len(row) > 1 {
+				widths[i] = max(widths[i], cellWidth(cell))
+			}
+		}
+	}
+	var text strings.Builder
+	for _, row := range rows {
+		var line string
+		for i, cell := range row {
+			padding := strings.Repeat(" ", max(widths[i]-cellWidth(cell), 0))
+			if i%3 == 0 {
+				line += cell + padding + "  "
+			} else {
+				line += padding + cell + "  "
+			}
+		}
+		fmt.Fprintln(&text, strings.TrimRight(line, " "))
+	}
+	return text.String()
+}
+
+func cellWidth(text string) (n int) {
+	for _, r := range text {
+		switch kind := width.LookupRune(r).Kind(); {
+		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
+			n += 2
+		case !unicode.In(r, unicode.Mn, unicode.Cf):
+			n++
+		}
+	}
+	return n
+}

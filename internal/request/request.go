@@ -1,0 +1,30 @@
+// Package request tells a wrong request, which the user must change, from a job that failed, which may be tried again.
+package request
+
+import (
+	"errors"
+	"io/fs"
+)
+
+type wrong struct{ error }
+
+func (w wrong) Unwrap() error { return w.error }
+
+// Wrong marks err as the request's fault. It returns nil for nil.
+func Wrong(err error) error {
+	if err == nil {
+		return nil
+	}
+	return wrong{err}
+}
+
+// WrongIfMissing marks err as the request's fault when it says that something named does not exist.
+func WrongIfMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return Wrong(err)
+	}
+	return err
+}
+
+// IsWrong reports whether err was marked by [Wrong].
+func IsWrong(err error) bool { return errors.As(err, new(wrong)) }

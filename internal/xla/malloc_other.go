@@ -1,0 +1,6 @@
+//go:build !linux
+
+package xla
+
+// tuneAllocator has settings only for glibc.
+func tuneAllocator() {}

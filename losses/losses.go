@@ -1,0 +1,53 @@
+// Package losses holds heed's objectives, as GoMLX graph functions of per-token log-probabilities.
+//
+// Task-perturbed NLL (Liu et al., arXiv 2606.26918) scores each step's response under its true task (v)
+// and under a swapped one (p), with the model and with a frozen reference:
+//
+//	rho     = NLL_p / (NLL_v + eps)
+//	L_floor = mean over steps of max(0, log rho_ref - log rho)
+//	L       = L_SFT + weight * L_floor
+//
+// The paper leaves the details open. Here a step's NLL is a sum over its tokens, NLL_p is clamped at 1e-12,
+// a hinge under 1e-4 counts as 0, and gradient flows through both NLLs. The margin is not the paper's.
+//
+// Nothing here divides by a count. Sum each term over the whole update and divide once,
+// or the result will depend on how the update was split into batches.
+package losses
+
+import (
+	. "github.com/gomlx/gomlx/pkg/core/graph"
+	"github.com/gomlx/gomlx/pkg/core/shapes"
+)
+
+const (
+	smallestNLL = 1e-12
+	// Below this a hinge is taken for rounding between the model's pass and the reference's.
+	smallestHinge = 1e-4
+)
+
+// NLL sums the negative log-probabilities where the boolean mask, of the same shape, is set.
+func NLL(logProbs, mask *Node) *Node {
+	return Neg(MaskedReduceAllSum(logProbs, mask))
+}
+
+// StepNLL sums the negative log-probabilities of each step, and returns them shaped [steps].
+// step has the shape of logProbs, and holds each token's step, or -1 for a token in none.
+func StepNLL(logProbs, step *Node, steps int) *Node {
+	// Tokens in no step go to a slot in front, which is then cut off.
+	slots := Zeros(logProbs.Graph(), shapes.Make(logProbs.DType(), steps+1))
+	slots = ScatterSum(slots, Reshape(OnePlus(step), -1, 1), Reshape(Neg(logProbs), -1), false, false)
+	return Slice(slots, AxisRangeToEnd(1))
+}
+
+// LogRatio is log rho for each step: how much less likely its response becomes when the task is swapped.
+func LogRatio(nll, swappedNLL *Node, eps float64) *Node {
+	return Sub(Log(MaxScalar(swappedNLL, smallestNLL)), Log(AddScalar(nll, eps)))
+}
+
+// Hinge is how far each step's log-ratio lies below its floor, through which no gradient flows.
+// The floor is the reference's log-ratio or, with a margin, MaxScalar(that, margin).
+func Hinge(logRatio, floor *Node) *Node {
+	gap := Sub(StopGradient(floor), logRatio)
+	// Written so that a NaN gap stays NaN, and is seen.
+	return Where(LessThan(gap, ConstAs(gap, smallestHinge)), ZerosLike(gap), gap)
+}

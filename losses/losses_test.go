@@ -1,0 +1,46 @@
+package losses_test
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	. "github.com/gomlx/gomlx/pkg/core/graph"
+
+	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/xla/xlatest"
+	"github.com/heed/heed/losses"
+)
+
+func TestSumsLeaveOutTokensInNoStep(t *testing.T) {
+	out := MustExecOnceN(xlatest.Backend(t), func(logProbs, step *Node) []*Node {
+		return []*Node{losses.NLL(logProbs, IsNonNegative(step)), losses.StepNLL(logProbs, step, 3)}
+	}, [][]float32{{-1, -2, -4}, {-8, -16, -32}}, [][]int32{{-1, 0, 0}, {2, -1, 0}})
+	if got := fmt.Sprint(out[0].Value(), out[1].Value()); got != "46 [38 0 8]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestHingeAndItsGradient(t *testing.T) {
+	const eps = 0.01
+	exec := MustNewExec(xlatest.Backend(t), func(nll, swapped, floor *Node) []*Node {
+		hinge := losses.Hinge(losses.LogRatio(nll, swapped, eps), floor)
+		return append([]*Node{hinge}, Gradient(hinge, nll, swapped, floor)...)
+	})
+	for name, c := range map[string]struct {
+		nll, swapped, floor float64
+		want                [4]float64
+	}{
+		"below the floor":    {1.99, 4, 1, [4]float64{1 - math.Ln2, 0.5, -0.25, 0}},
+		"above the floor":    {1.99, 4, 0.5, [4]float64{}},
+		"within rounding":    {1.99, 4, math.Ln2 + 5e-5, [4]float64{}},
+		"a certain response": {0, 0, 0, [4]float64{math.Log(eps / 1e-12), 1 / eps, 0, 0}},
+	} {
+		for i, got := range exec.MustExec(c.nll, c.swapped, c.floor) {
+			golden.Near(t, fmt.Sprint(name, ", output ", i), got.Value().(float64), c.want[i], 1e-9)
+		}
+	}
+	if got := exec.MustExec(1.0, 1.0, math.NaN())[0].Value().(float64); !math.IsNaN(got) {
+		t.Errorf("a NaN floor gave %g, and would go unnoticed", got)
+	}
+}

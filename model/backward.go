@@ -1,0 +1,93 @@
+package model
+
+import (
+	"errors"
+	"slices"
+
+	. "github.com/gomlx/gomlx/pkg/core/graph"
+
+	"github.com/heed/heed/internal/device"
+)
+
+// Backward adds to grads the gradient of the sum of cotangents[i] * LogProbs[i], and closes the pass.
+// Tiles that no nonzero cotangent depends on are skipped. After an error, grads holds a partial sum and must be discarded.
+func (p *Pass) Backward(cotangents []float32, grads Tensors) (err error) {
+	defer device.Recover(&err)
+	if p.layers == nil || len(cotangents) != len(p.LogProbs) {
+		return errors.New("model: Backward needs an open pass, made with Want.Backward, and a cotangent for each target")
+	}
+	defer p.Close()
+	m, live := p.model, p.live(cotangents)
+
+	dx := p.headBackward(cotangents, live, grads)
+	for l, layer := range slices.Backward(p.layers) {
+		for i := range layer {
+			if layer[i].q == nil { // forgotten to save memory; the same kernels give the same bits again
+				device.Free(p.layerForward(l, layer, i))
+			}
+		}
+		p.layerBackward(l, dx, live, grads)
+		for i := range layer {
+			layer[i].free()
+		}
+	}
+	for i, t := range p.tiles {
+		if live[i] {
+			sum := grads[embeddingName]
+			grads[embeddingName] = m.run("embed backward", m.embedBackwardKernel, sum, t.tokens, dx[i])[0]
+			device.Free(sum, dx[i])
+		}
+	}
+	return nil
+}
+
+func (a arithmetic) embedBackwardKernel(in []*Node) []*Node {
+	sum, tokens, dx := in[0], in[1], in[2]
+	// As in transformers, the padding token learns nothing from being read, even where it doubles as the end of a turn.
+	dx = Where(Equal(tokens, ConstAs(tokens, a.config.padToken)), ZerosLike(dx), dx)
+	return []*Node{ScatterSum(sum, InsertAxes(tokens, -1), dx, false, false)}
+}
+
+// live marks the tiles that hold an ancestor of a target whose cotangent is not zero.
+func (p *Pass) live(cotangents []float32) []bool {
+	before := make([]int, len(p.tree.Tokens)+1) // how many such targets are predicted before each node
+	for i, target := range p.tree.Targets {
+		if cotangents[i] != 0 {
+			before[target.Node+1]++
+		}
+	}
+	for node := range p.tree.Tokens {
+		before[node+1] += before[node]
+	}
+	live := make([]bool, len(p.tiles))
+	for node, end := range p.tree.End {
+		if before[end] > before[node] {
+			live[node/p.model.tileSize] = true
+		}
+	}
+	return live
+}
+
+// layerBackward turns dx from the cotangents of layer l's outputs into those of its inputs.
+// It goes through the tiles from the last, so that a tile's keys have heard from all their queries when its turn comes.
+func (p *Pass) layerBackward(l int, dx []device.Array, live []bool, grads Tensors) {
+	type arrays = []device.Array
+	m, layer, prefix := p.model, p.layers[l], layerPrefix(l)
+	d := make([]qkv, len(layer))
+	for i, t := range layer {
+		if live[i] {
+			d[i] = qkv{m.zerosLike(t.q), m.zerosLike(t.k), m.zerosLike(t.v)}
+		}
+	}
+	for i, t := range slices.Backward(layer) {
+		if !live[i] {
+			continue
+		}
+		dMix := m.backward(m.mix, prefix, arrays{t.x, t.attended}, t.mixed, arrays{dx[i]}, grads)
+		p.attendBackward(layer, i, dMix[1], d, live)
+		inputs := arrays{t.x, p.tiles[i].cos, p.tiles[i].sin}
+		dProject := m.backward(m.project, prefix, inputs, t.projected, arrays{d[i].q, d[i].k, d[i].v}, grads)
+		device.Free(dx[i], dMix[1], d[i].q, d[i].k, d[i].v)
+		dx[i] = m.add(dMix[0], dProject[0])
+	}
+}

@@ -1,0 +1,151 @@
+package model
+
+import (
+	"math"
+
+	"github.com/gomlx/gomlx/pkg/core/dtypes"
+	. "github.com/gomlx/gomlx/pkg/core/graph"
+	"github.com/gomlx/gomlx/pkg/core/shapes"
+
+	"github.com/heed/heed/internal/device"
+)
+
+// This file is the decoder's arithmetic on one tile of tokens. A layer is project, then attention
+// (attend.go), which alone looks beyond the tile, then mix.
+
+const (
+	embeddingName = "model.embed_tokens.weight"
+	headName      = "lm_head.weight"
+)
+
+// weight is a named parameter, as Hugging Face names and shapes it.
+type weight struct {
+	name string
+	dims []int
+}
+
+func linearWeights(name string, out, in int, bias bool) []weight {
+	weights := []weight{{name + ".weight", []int{out, in}}}
+	if bias {
+		weights = append(weights, weight{name + ".bias", []int{out}})
+	}
+	return weights
+}
+
+func normWeights(name string, width int) []weight {
+	return []weight{{name + ".weight", []int{width}}}
+}
+
+// projectStage maps x [tokens, width], and the rope's cos and sin, to
+// queries [kvHeads, group*tokens, headDim], already scaled, and keys and values [kvHeads, headDim, tokens].
+func projectStage(c Config) *stage {
+	s := &stage{name: "project", differentiable: 1}
+	s.uses(normWeights("input_layernorm", c.width),
+		linearWeights("self_attn.q_proj", c.heads*c.headDim, c.width, c.qkvBias),
+		linearWeights("self_attn.k_proj", c.kvHeads*c.headDim, c.width, c.qkvBias),
+		linearWeights("self_attn.v_proj", c.kvHeads*c.headDim, c.width, c.qkvBias))
+	if c.qkNorm {
+		s.uses(normWeights("self_attn.q_norm", c.headDim), normWeights("self_attn.k_norm", c.headDim))
+	}
+	s.build = func(b *builder, in []*Node) []*Node {
+		x, cos, sin := b.rmsNorm("input_layernorm", in[0]), in[1], in[2]
+		tokens := x.Shape().Dim(0)
+		heads := func(name string) *Node { return Reshape(b.linear(name, x), tokens, -1, c.headDim) }
+		q, k, v := heads("self_attn.q_proj"), heads("self_attn.k_proj"), heads("self_attn.v_proj")
+		if c.qkNorm {
+			q, k = b.rmsNorm("self_attn.q_norm", b.keep(q)), b.rmsNorm("self_attn.k_norm", b.keep(k))
+		}
+		q = MulScalar(rotate(q, cos, sin), 1/math.Sqrt(float64(c.headDim)))
+		k = rotate(k, cos, sin)
+		// The query heads that share a key head become more rows of one matrix.
+		q = Reshape(Transpose(q, 0, 1), c.kvHeads, -1, c.headDim)
+		return []*Node{q, TransposeAllAxes(k, 1, 2, 0), TransposeAllAxes(v, 1, 2, 0)}
+	}
+	return s
+}
+
+// mixStage maps x and what its queries attended to, shaped as they are, to the layer's output [tokens, width].
+func mixStage(c Config) *stage {
+	s := &stage{name: "mix", differentiable: 2}
+	s.uses(linearWeights("self_attn.o_proj", c.width, c.heads*c.headDim, c.outBias),
+		normWeights("post_attention_layernorm", c.width),
+		linearWeights("mlp.gate_proj", c.mlpWidth, c.width, c.mlpBias),
+		linearWeights("mlp.up_proj", c.mlpWidth, c.width, c.mlpBias),
+		linearWeights("mlp.down_proj", c.width, c.mlpWidth, c.mlpBias))
+	s.build = func(b *builder, in []*Node) []*Node {
+		x, tokens := in[0], in[0].Shape().Dim(0)
+		attended := Reshape(Transpose(Reshape(in[1], c.heads, tokens, c.headDim), 0, 1), tokens, -1)
+		x = b.keep(Add(x, b.linear("self_attn.o_proj", attended)))
+
+		normed := b.rmsNorm("post_attention_layernorm", x)
+		gate, up := b.keep(b.linear("mlp.gate_proj", normed)), b.keep(b.linear("mlp.up_proj", normed))
+		return []*Node{Add(x, b.linear("mlp.down_proj", Mul(Mul(gate, Sigmoid(gate)), up)))}
+	}
+	return s
+}
+
+// logitsStage maps hidden states [rows, width] to logits [rows, vocabulary].
+func logitsStage(c Config) *stage {
+	name := "lm_head"
+	if c.tied {
+		name = "model.embed_tokens"
+	}
+	s := &stage{name: "logits"}
+	s.uses(normWeights("model.norm", c.width), linearWeights(name, c.Vocabulary, c.width, false))
+	s.build = func(b *builder, in []*Node) []*Node {
+		return []*Node{b.linear(name, b.rmsNorm("model.norm", in[0]))}
+	}
+	return s
+}
+
+// headStage maps hidden states and targets [rows] to the targets' log-probabilities and the likeliest tokens.
+// Logits are the largest activation of all, so they are computed again rather than kept.
+func headStage(c Config) *stage {
+	inner := logitsStage(c)
+	s := &stage{name: "head", weights: inner.weights, differentiable: 1}
+	s.build = func(b *builder, in []*Node) []*Node {
+		logits := inner.build(b, in)[0]
+		shifted := Sub(logits, StopGradient(ReduceAndKeep(logits, ReduceMax, 1)))
+		token := Iota(logits.Graph(), shapes.Make(dtypes.Int32, logits.Shape().Dimensions...), 1)
+		target := MaskedReduceSum(shifted, Equal(token, InsertAxes(in[1], -1)), 1)
+		return []*Node{Sub(target, Log(ReduceSum(Exp(shifted), 1))), ArgMax(logits, 1, dtypes.Int32)}
+	}
+	return s
+}
+
+func (b *builder) linear(name string, x *Node) *Node {
+	y := b.product(x, 1, b.weights[name+".weight"], 1)
+	if bias, ok := b.weights[name+".bias"]; ok {
+		y = Add(y, InsertAxes(bias, 0))
+	}
+	return y
+}
+
+func (b *builder) rmsNorm(name string, x *Node) *Node {
+	rms := Sqrt(AddScalar(ReduceAndKeep(Square(x), ReduceMean, -1), b.config.normEps))
+	return Mul(Mul(x, Reciprocal(rms)), ExpandLeftToRank(b.weights[name+".weight"], x.Rank()))
+}
+
+// rotate applies the rope to x [tokens, heads, headDim], pairing each dimension with the one half a head on.
+func rotate(x, cos, sin *Node) *Node {
+	cos, sin = InsertAxes(cos, 1), InsertAxes(sin, 1)
+	half := Split(x, 2, 2)
+	return Concatenate([]*Node{
+		Sub(Mul(half[0], cos), Mul(half[1], sin)),
+		Add(Mul(half[1], cos), Mul(half[0], sin)),
+	}, 2)
+}
+
+// product multiplies two matrices, or two stacks of them, summing over the given axis of each.
+// In bf16 only the operands are rounded: sums and results are float32.
+func (a arithmetic) product(l *Node, lAxis int, r *Node, rAxis int) *Node {
+	var stack []int
+	if l.Rank() == 3 {
+		stack = []int{0}
+	}
+	dot := Dot(l, r)
+	if a.bf16 {
+		dot = device.QuickBF16(Dot(ConvertDType(l, dtypes.BFloat16), ConvertDType(r, dtypes.BFloat16)))
+	}
+	return dot.General([]int{lAxis}, stack, []int{rAxis}, stack)
+}

@@ -1,0 +1,189 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/device"
+)
+
+// Request asks for one episode's next response.
+type Request struct {
+	Cache   *Cache
+	Prompt  []int32
+	Bias    data.Bias  // its spans index Prompt
+	Choices [][]int32  // the responses allowed, none the beginning of another; nil allows any text
+	Rand    *rand.Rand // the episode's own, so that batching doesn't change its draws; unused when greedy
+}
+
+// continuation is the sequence that scores a response to the prompt.
+func continuation(prompt, response []int32, bias data.Bias) *data.Sequence {
+	ids := slices.Concat(prompt, response)
+	return &data.Sequence{IDs: ids, Bias: bias, Steps: []data.Step{{Trained: data.Span{Start: len(prompt), End: len(ids)}}}}
+}
+
+func checkRequests(requests []Request, needChoices bool) error {
+	for _, r := range requests {
+		empty := slices.ContainsFunc(r.Choices, func(choice []int32) bool { return len(choice) == 0 })
+		if r.Cache == nil || len(r.Prompt) == 0 || empty || len(r.Choices) == 0 && (needChoices || r.Choices != nil) {
+			return errors.New("model: a request lacks its cache, its prompt or a choice")
+		}
+		if slices.ContainsFunc(r.Bias.Spans, func(s data.Span) bool { return s.Start < 0 || s.End > len(r.Prompt) }) {
+			return errors.New("model: a request's bias lies outside its prompt")
+		}
+		if err := checkBias(r.Bias); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Rank picks one of each request's choices by its total log-probability, scoring them all as one prefix tree.
+func (m *Model) Rank(ctx context.Context, requests []Request, s Sampling) (_ [][]int32, err error) {
+	defer device.Recover(&err)
+	if err := checkRequests(requests, true); err != nil {
+		return nil, err
+	}
+	caches, trees := make([]*Cache, len(requests)), make([]*data.Tree, len(requests))
+	for i, r := range requests {
+		sequences := make([]*data.Sequence, len(r.Choices))
+		for j, choice := range r.Choices {
+			sequences[j] = continuation(r.Prompt, choice, r.Bias)
+		}
+		caches[i], trees[i] = r.Cache, data.Pack(sequences)
+	}
+	p, x := m.extend(ctx, caches, trees)
+	defer p.Close()
+	defer device.Free(x...)
+	p.headForward(x, Want{})
+
+	picked, logProbs := make([][]int32, len(requests)), p.LogProbs
+	for i, r := range requests {
+		totals := make([]float32, len(r.Choices))
+		for j, choice := range r.Choices {
+			for _, logProb := range logProbs[:len(choice)] {
+				totals[j] += logProb
+			}
+			logProbs = logProbs[len(choice):]
+		}
+		j, err := s.draw(totals, r.Rand)
+		if err != nil {
+			return nil, err
+		}
+		picked[i] = r.Choices[j]
+	}
+	return picked, nil
+}
+
+// reply is a response being written.
+type reply struct {
+	Request // whose Choices shrink to those that begin with ids
+	ids     []int32
+	done    bool
+}
+
+// Generate writes a response to each request, a token at a time. A free one ends with a stop token,
+// which is returned too, or at s.MaxTokens; one with choices is exactly one of them.
+func (m *Model) Generate(ctx context.Context, requests []Request, s Sampling) (_ [][]int32, err error) {
+	defer device.Recover(&err)
+	if err := checkRequests(requests, false); err != nil {
+		return nil, err
+	}
+	replies := make([]*reply, len(requests))
+	for i, r := range requests {
+		replies[i] = &reply{Request: r}
+		replies[i].advance(s)
+	}
+	for open := slices.Clone(replies); ; {
+		if open = slices.DeleteFunc(open, func(r *reply) bool { return r.done }); len(open) == 0 {
+			break
+		}
+		for i, logits := range m.next(ctx, open) {
+			if err := open[i].write(logits, s); err != nil {
+				return nil, err
+			}
+		}
+	}
+	out := make([][]int32, len(replies))
+	for i, r := range replies {
+		out[i] = r.ids
+	}
+	return out, nil
+}
+
+// next gives the logits of each reply's next token.
+func (m *Model) next(ctx context.Context, replies []*reply) [][]float32 {
+	caches, trees, order := make([]*Cache, len(replies)), make([]*data.Tree, len(replies)), make([]int, len(replies))
+	for i, r := range replies {
+		anyToken := continuation(slices.Concat(r.Prompt, r.ids), []int32{0}, r.Bias)
+		caches[i], trees[i], order[i] = r.Cache, data.Pack([]*data.Sequence{anyToken}), i
+	}
+	p, x := m.extend(ctx, caches, trees)
+	defer p.Close()
+	defer device.Free(x...)
+
+	var logits [][]float32
+	for group := range slices.Chunk(order, p.model.headRows()) {
+		r := p.gather(group, x)
+		out := m.forward(m.logitsOnly, "", r.hidden)[0]
+		values := device.Download[float32](m.device, out)
+		logits = slices.AppendSeq(logits, slices.Chunk(values[:len(group)*m.config.Vocabulary], m.config.Vocabulary))
+		device.Free(out)
+		r.free()
+	}
+	return logits
+}
+
+// allowed lists the tokens with which some choice goes on.
+func (r *reply) allowed() (tokens []int32) {
+	for _, choice := range r.Choices {
+		tokens = append(tokens, choice[len(r.ids)])
+	}
+	slices.Sort(tokens)
+	return slices.Compact(tokens)
+}
+
+// write draws the next token.
+func (r *reply) write(logits []float32, s Sampling) error {
+	allowed := r.allowed()
+	if allowed != nil {
+		all := logits
+		logits = make([]float32, len(allowed))
+		for i, token := range allowed {
+			logits[i] = all[token]
+		}
+	}
+	i, err := s.draw(logits, r.Rand)
+	if err != nil {
+		return err
+	}
+	token := int32(i)
+	if allowed != nil {
+		token = allowed[i]
+		r.Choices = slices.DeleteFunc(slices.Clone(r.Choices), func(choice []int32) bool { return choice[len(r.ids)] != token })
+	}
+	r.ids = append(r.ids, token)
+	r.advance(s)
+	return nil
+}
+
+// advance writes the tokens that the choices leave no say in, which needs no model, and notes whether the reply is done.
+func (r *reply) advance(s Sampling) {
+	if r.Choices == nil {
+		r.done = len(r.ids) >= s.MaxTokens || len(r.ids) > 0 && slices.Contains(s.Stop, r.ids[len(r.ids)-1])
+		return
+	}
+	for {
+		if r.done = slices.ContainsFunc(r.Choices, func(choice []int32) bool { return len(choice) == len(r.ids) }); r.done {
+			return
+		}
+		allowed := r.allowed()
+		if len(allowed) > 1 {
+			return
+		}
+		r.ids = append(r.ids, allowed[0])
+	}
+}

@@ -1,0 +1,119 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+
+	. "github.com/gomlx/gomlx/pkg/core/graph"
+
+	"github.com/heed/heed/internal/device"
+)
+
+// rows is a group of targets that go through the head together. Only positions that predict
+// a target are projected onto the vocabulary, which for an agent's episodes is a small share.
+type rows struct {
+	targets        []int  // indices into the tree's targets
+	picks          []pick // where their hidden states lie
+	hidden, tokens device.Array
+}
+
+// pick holds, for each row, its place in one tile, or -1 if it lies in another.
+type pick struct {
+	tile   int
+	places device.Array
+}
+
+func (r rows) free() {
+	for _, pick := range r.picks {
+		device.Free(pick.places)
+	}
+	device.Free(r.hidden, r.tokens)
+}
+
+// headRows is the size of a group: half a tile, unless tiles are small.
+func (m *Model) headRows() int { return max(m.tileSize/2, min(m.tileSize, 64)) }
+
+// headForward scores the targets from the last layer's output x.
+func (p *Pass) headForward(x []device.Array, want Want) {
+	m, targets := p.model, p.tree.Targets
+	p.LogProbs, p.Likeliest = make([]float32, len(targets)), make([]int32, len(targets))
+	order := make([]int, len(targets))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(targets[a].Node, targets[b].Node) })
+
+	for group := range slices.Chunk(order, m.headRows()) {
+		p.checkContext()
+		r := p.gather(group, x)
+		out := m.forward(m.head, "", r.hidden, r.tokens)
+		logProbs, likeliest := device.Download[float32](m.device, out[0]), device.Download[int32](m.device, out[1])
+		for row, i := range group {
+			p.LogProbs[i], p.Likeliest[i] = logProbs[row], likeliest[row]
+		}
+
+		device.Free(out...)
+		if want.Backward {
+			p.rows = append(p.rows, r)
+		} else {
+			r.free()
+		}
+	}
+}
+
+// gather collects the hidden states that predict a group of targets, which are in the order of their nodes.
+func (p *Pass) gather(group []int, x []device.Array) rows {
+	m, size := p.model, p.model.headRows()
+	r := rows{targets: group, hidden: m.zeros(size, m.config.width)}
+	tokens := make([]int32, size)
+	for row := 0; row < len(group); {
+		tile := int(p.tree.Targets[group[row]].Node) / m.tileSize
+		places := slices.Repeat([]int32{-1}, size)
+		for ; row < len(group) && int(p.tree.Targets[group[row]].Node)/m.tileSize == tile; row++ {
+			target := p.tree.Targets[group[row]]
+			places[row], tokens[row] = target.Node%int32(m.tileSize), target.Token
+		}
+		pick := pick{tile, device.Upload(m.device, places, size)}
+		r.picks = append(r.picks, pick)
+		device.Replace(m.run("pick", func(in []*Node) []*Node {
+			return []*Node{splice(in[0], in[1], in[2], 0)}
+		}, r.hidden, x[tile], pick.places), &r.hidden)
+	}
+	r.tokens = device.Upload(m.device, tokens, size)
+	return r
+}
+
+// headBackward returns the cotangent of the last layer's output, for each live tile.
+func (p *Pass) headBackward(cotangents []float32, live []bool, grads Tensors) []device.Array {
+	m := p.model
+	dx := make([]device.Array, len(p.tiles))
+	for i := range dx {
+		if live[i] {
+			dx[i] = m.zeros(m.tileSize, m.config.width)
+		}
+	}
+	for _, r := range p.rows {
+		p.checkContext()
+		values := make([]float32, m.headRows())
+		for row, i := range r.targets {
+			values[row] = cotangents[i]
+		}
+		if !slices.ContainsFunc(values, func(v float32) bool { return v != 0 }) {
+			continue
+		}
+		dLogProbs := device.Upload(m.device, values, len(values))
+		dHidden := m.backward(m.head, "", []device.Array{r.hidden, r.tokens}, nil, []device.Array{dLogProbs}, grads)[0]
+		for _, pick := range r.picks {
+			if !live[pick.tile] {
+				continue
+			}
+			device.Replace(m.run("pick backward", func(in []*Node) []*Node {
+				dx, dHidden, places := in[0], in[1], in[2]
+				dHidden = Where(IsNonNegative(places), dHidden, ZerosLike(dHidden))
+				return []*Node{ScatterSum(dx, InsertAxes(MaxScalar(places, 0), -1), dHidden, false, false)}
+			}, dx[pick.tile], dHidden, pick.places), &dx[pick.tile])
+		}
+		device.Free(dLogProbs, dHidden)
+	}
+	return dx
+}

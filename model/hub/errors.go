@@ -1,0 +1,64 @@
+package hub
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+
+	"github.com/heed/heed/internal/download"
+)
+
+// A notExistError matches fs.ErrNotExist without adding its words to the message.
+type notExistError string
+
+func (e notExistError) Error() string        { return string(e) }
+func (e notExistError) Is(target error) bool { return target == fs.ErrNotExist }
+
+func notExist(format string, args ...any) error { return notExistError(fmt.Sprintf(format, args...)) }
+
+// refusal returns the status of an answer and the hub's own name for the reason, which mirrors omit.
+func refusal(err error) (status int, reason string) {
+	if e, ok := errors.AsType[*download.StatusError](err); ok {
+		return e.Code, e.Header.Get("X-Error-Code")
+	}
+	return 0, ""
+}
+
+// isAbsent reports whether err says that a commit, which is known to exist, has no such file.
+func isAbsent(err error) bool {
+	status, reason := refusal(err)
+	return status == http.StatusNotFound && (reason == "" || reason == "EntryNotFound")
+}
+
+// explain turns the failure to fetch a file into what the user can do about it.
+func (r *repo) explain(err error, file string) error {
+	if err == nil {
+		return nil
+	}
+	server := r.settings.Server()
+	token := "set HF_TOKEN to a token that may read it"
+	if r.settings.Token != "" {
+		token = "check that the token in " + r.settings.TokenSource + " is valid and may read it"
+	}
+	_, local := errors.AsType[*fs.PathError](err)
+	switch status, reason := refusal(err); {
+	case reason == "GatedRepo":
+		return fmt.Errorf("%s is gated: ask for access at %s/%s, and %s", r.name, server, r.name, token)
+	case reason == "RevisionNotFound":
+		return notExist("%s has no revision %q: check model_revision", r.name, r.revision)
+	case reason == "EntryNotFound", isAbsent(err) && file != configFile:
+		return notExist("%s has no %s at revision %q, and heed needs that file", r.name, file, r.revision)
+	case status == http.StatusNotFound, status == http.StatusUnauthorized:
+		// To a stranger the hub answers 401 for private and for unknown repositories alike.
+		return notExist("%q is not a folder, and %s shows no such model at revision %q (%d): check the spelling; if it is private, %s",
+			r.name, server, r.revision, status, token)
+	case status == http.StatusForbidden:
+		return fmt.Errorf("%q is not a folder, and %s refuses access to its %s (403): check the name, and %s", r.name, server, file, token)
+	case local:
+		return fmt.Errorf("saving %s/%s: %v: mend that, or set HF_HOME to another folder", r.name, file, err)
+	default:
+		return fmt.Errorf("%q is not a folder, and fetching its %s from %s failed: %v: check the network, HTTPS_PROXY and HF_ENDPOINT; a download resumes where it stopped",
+			r.name, file, server, err)
+	}
+}

@@ -1,0 +1,102 @@
+// Package model is the decoder (Llama, SmolLM2, Qwen2 and Qwen3) and the one question that every job asks of it:
+// how likely are these tokens after those, and where did it look?
+//
+// [Open] checks a Hugging Face folder and [Source.Load] puts its weights on a device. [Model.Forward] scores a
+// [data.Tree]; [Pass.Backward] takes the cotangents of those scores, so an objective is any function of log-probabilities.
+//
+// A tree is cut into tiles of a fixed size, and Go drives a few small kernels over layers and tiles.
+// Compile time therefore depends on neither depth nor length, and memory is linear in length.
+package model
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/heed/heed/internal/device"
+)
+
+// Options says how a model computes.
+type Options struct {
+	BF16 bool // round the operands of matrix products to bf16; weights, sums and all else stay float32
+	GPU  bool // size tiles and kept activations for a GPU
+}
+
+// OptionsFor gives the options for a CPU or a GPU. Unless bf16 says otherwise, only a GPU computes in it.
+func OptionsFor(gpu bool, bf16 *bool) Options {
+	return Options{BF16: *cmp.Or(bf16, &gpu), GPU: gpu}
+}
+
+// Model is a decoder with its weights on a device.
+type Model struct {
+	// Weights are the float32 master weights, under their Hugging Face names. An optimiser replaces them between passes.
+	Weights Tensors
+
+	arithmetic
+	device             *device.Device
+	project, mix, head *stage
+	logitsOnly         *stage
+	tileSize           int // tokens
+	keepBytes          int // the most that a pass keeps of what its backward pass could compute again
+}
+
+func newModel(d *device.Device, c Config, o Options) *Model {
+	m := &Model{
+		arithmetic: arithmetic{c, o.BF16}, device: d,
+		project: projectStage(c), mix: mixStage(c), head: headStage(c), logitsOnly: logitsStage(c),
+		tileSize: 256, keepBytes: 1400 << 20,
+	}
+	switch {
+	case o.GPU:
+		m.tileSize, m.keepBytes = 1024, 8<<30
+	case c.width <= 128: // in a narrow model attention is most of the work, and small tiles waste less of it
+		m.tileSize = 128
+	}
+	return m
+}
+
+// Capacity is the size of the largest tree, in tokens, whose activations are all kept for the backward pass.
+// A larger tree gives the same result, but its first layers are computed twice.
+func (m *Model) Capacity() int { return m.keptTokens() / m.tileSize * m.tileSize }
+
+func (m *Model) keptTokens() int {
+	c := m.config
+	queries, keys := c.heads*c.headDim, c.kvHeads*c.headDim
+	floats := 2*c.width + 2*c.mlpWidth + 2*queries + 2*keys
+	if c.qkNorm {
+		floats += queries + keys
+	}
+	return m.keepBytes / (4 * floats * c.layers)
+}
+
+// Zeros returns an array of zeros for each weight: the start of a sum of gradients, or of an optimiser's moments.
+func (m *Model) Zeros() (_ Tensors, err error) {
+	defer device.Recover(&err)
+	zeros := Tensors{}
+	for name, w := range m.Weights {
+		zeros[name] = m.zerosLike(w)
+	}
+	return zeros, nil
+}
+
+func layerPrefix(l int) string { return "model.layers." + strconv.Itoa(l) + "." }
+
+// eachWeight yields the weights that the configuration calls for.
+func (c Config) eachWeight(yield func(weight) bool) {
+	weights := headStage(c).weights
+	if !c.tied {
+		weights = append(weights, weight{embeddingName, []int{c.Vocabulary, c.width}})
+	}
+	for _, w := range weights {
+		if !yield(w) {
+			return
+		}
+	}
+	weights = append(projectStage(c).weights, mixStage(c).weights...)
+	for l := range c.layers {
+		for _, w := range weights {
+			if !yield(weight{layerPrefix(l) + w.name, w.dims}) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package model
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/nlpodyssey/safetensors"
+	"github.com/x448/float16"
+	"golang.org/x/sys/unix"
+
+	"github.com/heed/heed/internal/device"
+)
+
+// Tensors is a set of float32 arrays on a device, by name: weights, their gradients, or an optimiser's moments.
+type Tensors map[string]device.Array
+
+// Names lists the tensors in a fixed order, on which the rounding of any sum over them depends.
+func (t Tensors) Names() []string { return slices.Sorted(maps.Keys(t)) }
+
+// Free releases the tensors.
+func (t Tensors) Free() {
+	for _, a := range t {
+		device.Free(a)
+	}
+}
+
+// Write writes a safetensors file, fetching one tensor from the device at a time. It refuses to write a NaN or an infinity.
+func (t Tensors) Write(d *device.Device, w io.Writer) (err error) {
+	defer device.Recover(&err)
+	views := map[string]deviceView{}
+	for name, a := range t {
+		views[name] = deviceView{d, name, a}
+	}
+	return safetensors.SerializeToWriter(views, map[string]string{"format": "pt"}, w)
+}
+
+// ReadTensors reads a safetensors file onto a device.
+func ReadTensors(d *device.Device, path string) (_ Tensors, err error) {
+	defer device.Recover(&err)
+	file, err := mapFile(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.close()
+	t := Tensors{}
+	for _, view := range file.Tensors() {
+		t[view.Name] = upload(d, view.TensorView)
+	}
+	return t, nil
+}
+
+// deviceView presents an array to the safetensors writer.
+type deviceView struct {
+	device *device.Device
+	name   string
+	array  device.Array
+}
+
+func (v deviceView) DType() safetensors.DType { return safetensors.F32 }
+func (v deviceView) DataLen() uint64          { return 4 * uint64(v.array.Size()) }
+
+func (v deviceView) Shape() (shape []uint64) {
+	for _, n := range v.array.Shape().Dimensions {
+		shape = append(shape, uint64(n))
+	}
+	return shape
+}
+
+func (v deviceView) Data() []byte {
+	values := device.Download[float32](v.device, v.array)
+	for _, x := range values {
+		if x-x != 0 {
+			panic(fmt.Errorf("%s holds %g, which would spoil the checkpoint", v.name, x))
+		}
+	}
+	return bytesOf(values)
+}
+
+// bytesOf relies on a little-endian host, as XLA's plugins do.
+func bytesOf(values []float32) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
+}
+
+// mappedFile is a safetensors file in read-only memory.
+type mappedFile struct {
+	safetensors.SafeTensors
+	bytes []byte
+}
+
+func mapFile(path string) (_ *mappedFile, err error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() == 0 {
+		return nil, fmt.Errorf("%s is empty; download or copy it again", path)
+	}
+	file := &mappedFile{}
+	if file.bytes, err = unix.Mmap(int(f.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", path, err)
+	}
+	if err := file.parse(); err != nil {
+		file.close()
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return file, nil
+}
+
+func (f *mappedFile) parse() (err error) {
+	defer device.Recover(&err)
+	if strings.HasPrefix(string(f.bytes[:min(len(f.bytes), 32)]), "version https://git-lfs") {
+		return errors.New("this is a Git LFS pointer, not the weights; run `git lfs pull`")
+	}
+	if f.SafeTensors, err = safetensors.Deserialize(f.bytes); err != nil {
+		return fmt.Errorf("not a whole safetensors file (%w); download or copy it again", err)
+	}
+	return nil
+}
+
+// close can fail only for an address that was never mapped.
+func (f *mappedFile) close() { _ = unix.Munmap(f.bytes) }
+
+func dimsOf(view safetensors.TensorView) (dims []int) {
+	for _, n := range view.Shape() {
+		dims = append(dims, int(n))
+	}
+	return dims
+}
+
+func checkDType(view safetensors.TensorView) error {
+	if !slices.Contains([]safetensors.DType{safetensors.F32, safetensors.BF16, safetensors.F16}, view.DType()) {
+		return fmt.Errorf("dtype %s is not supported, only F32, BF16 and F16", view.DType())
+	}
+	return nil
+}
+
+// upload widens a stored tensor to float32 on the device.
+func upload(d *device.Device, view safetensors.TensorView) device.Array {
+	if err := checkDType(view); err != nil {
+		panic(err)
+	}
+	raw := view.Data()
+	values := make([]float32, len(raw)/int(view.DType().Size()))
+	switch view.DType() {
+	case safetensors.F32:
+		copy(bytesOf(values), raw)
+	case safetensors.BF16:
+		for i := range values {
+			values[i] = math.Float32frombits(uint32(binary.LittleEndian.Uint16(raw[2*i:])) << 16)
+		}
+	case safetensors.F16:
+		for i := range values {
+			values[i] = float16.Frombits(binary.LittleEndian.Uint16(raw[2*i:])).Float32()
+		}
+	}
+	return device.Upload(d, values, dimsOf(view)...)
+}

@@ -1,0 +1,145 @@
+package tokenizer
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const (
+	tokenizerFile = "tokenizer.json"
+	configFile    = "tokenizer_config.json"
+	specialsFile  = "special_tokens_map.json"
+	templateFile  = "chat_template.jinja"
+	toolUseFile   = "additional_chat_templates/tool_use.jinja"
+	modelFile     = "config.json"
+)
+
+// tokenizerSpec is tokenizer.json. Its post-processor only adds BOS and EOS,
+// which is the chat template's job here, and so is not read.
+type tokenizerSpec struct {
+	AddedTokens  []addedToken `json:"added_tokens"`
+	Normalizer   *stageSpec   `json:"normalizer"`
+	PreTokenizer *stageSpec   `json:"pre_tokenizer"`
+	Decoder      *stageSpec   `json:"decoder"`
+	Model        bpeSpec      `json:"model"`
+}
+
+// Load reads the tokenizer of a Hugging Face model folder: tokenizer.json and,
+// where present, tokenizer_config.json, special_tokens_map.json and
+// chat_template.jinja. It also looks at config.json's model_type, which can
+// overrule the tokenizer's class. A missing or faulty chat template is left for
+// [Tokenizer.Render] to report.
+func Load(dir string) (*Tokenizer, error) {
+	files := map[string][]byte{}
+	for _, name := range []string{tokenizerFile, configFile, specialsFile, templateFile, toolUseFile, modelFile} {
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		switch {
+		case err == nil:
+			files[name] = data
+		case !errors.Is(err, fs.ErrNotExist):
+			return nil, err
+		case name == tokenizerFile:
+			return nil, fmt.Errorf("%w; if the model has only vocab.json and merges.txt, load its tokenizer in transformers and call save_pretrained", err)
+		}
+	}
+	t, err := parse(files)
+	if err != nil {
+		return nil, fmt.Errorf("tokenizer in %s: %w", dir, err)
+	}
+	return t, nil
+}
+
+func parse(files map[string][]byte) (*Tokenizer, error) {
+	var spec tokenizerSpec
+	if err := decodeFile(files, tokenizerFile, &spec); err != nil {
+		return nil, err
+	}
+	// The file is checked as it stands, even if its class then replaces a part.
+	if err := spec.Model.check(); err != nil {
+		return nil, fmt.Errorf("%s: %w", tokenizerFile, err)
+	}
+	if _, err := newPipeline(&spec); err != nil {
+		return nil, fmt.Errorf("%s: %w", tokenizerFile, err)
+	}
+	config, err := readConfig(files)
+	if err != nil {
+		return nil, err
+	}
+	config.rebuild(&spec)
+	t, err := build(&spec, config)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", tokenizerFile, err)
+	}
+	t.chat = newChatTemplates(files, config)
+	delete(files, modelFile)   // the model's, not the tokenizer's
+	delete(files, toolUseFile) // read only to be refused
+	t.files = files
+	return t, nil
+}
+
+func build(spec *tokenizerSpec, config *config) (t *Tokenizer, err error) {
+	var vocab map[string]int32
+	if err := json.Unmarshal(spec.Model.Vocab, &vocab); err != nil || len(vocab) == 0 {
+		return nil, errors.New("model.vocab must map tokens to ids")
+	}
+	t = &Tokenizer{}
+	for token, id := range vocab {
+		if id < 0 || id >= maxID {
+			return nil, fmt.Errorf("the token %q has the impossible id %d", token, id)
+		}
+		text, _ := tokenBytes(token)
+		t.setText(id, text)
+	}
+	if t.pipeline, err = newPipeline(spec); err != nil {
+		return nil, err
+	}
+	if t.bpe, err = newBPE(&spec.Model, vocab); err != nil {
+		return nil, err
+	}
+	added := config.addedTokens(spec.AddedTokens, vocab)
+	for _, token := range added {
+		t.setText(token.ID, token.Content)
+	}
+	t.added = newAddedTokens(added, t.pipeline.nfc)
+	return t, nil
+}
+
+func (t *Tokenizer) setText(id int32, text string) {
+	if missing := int(id) + 1 - len(t.text); missing > 0 {
+		t.text = append(t.text, make([]string, missing)...)
+	}
+	t.text[id] = text
+}
+
+// decodeFile reads a JSON file into v, which it leaves alone if there is none.
+func decodeFile(files map[string][]byte, name string, v any) error {
+	data, ok := files[name]
+	if !ok {
+		return nil
+	}
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	err := json.Unmarshal(data, v)
+	if err == nil {
+		return nil
+	}
+	if bytes.HasPrefix(data, []byte("version https://git-lfs")) {
+		return fmt.Errorf("%s is a Git LFS pointer; run `git lfs pull` in the model's folder", name)
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(data[:syntax.Offset], []byte("\n"))
+		return fmt.Errorf("%s: line %d: %w; it must be JSON in UTF-8, so mend it or download it again", name, line, err)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s: unexpected %s at %q", name, wrong.Value, wrong.Field)
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+func unsupported(format string, args ...any) error {
+	return fmt.Errorf("%s is not supported; heed reads byte-level BPE as in GPT-2, SmolLM2, Llama 3, Qwen2 and Qwen3", fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,148 @@
+// Package tokenizer turns conversations into text and text into tokens, as
+// transformers' AutoTokenizer does for a model folder.
+//
+// [Tokenizer.Render] runs the model's own chat template. [Tokenizer.Encode]
+// then takes the text through four stages, keeping track of where each token
+// came from:
+//
+//  1. Added tokens, such as <|im_end|>, are cut out whole.
+//  2. The rest is normalised to NFC, if the model asks for that.
+//  3. Regular expressions split it into words.
+//  4. Byte-pair encoding merges the bytes of each word into tokens.
+//
+// That covers the byte-level BPE of GPT-2, SmolLM2, Llama 3, Qwen2 and Qwen3.
+// [Load] refuses any other kind of tokenizer by name.
+package tokenizer
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A Tokenizer is a model's vocabulary and chat template. It is safe for
+// concurrent use.
+type Tokenizer struct {
+	files    map[string][]byte
+	added    *addedTokens
+	pipeline pipeline
+	bpe      *bpe
+	text     []string // by id
+	chat     chatTemplates
+}
+
+// A Span is the bytes [Start, End) of a text.
+type Span struct{ Start, End int }
+
+// Encode returns the tokens of text and the bytes that each came from. It adds
+// no BOS or EOS. A special token that overlaps a literal span stays text, so
+// that a message can't end its own turn; other added tokens always match.
+//
+// Offsets never go backwards, and include a token's leading space. Tokens that
+// share a character get their own bytes of it, unless normalisation changed it:
+// then each gets all of it. Invalid UTF-8 is encoded byte for byte. A byte that
+// the vocabulary lacks is dropped, as in transformers.
+func (t *Tokenizer) Encode(text string, literal ...Span) (ids []int32, offsets []Span) {
+	const bytesPerToken = 3 // a little under what prose has
+	e := encoder{
+		Tokenizer: t,
+		literal:   literal,
+		ids:       make([]int32, 0, len(text)/bytesPerToken),
+		offsets:   make([]Span, 0, len(text)/bytesPerToken),
+	}
+	e.encode(text)
+	return e.ids, e.offsets
+}
+
+// Decode returns the bytes that ids stand for, special tokens included. The
+// result is invalid UTF-8 if ids start or end within a character. An id outside
+// the vocabulary gives nothing, as in transformers.
+func (t *Tokenizer) Decode(ids []int32) string {
+	var b strings.Builder
+	for _, id := range ids {
+		if 0 <= id && int(id) < len(t.text) {
+			b.WriteString(t.text[id])
+		}
+	}
+	return b.String()
+}
+
+// IsSpecial reports whether id is a special token, such as the end of a turn.
+func (t *Tokenizer) IsSpecial(id int32) bool { return t.added.special[id] }
+
+// Specials returns how many special tokens text spells.
+func (t *Tokenizer) Specials(text string) int {
+	e := encoder{Tokenizer: t, addedOnly: true}
+	e.encode(text)
+	n := 0
+	for _, id := range e.ids {
+		if t.IsSpecial(id) {
+			n++
+		}
+	}
+	return n
+}
+
+// Size returns the highest id plus one. A model's embedding may be larger.
+func (t *Tokenizer) Size() int { return len(t.text) }
+
+// Files returns the tokenizer's files as they were read, by name. The caller
+// must not change their bytes.
+func (t *Tokenizer) Files() map[string][]byte { return maps.Clone(t.files) }
+
+// An encoder is the state of one call to Encode.
+type encoder struct {
+	*Tokenizer
+	literal   []Span
+	addedOnly bool // leave out the text between added tokens
+	ids       []int32
+	offsets   []Span
+}
+
+func (e *encoder) encode(text string) {
+	e.cutAdded(&e.added.raw, passage{text: text}, func(raw passage) {
+		if e.pipeline.nfc {
+			raw = normalize(raw)
+		}
+		e.cutAdded(&e.added.normalized, raw, e.encodeWords)
+	})
+}
+
+// cutAdded emits the added tokens in p, and hands what lies between to rest.
+func (e *encoder) cutAdded(tokens *trie, p passage, rest func(passage)) {
+	done := 0
+	for token, at := range tokens.matches(p.text) {
+		if token.Special && e.isLiteral(p.source(at)) {
+			continue
+		}
+		at = token.widen(p.text, at, done)
+		if done < at.Start {
+			rest(p.slice(done, at.Start))
+		}
+		e.emit(token.ID, p.source(at))
+		done = at.End
+	}
+	if done < len(p.text) {
+		rest(p.slice(done, len(p.text)))
+	}
+}
+
+func (e *encoder) isLiteral(s Span) bool {
+	return slices.ContainsFunc(e.literal, func(l Span) bool { return max(l.Start, s.Start) < min(l.End, s.End) })
+}
+
+func (e *encoder) encodeWords(p passage) {
+	if e.addedOnly {
+		return
+	}
+	e.pipeline.words(p.text, func(word string, at, floor int) {
+		for _, piece := range e.bpe.encode(word) {
+			e.emit(piece.id, p.source(Span{max(at+int(piece.start), floor), at + int(piece.end)}))
+		}
+	})
+}
+
+func (e *encoder) emit(id int32, at Span) {
+	e.ids = append(e.ids, id)
+	e.offsets = append(e.offsets, at)
+}

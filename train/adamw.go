@@ -1,0 +1,84 @@
+package train
+
+import (
+	"math"
+
+	. "github.com/gomlx/gomlx/pkg/core/graph"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/model"
+)
+
+// adamW is torch.optim.AdamW after clip_grad_norm_, with transformers' rule that norms and biases don't decay.
+type adamW struct {
+	device         *device.Device
+	job            *configs.Job
+	mean, variance model.Tensors // the running moments of the gradient
+}
+
+// globalNorm is the L2 norm of all the gradients together.
+func globalNorm(d *device.Device, grads model.Tensors) (_ float64, err error) {
+	defer device.Recover(&err)
+	var sum float64
+	for _, name := range grads.Names() {
+		squares := d.Run("sum of squares", func(in []*Node) []*Node {
+			return []*Node{ReduceAllSum(Square(in[0]))}
+		}, grads[name])[0]
+		sum += float64(device.Download[float32](d, squares)[0])
+		device.Free(squares)
+	}
+	return math.Sqrt(sum), nil
+}
+
+// step makes update number t, counted from 1, given the gradients' global norm.
+// XLA updates nothing in place, so each array is replaced on its own, and the next can take the memory that it leaves.
+func (o *adamW) step(weights, grads model.Tensors, norm, rate float64, t int) (err error) {
+	defer device.Recover(&err)
+	j, clip := o.job, 1.0
+	if j.MaxGradNorm > 0 {
+		clip = min(1, j.MaxGradNorm/(norm+1e-6))
+	}
+	var scalars []float32
+	for _, x := range []float64{
+		clip, 1 - rate*j.WeightDecay, 1 - j.AdamBeta1, j.AdamBeta2, 1 - j.AdamBeta2, j.AdamEpsilon,
+		rate / (1 - math.Pow(j.AdamBeta1, float64(t))), math.Sqrt(1 - math.Pow(j.AdamBeta2, float64(t))),
+	} {
+		scalars = append(scalars, float32(x))
+	}
+	settings := device.Upload(o.device, scalars, len(scalars))
+	defer device.Free(settings)
+
+	replace := func(t model.Tensors, name, key string, kernel func(at func(int) *Node, in []*Node) *Node, others ...device.Array) {
+		old := t[name]
+		t[name] = o.device.Run(key, func(in []*Node) []*Node {
+			return []*Node{kernel(func(i int) *Node { return Reshape(Slice(in[0], AxisElem(i))) }, in[1:])}
+		}, append([]device.Array{settings, old}, others...)...)[0]
+		device.Free(old)
+	}
+	for name := range weights {
+		replace(o.mean, name, "adamw mean", nextMean, grads[name])
+		replace(o.variance, name, "adamw variance", nextVariance, grads[name])
+		replace(weights, name, "adamw weight", nextWeight, o.mean[name], o.variance[name])
+	}
+	return nil
+}
+
+func nextMean(setting func(int) *Node, in []*Node) *Node {
+	mean, grad, gain := in[0], Mul(in[1], setting(0)), setting(2)
+	return Add(mean, Mul(gain, Sub(grad, mean)))
+}
+
+func nextVariance(setting func(int) *Node, in []*Node) *Node {
+	variance, grad, beta, gain := in[0], Mul(in[1], setting(0)), setting(3), setting(4)
+	return Add(Mul(beta, variance), Mul(gain, Square(grad)))
+}
+
+func nextWeight(setting func(int) *Node, in []*Node) *Node {
+	w, mean, variance := in[0], in[1], in[2]
+	decay, eps, stepSize, correction := setting(1), setting(5), setting(6), setting(7)
+	if w.Rank() > 1 {
+		w = Mul(w, decay)
+	}
+	return Sub(w, Mul(stepSize, Div(mean, Add(Div(Sqrt(variance), correction), eps))))
+}

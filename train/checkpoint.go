@@ -1,0 +1,99 @@
+package train
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/heed/heed/internal/plain"
+	"github.com/heed/heed/model"
+)
+
+const (
+	stateFile   = "training_state.json"
+	stateFormat = 1
+)
+
+// state is what a checkpoint holds beside its tensors.
+type state struct {
+	Format  int `json:"format"`
+	Step    int `json:"step"`
+	Skipped int `json:"skipped_steps"`
+	InARow  int `json:"skipped_in_a_row"`
+	Tokens  int `json:"num_tokens"`
+	Warmup  int `json:"warmup_steps"` // fixed at the start, so that a longer max_steps doesn't bring the warm-up back
+
+	// What metrics.jsonl is owed for this step. A checkpoint is saved before its probe is run, and a resume pays what a kill left owing.
+	Line    map[string]any `json:"metrics"`
+	Log     bool           `json:"log"`
+	Measure bool           `json:"measure"`
+}
+
+func readState(checkpoint string) (state, error) {
+	var s state
+	path := filepath.Join(checkpoint, stateFile)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return s, err
+	}
+	if err := json.Unmarshal(text, &s); err != nil {
+		return s, fmt.Errorf("%s: %w", path, err)
+	}
+	if s.Format != stateFormat {
+		return s, fmt.Errorf("%s has format %d, and this heed reads %d; upgrade heed", path, s.Format, stateFormat)
+	}
+	return s, nil
+}
+
+// files names the optimiser's tensors in a checkpoint. They are safetensors files,
+// under another extension because some servers load every *.safetensors in a folder as weights.
+func (o *adamW) files() map[string]*model.Tensors {
+	return map[string]*model.Tensors{"adam_mean.state": &o.mean, "adam_variance.state": &o.variance}
+}
+
+// save writes a checkpoint of the current step, and prunes old ones.
+func (s *session) save() error {
+	keep := s.job.SaveTotalLimit
+	if s.diverged {
+		keep = 0 // these weights may be the trouble, so they must not displace earlier ones
+	}
+	files, small := s.base.Export(s.policy), s.tokenizer.Files()
+	for name, tensors := range s.optimiser.files() {
+		files[name] = func(w io.Writer) error { return tensors.Write(s.device, w) }
+	}
+	for name := range small {
+		files[name] = func(w io.Writer) error {
+			_, err := w.Write(small[name])
+			return err
+		}
+	}
+	files[stateFile] = func(w io.Writer) error { return json.NewEncoder(w).Encode(s.state) }
+	if err := s.run.Save(s.state.Step, keep, files); err != nil {
+		return err
+	}
+	s.savedStep = s.state.Step
+	return nil
+}
+
+// stop takes the error that ended the loop. If the weights are those of a whole step, it saves them.
+func (s *session) stop(cause error) error {
+	switch {
+	case errors.Is(cause, context.Canceled), errors.Is(cause, context.DeadlineExceeded):
+		cause = fmt.Errorf("stopped after step %d of %d (%w)\nTo go on: heed resume %s", s.state.Step, s.schedule.total, cause, plain.Word(s.run.Path()))
+	case errors.Is(cause, errNonFinite):
+		cause = fmt.Errorf("%w\nIf those rows are at fault, go on with: heed resume %s on_non_finite=skip\n"+
+			"If the run has diverged, start a new one with a lower learning_rate; model_name_or_path may be an earlier checkpoint", cause, plain.Word(s.run.Path()))
+	default:
+		return cause
+	}
+	if s.state.Step == s.savedStep {
+		return cause
+	}
+	s.console.notice(fmt.Sprintf("Saving checkpoint-%d", s.state.Step))
+	defer s.report()
+	return errors.Join(cause, s.save())
+}

@@ -1,0 +1,80 @@
+package train
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/heed/heed/internal/plain"
+)
+
+// console shows notices and progress. A terminal gets one line that is rewritten; a file gets a line per logged step.
+type console struct {
+	out      io.Writer
+	terminal bool
+	showing  bool      // a status line is on the terminal
+	said     time.Time // when the last line was written
+
+	first, total int // steps
+	started      time.Time
+	tokens       int           // trained on by this process
+	busy         time.Duration // spent in steps, as opposed to saves and probes
+}
+
+func newConsole(out io.Writer) *console {
+	file, ok := out.(*os.File)
+	return &console{out: out, terminal: ok && term.IsTerminal(int(file.Fd())), said: time.Now()}
+}
+
+func (c *console) notice(text string) {
+	c.clear()
+	fmt.Fprintln(c.out, plain.Text(text))
+	c.said = time.Now()
+}
+
+// status shows what is going on until the next thing is said. A file gets it only after a minute's silence,
+// so that a long probe does not look like a hang in a job's log.
+func (c *console) status(text string) {
+	if c.terminal {
+		fmt.Fprint(c.out, "\r\x1b[K", text)
+		c.showing = true
+	} else if time.Since(c.said) >= time.Minute {
+		c.notice(text)
+	}
+}
+
+func (c *console) clear() {
+	if c.showing {
+		fmt.Fprint(c.out, "\r\x1b[K")
+		c.showing = false
+	}
+}
+
+func (c *console) start(done, total int) {
+	c.first, c.total, c.started = done, total, time.Now()
+	if done == total {
+		c.notice(fmt.Sprintf("All %d steps are done; a higher max_steps would train further", total))
+	} else {
+		c.notice(fmt.Sprintf("Training steps %d to %d", done+1, total))
+	}
+}
+
+// timeStep returns the function that stops the clock.
+func (c *console) timeStep() func() {
+	began := time.Now()
+	return func() { c.busy += time.Since(began) }
+}
+
+func (c *console) progress(step int, loss float64, logged bool) {
+	left := time.Since(c.started) / time.Duration(step-c.first) * time.Duration(c.total-step)
+	text := fmt.Sprintf("step %d/%d  loss %.4f  %.0f tokens/s  %s left",
+		step, c.total, loss, float64(c.tokens)/c.busy.Seconds(), left.Round(time.Second))
+	if step == c.total || !c.terminal && (logged || step == c.first+1) {
+		c.notice(text)
+	} else {
+		c.status(text)
+	}
+}

@@ -1,0 +1,44 @@
+package train
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/heed/heed/internal/games"
+	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/request"
+)
+
+func TestCheckpointsPlayGamesAndAResumePlaysTheSame(t *testing.T) {
+	records := golden.Must(golden.Must(games.Load(t.Context(), "house:0-19", 0)).Expert(t.Context(), 50))
+	collected := filepath.Join(t.TempDir(), "collected.parquet")
+	check(t, os.WriteFile(collected, golden.Must(games.Parquet(records)), 0o666))
+	overrides := []string{"dataset_name=" + collected, "probe.episodes=1", "env.max_steps=2", "per_device_train_batch_size=1", "max_steps=2", "save_steps=1",
+		"eval={games: {new: 'house:100-101'}, episodes: 1, decoding: constrained, temperature: 1}"}
+	whole, broken := newJob(t, overrides...), newJob(t, overrides...)
+	for i, line := range train(t, whole) {
+		if played := line["eval/new/success"] != nil && line["eval/decoding"] == "constrained"; played != (i > 0) || line["probe/replaced/same"] == nil {
+			t.Errorf("step %d: %v", i, line)
+		}
+	}
+	trainUntil(t, broken, 1) // after the step, and so before its games
+	check(t, Resume(t.Context(), broken.OutputDir, nil, io.Discard))
+	wantSameBits(t, broken, whole)
+	for _, name := range []string{"eval/step-1/new.jsonl", "eval/step-2/new.jsonl"} {
+		if !slices.Equal(golden.Must(os.ReadFile(filepath.Join(broken.OutputDir, name))), golden.Must(os.ReadFile(filepath.Join(whole.OutputDir, name)))) {
+			t.Errorf("%s differs from the unbroken run's", name)
+		}
+	}
+}
+
+func TestMissingGamesStopAJobBeforeItsFolderIsMade(t *testing.T) {
+	job := newJob(t, "eval.games.new=/no/such/games")
+	err := SFT(t.Context(), job, io.Discard)
+	wantError(t, err, "eval.games.new", "/no/such/games")
+	if _, missing := os.Stat(job.OutputDir); missing == nil || !request.IsWrong(err) {
+		t.Errorf("the folder was made, or %v is not the request's fault", err)
+	}
+}

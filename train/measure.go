@@ -1,0 +1,29 @@
+package train
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"github.com/heed/heed/internal/evaluate"
+)
+
+// measure adds to line all that is measured at a checkpoint, and writes the files that go with it.
+func (s *session) measure(ctx context.Context, line map[string]any) error {
+	step := s.state.Step
+	measured, err := evaluate.Probe(ctx, s.policy, s.corpus.Probe(), s.job, step,
+		func(text string) { s.console.status(fmt.Sprintf("step %d: %s", step, text)) })
+	if err != nil {
+		return err
+	}
+	if measured.Broken {
+		s.console.notice(fmt.Sprintf("step %d: the model's output is not finite, so no probe was run", step))
+	}
+	for name, text := range measured.Files {
+		if err := s.run.WriteFile(name, text); err != nil {
+			return err
+		}
+	}
+	maps.Copy(line, measured.Line)
+	return s.measureSuccess(ctx, line)
+}

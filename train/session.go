@@ -1,0 +1,253 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/track"
+	"github.com/heed/heed/internal/xla"
+	"github.com/heed/heed/model"
+)
+
+const configFile = "config.yaml"
+
+// session is one process's part of a run.
+type session struct {
+	*inputs
+	evaluation
+	job     *configs.Job
+	console *console
+	run     *rundir.Run
+
+	trackers *track.Trackers
+
+	device    *device.Device
+	policy    *model.Model
+	objective *objective
+	optimiser *adamW
+	schedule  schedule
+
+	state         state
+	diverged      bool      // the last step tried was not finite
+	savedStep     int       // of the newest checkpoint; step 0 needs none
+	trainingSince time.Time // the end of the last save and its measurements
+}
+
+// openSession brings a job to the point where its next step can be taken. Nothing is written until every input has been checked.
+func openSession(ctx context.Context, given *configs.Job, console *console) (_ *session, err error) {
+	if err := given.Validate(); err != nil {
+		return nil, request.Wrong(err)
+	}
+	job := *given
+	s := &session{job: &job, console: console}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.close())
+		}
+	}()
+
+	if s.trackers, err = track.New(s.job, console.notice); err != nil {
+		return nil, request.Wrong(err)
+	}
+	past, err := s.claimFolder()
+	if err != nil {
+		return nil, err
+	}
+	if s.inputs, err = readInputs(ctx, &job, past.Recorded, console.notice); err != nil {
+		return nil, err
+	}
+	if err := s.prepareEvaluation(ctx); err != nil {
+		return nil, err
+	}
+	runtime, err := xla.Open(ctx, xla.Options{Device: job.Device, Plugin: job.Plugin, Notify: console.notice})
+	if err != nil {
+		return nil, request.WrongIfMissing(err)
+	}
+	s.device = runtime.Kernels
+	options := model.OptionsFor(runtime.Device == xla.CUDA, job.BF16)
+	job.BF16 = &options.BF16
+	s.recorded.Versions = runtime.Versions()
+	job.Recorded = s.recorded
+	s.announce(given, runtime.Device)
+
+	var checkpoint string
+	if s.run == nil {
+		err = s.begin()
+	} else {
+		checkpoint, err = s.rewind(past)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.savedStep, s.trainingSince = s.state.Step, time.Now()
+	return s, s.load(ctx, checkpoint, options)
+}
+
+// claimFolder locks the run that the job resumes, and returns that run's job. For a new run
+// it only checks that the folder is free, and returns an empty job.
+func (s *session) claimFolder() (past *configs.Job, err error) {
+	dir := s.job.OutputDir
+	if s.job.Resume != "auto" || !rundir.IsRun(dir) {
+		return &configs.Job{}, request.Wrong(rundir.Check(dir))
+	}
+	if s.run, err = rundir.Open(dir); err != nil {
+		return nil, request.Wrong(err)
+	}
+	if past, err = configs.Load(filepath.Join(dir, configFile), nil); err != nil {
+		return nil, err
+	}
+	if past.Recorded == nil {
+		return nil, fmt.Errorf("%s has no heed: section, without which a resume can't tell whether data and model are the same. "+
+			"Put the section back if it was deleted; a folder that heed probe left has no training to resume", filepath.Join(dir, configFile))
+	}
+	s.job.BF16, s.job.MaxLength = cmp.Or(s.job.BF16, past.BF16), cmp.Or(s.job.MaxLength, past.MaxLength)
+	if changes := s.job.Changed(past); len(changes) > 0 {
+		return nil, request.Wrong(fmt.Errorf("can't resume %s with settings that would change what it has done:\n  %s\nPut them back, or start a new run in another output_dir",
+			dir, strings.Join(changes, "\n  ")))
+	}
+	return past, nil
+}
+
+func (s *session) announce(given *configs.Job, deviceName string) {
+	precision := "float32"
+	if *s.job.BF16 {
+		precision = "bf16"
+	}
+	s.console.notice(fmt.Sprintf("%s on %s in %s, into %s", given.Model, deviceName, precision, given.OutputDir))
+	for _, line := range slices.Concat(given.Notes(), s.corpus.Notices()) {
+		s.console.notice(line)
+	}
+	if s.job.Scheduler == "constant" && s.job.WarmupSteps > 0 {
+		s.console.notice("warmup_steps has no effect with lr_scheduler_type: constant, as in TRL; constant_with_warmup uses it")
+	}
+}
+
+func (s *session) totalSteps() int {
+	if s.job.MaxSteps > 0 {
+		return s.job.MaxSteps
+	}
+	return int(math.Ceil(s.job.NumTrainEpochs * float64(s.corpus.StepsPerEpoch())))
+}
+
+func (s *session) firstState() state {
+	return state{Format: stateFormat, Warmup: configs.Steps(s.job.WarmupSteps, s.totalSteps()), Log: true, Measure: true}
+}
+
+func (s *session) begin() error {
+	config, err := s.job.YAML()
+	if err != nil {
+		return err
+	}
+	s.state = s.firstState()
+	s.run, err = rundir.Create(s.job.OutputDir, config)
+	if errors.Is(err, rundir.ErrExists) || errors.Is(err, rundir.ErrLocked) {
+		return request.Wrong(err)
+	}
+	return err
+}
+
+// rewind takes the run back to its newest whole checkpoint, and returns that, or "" if it must start over.
+func (s *session) rewind(past *configs.Job) (checkpoint string, err error) {
+	was, now := past.Recorded, s.recorded
+	for _, name := range []string{"model", "tokenizer", "reference", "data"} {
+		if was.Fingerprints[name] != now.Fingerprints[name] {
+			return "", request.Wrong(fmt.Errorf("can't resume %s: the %s has changed since the run began (fingerprint %q, now %q). Put the original back or name its new path, or start a new run in another output_dir",
+				s.run.Path(), name, was.Fingerprints[name], now.Fingerprints[name]))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(now.Versions)) {
+		if was.Versions[name] != now.Versions[name] {
+			s.console.notice(fmt.Sprintf("%s was %q and is now %q, so results may differ from an unbroken run's by rounding", name, was.Versions[name], now.Versions[name]))
+		}
+	}
+
+	newest, err := s.run.Rewind(s.restoreState, s.console.notice)
+	if err != nil {
+		return "", err
+	}
+	s.console.notice("Resuming from " + cmp.Or(newest.Dir, "the start: the run has no checkpoint"))
+	if s.state.Step == s.totalSteps() && !s.state.Measure { // the run now ends where it was once stopped, unmeasured
+		s.state.Log, s.state.Measure = true, true
+		if err := s.run.Unlog(s.state.Step); err != nil {
+			return "", err
+		}
+	}
+	config, err := s.job.YAML()
+	if err != nil {
+		return "", err
+	}
+	return newest.Dir, s.run.SetConfig(config)
+}
+
+func (s *session) restoreState(c rundir.Checkpoint) (err error) {
+	if s.state = s.firstState(); c.Dir != "" {
+		s.state, err = readState(c.Dir)
+	}
+	if total := s.totalSteps(); err == nil && total < s.state.Step {
+		return request.Wrong(fmt.Errorf("%s is at step %d, past the %d that the job asks for; raise max_steps or num_train_epochs", s.run.Path(), s.state.Step, total))
+	}
+	return err
+}
+
+// load puts the models and the optimiser on the device, from the checkpoint if there is one.
+func (s *session) load(ctx context.Context, checkpoint string, options model.Options) (err error) {
+	s.schedule = schedule{s.job.Scheduler, s.job.LearningRate, s.state.Warmup, s.totalSteps()}
+	source := s.base
+	if checkpoint != "" {
+		if source, err = model.Open(checkpoint); err != nil {
+			return err
+		}
+	}
+	if s.policy, err = source.Load(ctx, s.device, options); err != nil {
+		return err
+	}
+	s.objective = &objective{device: s.device, job: s.job, policy: s.policy}
+	if s.reference != nil {
+		if s.objective.reference, err = s.reference.Load(ctx, s.device, options); err != nil {
+			return err
+		}
+	}
+	s.optimiser = &adamW{device: s.device, job: s.job}
+	for file, moment := range s.optimiser.files() {
+		if checkpoint == "" {
+			*moment, err = s.policy.Zeros()
+		} else {
+			*moment, err = model.ReadTensors(s.device, filepath.Join(checkpoint, file))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// close releases whatever the session came to hold.
+func (s *session) close() error {
+	s.console.clear()
+	if s.optimiser != nil {
+		s.optimiser.mean.Free()
+		s.optimiser.variance.Free()
+	}
+	if s.objective != nil {
+		s.policy.Weights.Free()
+		if s.objective.reference != nil {
+			s.objective.reference.Weights.Free()
+		}
+	}
+	if s.run == nil {
+		return nil
+	}
+	return s.run.Close()
+}
