@@ -19,6 +19,8 @@ import (
 // A Job is everything that decides a training run. A field's comment gives its
 // key where the name doesn't; docs/configuration.md gives the meanings.
 type Job struct {
+	Method string // sft or grpo
+
 	Model              string // model_name_or_path
 	ModelRevision      string
 	ChatTemplateKwargs map[string]any // values are nil, bool, int, float64, string, []any or map[string]any
@@ -126,6 +128,12 @@ type Job struct {
 		Boost       float64 // added to the task's attention logits
 	}
 
+	Data    Data
+	LoRA    LoRA
+	GRPO    GRPO
+	Reward  Reward
+	OpenEnv OpenEnv
+
 	// Recorded is the heed section, which only a run's own config.yaml has.
 	Recorded *Recorded
 }
@@ -143,6 +151,7 @@ type Recorded struct {
 // no data set, so it is not yet valid.
 func Default() *Job {
 	j := &Job{
+		Method:         "sft",
 		ModelRevision:  "main",
 		BatchSize:      8,
 		Accumulation:   1,
@@ -169,6 +178,7 @@ func Default() *Job {
 	j.Env.MaxSteps = 50
 	j.Eval.BatchSize, j.Eval.Decoding, j.Eval.TopP, j.Eval.MaxCompletionLength = 32, "free", 1, 64
 	j.Collect.Policy, j.Collect.Output = "expert", "episodes.parquet"
+	j.Data, j.LoRA, j.GRPO, j.Reward, j.OpenEnv = defaultData(), defaultLoRA(), defaultGRPO(), defaultReward(), defaultOpenEnv()
 	return j
 }
 

@@ -16,6 +16,7 @@ type key struct {
 	required bool
 	path     bool   // a leading ~ is expanded
 	free     bool   // may change when a run is resumed
+	grpo     bool   // only GRPO has it
 	unset    string // what the field's zero value means, where that is written as null
 	doc      string
 }
@@ -26,6 +27,16 @@ type limit struct {
 	ok   func(float64) bool
 }
 
+var (
+	positive    = limit{"above 0", func(x float64) bool { return x > 0 }}
+	notNegative = limit{"0 or more", func(x float64) bool { return x >= 0 }}
+	decay       = limit{"at least 0 and under 1", func(x float64) bool { return 0 <= x && x < 1 }}
+	share       = limit{"above 0 and at most 1", func(x float64) bool { return 0 < x && x <= 1 }}
+	orEpochs    = limit{"above 0, or -1", func(x float64) bool { return x > 0 || x == -1 }}
+	interval    = limit{"a whole number above 0, or a fraction under 1", func(x float64) bool { return x > 0 && (x < 1 || x == math.Trunc(x)) }}
+	duration    = limit{"a whole number from 0, or a fraction under 1", func(x float64) bool { return x == 0 || interval.ok(x) }}
+)
+
 // Sections and keys with a rule of their own.
 const (
 	perturbationSection = "task_perturbation"
@@ -33,6 +44,7 @@ const (
 	recordedSection     = "heed"
 	resumeKey           = "resume_from_checkpoint"
 	weightKey           = "task_perturbation.weight"
+	methodKey           = "method"
 	modelKey            = "model_name_or_path"
 	datasetKey          = "dataset_name"
 	splitsKey           = "eval.games"
@@ -41,24 +53,17 @@ const (
 // keys lists every key, bound to the fields of j, in the order in which they are
 // written and documented. A section's keys stand together.
 func (j *Job) keys() []key {
-	var (
-		positive    = limit{"above 0", func(x float64) bool { return x > 0 }}
-		notNegative = limit{"0 or more", func(x float64) bool { return x >= 0 }}
-		decay       = limit{"at least 0 and under 1", func(x float64) bool { return 0 <= x && x < 1 }}
-		share       = limit{"above 0 and at most 1", func(x float64) bool { return 0 < x && x <= 1 }}
-		orEpochs    = limit{"above 0, or -1", func(x float64) bool { return x > 0 || x == -1 }}
-		interval    = limit{"a whole number above 0, or a fraction under 1", func(x float64) bool { return x > 0 && (x < 1 || x == math.Trunc(x)) }}
-		duration    = limit{"a whole number from 0, or a fraction under 1", func(x float64) bool { return x == 0 || interval.ok(x) }}
-	)
 	p := &j.Perturbation
 	keys := []key{
+		{name: methodKey, field: &j.Method, choices: []string{"sft", "grpo"},
+			doc: "How the model is trained. `heed sft` and `heed grpo` set it; elsewhere a key that only GRPO has makes it `grpo`."},
 		{name: modelKey, field: &j.Model, required: true, path: true, free: true,
 			doc: "A Hugging Face model folder, a name on the hub, or `scratch:house`, the untrained model of the [quick start](quickstart.md)."},
 		{name: "model_revision", field: &j.ModelRevision,
 			doc: "The branch, tag or commit of a hub model."},
 		{name: "chat_template_kwargs", field: &j.ChatTemplateKwargs, unset: "none",
 			doc: "Variables for the model's chat template, such as `{enable_thinking: false}`."},
-		{name: datasetKey, field: &j.Dataset, required: true, path: true, free: true,
+		{name: datasetKey, field: &j.Dataset, required: j.Method != "grpo", path: true, free: true,
 			doc: "Episodes with a `messages` column, in Parquet or JSONL: a file, a folder or a glob. `house:A-B` is the expert's episodes in those houses."},
 		{name: "max_length", field: &j.MaxLength, limit: notNegative, unset: "the model's context",
 			doc: "The most tokens in a sequence. A longer episode is split into windows that each keep the task."},
@@ -200,6 +205,7 @@ func (j *Job) keys() []key {
 		{name: "collect.keep_lost", field: &j.Collect.KeepLost, free: true,
 			doc: "Write the games that were lost too."},
 	}
+	keys = slices.Concat(keys, j.datasetKeys(), j.loraKeys(), j.grpoKeys(), j.rewardKeys(), j.openEnvKeys())
 	if r := j.Recorded; r != nil {
 		keys = append(keys,
 			key{name: "heed.format", field: &r.Format, limit: positive, free: true,
@@ -212,6 +218,11 @@ func (j *Job) keys() []key {
 				doc: "The commit that each hub name stood for."},
 		)
 	}
+	first := map[string]int{}
+	for i, k := range slices.Backward(keys) {
+		first[sectionOf(k.name)] = i
+	}
+	slices.SortStableFunc(keys, func(a, b key) int { return first[sectionOf(a.name)] - first[sectionOf(b.name)] })
 	return keys
 }
 

@@ -26,6 +26,13 @@ func Load(source string, overrides []string) (*Job, error) {
 	return newLoader().read(source, overrides)
 }
 
+// LoadAs is [Load] for a job whose method is known, "sft" or "grpo". It refuses a config that is for the other.
+func LoadAs(method, source string, overrides []string) (*Job, error) {
+	l := newLoader()
+	l.method = method
+	return l.read(source, overrides)
+}
+
 // LoadToPlay is [Load] for a job that plays games and trains nothing, and so need not name a model or a data set.
 //
 // trained, unless it is nil, is the job that trained the model. It stands in where source and overrides don't say
@@ -83,6 +90,7 @@ type loader struct {
 	given          map[string]place // the keys and sections that are set, and where
 	excused        map[string]bool  // the top-level keys and sections with a setting that could not be read
 	optional       []string         // required keys that this job can do without
+	method         string           // the command's; "" leaves it to the config
 	probeRemoved   bool             // the one section that is on by default, and so stays on when its keys are reset
 	problems       []problem
 }
@@ -107,7 +115,8 @@ func (l *loader) load(source string, text []byte, overrides []string) (*Job, err
 	if !l.has(recordedSection) {
 		l.job.Recorded = nil
 	}
-	if l.has(perturbationSection) && !l.has(weightKey) {
+	l.settleMethod()
+	if l.job.Method != "grpo" && l.has(perturbationSection) && !l.has(weightKey) {
 		l.job.Perturbation.Weight = paperWeight
 	}
 	if l.probeRemoved && !l.has(probeSection) {
@@ -137,6 +146,29 @@ func (l *loader) load(source string, text []byte, overrides []string) (*Job, err
 		return nil, l.error(source, overrides)
 	}
 	return l.job, nil
+}
+
+// settleMethod decides between SFT and GRPO, refuses the other's keys, and applies the defaults that differ.
+func (l *loader) settleMethod() {
+	j := l.job
+	grpoKeys := slices.DeleteFunc(slices.Clone(l.keys), func(k key) bool { return !k.grpo || !l.has(k.name) })
+	switch {
+	case l.has(methodKey):
+		if l.method != "" && l.method != j.Method && slices.Contains(l.keys[indexOf(l.keys, methodKey)].choices, j.Method) {
+			l.report(l.given[methodKey], "this is a config for heed %s, not heed %s", j.Method, l.method)
+		}
+	case l.method != "":
+		j.Method = l.method
+	case len(grpoKeys) > 0:
+		j.Method = "grpo"
+	}
+	if j.Method == "grpo" {
+		j.grpoDefaults(l.has)
+		return
+	}
+	for _, k := range grpoKeys {
+		l.report(l.given[k.name], "%s is a key of GRPO: remove it, or run heed grpo", k.name)
+	}
 }
 
 func (l *loader) file(text []byte) (readable bool) {

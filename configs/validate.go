@@ -26,6 +26,9 @@ func (j *Job) validate(report func(key, problem string)) {
 			report(k.name, problem)
 		}
 	}
+	for _, validate := range []func(func(key, problem string)){j.validateData, j.validateLoRA, j.validateGRPO, j.validateReward, j.validateOpenEnv} {
+		validate(report)
+	}
 	if j.Resume != "" && j.Resume != "auto" {
 		report(resumeKey, fmt.Sprintf("must be auto, true or false, not %s; a run goes on from its newest "+
 			"whole checkpoint, and `heed resume RUN` resumes the one in any folder", quote(j.Resume)))

@@ -21,6 +21,9 @@ func (j *Job) YAML(only ...string) ([]byte, error) {
 		if only != nil && !slices.Contains(only, k.name) && !slices.Contains(only, sectionOf(k.name)) {
 			continue
 		}
+		if k.grpo && j.Method != "grpo" {
+			continue
+		}
 		if s := sectionOf(k.name); s != section {
 			section = s
 			text = fmt.Appendf(text, "\n%s:\n", section)

@@ -3,6 +3,8 @@ package data
 import (
 	"encoding/json"
 	"strings"
+
+	"github.com/heed/heed/model/tokenizer"
 )
 
 // Exchange is what an agent was shown, and what it did about it.
@@ -75,3 +77,15 @@ func actionIn(response string) (at extent, marked bool) {
 	}
 	return trimmed(response, at), false
 }
+
+// Turns returns the conversation as a chat template takes it.
+func (e *Episode) Turns() []tokenizer.Message {
+	messages := make([]tokenizer.Message, len(e.turns))
+	for i, t := range e.turns {
+		messages[i] = tokenizer.Message{Role: t.role, Content: t.content, Extra: t.extra}
+	}
+	return messages
+}
+
+// Tools returns the row's list of tool schemas, or nil.
+func (e *Episode) Tools() json.RawMessage { return e.tools }

@@ -6,15 +6,32 @@
 // [Play] runs many episodes at once against a [Policy].
 package env
 
-import "context"
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/heed/heed/model/tokenizer"
+)
+
+// ErrDown marks an error after which no episode can be played, such as that of a server that stays dead.
+var ErrDown = errors.New("the environment is down")
 
 // State is what an agent is told after a reset or a command.
 type State struct {
 	Observation string
 	Admissible  []string // the commands that would do something now; read-only
-	Reward      float64
-	Won         bool // the task is fulfilled
-	Done        bool // the episode is over, won or not
+	Reward      float64  // of the last command; an episode's return is their sum
+	Won         bool     // the task is fulfilled
+	Done        bool     // the episode is over, won or not
+
+	// Turns, unless it is nil, is what a model is shown in place of one user turn with Observation:
+	// a system prompt before it, a whole prompt, or the results of tool calls.
+	Turns []tokenizer.Message
+
+	// These two are read after a reset.
+	Task  string          // "" if the environment does not say
+	Tools json.RawMessage // a list of function schemas, as chat templates take them; nil if there are none
 }
 
 // Env plays one episode at a time. It is not safe for concurrent use.

@@ -2,6 +2,7 @@ package env
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,6 +19,16 @@ type Episode struct {
 	Steps    []Step
 	State    State // the latest
 	Resigned bool
+	Lost     error // why the episode could not be played to its end; it then has no score
+}
+
+// Return is the sum of the episode's rewards.
+func (e *Episode) Return() float64 {
+	sum := e.State.Reward
+	for _, step := range e.Steps {
+		sum += step.Reward
+	}
+	return sum
 }
 
 // Step is a state and what was done in it.
@@ -34,6 +45,15 @@ type Action struct {
 	Response string // all that the policy said
 	Command  string // the part of it that the environment gets
 	Resign   bool   // end the episode instead, with no further step
+
+	Calls     []Call // the response's tool calls; Command is then their JSON
+	Malformed bool   // the response was cut off, lacks the action's tags, or has a call that can't be read
+}
+
+// Call is a use of a tool.
+type Call struct {
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments"` // an object
 }
 
 // Policy chooses actions for many episodes at once.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/gomlx/gomlx/pkg/core/dtypes"
 	. "github.com/gomlx/gomlx/pkg/core/graph"
-	"github.com/gomlx/gomlx/pkg/core/shapes"
 
 	"github.com/heed/heed/internal/device"
 )
@@ -80,35 +79,6 @@ func mixStage(c Config) *stage {
 		normed := b.rmsNorm("post_attention_layernorm", x)
 		gate, up := b.keep(b.linear("mlp.gate_proj", normed)), b.keep(b.linear("mlp.up_proj", normed))
 		return []*Node{Add(x, b.linear("mlp.down_proj", Mul(Mul(gate, Sigmoid(gate)), up)))}
-	}
-	return s
-}
-
-// logitsStage maps hidden states [rows, width] to logits [rows, vocabulary].
-func logitsStage(c Config) *stage {
-	name := "lm_head"
-	if c.tied {
-		name = "model.embed_tokens"
-	}
-	s := &stage{name: "logits"}
-	s.uses(normWeights("model.norm", c.width), linearWeights(name, c.Vocabulary, c.width, false))
-	s.build = func(b *builder, in []*Node) []*Node {
-		return []*Node{b.linear(name, b.rmsNorm("model.norm", in[0]))}
-	}
-	return s
-}
-
-// headStage maps hidden states and targets [rows] to the targets' log-probabilities and the likeliest tokens.
-// Logits are the largest activation of all, so they are computed again rather than kept.
-func headStage(c Config) *stage {
-	inner := logitsStage(c)
-	s := &stage{name: "head", weights: inner.weights, differentiable: 1}
-	s.build = func(b *builder, in []*Node) []*Node {
-		logits := inner.build(b, in)[0]
-		shifted := Sub(logits, StopGradient(ReduceAndKeep(logits, ReduceMax, 1)))
-		token := Iota(logits.Graph(), shapes.Make(dtypes.Int32, logits.Shape().Dimensions...), 1)
-		target := MaskedReduceSum(shifted, Equal(token, InsertAxes(in[1], -1)), 1)
-		return []*Node{Sub(target, Log(ReduceSum(Exp(shifted), 1))), ArgMax(logits, 1, dtypes.Int32)}
 	}
 	return s
 }

@@ -4,10 +4,41 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/gomlx/gomlx/pkg/core/dtypes"
 	. "github.com/gomlx/gomlx/pkg/core/graph"
+	"github.com/gomlx/gomlx/pkg/core/shapes"
 
 	"github.com/heed/heed/internal/device"
 )
+
+// logitsStage maps hidden states [rows, width] to logits [rows, vocabulary].
+func logitsStage(c Config) *stage {
+	name := "lm_head"
+	if c.tied {
+		name = "model.embed_tokens"
+	}
+	s := &stage{name: "logits"}
+	s.uses(normWeights("model.norm", c.width), linearWeights(name, c.Vocabulary, c.width, false))
+	s.build = func(b *builder, in []*Node) []*Node {
+		return []*Node{b.linear(name, b.rmsNorm("model.norm", in[0]))}
+	}
+	return s
+}
+
+// headStage maps hidden states and targets [rows] to the targets' log-probabilities and the likeliest tokens.
+// Logits are the largest activation of all, so they are computed again rather than kept.
+func headStage(c Config) *stage {
+	inner := logitsStage(c)
+	s := &stage{name: "head", weights: inner.weights, differentiable: 1}
+	s.build = func(b *builder, in []*Node) []*Node {
+		logits := inner.build(b, in)[0]
+		shifted := Sub(logits, StopGradient(ReduceAndKeep(logits, ReduceMax, 1)))
+		token := Iota(logits.Graph(), shapes.Make(dtypes.Int32, logits.Shape().Dimensions...), 1)
+		target := MaskedReduceSum(shifted, Equal(token, InsertAxes(in[1], -1)), 1)
+		return []*Node{Sub(target, Log(ReduceSum(Exp(shifted), 1))), ArgMax(logits, 1, dtypes.Int32)}
+	}
+	return s
+}
 
 // rows is a group of targets that go through the head together. Only positions that predict
 // a target are projected onto the vocabulary, which for an agent's episodes is a small share.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -71,6 +72,7 @@ func (s *session) save() error {
 			return err
 		}
 	}
+	maps.Copy(files, s.method.files())
 	files[stateFile] = func(w io.Writer) error { return json.NewEncoder(w).Encode(s.state) }
 	if err := s.run.Save(s.state.Step, keep, files); err != nil {
 		return err
@@ -87,6 +89,8 @@ func (s *session) stop(cause error) error {
 	case errors.Is(cause, errNonFinite):
 		cause = fmt.Errorf("%w\nIf those rows are at fault, go on with: heed resume %s on_non_finite=skip\n"+
 			"If the run has diverged, start a new one with a lower learning_rate; model_name_or_path may be an earlier checkpoint", cause, plain.Word(s.run.Path()))
+	case errors.As(cause, new(outage)):
+		cause = fmt.Errorf("stopped after step %d of %d: %w\nOnce that is mended, go on with: heed resume %s", s.state.Step, s.schedule.total, cause, plain.Word(s.run.Path()))
 	default:
 		return cause
 	}

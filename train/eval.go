@@ -13,18 +13,20 @@ import (
 	"github.com/heed/heed/internal/agent"
 	"github.com/heed/heed/internal/corpus"
 	"github.com/heed/heed/internal/evaluate"
+	"github.com/heed/heed/internal/games"
 	"github.com/heed/heed/internal/request"
 )
 
 // evaluation is what a session needs to let its model act.
 type evaluation struct {
+	worlds   *games.Worlds
 	suite    *evaluate.Suite
 	renderer *data.Renderer
 }
 
 // prepareEvaluation loads the job's games and checks that they can be put to the model.
 func (s *session) prepareEvaluation(ctx context.Context) (err error) {
-	if s.suite, err = evaluate.Load(ctx, s.job, s.console.notice); err != nil {
+	if s.suite, err = evaluate.Load(ctx, s.job, s.worlds, s.console.notice); err != nil {
 		return request.Wrong(err)
 	}
 	if s.renderer, err = corpus.NewRenderer(s.job, s.tokenizer, s.base.Config.ContextLength); err != nil {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env/alfworld"
-	"github.com/heed/heed/internal/corpus"
 	"github.com/heed/heed/internal/models"
 	"github.com/heed/heed/internal/request"
 	"github.com/heed/heed/model"
@@ -25,16 +24,16 @@ import (
 
 // inputs is what a job reads, checked and fingerprinted, with no weights loaded yet.
 type inputs struct {
-	tokenizer       *tokenizer.Tokenizer
-	corpus          *corpus.Corpus
-	base, reference *model.Source // the reference is nil in plain training
-	recorded        *configs.Recorded
+	tokenizer             *tokenizer.Tokenizer
+	base, referenceSource *model.Source // the reference is nil unless the loss needs one
+	recorded              *configs.Recorded
 }
 
 // readInputs does the quick checks before any large download. It makes the job's paths absolute, so that a resume
 // works from any folder. A resumed run passes what it recorded, which pins hub models to the commits that it began with.
-func readInputs(ctx context.Context, job *configs.Job, past *configs.Recorded, notify func(string)) (*inputs, error) {
-	in := &inputs{recorded: &configs.Recorded{Format: 1, Commits: map[string]string{}}}
+func (s *session) readInputs(ctx context.Context, past *configs.Recorded) error {
+	in, job, notify := &s.inputs, s.job, s.console.notice
+	in.recorded = &configs.Recorded{Format: 1, Commits: map[string]string{}, Fingerprints: map[string]string{}}
 	if past != nil {
 		maps.Copy(in.recorded.Commits, past.Commits)
 	}
@@ -55,33 +54,34 @@ func readInputs(ctx context.Context, job *configs.Job, past *configs.Recorded, n
 
 	dir, err := resolve(&job.Model, job.ModelRevision, false)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := in.readText(ctx, job, dir); err != nil {
-		return nil, request.Wrong(err)
+	if err := s.readText(ctx, dir); err != nil {
+		return request.Wrong(err)
 	}
 	if dir, err = resolve(&job.Model, job.ModelRevision, true); err != nil {
-		return nil, err
+		return err
 	}
 	if in.base, err = model.Open(dir); err != nil {
-		return nil, request.Wrong(err)
+		return request.Wrong(err)
 	}
 
-	if p := &job.Perturbation; p.Weight > 0 {
-		in.reference = in.base
+	if p := &job.Perturbation; p.Weight > 0 || job.GRPO.Beta > 0 {
+		in.referenceSource = in.base
 		if p.Reference != "" {
 			if dir, err = resolve(&p.Reference, "main", true); err != nil {
-				return nil, fmt.Errorf("task_perturbation.reference: %w", err)
+				return fmt.Errorf("task_perturbation.reference: %w", err)
 			}
 			if err := in.openReference(dir); err != nil {
-				return nil, request.Wrong(fmt.Errorf("task_perturbation.reference: %w", err))
+				return request.Wrong(fmt.Errorf("task_perturbation.reference: %w", err))
 			}
 		}
 	}
-	return in, errors.Join(in.fingerprint(ctx), makeAbsolute(&job.Dataset), makeAbsolute(&job.Probe.Dataset), makeAbsolute(&job.Plugin))
+	return errors.Join(in.fingerprint(ctx), makeAbsolute(&job.Probe.Dataset), makeAbsolute(&job.Plugin))
 }
 
-func (in *inputs) readText(ctx context.Context, job *configs.Job, dir string) error {
+func (s *session) readText(ctx context.Context, dir string) error {
+	in, job := &s.inputs, s.job
 	config, err := model.ReadConfig(dir)
 	if err != nil {
 		return err
@@ -92,14 +92,14 @@ func (in *inputs) readText(ctx context.Context, job *configs.Job, dir string) er
 	if in.tokenizer.Size() > config.Vocabulary {
 		return fmt.Errorf("%s: the tokenizer has %d tokens but the model only %d; resize the model's embeddings", dir, in.tokenizer.Size(), config.Vocabulary)
 	}
-	in.corpus, err = corpus.Load(ctx, job, in.tokenizer, config.ContextLength)
+	in.recorded.Fingerprints["data"], err = s.method.read(ctx, config.ContextLength)
 	job.MaxLength = cmp.Or(job.MaxLength, config.ContextLength)
 	return err
 }
 
 // openReference checks that the reference reads token ids as the model does, since both score the same ids.
 func (in *inputs) openReference(dir string) (err error) {
-	if in.reference, err = model.Open(dir); err != nil {
+	if in.referenceSource, err = model.Open(dir); err != nil {
 		return err
 	}
 	other, err := tokenizer.Load(dir)
@@ -120,13 +120,13 @@ func (in *inputs) fingerprint(ctx context.Context) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		text.Write(files[name])
 	}
-	prints := map[string]string{"data": in.corpus.Fingerprint(), "tokenizer": fmt.Sprintf("sha256:%x", sha256.Sum256(text.Bytes()))}
-	in.recorded.Fingerprints = prints
+	prints := in.recorded.Fingerprints
+	prints["tokenizer"] = fmt.Sprintf("sha256:%x", sha256.Sum256(text.Bytes()))
 	if prints["model"], err = in.base.Fingerprint(ctx); err != nil {
 		return err
 	}
-	if in.reference != nil && in.reference != in.base {
-		prints["reference"], err = in.reference.Fingerprint(ctx)
+	if in.referenceSource != nil && in.referenceSource != in.base {
+		prints["reference"], err = in.referenceSource.Fingerprint(ctx)
 	}
 	return err
 }

@@ -11,7 +11,11 @@ import (
 // measure adds to line all that is measured at a checkpoint, and writes the files that go with it.
 func (s *session) measure(ctx context.Context, line map[string]any) error {
 	step := s.state.Step
-	measured, err := evaluate.Probe(ctx, s.policy, s.corpus.Probe(), s.job, step,
+	set, err := s.method.probeSet(ctx)
+	if err != nil {
+		return err
+	}
+	measured, err := evaluate.Probe(ctx, s.policy, set, s.job, step,
 		func(text string) { s.console.status(fmt.Sprintf("step %d: %s", step, text)) })
 	if err != nil {
 		return err

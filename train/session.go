@@ -14,6 +14,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/games"
 	"github.com/heed/heed/internal/request"
 	"github.com/heed/heed/internal/rundir"
 	"github.com/heed/heed/internal/track"
@@ -25,7 +26,7 @@ const configFile = "config.yaml"
 
 // session is one process's part of a run.
 type session struct {
-	*inputs
+	inputs
 	evaluation
 	job     *configs.Job
 	console *console
@@ -33,11 +34,10 @@ type session struct {
 
 	trackers *track.Trackers
 
-	device    *device.Device
-	policy    *model.Model
-	objective *objective
-	optimiser *adamW
-	schedule  schedule
+	device *device.Device
+	weights
+	method   method
+	schedule schedule
 
 	state         state
 	diverged      bool      // the last step tried was not finite
@@ -65,7 +65,8 @@ func openSession(ctx context.Context, given *configs.Job, console *console) (_ *
 	if err != nil {
 		return nil, err
 	}
-	if s.inputs, err = readInputs(ctx, &job, past.Recorded, console.notice); err != nil {
+	s.worlds, s.method = games.Open(s.job, console.notice), &supervised{session: s}
+	if err := s.readInputs(ctx, past.Recorded); err != nil {
 		return nil, err
 	}
 	if err := s.prepareEvaluation(ctx); err != nil {
@@ -92,7 +93,13 @@ func openSession(ctx context.Context, given *configs.Job, console *console) (_ *
 		return nil, err
 	}
 	s.savedStep, s.trainingSince = s.state.Step, time.Now()
-	return s, s.load(ctx, checkpoint, options)
+	s.schedule = schedule{job.Scheduler, job.LearningRate, s.state.Warmup, s.totalSteps()}
+	if checkpoint != "" {
+		if err := s.method.restore(checkpoint); err != nil {
+			return nil, err
+		}
+	}
+	return s, s.loadWeights(ctx, checkpoint, options)
 }
 
 // claimFolder locks the run that the job resumes, and returns that run's job. For a new run
@@ -126,7 +133,7 @@ func (s *session) announce(given *configs.Job, deviceName string) {
 		precision = "bf16"
 	}
 	s.console.notice(fmt.Sprintf("%s on %s in %s, into %s", given.Model, deviceName, precision, given.OutputDir))
-	for _, line := range slices.Concat(given.Notes(), s.corpus.Notices()) {
+	for _, line := range slices.Concat(given.Notes(), s.method.notices()) {
 		s.console.notice(line)
 	}
 	if s.job.Scheduler == "constant" && s.job.WarmupSteps > 0 {
@@ -138,7 +145,7 @@ func (s *session) totalSteps() int {
 	if s.job.MaxSteps > 0 {
 		return s.job.MaxSteps
 	}
-	return int(math.Ceil(s.job.NumTrainEpochs * float64(s.corpus.StepsPerEpoch())))
+	return int(math.Ceil(s.job.NumTrainEpochs * float64(s.method.stepsPerEpoch())))
 }
 
 func (s *session) firstState() state {
@@ -201,53 +208,15 @@ func (s *session) restoreState(c rundir.Checkpoint) (err error) {
 	return err
 }
 
-// load puts the models and the optimiser on the device, from the checkpoint if there is one.
-func (s *session) load(ctx context.Context, checkpoint string, options model.Options) (err error) {
-	s.schedule = schedule{s.job.Scheduler, s.job.LearningRate, s.state.Warmup, s.totalSteps()}
-	source := s.base
-	if checkpoint != "" {
-		if source, err = model.Open(checkpoint); err != nil {
-			return err
-		}
-	}
-	if s.policy, err = source.Load(ctx, s.device, options); err != nil {
-		return err
-	}
-	s.objective = &objective{device: s.device, job: s.job, policy: s.policy}
-	if s.reference != nil {
-		if s.objective.reference, err = s.reference.Load(ctx, s.device, options); err != nil {
-			return err
-		}
-	}
-	s.optimiser = &adamW{device: s.device, job: s.job}
-	for file, moment := range s.optimiser.files() {
-		if checkpoint == "" {
-			*moment, err = s.policy.Zeros()
-		} else {
-			*moment, err = model.ReadTensors(s.device, filepath.Join(checkpoint, file))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // close releases whatever the session came to hold.
-func (s *session) close() error {
+func (s *session) close() (err error) {
 	s.console.clear()
-	if s.optimiser != nil {
-		s.optimiser.mean.Free()
-		s.optimiser.variance.Free()
+	s.weights.free()
+	if s.method != nil {
+		err = errors.Join(s.method.close(), s.worlds.Close())
 	}
-	if s.objective != nil {
-		s.policy.Weights.Free()
-		if s.objective.reference != nil {
-			s.objective.reference.Weights.Free()
-		}
+	if s.run != nil {
+		err = errors.Join(err, s.run.Close())
 	}
-	if s.run == nil {
-		return nil
-	}
-	return s.run.Close()
+	return err
 }

@@ -44,7 +44,7 @@ func TestAnOverfittedReplyEndsWithItsEndOfTurnToken(t *testing.T) {
 	s := golden.Must(openSession(t.Context(), job, newConsole(io.Discard)))
 	defer s.close()
 	check(t, s.loop(t.Context()))
-	tree, _ := layOut(golden.Must(s.corpus.Batch(0)))
+	tree, _ := layOut(golden.Must(s.method.(*supervised).corpus.Batch(0)))
 	greedy := golden.Must(s.policy.Forward(t.Context(), tree, model.Want{})).Likeliest
 	if got := s.tokenizer.Decode(greedy); got != "go<|im_end|>" {
 		t.Errorf("the model replies %q", got)

@@ -13,6 +13,7 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/atomicfile"
 	"github.com/heed/heed/internal/evaluate"
+	"github.com/heed/heed/internal/games"
 	"github.com/heed/heed/internal/request"
 )
 
@@ -50,7 +51,9 @@ func runEval(cmd *cobra.Command, job *configs.Job, dir string) (map[string]any, 
 	if len(job.Eval.Games) == 0 {
 		return nil, request.Wrong(errors.New("eval.games names no games to play: give a split in the config, or as eval.games.NAME=PATH or eval.games.NAME=house:A-B"))
 	}
-	suite, err := evaluate.Load(cmd.Context(), job, notifier(cmd))
+	worlds := games.Open(job, notifier(cmd))
+	defer worlds.Close()
+	suite, err := evaluate.Load(cmd.Context(), job, worlds, notifier(cmd))
 	if err != nil {
 		return nil, request.Wrong(err)
 	}

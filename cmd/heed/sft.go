@@ -1,20 +1,39 @@
 package main
 
 import (
+	"context"
+	"io"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/request"
 	"github.com/heed/heed/internal/rundir"
 	"github.com/heed/heed/train"
 )
 
 func sftCommand() *cobra.Command {
-	cmd := jobCommand("sft CONFIG", "Fine-tune a model on recorded episodes", func(cmd *cobra.Command, job *configs.Job) error {
+	cmd := trainCommand("sft", "Fine-tune a model on recorded episodes", train.SFT)
+	cmd.Example = "  heed sft alfworld-sft dataset_name=episodes.parquet task_perturbation.weight=0 --max_steps 40"
+	return cmd
+}
+
+func grpoCommand() *cobra.Command {
+	cmd := trainCommand("grpo", "Train a model on the rewards of its own episodes", train.GRPO)
+	cmd.Example = "  heed grpo quickstart-grpo task_perturbation.fraction=0 --max_steps 40"
+	return cmd
+}
+
+func trainCommand(method, short string, start func(context.Context, *configs.Job, io.Writer) error) *cobra.Command {
+	cmd := overridingCommand(method+" CONFIG", short, []string{"CONFIG"}, func(cmd *cobra.Command, operands, overrides []string) error {
+		job, err := configs.LoadAs(method, operands[0], overrides)
+		if err != nil {
+			return request.Wrong(err)
+		}
 		outliveLog()
-		if err := train.SFT(cmd.Context(), job, cmd.ErrOrStderr()); err != nil {
+		if err := start(cmd.Context(), job, cmd.ErrOrStderr()); err != nil {
 			return err
 		}
 		return summarise(cmd, job.OutputDir)
@@ -23,7 +42,6 @@ func sftCommand() *cobra.Command {
 
 CONFIG is a YAML file or the name of a shipped recipe; --config CONFIG works too.
 Overrides use dots for sections. The keys are listed in docs/configuration.md.`
-	cmd.Example = "  heed sft alfworld-sft dataset_name=episodes.parquet task_perturbation.weight=0 --max_steps 40"
 	return cmd
 }
 

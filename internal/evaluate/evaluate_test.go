@@ -9,6 +9,7 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/env/alfworld"
+	"github.com/heed/heed/internal/games"
 	"github.com/heed/heed/internal/golden"
 )
 
@@ -36,7 +37,7 @@ func TestIntervalsAreWilsons(t *testing.T) {
 func TestSuccessIsGivenApartForHeldOutTypes(t *testing.T) {
 	job := golden.Must(configs.LoadToPlay("", []string{"eval.games.new=house:0-39", "env.max_steps=20",
 		"holdout={column: task_type, values: [pick_cool_then_place_in_recep]}"}, nil))
-	suite := golden.Must(Load(t.Context(), job, func(string) {}))
+	suite := golden.Must(Load(t.Context(), job, games.Open(job, nil), func(string) {}))
 	var cold, steps float64
 	for _, r := range golden.Must(suite.splits[0].Expert(t.Context(), 20)) {
 		if strings.Contains(r.Task, "cold") {

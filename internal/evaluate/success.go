@@ -31,17 +31,17 @@ type split struct {
 }
 
 // Load reads every split's games. A job with none gives a suite that plays nothing.
-func Load(ctx context.Context, job *configs.Job, notify func(string)) (*Suite, error) {
+func Load(ctx context.Context, job *configs.Job, worlds *games.Worlds, notify func(string)) (*Suite, error) {
 	s, types := &Suite{job: job, notify: notify}, map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(job.Eval.Games)) {
-		set, err := games.Load(ctx, job.Eval.Games[name], job.Eval.Episodes)
+		set, err := worlds.Load(ctx, job.Eval.Games[name], job.Eval.Episodes)
 		if err != nil {
 			return nil, fmt.Errorf("eval.games.%s: %w", name, err)
 		}
 		notify(fmt.Sprintf("eval split %s: %s", name, set))
 		s.splits = append(s.splits, split{name, set})
 		for _, g := range set.Games {
-			types[g.Task().Type] = true
+			types[g.Type] = true
 		}
 	}
 	if job.Holdout.Column == "task_type" && len(s.splits) > 0 {

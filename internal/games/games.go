@@ -7,6 +7,7 @@ package games
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -15,9 +16,34 @@ import (
 	"github.com/heed/heed/env/alfworld"
 )
 
+// Game is something that can be played any number of times, from the same start.
+type Game struct {
+	Name    string
+	Task    string                     // "" if it is known only after a reset, or not at all
+	Type    string                     // what holdout.values are compared with; "" if it has none
+	Columns map[string]json.RawMessage // of the data set's row, if the game is one
+
+	// Episode returns a new episode, which holds nothing until it is reset.
+	Episode func() *env.Episode
+}
+
+// Worlds gives a job's games, wherever they are played.
+type Worlds struct{}
+
+// Open starts nothing.
+func Open(job *configs.Job, notify func(string)) *Worlds { return &Worlds{} }
+
+// Load returns the games of a name or, unless sample is 0, a fixed sample of them.
+func (w *Worlds) Load(ctx context.Context, name string, sample int) (*Set, error) {
+	return Load(ctx, name, sample)
+}
+
+// Close stops a server that Load started.
+func (w *Worlds) Close() error { return nil }
+
 // Set is the games to play from one source.
 type Set struct {
-	Games   []*alfworld.Game
+	Games   []Game
 	Skipped int // games that their files mark as unsolvable
 }
 
@@ -33,7 +59,7 @@ func Load(ctx context.Context, name string, sample int) (*Set, error) {
 	if len(games) == 0 {
 		return nil, fmt.Errorf("%s: every game there is marked unsolvable", cmp.Or(name, "$ALFWORLD_DATA"))
 	}
-	set := &Set{Games: games, Skipped: all - len(games)}
+	set := &Set{Skipped: all - len(games)}
 	if sample > 0 && sample < len(games) {
 		lots := map[*alfworld.Game]uint64{}
 		for _, g := range games {
@@ -43,7 +69,10 @@ func Load(ctx context.Context, name string, sample int) (*Set, error) {
 		for _, g := range drawn[sample:] {
 			delete(lots, g)
 		}
-		set.Games = slices.DeleteFunc(games, func(g *alfworld.Game) bool { _, kept := lots[g]; return !kept })
+		games = slices.DeleteFunc(games, func(g *alfworld.Game) bool { _, kept := lots[g]; return !kept })
+	}
+	for _, g := range games {
+		set.Games = append(set.Games, Game{Name: g.Name(), Task: g.Task().Sentence, Type: g.Task().Type, Episode: g.Episode})
 	}
 	return set, nil
 }

@@ -13,7 +13,7 @@ import (
 
 func names(s *Set) (names []string) {
 	for _, g := range s.Games {
-		names = append(names, g.Name())
+		names = append(names, g.Name)
 	}
 	return names
 }

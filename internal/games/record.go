@@ -30,8 +30,8 @@ type Message struct {
 // Steps counts the commands given.
 func (r *Record) Steps() int { return len(r.Admissible) }
 
-func record(g *alfworld.Game, e *env.Episode) (r Record, err error) {
-	r = Record{TaskType: g.Task().Type, Task: e.Task, Won: e.State.Won, Resigned: e.Resigned}
+func record(g Game, e *env.Episode) (r Record, err error) {
+	r = Record{TaskType: g.Type, Task: e.Task, Won: e.State.Won, Resigned: e.Resigned}
 	for _, step := range e.Steps {
 		r.Messages = append(r.Messages, Message{"user", step.Observation}, Message{"assistant", step.Response})
 		r.Admissible = append(r.Admissible, step.Admissible)
@@ -39,7 +39,7 @@ func record(g *alfworld.Game, e *env.Episode) (r Record, err error) {
 			r.Invalid++
 		}
 	}
-	r.Game, err = alfworld.Absolute(g.Name())
+	r.Game, err = alfworld.Absolute(g.Name)
 	return r, err
 }
 

@@ -1,0 +1,55 @@
+package train
+
+import (
+	"context"
+	"io"
+
+	"github.com/heed/heed/internal/corpus"
+	"github.com/heed/heed/model"
+)
+
+// supervised is SFT: each update trains on a batch of recorded episodes.
+type supervised struct {
+	session *session
+	corpus  *corpus.Corpus
+}
+
+func (m *supervised) read(ctx context.Context, contextLength int) (_ string, err error) {
+	s := m.session
+	if m.corpus, err = corpus.Load(ctx, s.job, s.tokenizer, contextLength); err != nil {
+		return "", err
+	}
+	return m.corpus.Fingerprint(), makeAbsolute(&s.job.Dataset)
+}
+
+func (m *supervised) notices() []string  { return m.corpus.Notices() }
+func (m *supervised) stepsPerEpoch() int { return m.corpus.StepsPerEpoch() }
+
+func (m *supervised) accumulate(ctx context.Context, grads model.Tensors) (*batchResult, error) {
+	s := m.session
+	batch, err := m.corpus.Batch(s.state.Step)
+	if err != nil {
+		return nil, err
+	}
+	o := objective{device: s.device, job: s.job, policy: s.policy, reference: s.reference}
+	tally, err := o.accumulate(ctx, batch, grads)
+	if err != nil {
+		return nil, err
+	}
+	result := &batchResult{metrics: tally.metrics(s.job.Perturbation.Weight), tokens: tally.read}
+	for _, e := range batch {
+		result.rows = append(result.rows, e.Where)
+	}
+	return result, nil
+}
+
+func (m *supervised) probeSet(context.Context) (*corpus.ProbeSet, error) {
+	return m.corpus.Probe(), nil
+}
+
+func (m *supervised) validate(context.Context) (map[string]float64, error) { return nil, nil }
+
+// A batch is a function of the seed and the step, so SFT keeps nothing of its own.
+func (m *supervised) files() map[string]func(io.Writer) error { return nil }
+func (m *supervised) restore(string) error                    { return nil }
+func (m *supervised) close() error                            { return nil }
