@@ -9,7 +9,7 @@ import (
 	"github.com/heed/heed/internal/device"
 )
 
-// Backward adds to grads the gradient of the sum of cotangents[i] * LogProbs[i], and closes the pass.
+// Backward adds to grads, which began as [Model.Zeros], the gradient of the sum of cotangents[i] * LogProbs[i], and closes the pass.
 // Tiles that no nonzero cotangent depends on are skipped. After an error, grads holds a partial sum and must be discarded.
 func (p *Pass) Backward(cotangents []float32, grads Tensors) (err error) {
 	defer device.Recover(&err)
@@ -32,12 +32,12 @@ func (p *Pass) Backward(cotangents []float32, grads Tensors) (err error) {
 		}
 	}
 	for i, t := range p.tiles {
-		if live[i] {
-			sum := grads[embeddingName]
+		if sum := grads[embeddingName]; live[i] && sum != nil {
 			grads[embeddingName] = m.run("embed backward", m.embedBackwardKernel, sum, t.tokens, dx[i])[0]
-			device.Free(sum, dx[i])
+			device.Free(sum)
 		}
 	}
+	device.Free(dx...)
 	return nil
 }
 
@@ -83,9 +83,9 @@ func (p *Pass) layerBackward(l int, dx []device.Array, live []bool, grads Tensor
 		if !live[i] {
 			continue
 		}
-		dMix := m.backward(m.mix, prefix, arrays{t.x, t.attended}, t.mixed, arrays{dx[i]}, grads)
+		dMix := m.backward(m.mix, prefix, arrays{t.x, t.attended, p.tiles[i].noise(l)}, t.mixed, arrays{dx[i]}, grads)
 		p.attendBackward(layer, i, dMix[1], d, live)
-		inputs := arrays{t.x, p.tiles[i].cos, p.tiles[i].sin}
+		inputs := arrays{t.x, p.tiles[i].cos, p.tiles[i].sin, p.tiles[i].noise(l)}
 		dProject := m.backward(m.project, prefix, inputs, t.projected, arrays{d[i].q, d[i].k, d[i].v}, grads)
 		device.Free(dx[i], dMix[1], d[i].q, d[i].k, d[i].v)
 		dx[i] = m.add(dMix[0], dProject[0])

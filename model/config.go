@@ -159,12 +159,12 @@ func (f *configFile) missing() error {
 }
 
 // exportConfig rewrites config.json to describe the weights as heed saves them, keeping every other key.
-func exportConfig(original []byte, c Config) ([]byte, error) {
+func exportConfig(original []byte, c Config, dtype string) ([]byte, error) {
 	var keys map[string]json.RawMessage
 	if err := json.Unmarshal(withoutBOM(original), &keys); err != nil {
 		return nil, err
 	}
-	keys["dtype"] = json.RawMessage(`"float32"`)
+	keys["dtype"] = json.RawMessage(asJSON(dtype))
 	keys["torch_dtype"] = keys["dtype"]
 	keys["tie_word_embeddings"] = json.RawMessage(fmt.Sprint(c.tied))
 	return json.MarshalIndent(keys, "", "  ")

@@ -2,6 +2,7 @@ package model
 
 import (
 	"math"
+	"strings"
 
 	"github.com/gomlx/gomlx/pkg/core/dtypes"
 	. "github.com/gomlx/gomlx/pkg/core/graph"
@@ -10,7 +11,7 @@ import (
 )
 
 // This file is the decoder's arithmetic on one tile of tokens. A layer is project, then attention
-// (attend.go), which alone looks beyond the tile, then mix.
+// (attend.go), which alone looks beyond the tile, then mix. In a pass with dropout, both take the tile's noise as one more input.
 
 const (
 	embeddingName = "model.embed_tokens.weight"
@@ -22,6 +23,17 @@ type weight struct {
 	name string
 	dims []int
 }
+
+func (w weight) size() int {
+	size := 1
+	for _, n := range w.dims {
+		size *= n
+	}
+	return size
+}
+
+// moduleOf is the name of the module whose main weight w is.
+func moduleOf(w weight) string { return strings.TrimSuffix(w.name, ".weight") }
 
 func linearWeights(name string, out, in int, bias bool) []weight {
 	weights := []weight{{name + ".weight", []int{out, in}}}
@@ -47,6 +59,7 @@ func projectStage(c Config) *stage {
 		s.uses(normWeights("self_attn.q_norm", c.headDim), normWeights("self_attn.k_norm", c.headDim))
 	}
 	s.build = func(b *builder, in []*Node) []*Node {
+		b.dropBy(in[3:])
 		x, cos, sin := b.rmsNorm("input_layernorm", in[0]), in[1], in[2]
 		tokens := x.Shape().Dim(0)
 		heads := func(name string) *Node { return Reshape(b.linear(name, x), tokens, -1, c.headDim) }
@@ -72,6 +85,7 @@ func mixStage(c Config) *stage {
 		linearWeights("mlp.up_proj", c.mlpWidth, c.width, c.mlpBias),
 		linearWeights("mlp.down_proj", c.width, c.mlpWidth, c.mlpBias))
 	s.build = func(b *builder, in []*Node) []*Node {
+		b.dropBy(in[2:])
 		x, tokens := in[0], in[0].Shape().Dim(0)
 		attended := Reshape(Transpose(Reshape(in[1], c.heads, tokens, c.headDim), 0, 1), tokens, -1)
 		x = b.keep(Add(x, b.linear("self_attn.o_proj", attended)))
@@ -87,6 +101,10 @@ func (b *builder) linear(name string, x *Node) *Node {
 	y := b.product(x, 1, b.weights[name+".weight"], 1)
 	if bias, ok := b.weights[name+".bias"]; ok {
 		y = Add(y, InsertAxes(bias, 0))
+	}
+	if a, ok := b.weights[name+loraA]; ok {
+		thin := MulScalar(b.product(b.drop(name, x), 1, a, 1), b.scale)
+		y = Add(y, b.product(thin, 1, b.weights[name+loraB], 1))
 	}
 	return y
 }

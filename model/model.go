@@ -10,6 +10,7 @@ package model
 
 import (
 	"cmp"
+	"maps"
 	"strconv"
 
 	"github.com/heed/heed/internal/device"
@@ -29,6 +30,7 @@ func OptionsFor(gpu bool, bf16 *bool) Options {
 // Model is a decoder with its weights on a device.
 type Model struct {
 	// Weights are the float32 master weights, under their Hugging Face names. An optimiser replaces them between passes.
+	// If there is an adapter, its matrices are among them, and all the others are frozen.
 	Weights Tensors
 
 	arithmetic
@@ -37,6 +39,11 @@ type Model struct {
 	logitsOnly         *stage
 	tileSize           int // tokens
 	keepBytes          int // the most that a pass keeps of what its backward pass could compute again
+
+	adapter    *LoRA  // nil for a plain model
+	frozen     string // under an adapter, the folder of the base
+	dropout    float64
+	dropoutKey uint64
 }
 
 func newModel(d *device.Device, c Config, o Options) *Model {
@@ -68,14 +75,21 @@ func (m *Model) keptTokens() int {
 	return m.keepBytes / (4 * floats * c.layers)
 }
 
-// Zeros returns an array of zeros for each weight: the start of a sum of gradients, or of an optimiser's moments.
+// Zeros returns an array of zeros for each weight that is trained: the start of a sum of gradients, or of an optimiser's moments.
 func (m *Model) Zeros() (_ Tensors, err error) {
 	defer device.Recover(&err)
 	zeros := Tensors{}
-	for name, w := range m.Weights {
+	for name, w := range m.trained() {
 		zeros[name] = m.zerosLike(w)
 	}
 	return zeros, nil
+}
+
+// trained is the weights that are not frozen.
+func (m *Model) trained() Tensors {
+	t := maps.Clone(m.Weights)
+	maps.DeleteFunc(t, func(name string, _ device.Array) bool { return m.adapter != nil && !isAdapterWeight(name) })
+	return t
 }
 
 func layerPrefix(l int) string { return "model.layers." + strconv.Itoa(l) + "." }

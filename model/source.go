@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -32,9 +33,11 @@ type Source struct {
 	dir    string
 	shards []string          // paths
 	files  map[string][]byte // what a checkpoint carries over, by name
+
+	adapter, merged *adapter // at most one: it is kept beside the weights, or added into them
 }
 
-// Open checks a Hugging Face model folder, reading only the headers of its weights.
+// Open checks a Hugging Face model folder, reading only the headers of its weights. For an adapter, open its base and see [Source.WithAdapter].
 func Open(dir string) (*Source, error) {
 	config, err := ReadConfig(dir)
 	if err != nil {
@@ -54,7 +57,7 @@ func Open(dir string) (*Source, error) {
 			return nil, err
 		}
 	}
-	s.files["config.json"], err = exportConfig(s.files["config.json"], s.Config)
+	s.files["config.json"], err = exportConfig(s.files["config.json"], s.Config, "float32")
 	return s, err
 }
 
@@ -141,22 +144,49 @@ func (s *Source) check(stored storedTensors) error {
 }
 
 // Load puts the weights on a device, in float32.
-func (s *Source) Load(ctx context.Context, d *device.Device, o Options) (_ *Model, err error) {
+func (s *Source) Load(ctx context.Context, d *device.Device, o Options) (*Model, error) {
+	return s.load(ctx, newModel(d, s.Config, o), nil)
+}
+
+// LoadBeside is [Source.Load] onto another model's device. If that is an adapter over the same base,
+// the two share the base's weights, and freeing either's spoils both.
+func (s *Source) LoadBeside(ctx context.Context, other *Model, o Options) (*Model, error) {
+	m := newModel(other.device, s.Config, o)
+	if s.merged == nil && sameFolder(s.dir, other.frozen) {
+		return s.load(ctx, m, other.Weights)
+	}
+	return s.load(ctx, m, nil)
+}
+
+func sameFolder(a, b string) bool {
+	one, errA := os.Stat(a)
+	other, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(one, other)
+}
+
+func (s *Source) load(ctx context.Context, m *Model, shared Tensors) (_ *Model, err error) {
 	defer device.Recover(&err)
-	m := newModel(d, s.Config, o)
 	m.Weights = Tensors{}
+	if a := s.adapter; a != nil {
+		m.adapter, m.frozen = &a.LoRA, s.dir
+		for _, w := range a.weights() {
+			m.Weights[w.name] = device.Upload(m.device, a.values[w.name], w.dims...)
+		}
+	}
 	return m, s.withTensors(func(stored storedTensors) error {
 		for w := range s.Config.eachWeight {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			m.Weights[w.name] = upload(d, stored[w.name])
+			if m.Weights[w.name] = shared[w.name]; shared == nil {
+				m.Weights[w.name] = device.Upload(m.device, s.values(stored, w), w.dims...)
+			}
 		}
 		return nil
 	})
 }
 
-// Fingerprint is a hash of the configuration and the weights.
+// Fingerprint is a hash of the configuration and the weights, an adapter's included.
 func (s *Source) Fingerprint(ctx context.Context) (string, error) {
 	hash := sha256.New()
 	hash.Write(s.files["config.json"])
@@ -169,19 +199,44 @@ func (s *Source) Fingerprint(ctx context.Context) (string, error) {
 		}
 		return nil
 	})
+	if a := cmp.Or(s.adapter, s.merged); a != nil {
+		for _, w := range a.weights() {
+			fmt.Fprint(hash, w.name, a.scale())
+			hash.Write(bytesOf(a.values[w.name]))
+		}
+	}
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), err
 }
 
-// Export gives the writer of each file of a Hugging Face folder, tokenizer aside, for m, which descends from this source.
+// Export gives the writer of each file, tokenizer aside, of a folder for m, which descends from this source:
+// a Hugging Face model's or, if the source has an adapter, PEFT's.
 func (s *Source) Export(m *Model) map[string]func(io.Writer) error {
-	files := map[string]func(io.Writer) error{
-		weightsFile: func(w io.Writer) error { return m.Weights.Write(m.device, w) },
+	if s.adapter == nil {
+		files := writers(s.files)
+		files[weightsFile] = func(w io.Writer) error { return m.Weights.Write(m.device, w) }
+		return files
 	}
-	for name, text := range s.files {
-		files[name] = func(w io.Writer) error {
-			_, err := w.Write(text)
-			return err
-		}
+	renamed := Tensors{}
+	for name, w := range m.trained() {
+		renamed[peftPrefix+name] = w
+	}
+	return map[string]func(io.Writer) error{
+		adapterConfigFile:  s.adapter.writeConfig,
+		adapterWeightsFile: func(w io.Writer) error { return renamed.Write(m.device, w) },
+	}
+}
+
+func writers(texts map[string][]byte) map[string]func(io.Writer) error {
+	files := map[string]func(io.Writer) error{}
+	for name, text := range texts {
+		files[name] = writer(text)
 	}
 	return files
+}
+
+func writer(text []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(text)
+		return err
+	}
 }

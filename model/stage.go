@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"strings"
 
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
@@ -40,15 +41,52 @@ func (s *stage) uses(weights ...[]weight) {
 // builder is what a stage builds its graph with.
 type builder struct {
 	arithmetic
+	tuning
 	weights map[string]*Node
+	noise   *Node   // the tokens' keys for dropout, or nil
 	kept    []*Node // the nodes passed to keep
 	saved   []*Node // going backward: their values from the forward pass
 }
 
-func (m *Model) builder(s *stage, weights, saved []*Node) *builder {
-	b := &builder{arithmetic: m.arithmetic, weights: map[string]*Node{}, saved: saved}
-	for i, w := range s.weights {
-		b.weights[w.name] = weights[i]
+// tuning is what a stage's graph takes from an adapter.
+type tuning struct{ scale, dropout float64 }
+
+// binding is a stage with the weights under one prefix, an adapter's included.
+type binding struct {
+	tuning
+	names  []string // without the prefix
+	arrays []device.Array
+}
+
+// stageKey is everything, shapes aside, that a stage's graph depends on.
+type stageKey struct {
+	kernelKey
+	tuning
+	weights, trained string
+}
+
+func (m *Model) bind(s *stage, prefix string, dropping bool) (b binding) {
+	add := func(name string) { b.names, b.arrays = append(b.names, name), append(b.arrays, m.Weights[prefix+name]) }
+	for _, w := range s.weights {
+		if add(w.name); m.adapter != nil && m.Weights[prefix+moduleOf(w)+loraA] != nil {
+			add(moduleOf(w) + loraA)
+			add(moduleOf(w) + loraB)
+			if b.scale = m.adapter.scale(); dropping {
+				b.dropout = m.dropout
+			}
+		}
+	}
+	return b
+}
+
+func (m *Model) stageKey(name string, b binding, trained []string) stageKey {
+	return stageKey{kernelKey{m.arithmetic, name}, b.tuning, strings.Join(b.names, " "), strings.Join(trained, " ")}
+}
+
+func (m *Model) builder(bound binding, weights, saved []*Node) *builder {
+	b := &builder{arithmetic: m.arithmetic, tuning: bound.tuning, weights: map[string]*Node{}, saved: saved}
+	for i, name := range bound.names {
+		b.weights[name] = weights[i]
 	}
 	return b
 }
@@ -76,43 +114,58 @@ func (b *builder) gradients(outputs, cotangents, inputs []*Node) []*Node {
 	return Gradient(total, inputs...)
 }
 
-// forward runs a stage with the weights under prefix. It returns the stage's outputs, followed by what it keeps.
-func (m *Model) forward(s *stage, prefix string, inputs ...device.Array) []device.Array {
-	args := slices.Clone(inputs)
-	for _, w := range s.weights {
-		args = append(args, m.Weights[prefix+w.name])
+// given leaves out a stage's last input if it is nil, as a tile's noise may be.
+func given(inputs []device.Array) (_ []device.Array, whole bool) {
+	if last := len(inputs) - 1; inputs[last] == nil {
+		return inputs[:last], false
 	}
-	return m.run(s.name, func(in []*Node) []*Node {
-		b := m.builder(s, in[len(inputs):], nil)
-		outputs := s.build(b, in[:len(inputs)])
-		return append(outputs, b.kept...)
-	}, args...)
+	return inputs, true
 }
 
-// backward takes the cotangents of a stage's leading outputs, adds its weights' gradients to grads,
-// and returns the cotangents of its differentiable inputs.
+// forward runs a stage with the weights under prefix. It returns the stage's outputs, followed by what it keeps.
+func (m *Model) forward(s *stage, prefix string, inputs ...device.Array) []device.Array {
+	inputs, dropping := given(inputs)
+	bound := m.bind(s, prefix, dropping)
+	return m.device.Run(m.stageKey(s.name, bound, nil), func(in []*Node) []*Node {
+		b := m.builder(bound, in[len(inputs):], nil)
+		outputs := s.build(b, in[:len(inputs)])
+		return append(outputs, b.kept...)
+	}, slices.Concat(inputs, bound.arrays)...)
+}
+
+// backward takes the cotangents of a stage's leading outputs, adds to grads the gradients of the weights that it has,
+// and returns the cotangents of the differentiable inputs. A frozen weight's gradient is not in the graph at all.
 func (m *Model) backward(s *stage, prefix string, inputs, kept, cotangents []device.Array, grads Tensors) []device.Array {
-	var weights, sums []device.Array
-	for _, w := range s.weights {
-		weights, sums = append(weights, m.Weights[prefix+w.name]), append(sums, grads[prefix+w.name])
+	inputs, dropping := given(inputs)
+	bound := m.bind(s, prefix, dropping)
+	var trained []string
+	var sums []device.Array
+	for _, name := range bound.names {
+		if sum := grads[prefix+name]; sum != nil {
+			trained, sums = append(trained, name), append(sums, sum)
+		}
 	}
-	out := m.run(s.name+" backward", func(in []*Node) []*Node {
+	out := m.device.Run(m.stageKey(s.name+" backward", bound, trained), func(in []*Node) []*Node {
 		next := func(like []device.Array) (nodes []*Node) {
 			nodes, in = in[:len(like)], in[len(like):]
 			return nodes
 		}
-		inputs, kept, cotangents, weights, sums := next(inputs), next(kept), next(cotangents), next(weights), next(sums)
-		b := m.builder(s, weights, kept)
-		out := b.gradients(s.build(b, inputs), cotangents, slices.Concat(weights, inputs[:s.differentiable]))
+		inputs, kept, cotangents, weights, sums := next(inputs), next(kept), next(cotangents), next(bound.arrays), next(sums)
+		b := m.builder(bound, weights, kept)
+		var wanted []*Node
+		for _, name := range trained {
+			wanted = append(wanted, b.weights[name])
+		}
+		out := b.gradients(s.build(b, inputs), cotangents, append(wanted, inputs[:s.differentiable]...))
 		for i, sum := range sums {
 			out[i] = Add(sum, out[i])
 		}
 		return out
-	}, slices.Concat(inputs, kept, cotangents, weights, sums)...)
+	}, slices.Concat(inputs, kept, cotangents, bound.arrays, sums)...)
 
 	device.Free(sums...)
-	for i, w := range s.weights {
-		grads[prefix+w.name] = out[i]
+	for i, name := range trained {
+		grads[prefix+name] = out[i]
 	}
 	return out[len(sums):]
 }
@@ -129,9 +182,5 @@ func (m *Model) zerosLike(a device.Array) device.Array {
 
 // zeros needs no kernel, and so no compilation, but is made on the host: it is for small arrays.
 func (m *Model) zeros(dims ...int) device.Array {
-	size := 1
-	for _, n := range dims {
-		size *= n
-	}
-	return device.Upload(m.device, make([]float32, size), dims...)
+	return device.Upload(m.device, make([]float32, weight{dims: dims}.size()), dims...)
 }

@@ -35,10 +35,14 @@ func (t Tensors) Free() {
 // Write writes a safetensors file, fetching one tensor from the device at a time. It refuses to write a NaN or an infinity.
 func (t Tensors) Write(d *device.Device, w io.Writer) (err error) {
 	defer device.Recover(&err)
-	views := map[string]deviceView{}
+	views := map[string]lazyView{}
 	for name, a := range t {
-		views[name] = deviceView{d, name, a}
+		views[name] = lazyView{weight{name, a.Shape().Dimensions}, safetensors.F32, func() []float32 { return device.Download[float32](d, a) }}
 	}
+	return writeViews(views, w)
+}
+
+func writeViews(views map[string]lazyView, w io.Writer) error {
 	return safetensors.SerializeToWriter(views, map[string]string{"format": "pt"}, w)
 }
 
@@ -52,36 +56,36 @@ func ReadTensors(d *device.Device, path string) (_ Tensors, err error) {
 	defer file.close()
 	t := Tensors{}
 	for _, view := range file.Tensors() {
-		t[view.Name] = upload(d, view.TensorView)
+		t[view.Name] = device.Upload(d, widen(view.TensorView), dimsOf(view.TensorView)...)
 	}
 	return t, nil
 }
 
-// deviceView presents an array to the safetensors writer.
-type deviceView struct {
-	device *device.Device
-	name   string
-	array  device.Array
+// lazyView presents a tensor to the safetensors writer, and makes its values only when their turn comes.
+type lazyView struct {
+	weight
+	dtype  safetensors.DType
+	values func() []float32
 }
 
-func (v deviceView) DType() safetensors.DType { return safetensors.F32 }
-func (v deviceView) DataLen() uint64          { return 4 * uint64(v.array.Size()) }
+func (v lazyView) DType() safetensors.DType { return v.dtype }
+func (v lazyView) DataLen() uint64          { return v.dtype.Size() * uint64(v.size()) }
 
-func (v deviceView) Shape() (shape []uint64) {
-	for _, n := range v.array.Shape().Dimensions {
+func (v lazyView) Shape() (shape []uint64) {
+	for _, n := range v.dims {
 		shape = append(shape, uint64(n))
 	}
 	return shape
 }
 
-func (v deviceView) Data() []byte {
-	values := device.Download[float32](v.device, v.array)
+func (v lazyView) Data() []byte {
+	values := v.values()
 	for _, x := range values {
 		if x-x != 0 {
 			panic(fmt.Errorf("%s holds %g, which would spoil the checkpoint", v.name, x))
 		}
 	}
-	return bytesOf(values)
+	return narrow(v.name, values, v.dtype)
 }
 
 // bytesOf relies on a little-endian host, as XLA's plugins do.
@@ -147,8 +151,8 @@ func checkDType(view safetensors.TensorView) error {
 	return nil
 }
 
-// upload widens a stored tensor to float32 on the device.
-func upload(d *device.Device, view safetensors.TensorView) device.Array {
+// widen copies a stored tensor as float32.
+func widen(view safetensors.TensorView) []float32 {
 	if err := checkDType(view); err != nil {
 		panic(err)
 	}
@@ -166,5 +170,5 @@ func upload(d *device.Device, view safetensors.TensorView) device.Array {
 			values[i] = float16.Frombits(binary.LittleEndian.Uint16(raw[2*i:])).Float32()
 		}
 	}
-	return device.Upload(d, values, dimsOf(view)...)
+	return values
 }

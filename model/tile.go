@@ -15,6 +15,8 @@ type tile struct {
 	tokens   device.Array // [size]
 	cos, sin device.Array // [size, headDim/2]
 	sees     []int        // the tiles that hold a node visible from this one, its own first
+
+	dropout []device.Array // by layer, each token's key [size]; nil in a pass without dropout
 }
 
 // keyMask says which queries see each key of a tile or a page, and with what bias. That is nil where no key has any.
@@ -84,4 +86,7 @@ func checkBias(b data.Bias) error {
 	return nil
 }
 
-func (t tile) free() { device.Free(t.tokens, t.nodes, t.ends, t.bias, t.cos, t.sin) }
+func (t tile) free() {
+	device.Free(t.tokens, t.nodes, t.ends, t.bias, t.cos, t.sin)
+	device.Free(t.dropout...)
+}

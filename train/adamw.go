@@ -56,7 +56,7 @@ func (o *adamW) step(weights, grads model.Tensors, norm, rate float64, t int) (e
 		}, append([]device.Array{settings, old}, others...)...)[0]
 		device.Free(old)
 	}
-	for name := range weights {
+	for name := range grads { // a frozen weight has none
 		replace(o.mean, name, "adamw mean", nextMean, grads[name])
 		replace(o.variance, name, "adamw variance", nextVariance, grads[name])
 		replace(weights, name, "adamw weight", nextWeight, o.mean[name], o.variance[name])
