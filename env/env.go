@@ -14,8 +14,15 @@ import (
 	"github.com/heed/heed/model/tokenizer"
 )
 
-// ErrDown marks an error after which no episode can be played, such as that of a server that stays dead.
-var ErrDown = errors.New("the environment is down")
+// The kinds of error that [Play] tells apart.
+var (
+	// ErrDown marks an error after which no episode can be played, such as that of a server that stays dead.
+	ErrDown = errors.New("the environment is down")
+	// ErrLost marks an error that costs one episode, which may be started again.
+	ErrLost = errors.New("the episode was lost")
+	// ErrBusy marks an episode that can't be started now, and may be later.
+	ErrBusy = errors.New("the environment is busy")
+)
 
 // State is what an agent is told after a reset or a command.
 type State struct {
@@ -29,9 +36,10 @@ type State struct {
 	// a system prompt before it, a whole prompt, or the results of tool calls.
 	Turns []tokenizer.Message
 
-	// These two are read after a reset.
-	Task  string          // "" if the environment does not say
-	Tools json.RawMessage // a list of function schemas, as chat templates take them; nil if there are none
+	// These are read after a reset.
+	Task     string          // "" if the environment does not say
+	TaskType string          // likewise
+	Tools    json.RawMessage // a list of function schemas, as chat templates take them; nil if there are none
 }
 
 // Env plays one episode at a time. It is not safe for concurrent use.
@@ -43,4 +51,12 @@ type Env interface {
 	Step(ctx context.Context, command string) (State, error)
 	// Close releases what the environment holds.
 	Close() error
+}
+
+// Remote is an [Env] outside the process, which may have room for only so many episodes at a time.
+// Its Reset waits for room, and fails with [ErrDown] if none comes. Different Remotes can be used concurrently.
+type Remote interface {
+	Env
+	// TryReset is Reset, but fails with [ErrBusy] where that would wait.
+	TryReset(ctx context.Context) (State, error)
 }

@@ -10,8 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/env"
-	"github.com/heed/heed/env/alfworld"
 	"github.com/heed/heed/internal/agent"
 	"github.com/heed/heed/internal/atomicfile"
 	"github.com/heed/heed/internal/games"
@@ -44,29 +42,28 @@ func collect(cmd *cobra.Command, job *configs.Job) error {
 	if _, err := os.Lstat(c.Output); err == nil {
 		return request.Wrong(fmt.Errorf("%s exists, and is never overwritten; name a new file with collect.output=PATH", c.Output))
 	}
-	set, err := games.Load(cmd.Context(), job.Env.Games, c.Episodes)
+	worlds := games.Open(job, notifier(cmd))
+	defer worlds.Close()
+	set, err := worlds.Load(cmd.Context(), job.Env.Games, c.Episodes)
 	if err != nil {
-		return request.Wrong(fmt.Errorf("env.games: %w", err))
+		return wrongUnlessDown(fmt.Errorf("env.games: %w", err))
 	}
 	if err := checkWritable(c.Output); err != nil {
 		return request.Wrong(fmt.Errorf("collect.output: %w", err))
 	}
 	notifier(cmd)(fmt.Sprintf("Collecting from %s", set))
-
-	policy, who := env.Policy(alfworld.Expert{}), "the expert"
-	if c.Policy == "model" {
-		p, err := openPlayer(cmd, job, set.Episodes())
-		if err != nil {
-			return err
-		}
-		defer p.close()
-		policy, who = p, fmt.Sprintf("the model (%s)", agent.Way(job.Eval.Decoding, job.Eval.Temperature))
-	}
-	records, err := set.Play(cmd.Context(), policy, job, progress(cmd))
+	records, who, err := playToCollect(cmd, job, set)
 	if err != nil {
 		return err
 	}
 
+	records, leftOut, notice := games.Played(records)
+	if len(records) == 0 {
+		return errors.New("nothing to write: " + notice)
+	} else if notice != "" {
+		notifier(cmd)(notice)
+	}
+	played := len(records)
 	if resigned := games.Resignations(records, c.Policy == "expert"); resigned != "" {
 		notifier(cmd)(resigned)
 	}
@@ -75,10 +72,14 @@ func collect(cmd *cobra.Command, job *configs.Job) error {
 		if r.Won {
 			won++
 		}
-		return !r.Won && (!c.KeepLost || r.Steps() == 0)
+		return !r.Won && !c.KeepLost || r.Steps() == 0
 	})
+	kept := len(slices.DeleteFunc(slices.Clone(records), func(r games.Record) bool { return r.Won }))
 	outcome := fmt.Sprintf("%s won %d of %d games within %d steps; %d lost, of which %d kept",
-		who, won, len(set.Games), job.Env.MaxSteps, len(set.Games)-won, len(records)-won)
+		who, won, played, job.Env.MaxSteps, played-won, kept)
+	if len(leftOut) > 0 {
+		outcome += fmt.Sprintf("; %d more left out, in which the environment failed", len(leftOut))
+	}
 	if len(records) == 0 {
 		return fmt.Errorf("nothing to write: %s. collect.keep_lost=true keeps lost games in which a command was given", outcome)
 	}
@@ -91,6 +92,23 @@ func collect(cmd *cobra.Command, job *configs.Job) error {
 	}
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %d episodes to %s: %s\n", len(records), plain.Word(c.Output), outcome)
 	return err
+}
+
+// playToCollect returns a record of each game, and says who played.
+func playToCollect(cmd *cobra.Command, job *configs.Job, set *games.Set) (records []games.Record, who string, err error) {
+	if job.Collect.Policy == "expert" {
+		if records, err = set.Demonstrate(cmd.Context(), job, progress(cmd)); errors.Is(err, games.ErrNoExpert) {
+			err = request.Wrong(fmt.Errorf("%w. collect.policy=model records a model's episodes", err))
+		}
+		return records, "the expert", err
+	}
+	p, err := openPlayer(cmd, job, set.Openings())
+	if err != nil {
+		return nil, "", err
+	}
+	defer p.close()
+	records, err = set.Play(cmd.Context(), p, job, progress(cmd))
+	return records, fmt.Sprintf("the model (%s)", agent.Way(job.Eval.Decoding, job.Eval.Temperature)), err
 }
 
 // checkWritable makes path's folder, and finds out now rather than after the games whether a file can be written there.

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -31,10 +33,16 @@ func evalCommand() *cobra.Command {
 				return err
 			}
 			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(line)
+				err = json.NewEncoder(cmd.OutOrStdout()).Encode(line)
+			} else {
+				printSuccessByType(cmd.OutOrStdout(), line)
 			}
-			printSuccessByType(cmd.OutOrStdout(), line)
-			return nil
+			for _, split := range slices.Sorted(maps.Keys(job.Eval.Games)) {
+				if line["eval/"+split+"/success"] == nil {
+					err = errors.Join(err, fmt.Errorf("no game of %s was played to its end; %[1]s.lost.jsonl says why", split))
+				}
+			}
+			return err
 		})
 	cmd.Long = cmd.Short + `.
 
@@ -49,13 +57,13 @@ See docs/evaluation.md.`
 
 func runEval(cmd *cobra.Command, job *configs.Job, dir string) (map[string]any, error) {
 	if len(job.Eval.Games) == 0 {
-		return nil, request.Wrong(errors.New("eval.games names no games to play: give a split in the config, or as eval.games.NAME=PATH or eval.games.NAME=house:A-B"))
+		return nil, request.Wrong(errors.New("eval.games names no games to play: give a split in the config, or as eval.games.NAME=GAMES, where GAMES is a path, house:A-B, openenv:SPLIT or openenv:A-B"))
 	}
 	worlds := games.Open(job, notifier(cmd))
 	defer worlds.Close()
 	suite, err := evaluate.Load(cmd.Context(), job, worlds, notifier(cmd))
 	if err != nil {
-		return nil, request.Wrong(err)
+		return nil, wrongUnlessDown(err)
 	}
 	dir, made, err := claimOutput(dir, "eval", job.Model)
 	if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,6 +37,14 @@ func loadPlayJob(cmd *cobra.Command, source string, overrides []string) (*config
 		}
 	}
 	return job, nil
+}
+
+// wrongUnlessDown marks an error in loading games as the request's fault, unless it is that of a server.
+func wrongUnlessDown(err error) error {
+	if errors.Is(err, env.ErrDown) {
+		return err
+	}
+	return request.Wrong(err)
 }
 
 // player is a job's model, loaded and ready to act.

@@ -3,6 +3,7 @@ package corpus
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -36,9 +37,8 @@ func (l *loader) play(ctx context.Context, name string, columns []string) (*data
 				b.episodes = append(b.episodes, episodeOf(r, columns))
 			}
 		}
-		text, err := games.JSONL(records)
-		sum := sha256.Sum256(text)
-		b.digest, b.lost = sum[:], len(records)-len(b.episodes)
+		b.lost = len(records) - len(b.episodes)
+		b.digest, err = digestOf(records)
 		return b, err
 	})
 	if err != nil {
@@ -61,6 +61,26 @@ func (l *loader) play(ctx context.Context, name string, columns []string) (*data
 		set.notices = []string{fmt.Sprintf("%s: left out %s that the expert does not win within env.max_steps %d", name, plural(lost, "game"), l.job.Env.MaxSteps)}
 	}
 	return set, nil
+}
+
+// digestOf hashes the columns that are read. Runs record it, so a column that is added to records must not change it.
+func digestOf(records []games.Record) ([]byte, error) {
+	type row struct {
+		Game       string          `json:"game"`
+		TaskType   string          `json:"task_type"`
+		Task       string          `json:"task"`
+		Messages   []games.Message `json:"messages"`
+		Admissible [][]string      `json:"admissible_actions"`
+		Won        bool            `json:"won"`
+	}
+	digest := sha256.New()
+	encoder := json.NewEncoder(digest)
+	for _, r := range records {
+		if err := encoder.Encode(row{r.Game, r.TaskType, r.Task, r.Messages, r.Admissible, r.Won}); err != nil {
+			return nil, err
+		}
+	}
+	return digest.Sum(nil), nil
 }
 
 // houseRanges splits a range of houses into short ones. A bad name is left whole, for the loader to explain.

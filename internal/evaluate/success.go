@@ -58,10 +58,10 @@ func Load(ctx context.Context, job *configs.Job, worlds *games.Worlds, notify fu
 	return s, nil
 }
 
-// Episodes returns a new episode of every game.
+// Episodes returns every split's [games.Set.Openings].
 func (s *Suite) Episodes() (episodes []*env.Episode) {
 	for _, split := range s.splits {
-		episodes = append(episodes, split.Episodes()...)
+		episodes = append(episodes, split.Openings()...)
 	}
 	return episodes
 }
@@ -74,14 +74,7 @@ func (s *Suite) Play(ctx context.Context, policy env.Policy, progress func(strin
 		if err != nil {
 			return nil, err
 		}
-		if resigned := games.Resignations(records, false); resigned != "" {
-			s.notify(split.name + ": " + resigned)
-		}
-		text, err := games.JSONL(records)
-		if err != nil {
-			return nil, err
-		}
-		if err := save(split.name+".jsonl", text); err != nil {
+		if err := s.transcribe(split.name, records, save); err != nil {
 			return nil, err
 		}
 		prefix := "eval/" + split.name + "/"
@@ -95,6 +88,26 @@ func (s *Suite) Play(ctx context.Context, policy env.Policy, progress func(strin
 		line["eval/decoding"], line["eval/temperature"] = e.Decoding, e.Temperature
 	}
 	return line, nil
+}
+
+// transcribe saves a split's records, and says which games went wrong.
+func (s *Suite) transcribe(split string, records []games.Record, save func(name string, text []byte) error) error {
+	played, leftOut, notice := games.Played(records)
+	if resigned := games.Resignations(played, false); resigned != "" {
+		s.notify(split + ": " + resigned)
+	}
+	text, err := games.JSONL(played)
+	if err == nil {
+		err = save(split+".jsonl", text)
+	}
+	if err != nil || leftOut == nil {
+		return err
+	}
+	s.notify(split + ": " + notice)
+	if text, err = games.Failures(leftOut); err != nil {
+		return err
+	}
+	return save(split+".lost.jsonl", text)
 }
 
 // groups sorts records under the parts of a key that they count towards.
@@ -114,8 +127,13 @@ func (s *Suite) groups(records []games.Record) map[string][]games.Record {
 	return groups
 }
 
-func score(records []games.Record) map[string]float64 {
-	var won, steps, invalid, tooLong float64
+// score gives no rate if no game was played to its end.
+func score(all []games.Record) map[string]float64 {
+	records, leftOut, _ := games.Played(all)
+	if records == nil {
+		return map[string]float64{"episodes": 0, "lost": float64(len(leftOut))}
+	}
+	var won, reward, steps, invalid, tooLong float64
 	for _, r := range records {
 		if r.Won {
 			won++
@@ -123,13 +141,13 @@ func score(records []games.Record) map[string]float64 {
 		if r.Resigned {
 			tooLong++
 		}
-		steps, invalid = steps+float64(r.Steps()), invalid+float64(r.Invalid)
+		reward, steps, invalid = reward+r.Reward, steps+float64(r.Steps()), invalid+float64(r.Invalid)
 	}
 	n := float64(len(records))
 	low, high := wilson(won, n)
 	return map[string]float64{
-		"episodes": n, "success": won / n, "success_low": low, "success_high": high,
-		"steps": steps / n, "invalid": invalid / max(steps, 1), "too_long": tooLong,
+		"episodes": n, "success": won / n, "success_low": low, "success_high": high, "reward": reward / n,
+		"steps": steps / n, "invalid": invalid / max(steps, 1), "too_long": tooLong, "lost": float64(len(leftOut)),
 	}
 }
 

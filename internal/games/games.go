@@ -1,6 +1,6 @@
 // Package games chooses the games that a job plays, and writes down what happened in them.
 //
-// [Load] turns a name into a [Set], and [Set.Play] gives a [Record] of each of its games, whoever plays.
+// [Worlds.Load] turns a name into a [Set], and [Set.Play] gives a [Record] of each of its games, whoever plays.
 // Collected data sets and the transcripts of an evaluation are the same records, in Parquet and in JSONL.
 package games
 
@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -16,73 +17,78 @@ import (
 	"github.com/heed/heed/env/alfworld"
 )
 
+// ErrNoExpert marks games that have no expert to play them.
+var ErrNoExpert = errors.New("these games have no expert")
+
 // Game is something that can be played any number of times, from the same start.
 type Game struct {
 	Name    string
 	Task    string                     // "" if it is known only after a reset, or not at all
 	Type    string                     // what holdout.values are compared with; "" if it has none
-	Columns map[string]json.RawMessage // of the data set's row, if the game is one
+	Columns map[string]json.RawMessage // of the data set's row or the task list's entry, if the game is one
 
 	// Episode returns a new episode, which holds nothing until it is reset.
 	Episode func() *env.Episode
+
+	taught func() *env.Episode // Episode, for the set's expert
 }
-
-// Worlds gives a job's games, wherever they are played.
-type Worlds struct{}
-
-// Open starts nothing.
-func Open(job *configs.Job, notify func(string)) *Worlds { return &Worlds{} }
-
-// Load returns the games of a name or, unless sample is 0, a fixed sample of them.
-func (w *Worlds) Load(ctx context.Context, name string, sample int) (*Set, error) {
-	return Load(ctx, name, sample)
-}
-
-// Close stops a server that Load started.
-func (w *Worlds) Close() error { return nil }
 
 // Set is the games to play from one source.
 type Set struct {
 	Games   []Game
-	Skipped int // games that their files mark as unsolvable
+	Skipped int // games that their files mark as unsolvable, or that a server can't start
+
+	expert   env.Policy
+	noExpert error        // why there is none, if there is more to say
+	opening  *env.Episode // of a server's games, one that was reset
 }
 
-// Load reads the solvable games that a name gives to [alfworld.Loader.LoadAll]. Unless sample is 0 it keeps
-// only that many, chosen by their contents alone, so that a larger sample includes a smaller one.
+// Load reads the solvable games that a name gives to [alfworld.Loader.LoadAll] or, unless sample is 0, that many of them.
 func Load(ctx context.Context, name string, sample int) (*Set, error) {
 	games, err := new(alfworld.Loader).LoadAll(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	all := len(games)
-	games = slices.DeleteFunc(games, func(g *alfworld.Game) bool { return !g.Solvable() })
-	if len(games) == 0 {
+	set := &Set{expert: alfworld.Expert{}}
+	for _, g := range games {
+		if g.Solvable() {
+			set.Games = append(set.Games, Game{Name: g.Name(), Task: g.Task().Sentence, Type: g.Task().Type, Episode: g.Episode, taught: g.Episode})
+		}
+	}
+	if len(set.Games) == 0 {
 		return nil, fmt.Errorf("%s: every game there is marked unsolvable", cmp.Or(name, "$ALFWORLD_DATA"))
 	}
-	set := &Set{Skipped: all - len(games)}
-	if sample > 0 && sample < len(games) {
-		lots := map[*alfworld.Game]uint64{}
-		for _, g := range games {
-			lots[g] = g.Episode().Seed
-		}
-		drawn := slices.SortedStableFunc(slices.Values(games), func(a, b *alfworld.Game) int { return cmp.Compare(lots[a], lots[b]) })
-		for _, g := range drawn[sample:] {
-			delete(lots, g)
-		}
-		games = slices.DeleteFunc(games, func(g *alfworld.Game) bool { _, kept := lots[g]; return !kept })
-	}
-	for _, g := range games {
-		set.Games = append(set.Games, Game{Name: g.Name(), Task: g.Task().Sentence, Type: g.Task().Type, Episode: g.Episode})
-	}
+	set.Skipped = len(games) - len(set.Games)
+	set.sample(sample)
 	return set, nil
+}
+
+// sample keeps n games, unless n is 0, chosen by their seeds alone, so that a larger sample includes a smaller one.
+func (s *Set) sample(n int) {
+	if n == 0 || n >= len(s.Games) {
+		return
+	}
+	lots, drawn := make([]uint64, len(s.Games)), make([]int, len(s.Games))
+	for i, g := range s.Games {
+		lots[i], drawn[i] = g.Episode().Seed, i
+	}
+	slices.SortStableFunc(drawn, func(a, b int) int { return cmp.Compare(lots[a], lots[b]) })
+	kept := make([]Game, n)
+	for i, from := range slices.Sorted(slices.Values(drawn[:n])) {
+		kept[i] = s.Games[from]
+	}
+	s.Games = kept
 }
 
 // String counts the games, for a notice.
 func (s *Set) String() string {
-	if s.Skipped > 0 {
-		return fmt.Sprintf("%d games; %d skipped, which their files mark as unsolvable", len(s.Games), s.Skipped)
+	switch {
+	case s.Skipped == 0:
+		return fmt.Sprintf("%d games", len(s.Games))
+	case s.opening != nil:
+		return fmt.Sprintf("%d games; %d skipped, which do not start", len(s.Games), s.Skipped)
 	}
-	return fmt.Sprintf("%d games", len(s.Games))
+	return fmt.Sprintf("%d games; %d skipped, which their files mark as unsolvable", len(s.Games), s.Skipped)
 }
 
 // Episodes returns a new episode of each game.
@@ -94,27 +100,62 @@ func (s *Set) Episodes() []*env.Episode {
 	return episodes
 }
 
-// Play returns a record of each game, lost ones included, in the set's order. It reports progress after every turn.
+// Openings returns the episodes whose first prompts are checked before a model is loaded: all those in the process, and
+// of a server's, where a reset may be slow, one. That has been reset already, and has no Env.
+func (s *Set) Openings() []*env.Episode {
+	switch e := s.opening; {
+	case e == nil:
+		return s.Episodes()
+	case e.State.Done:
+		return nil
+	default:
+		return []*env.Episode{{Name: e.Name, Task: e.Task, Seed: e.Seed, State: e.State}}
+	}
+}
+
+// Play returns a record of each game, in the set's order, whether it was won, lost or left out.
+// It reports progress after every turn.
 func (s *Set) Play(ctx context.Context, policy env.Policy, job *configs.Job, progress func(string)) ([]Record, error) {
-	return s.play(ctx, policy, env.Rollout{Batch: job.Eval.BatchSize, MaxSteps: job.Env.MaxSteps, Progress: func(ended, steps int) {
-		progress(fmt.Sprintf("%d of %d games played, %d steps", ended, len(s.Games), steps))
-	}})
+	return s.play(ctx, policy, s.Episodes(), s.rollout(job, progress))
 }
 
-// Expert is Play by the expert, in silence.
+// Demonstrate is Play by the expert. The error is [ErrNoExpert] if there is none.
+func (s *Set) Demonstrate(ctx context.Context, job *configs.Job, progress func(string)) ([]Record, error) {
+	return s.demonstrate(ctx, s.rollout(job, progress))
+}
+
+// Expert is Demonstrate one game at a time, and in silence.
 func (s *Set) Expert(ctx context.Context, maxSteps int) ([]Record, error) {
-	return s.play(ctx, alfworld.Expert{}, env.Rollout{Batch: 1, MaxSteps: maxSteps})
+	return s.demonstrate(ctx, env.Rollout{Batch: 1, MaxSteps: maxSteps})
 }
 
-func (s *Set) play(ctx context.Context, policy env.Policy, r env.Rollout) ([]Record, error) {
-	episodes := s.Episodes()
+func (s *Set) rollout(job *configs.Job, progress func(string)) env.Rollout {
+	return env.Rollout{Batch: job.Eval.BatchSize, MaxSteps: job.Env.MaxSteps, Progress: func(ended, steps int) {
+		progress(fmt.Sprintf("%d of %d games played, %d steps", ended, len(s.Games), steps))
+	}}
+}
+
+func (s *Set) demonstrate(ctx context.Context, r env.Rollout) ([]Record, error) {
+	if s.noExpert != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoExpert, s.noExpert)
+	} else if s.expert == nil {
+		return nil, ErrNoExpert
+	}
+	episodes := make([]*env.Episode, len(s.Games))
+	for i, g := range s.Games {
+		episodes[i] = g.taught()
+	}
+	return s.play(ctx, s.expert, episodes, r)
+}
+
+func (s *Set) play(ctx context.Context, policy env.Policy, episodes []*env.Episode, r env.Rollout) ([]Record, error) {
 	err := env.Play(ctx, policy, episodes, r)
 	if err != nil {
 		return nil, err
 	}
 	records := make([]Record, len(episodes))
 	for i, e := range episodes {
-		if records[i], err = record(s.Games[i], e); err != nil {
+		if records[i], err = NewRecord(s.Games[i], e); err != nil {
 			return nil, err
 		}
 	}
