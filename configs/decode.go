@@ -16,6 +16,8 @@ func (k key) decode(n *node) (problem string) {
 	var want string
 	var ok bool
 	switch field := k.field.(type) {
+	case selfCoded:
+		return field.decode(n)
 	case *string:
 		if n.kind == scalar {
 			return k.decodeText(field, n)
@@ -42,7 +44,10 @@ func (k key) decode(n *node) (problem string) {
 		**field, ok = n.boolean()
 	case *[]string:
 		return decodeList(field, n)
+	case *[]float64:
+		return decodeNumbers(field, n)
 	case *map[string]any:
+		n = n.unwrapped()
 		for _, f := range n.fields {
 			put(field, f.name, f.value.free())
 		}
@@ -73,6 +78,9 @@ func (k key) decodeText(field *string, n *node) (problem string) {
 		if on {
 			*field = "auto"
 		}
+	}
+	if on, ok := n.boolean(); ok && !on && slices.Contains(k.choices, "no") { // as Python's YAML reads an unquoted no, and writes it back
+		*field = "no"
 	}
 	if k.path && strings.HasPrefix(n.text, "~") {
 		name, _, _ := strings.Cut(n.text[1:], "/")
@@ -114,6 +122,22 @@ func decodeList(field *[]string, n *node) (problem string) {
 	return ""
 }
 
+func decodeNumbers(field *[]float64, n *node) (problem string) {
+	var items []string
+	if problem := decodeList(&items, n); problem != "" {
+		return problem
+	}
+	*field = nil
+	for i, item := range items {
+		x, ok := (&node{text: item}).number()
+		if !ok || math.IsNaN(x) || math.IsInf(x, 0) {
+			return fmt.Sprintf("must list finite numbers, but item %d is %s", i+1, quote(item))
+		}
+		*field = append(*field, x)
+	}
+	return ""
+}
+
 func put[V any](m *map[string]V, name string, value V) {
 	if *m == nil {
 		*m = map[string]V{}
@@ -139,6 +163,46 @@ func putNested(m *map[string]any, path string, n *node) {
 
 func (n *node) isNull() bool {
 	return n.kind == scalar && !n.quoted && slices.Contains([]string{"", "~", "null", "Null", "NULL"}, n.text)
+}
+
+// isEmpty reports whether n is one of the ways in which TRL's files say that a key is unset.
+func (n *node) isEmpty() bool {
+	return n.isNull() || len(n.items)+len(n.fields) == 0 && (n.text == "" || n.text == "None")
+}
+
+// equals compares scalars as the numbers, booleans or words that they spell.
+func (n *node) equals(other *node) bool {
+	x, isNumber := n.number()
+	y, otherIsNumber := other.number()
+	a, isBool := n.boolean()
+	b, otherIsBool := other.boolean()
+	return n.kind == scalar && (isNumber && otherIsNumber && x == y || isBool && otherIsBool && a == b || n.text == other.text)
+}
+
+// unwrapped reads a mapping that is given as text, as transformers takes one in JSON.
+func (n *node) unwrapped() *node {
+	if !strings.HasPrefix(n.text, "{") {
+		return n
+	}
+	sound := true
+	if inner := parse([]byte(n.text), func(int, string) { sound = false }); sound && inner.depth() < maxDepth {
+		return inner
+	}
+	return n
+}
+
+// depth counts the levels of lists and mappings in n.
+func (n *node) depth() (levels int) {
+	for _, item := range n.items {
+		levels = max(levels, item.depth())
+	}
+	for _, f := range n.fields {
+		levels = max(levels, f.value.depth())
+	}
+	if n.kind != scalar {
+		levels++
+	}
+	return levels
 }
 
 // integer reads decimal, even after a leading 0, and takes 1e3 and 10.0 as whole.

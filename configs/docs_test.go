@@ -72,7 +72,7 @@ func TestTheDocsExamplesHold(t *testing.T) {
 	example := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(doc)[1]
 	mustLoad(t, example)
 
-	_, err := loadText(base+"learning_rte: 1e-4\nwarmup_ratio: 0.1\nlr_scheduler_type: cosin\nprobe:\n  weight: 0.3\n", "max_steps=1.5")
+	_, err := loadText(base+"learning_rte: 1e-4\nload_in_4bit: true\nsave_strategy: epochs\nprobe:\n  weight: 0.3\n", "max_steps=1.5")
 	if !strings.Contains(doc, fmt.Sprintf("```text\n%v\n```", err)) {
 		t.Errorf("the docs don't show these messages:\n%v", err)
 	}

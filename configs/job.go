@@ -7,8 +7,9 @@
 //	job, err := configs.Load("alfworld-sft", []string{"dataset_name=episodes.parquet"})
 //
 // Keys that TRL has keep its names, meanings and defaults; heed's own sit in
-// sections. One table, in keys.go, drives reading, checking, writing and the
-// reference in docs/configuration.md, so a new key is a field and a row.
+// sections. One table, in keys.go, drives reading, checking, writing, the
+// JSON Schema and the reference in docs/configuration.md, so a new key is a field and a row.
+// TRL's other keys are translated (trl.go), or ignored or refused (foreign.go).
 package configs
 
 import (
@@ -23,34 +24,42 @@ type Job struct {
 
 	Model              string // model_name_or_path
 	ModelRevision      string
+	ChatTemplate       string         // "": the model's own
+	EOSToken           string         // "": the model's own
 	ChatTemplateKwargs map[string]any // values are nil, bool, int, float64, string, []any or map[string]any
 
 	Dataset              string // dataset_name
 	MaxLength            int    // 0: the model's context
 	MaxObservationLength int    // 0: shorten only when a step can't fit otherwise
 
-	BatchSize      int // per_device_train_batch_size
-	Accumulation   int // gradient_accumulation_steps
-	NumTrainEpochs float64
-	MaxSteps       int // when positive, it replaces NumTrainEpochs
-	LearningRate   float64
-	Scheduler      string  // lr_scheduler_type: linear, cosine, constant or constant_with_warmup
-	WarmupSteps    float64 // a count or a fraction: see [Steps]
-	WeightDecay    float64
-	AdamBeta1      float64
-	AdamBeta2      float64
-	AdamEpsilon    float64
-	MaxGradNorm    float64 // 0: no clipping
-	Seed           int64
-	OnNonFinite    string // stop or skip
+	BatchSize       int // per_device_train_batch_size
+	Accumulation    int // gradient_accumulation_steps
+	NumTrainEpochs  float64
+	MaxSteps        int // when positive, it replaces NumTrainEpochs
+	LearningRate    float64
+	Scheduler       string         // lr_scheduler_type
+	SchedulerKwargs map[string]any // lr_scheduler_kwargs; values are nil, int, float64 or string
+	WarmupSteps     float64        // a count or a fraction: see [Steps]
+	WeightDecay     float64
+	AdamBeta1       float64
+	AdamBeta2       float64
+	AdamEpsilon     float64
+	MaxGradNorm     float64 // 0: no clipping
+	Seed            int64
+	OnNonFinite     string // stop or skip
 
-	OutputDir      string
-	RunName        string
-	LoggingSteps   float64 // a count or a fraction, never 0
-	SaveSteps      float64 // a count or a fraction, never 0
-	SaveMinutes    float64 // 0: no saves by the clock
-	SaveTotalLimit int     // 0: keep every checkpoint
-	Resume         string  // resume_from_checkpoint: "" or "auto"
+	OutputDir        string
+	RunName          string
+	LoggingStrategy  string  // steps, epoch or no
+	LoggingSteps     float64 // a count or a fraction, never 0
+	LoggingFirstStep bool
+	SaveStrategy     string  // steps, epoch or no
+	SaveSteps        float64 // a count or a fraction, never 0
+	SaveMinutes      float64 // 0: no saves by the clock
+	SaveTotalLimit   int     // 0: keep every checkpoint
+	Resume           string  // resume_from_checkpoint: "", "auto" or a checkpoint's path
+
+	Validation Validation
 
 	ReportTo []string // tensorboard, mlflow or both, each once; nil for none
 
@@ -134,6 +143,12 @@ type Job struct {
 	Reward  Reward
 	OpenEnv OpenEnv
 
+	// Variables are the environment variables that the config sets, as TRL's env section does, for the program to apply.
+	// They may be secrets, and are never written.
+	Variables map[string]string
+	// Remarks say what became of TRL's keys that heed lacks. See [Job.Notes].
+	Remarks []string
+
 	// Recorded is the heed section, which only a run's own config.yaml has.
 	Recorded *Recorded
 }
@@ -151,24 +166,27 @@ type Recorded struct {
 // no data set, so it is not yet valid.
 func Default() *Job {
 	j := &Job{
-		Method:         "sft",
-		ModelRevision:  "main",
-		BatchSize:      8,
-		Accumulation:   1,
-		NumTrainEpochs: 3,
-		MaxSteps:       -1,
-		LearningRate:   2e-5,
-		Scheduler:      "linear",
-		AdamBeta1:      0.9,
-		AdamBeta2:      0.999,
-		AdamEpsilon:    1e-8,
-		MaxGradNorm:    1,
-		Seed:           42,
-		OnNonFinite:    "stop",
-		OutputDir:      "trainer_output",
-		LoggingSteps:   10,
-		SaveSteps:      500,
-		Device:         "auto",
+		Method:          "sft",
+		ModelRevision:   "main",
+		BatchSize:       8,
+		Accumulation:    1,
+		NumTrainEpochs:  3,
+		MaxSteps:        -1,
+		LearningRate:    2e-5,
+		Scheduler:       "linear",
+		AdamBeta1:       0.9,
+		AdamBeta2:       0.999,
+		AdamEpsilon:     1e-8,
+		MaxGradNorm:     1,
+		Seed:            42,
+		OnNonFinite:     "stop",
+		OutputDir:       "trainer_output",
+		LoggingStrategy: "steps",
+		LoggingSteps:    10,
+		SaveStrategy:    "steps",
+		Validation:      Validation{Strategy: "no", BatchSize: 8},
+		SaveSteps:       500,
+		Device:          "auto",
 	}
 	j.Task.Column = "task"
 	j.Perturbation.Neighbours = 10
@@ -198,7 +216,7 @@ func (j *Job) Probes() []string {
 	})
 }
 
-// Steps turns warmup_steps, logging_steps or save_steps into a number of steps.
+// Steps turns warmup_steps, logging_steps, eval_steps or save_steps into a number of steps.
 // As in TRL, a value under 1 is a fraction of the run's total, rounded up.
 func Steps(value float64, total int) int {
 	if value < 1 {

@@ -1,7 +1,6 @@
 package configs
 
 import (
-	"encoding/json"
 	"flag"
 	"math"
 	"os"
@@ -11,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"go.yaml.in/yaml/v4"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 )
 
@@ -20,63 +19,9 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// trlDefaults returns what oracle/trl_defaults.py read from TRL.
-func trlDefaults(t *testing.T) map[string]any {
-	text, err := os.ReadFile("testdata/trl_defaults.json")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var golden struct{ Defaults map[string]any }
-	if err := json.Unmarshal(text, &golden); err != nil {
-		t.Fatal(err)
-	}
-	return golden.Defaults
-}
-
-func TestDefaultsAreTRLs(t *testing.T) {
-	trl := trlDefaults(t)
-	trl["model_revision"] = "main" // what the hub takes None for
-	trl["max_length"] = nil        // a documented difference
-	trl["report_to"] = nil         // what "none" is read as
-	var own []string
-	for _, k := range Default().keys() {
-		want, shared := trl[k.name]
-		if !shared {
-			if sectionOf(k.name) == "" {
-				own = append(own, k.name)
-			}
-			continue
-		}
-		var got any
-		if err := yaml.Load([]byte(k.text()), &got); err != nil {
-			t.Fatal(err)
-		}
-		if n, ok := got.(int); ok {
-			got = float64(n)
-		}
-		if got != want && (got != "" || want != nil) {
-			t.Errorf("%s defaults to %v, and in TRL to %v", k.name, got, want)
-		}
-	}
-	want := []string{"chat_template_kwargs", "max_observation_length", "on_non_finite", "save_minutes", "device", "xla_plugin"}
-	if !slices.Equal(own, want) {
-		t.Errorf("the keys that TRL lacks are %q, want %q", own, want)
-	}
-}
-
-func TestEveryOtherKeyOfTRLsGetsAHintNotAGuess(t *testing.T) {
-	for name := range trlDefaults(t) {
-		if indexOf(allKeys(), name) < 0 {
-			checkOne(t, base+name+": 1", nil, `unknown key "`+name+`": `)
-		} else if hint := trlHint(name); hint != "" {
-			t.Errorf("heed takes %s, yet has the hint %q for it", name, hint)
-		}
-	}
-}
-
 func TestReportToTakesANameOrAList(t *testing.T) {
 	for value, want := range map[string][]string{
-		"none": nil, "[]": nil, "[none]": nil, "mlflow": {"mlflow"}, "[tensorboard, mlflow, tensorboard]": {"mlflow", "tensorboard"},
+		"none": nil, "[]": nil, "[none]": nil, "all": {"tensorboard"}, "mlflow": {"mlflow"}, "[tensorboard, mlflow, tensorboard]": {"mlflow", "tensorboard"},
 	} {
 		j := mustLoad(t, base+"report_to: "+value)
 		if diff := cmp.Diff(want, j.ReportTo); diff != "" || j.Changed(mustLoad(t, base)) != nil {
@@ -84,7 +29,6 @@ func TestReportToTakesANameOrAList(t *testing.T) {
 		}
 		checkRoundTrip(t, j)
 	}
-	checkOne(t, base+"report_to: [mlflow, wandb]", nil, "docs/tracking.md")
 	checkOne(t, base+"report_to: tensorbord", nil, "did you mean tensorboard?")
 }
 
@@ -107,13 +51,14 @@ func TestTheProbeSectionChoosesProbes(t *testing.T) {
 func TestEveryFieldHasOneKey(t *testing.T) {
 	j := Default()
 	j.Recorded = &Recorded{}
+	unwritten := []string{"Job.Variables", "Job.Remarks"}
 	var walk func(name string, v reflect.Value)
 	walk = func(name string, v reflect.Value) {
 		if s := reflect.Indirect(v); s.Kind() == reflect.Struct {
 			for f, value := range s.Fields() {
 				walk(name+"."+f.Name, value)
 			}
-		} else if keys := slices.DeleteFunc(j.keys(), func(k key) bool { return k.field != v.Addr().Interface() }); len(keys) != 1 {
+		} else if keys := slices.DeleteFunc(j.keys(), func(k key) bool { return k.field != v.Addr().Interface() }); len(keys) != 1 && !slices.Contains(unwritten, name) {
 			t.Errorf("%s has %d keys", name, len(keys))
 		}
 	}
@@ -180,7 +125,7 @@ func checkRoundTrip(t rapid.TB, j *Job) {
 		t.Fatal(err)
 	}
 	back, err := newLoader().load("config.yaml", text, nil)
-	if diff := cmp.Diff(j, back); diff != "" {
+	if diff := cmp.Diff(j, back, cmpopts.IgnoreFields(Job{}, "Variables", "Remarks")); diff != "" {
 		t.Fatalf("%s\nreads back differently (error %v; -want +got):\n%s", text, err, diff)
 	}
 }

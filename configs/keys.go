@@ -1,6 +1,7 @@
 package configs
 
 import (
+	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -17,8 +18,16 @@ type key struct {
 	path     bool   // a leading ~ is expanded
 	free     bool   // may change when a run is resumed
 	grpo     bool   // only GRPO has it
+	ordered  bool   // a list whose order matters
 	unset    string // what the field's zero value means, where that is written as null
 	doc      string
+}
+
+// A selfCoded field has a shape of its own.
+type selfCoded interface {
+	decode(n *node) (problem string) // as key.decode; also called for null, which clears it
+	value() any                      // nil, string, float64, []any or map[string]any: what is written, and compared on resume
+	schema() map[string]any          // its JSON Schema
 }
 
 // A limit is what a number must be.
@@ -46,6 +55,7 @@ const (
 	weightKey           = "task_perturbation.weight"
 	methodKey           = "method"
 	modelKey            = "model_name_or_path"
+	templateKey         = "chat_template"
 	datasetKey          = "dataset_name"
 	splitsKey           = "eval.games"
 )
@@ -61,6 +71,10 @@ func (j *Job) keys() []key {
 			doc: "A Hugging Face model folder, a name on the hub, or `scratch:house`, the untrained model of the [quick start](quickstart.md)."},
 		{name: "model_revision", field: &j.ModelRevision,
 			doc: "The branch, tag or commit of a hub model."},
+		{name: templateKey, field: &j.ChatTemplate, unset: "the model's own",
+			doc: "The text of a chat template to use in place of the model's. Checkpoints carry it."},
+		{name: "eos_token", field: &j.EOSToken, unset: "the model's own",
+			doc: "The token that ends a turn, such as `<|im_end|>` for a base model. It must be one of the tokenizer's special tokens."},
 		{name: "chat_template_kwargs", field: &j.ChatTemplateKwargs, unset: "none",
 			doc: "Variables for the model's chat template, such as `{enable_thinking: false}`."},
 		{name: datasetKey, field: &j.Dataset, required: j.Method != "grpo", path: true, free: true,
@@ -80,8 +94,10 @@ func (j *Job) keys() []key {
 			doc: "Updates in the run. Unless it is -1, it replaces `num_train_epochs`."},
 		{name: "learning_rate", field: &j.LearningRate, limit: notNegative,
 			doc: "AdamW's peak rate."},
-		{name: "lr_scheduler_type", field: &j.Scheduler, choices: []string{"linear", "cosine", "constant", "constant_with_warmup"},
-			doc: "The rate after warm-up. `linear` and `cosine` fall to 0; `constant` has no warm-up."},
+		{name: "lr_scheduler_type", field: &j.Scheduler, choices: slices.Sorted(maps.Keys(schedulers())),
+			doc: "How the rate changes, as in transformers. `linear` and `cosine` fall to 0; `constant` has no warm-up."},
+		{name: schedulerKwargsKey, field: &j.SchedulerKwargs, unset: "none",
+			doc: "The schedule's own settings, as in transformers, such as `{min_lr_rate: 0.1}`."},
 		{name: "warmup_steps", field: &j.WarmupSteps, limit: duration,
 			doc: "Updates over which the rate rises from 0. A fraction is of the run as first started."},
 		{name: "weight_decay", field: &j.WeightDecay, limit: notNegative,
@@ -103,18 +119,24 @@ func (j *Job) keys() []key {
 			doc: "The run folder. It must be new or empty, unless the run in it is being resumed."},
 		{name: "run_name", field: &j.RunName, free: true, unset: "none",
 			doc: "A label for the run."},
+		{name: "logging_strategy", field: &j.LoggingStrategy, choices: strategies(), free: true,
+			doc: "When to write a line of metrics.jsonl. A checkpoint or a validation always has one."},
+		{name: "logging_first_step", field: &j.LoggingFirstStep, free: true,
+			doc: "Log the first update too."},
 		{name: "logging_steps", field: &j.LoggingSteps, limit: interval, free: true,
 			doc: "Updates between lines of metrics.jsonl."},
 		{name: "report_to", field: &j.ReportTo, choices: []string{"none", "tensorboard", "mlflow"}, free: true, unset: "none",
 			doc: "Where metrics go besides metrics.jsonl: a name or a list. See [tracking.md](tracking.md)."},
+		{name: "save_strategy", field: &j.SaveStrategy, choices: strategies(), free: true,
+			doc: "When to save a checkpoint. The last step is always saved, as is a run that is stopped."},
 		{name: "save_steps", field: &j.SaveSteps, limit: interval, free: true,
 			doc: "Updates between checkpoints."},
 		{name: "save_minutes", field: &j.SaveMinutes, limit: notNegative, free: true, unset: "off",
 			doc: "Also save when this many minutes have passed since the last checkpoint."},
 		{name: "save_total_limit", field: &j.SaveTotalLimit, limit: notNegative, free: true, unset: "keep all",
 			doc: "Keep only this many of the newest checkpoints. With 2 or more, a damaged one has another to fall back to."},
-		{name: resumeKey, field: &j.Resume, free: true, unset: "off",
-			doc: "`auto` or `true`: go on with the run in `output_dir` if there is one, so that a requeued job can run the same command."},
+		{name: resumeKey, field: &j.Resume, path: true, free: true, unset: "off",
+			doc: "`auto` or `true`: go on with the run in `output_dir` if there is one, so that a requeued job can run the same command. Or the path of one of that run's checkpoints."},
 
 		{name: "device", field: &j.Device, choices: []string{"auto", "cpu", "cuda"}, free: true,
 			doc: "Where to train."},
@@ -205,7 +227,7 @@ func (j *Job) keys() []key {
 		{name: "collect.keep_lost", field: &j.Collect.KeepLost, free: true,
 			doc: "Write the games that were lost too."},
 	}
-	keys = slices.Concat(keys, j.datasetKeys(), j.loraKeys(), j.grpoKeys(), j.rewardKeys(), j.openEnvKeys())
+	keys = slices.Concat(keys, j.validationKeys(), j.datasetKeys(), j.loraKeys(), j.grpoKeys(), j.rewardKeys(), j.openEnvKeys())
 	if r := j.Recorded; r != nil {
 		keys = append(keys,
 			key{name: "heed.format", field: &r.Format, limit: positive, free: true,

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -11,6 +13,7 @@ import (
 
 const (
 	currentFormat = 1   // the newest heed.format that can be read
+	maxProblems   = 50  // that are listed
 	paperWeight   = 0.3 // of a task_perturbation section that gives none
 )
 
@@ -27,6 +30,7 @@ func Load(source string, overrides []string) (*Job, error) {
 }
 
 // LoadAs is [Load] for a job whose method is known, "sft" or "grpo". It refuses a config that is for the other.
+// An empty method leaves it to the config.
 func LoadAs(method, source string, overrides []string) (*Job, error) {
 	l := newLoader()
 	l.method = method
@@ -87,16 +91,18 @@ type problem struct {
 type loader struct {
 	job            *Job
 	keys, defaults []key
-	given          map[string]place // the keys and sections that are set, and where
-	excused        map[string]bool  // the top-level keys and sections with a setting that could not be read
-	optional       []string         // required keys that this job can do without
-	method         string           // the command's; "" leaves it to the config
-	probeRemoved   bool             // the one section that is on by default, and so stays on when its keys are reset
+	given          map[string]place   // the keys and sections that are set, and where
+	excused        map[string]bool    // the top-level keys and sections with a setting that could not be read
+	optional       []string           // required keys that this job can do without
+	method         string             // the command's; "" leaves it to the config
+	probeRemoved   bool               // the one section that is on by default, and so stays on when its keys are reset
+	waiting        map[string]setting // TRL's keys that are judged once the overrides are in
+	ignored        []string
 	problems       []problem
 }
 
 func newLoader() *loader {
-	l := &loader{job: Default(), defaults: allKeys(), given: map[string]place{}, excused: map[string]bool{}}
+	l := &loader{job: Default(), defaults: allKeys(), given: map[string]place{}, excused: map[string]bool{}, waiting: map[string]setting{}}
 	l.job.Recorded = &Recorded{}
 	l.keys = l.job.keys()
 	return l
@@ -116,24 +122,21 @@ func (l *loader) load(source string, text []byte, overrides []string) (*Job, err
 		l.job.Recorded = nil
 	}
 	l.settleMethod()
+	l.settleTRL()
 	if l.job.Method != "grpo" && l.has(perturbationSection) && !l.has(weightKey) {
 		l.job.Perturbation.Weight = paperWeight
 	}
 	if l.probeRemoved && !l.has(probeSection) {
 		l.job.Probe.Episodes = 0
 	}
-	if len(l.job.ChatTemplateKwargs) == 0 {
-		l.job.ChatTemplateKwargs = nil
-	}
-	if len(l.job.Eval.Games) == 0 {
-		l.job.Eval.Games = nil
+	for _, k := range l.keys {
+		if v := k.value(); v.Kind() == reflect.Map && v.Len() == 0 {
+			v.SetZero()
+		}
 	}
 	if l.has("probe.run") && l.job.Probe.Run == nil { // [] is not the default
 		l.job.Probe.Run = []string{"none"}
 	}
-	l.job.ReportTo = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(l.job.ReportTo, func(name string) bool {
-		return strings.EqualFold(name, "none")
-	}))))
 	l.job.validate(func(name, problem string) {
 		// A key may be missing only because its line is already reported as unreadable.
 		aboutMissingKey := !l.has(name) || sectionOf(name) == "holdout"
@@ -180,10 +183,16 @@ func (l *loader) file(text []byte) (readable bool) {
 		l.report(place{line: root.line}, "a config is lines of `key: value`, with a space after the colon, not %s", root.describe())
 		return false
 	}
+	var translated []field
 	for _, f := range root.fields {
-		if holdsAnchor := strings.HasPrefix(f.name, "x-") && f.value.anchored; !holdsAnchor {
+		if _, ok := translationOf(f.name); ok {
+			translated = append(translated, f)
+		} else if holdsAnchor := strings.HasPrefix(f.name, "x-") && f.value.anchored; !holdsAnchor && f.name != "$schema" {
 			l.set(f.name, f.value, place{line: f.line})
 		}
+	}
+	for _, f := range translated {
+		l.set(f.name, f.value, place{line: f.line})
 	}
 	return true
 }
@@ -199,11 +208,9 @@ func (l *loader) override(override string, at place) {
 		l.excuse(name)
 		return
 	}
-	if dashless := strings.ReplaceAll(name, "-", "_"); indexOf(l.keys, dashless) >= 0 {
-		name = dashless // as on TRL's command line
-	}
+	name = undashed(name)
 	n := &node{text: strings.TrimSpace(text)}
-	if l.takesText(name) {
+	if l.takesText(name, n.text) {
 		n = &node{text: text, quoted: text != "null"}
 	} else if strings.IndexAny(n.text, `[{"'`) == 0 {
 		n = parse([]byte(n.text), func(_ int, problem string) { l.report(at, "%s", problem) })
@@ -215,28 +222,52 @@ func (l *loader) override(override string, at place) {
 	l.set(name, n, at)
 }
 
-func (l *loader) takesText(name string) bool {
+func (l *loader) takesText(name, text string) bool {
 	i := indexOf(l.keys, name)
 	if i < 0 {
-		return strings.HasPrefix(name, splitsKey+".")
+		return strings.HasPrefix(name, splitsKey+".") || strings.HasPrefix(name, "env.")
+	}
+	if _, ok := l.keys[i].field.(selfCoded); ok { // a glob may start with [ too, and then rarely ends with ]
+		return !bracketed.MatchString(text)
 	}
 	_, ok := l.keys[i].field.(*string)
 	return ok
 }
 
-// set applies a value to a key, a section, a split or one of the chat template's variables.
+var bracketed = regexp.MustCompile(`(?s)^(\[.*\]|\{.*\})$`)
+
+// set applies a value to a key, a section, a split or an entry of a key such as chat_template_kwargs.
 func (l *loader) set(name string, n *node, at place) {
+	if len(l.problems) > maxProblems || l.sftLoss(name, setting{n, at}) {
+		return
+	}
+	head, variable, _ := strings.Cut(name, ".")
 	if i := indexOf(l.keys, name); i >= 0 {
 		l.setKey(i, n, at)
 	} else if leavesIn(l.keys, name) != nil {
 		l.setSection(name, n, at)
-	} else if variable, ok := strings.CutPrefix(name, "chat_template_kwargs."); ok && variable != "" {
-		putNested(&l.job.ChatTemplateKwargs, variable, n)
+	} else if kwargs := l.kwargs(head); kwargs != nil && variable != "" {
+		if strings.Count(name, ".")+n.depth() >= maxDepth {
+			l.report(at, "%s", tooDeep)
+			return
+		}
+		putNested(kwargs, variable, n)
+		if at.override > 0 {
+			l.given[head] = at
+		}
 	} else if split, ok := strings.CutPrefix(name, splitsKey+"."); ok {
 		l.setSplit(split, n, at)
-	} else if !alreadySo(name, n) {
+	} else if !l.setTRL(name, setting{n, at}) {
 		l.unknown(name, n, at)
 	}
+}
+
+// kwargs returns the field of a key that holds free names and values, and nil for any other name.
+func (l *loader) kwargs(name string) (field *map[string]any) {
+	if i := indexOf(l.keys, name); i >= 0 {
+		field, _ = l.keys[i].field.(*map[string]any)
+	}
+	return field
 }
 
 func (l *loader) setKey(i int, n *node, at place) {
@@ -249,6 +280,9 @@ func (l *loader) setKey(i int, n *node, at place) {
 	if n.isNull() {
 		l.reset(i)
 		return
+	}
+	if l.kwargs(k.name) != nil && at.override > 0 { // the whole is replaced, as on TRL's command line
+		l.reset(i)
 	}
 	if problem := k.decode(n); problem != "" {
 		l.report(at, "%s %s", k.name, problem)
@@ -311,7 +345,11 @@ func (l *loader) unknown(name string, n *node, at place) {
 }
 
 func (l *loader) reset(i int) {
-	l.keys[i].value().Set(l.defaults[i].value())
+	if field, ok := l.keys[i].field.(selfCoded); ok {
+		field.decode(&node{})
+	} else {
+		l.keys[i].value().Set(l.defaults[i].value())
+	}
 	delete(l.given, l.keys[i].name)
 }
 
@@ -325,11 +363,15 @@ func (l *loader) excuse(name string) {
 }
 
 func (l *loader) report(at place, format string, args ...any) {
-	l.problems = append(l.problems, problem{at, fmt.Sprintf(format, args...)})
+	if len(l.problems) <= maxProblems {
+		l.problems = append(l.problems, problem{at, fmt.Sprintf(format, args...)})
+	}
 }
 
 // error lists the problems in reading order, each after its place.
 func (l *loader) error(source string, overrides []string) error {
+	tooMany := len(l.problems) > maxProblems
+	l.problems = l.problems[:min(len(l.problems), maxProblems)]
 	slices.SortStableFunc(l.problems, func(a, b problem) int {
 		return cmp.Or(cmp.Compare(a.override, b.override), cmp.Compare(a.line, b.line))
 	})
@@ -337,7 +379,7 @@ func (l *loader) error(source string, overrides []string) error {
 	for _, p := range l.problems {
 		switch {
 		case p.override > 0:
-			p.text = fmt.Sprintf("override %s: %s", quote(overrides[p.override-1]), p.text)
+			p.text = fmt.Sprintf("override %s: %s", l.show(overrides[p.override-1]), p.text)
 		case p.line > 0:
 			p.text = fmt.Sprintf("%s:%d: %s", printable(source), p.line, p.text)
 		case source != "":
@@ -345,6 +387,18 @@ func (l *loader) error(source string, overrides []string) error {
 		}
 		lines = append(lines, p.text)
 	}
+	if tooMany {
+		lines = append(lines, fmt.Sprintf("%s: and more; is this a config?", printable(cmp.Or(source, "overrides"))))
+	}
 	// Each alias of a faulty anchor finds the same fault.
 	return errors.New(strings.Join(slices.Compact(lines), "\n"))
+}
+
+// show quotes an override, with its value only if its key is heed's: any other may be a secret's, misspelt or not.
+func (l *loader) show(override string) string {
+	name, _, ok := strings.Cut(override, "=")
+	if ok && name != "" && indexOf(l.keys, undashed(name)) < 0 {
+		return quote(name + "=…")
+	}
+	return quote(override)
 }

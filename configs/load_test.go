@@ -197,7 +197,7 @@ func TestSources(t *testing.T) {
 		os.Mkdir("alfworld-sft", 0o777),
 		os.Mkdir("mine", 0o777),
 		os.WriteFile("mine/alfworld-sft", []byte(base), 0o666),
-		os.WriteFile("episodes.jsonl", make([]byte, maxSize+1), 0o666),
+		os.WriteFile("episodes.jsonl", make([]byte, maxFileSize+1), 0o666),
 	} {
 		if err != nil {
 			t.Fatal(err)

@@ -38,7 +38,6 @@ func TestEachMistakeInAFileIsNamedWithItsLine(t *testing.T) {
 		"output_dir: ~no-such-user/x":       `:3: output_dir starts with "~no-such-user"`,
 		"device: CUDA":                      `:3: device must be auto, cpu or cuda, not "CUDA"; did you mean cuda?`,
 		"device: tpu0":                      `not "tpu0"$`,
-		"resume_from_checkpoint: runs/a":    "`heed resume RUN`",
 		"chat_template_kwargs: false":       ":3: chat_template_kwargs must be names and values",
 		"task:\n  pattern: '(a'":            ":4: task.pattern is not a valid regular expression",
 		"holdout:\n  column: c":             ":4: holdout.column needs holdout.values",
@@ -52,7 +51,8 @@ func TestEachMistakeInAFileIsNamedWithItsLine(t *testing.T) {
 		"Learning-Rate: 1":                    "did you mean learning_rate?",
 		"lr: 1":                               "did you mean learning_rate?",
 		"colour: red":                         `:3: unknown key "colour"$`,
-		"max_seq_length: 1":                   "it is now called max_length",
+		"cutoff_len: 1":                       "did you mean max_length?",
+		"dataloader_num_worker: 1":            "did you mean dataloader_num_workers?",
 		"neighbors: 1":                        "did you mean task_perturbation.neighbours?",
 		"column: c":                           "did you mean task.column or holdout.column?",
 		"task_perturbation:\n  neighbors: 1":  `:4: unknown key "task_perturbation.neighbors"; did you mean task_perturbation.neighbours?`,
@@ -118,7 +118,7 @@ func TestEachMistakeInAnOverrideIsNamed(t *testing.T) {
 		"run_name=\xff":       "not UTF-8",
 	} {
 		checkOne(t, base, []string{override}, want)
-		checkOne(t, base, []string{override}, fmt.Sprintf("override %q: ", override))
+		checkOne(t, base, []string{override}, `override "`+strings.Split(override, "=")[0])
 	}
 }
 
@@ -131,7 +131,7 @@ job.yaml:4: unknown key "probes"; did you mean probe?
 job.yaml:5: probe.episodes must be a whole number, not "1.5"
 job.yaml:6: duplicate key "seed": it is already on line 2
 override "device=gpu": device must be auto, cpu or cuda, not "gpu"; did you mean cuda?
-override "lr=1": unknown key "lr"; did you mean learning_rate?`
+override "lr=…": unknown key "lr"; did you mean learning_rate?`
 	if fmt.Sprint(err) != want {
 		t.Errorf("got\n%v\nwant\n%s", err, want)
 	}

@@ -1,7 +1,6 @@
 package configs
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,10 +14,13 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Limits on a config, as a file and with its aliases written out.
+// Limits on a config. Parsing takes a few hundred times the size of the densest file.
 const (
-	maxSize  = 4 << 20
-	maxDepth = 32
+	maxFileSize = 512 << 10
+	maxSize     = 4 << 20 // with its aliases written out
+	maxDepth    = 32
+
+	tooDeep = "nested more than 32 levels deep, which is the limit; does an alias refer to itself?"
 )
 
 // A node is a YAML value with its aliases and merge keys resolved. Scalars stay
@@ -50,17 +52,14 @@ type field struct {
 // A parser turns YAML into nodes.
 type parser struct {
 	report func(line int, problem string)
-	size   int // of what has been expanded so far
+	size   int  // of what has been expanded so far
+	failed bool // a limit was passed, and reported
 }
 
-// parse returns the one document in text, or nil after reporting why it can't.
-func parse(text []byte, report func(line int, problem string)) *node {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	if err != nil {
-		report(0, err.Error())
-		return nil
-	}
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
+// parse returns the one document in a file, or nil after reporting why it can't.
+func parse(file []byte, report func(line int, problem string)) *node {
+	text, _ := asText(file) // notYAML finds the line
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
 	for i, line := range lines {
 		if problem := notYAML(line); problem != "" {
 			report(i+1, problem)
@@ -81,11 +80,16 @@ func parse(text []byte, report func(line int, problem string)) *node {
 	}
 	p := parser{report: report}
 	root := p.expand(documents[0], 0)
-	if p.size > maxSize {
-		report(0, "aliases or nesting make this far larger than a config can be; does an alias refer to itself?")
+	if p.failed {
 		return nil
 	}
 	return root
+}
+
+// asText decodes a file that is in UTF-8 or, with a byte order mark, UTF-16.
+func asText(file []byte) (text string, ok bool) {
+	file, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	return string(file), err == nil && utf8.Valid(file)
 }
 
 // notYAML catches what the parser would blame on another line, or not explain.
@@ -105,8 +109,8 @@ func notYAML(line string) (problem string) {
 var noBreakSpace = regexp.MustCompile(`^ *([\w.]+: *)?\x{a0}`)
 
 // documentsIn leaves out empty documents, as a closing --- makes.
-func documentsIn(text []byte) (documents []*yaml.Node, err error) {
-	loader, err := yaml.NewLoader(bytes.NewReader(text))
+func documentsIn(text string) (documents []*yaml.Node, err error) {
+	loader, err := yaml.NewLoader(strings.NewReader(text))
 	for err == nil {
 		var doc yaml.Node
 		if err = loader.Load(&doc); err == nil && len(doc.Content) == 1 && doc.Content[0].ShortTag() != "!!null" {
@@ -148,10 +152,14 @@ func (p *parser) expand(y *yaml.Node, depth int) *node {
 	n := &node{line: y.Line, anchored: y.Anchor != ""}
 	const overhead = 16 // so that empty nodes count too
 	p.size += overhead + len(y.Value)
-	if depth > maxDepth {
-		p.size += maxSize
+	if !p.failed && depth > maxDepth {
+		p.failed = true
+		p.report(y.Line, tooDeep)
+	} else if !p.failed && p.size > maxSize {
+		p.failed = true
+		p.report(0, "with its aliases written out this is over 4 MiB, which is the limit")
 	}
-	if p.size > maxSize {
+	if p.failed {
 		return n
 	}
 	if y.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map"}, y.ShortTag()) {
@@ -184,7 +192,7 @@ func (p *parser) fields(content []*yaml.Node, depth int) []field {
 		name, value := p.expand(pair[0], depth), p.expand(pair[1], depth)
 		first, repeated := lines[name.text]
 		switch {
-		case p.size > maxSize:
+		case p.failed:
 			return nil
 		case name.kind != scalar:
 			p.report(name.line, "a key must be a name, not "+name.describe())

@@ -24,13 +24,7 @@ func recipeNames() []string {
 
 // read returns the file at source or, where there is none, the recipe of that name.
 func read(source string) ([]byte, error) {
-	path := source
-	if rest, ok := strings.CutPrefix(source, "~/"); ok { // a shell leaves the ~ in --config=~/job.yaml
-		if home, err := os.UserHomeDir(); err == nil {
-			path = filepath.Join(home, rest)
-		}
-	}
-	info, err := os.Stat(path)
+	info, err := os.Stat(underHome(source))
 	missing, folder := errors.Is(err, fs.ErrNotExist), err == nil && info.IsDir()
 	if missing || folder {
 		if text, err := recipes.ReadFile(source + ".yaml"); err == nil {
@@ -47,17 +41,36 @@ func read(source string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is a folder, not a YAML file; `heed resume` takes a run folder", printable(source))
 	}
 
-	f, err := os.Open(path)
-	if err != nil {
+	text, err := readFile(source)
+	if errors.Is(err, errTooLarge) {
+		return nil, fmt.Errorf("%s is %w; give a data set as dataset_name=PATH", printable(source), err)
+	} else if err != nil {
 		return nil, fmt.Errorf("reading the config: %w", err)
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("reading the config: %w", err)
-	}
-	if len(text) > maxSize {
-		return nil, fmt.Errorf("%s is too large to be a config; give a data set as dataset_name=PATH", printable(source))
 	}
 	return text, nil
+}
+
+var errTooLarge = errors.New("too large: the limit is 512 KiB")
+
+func readFile(path string) ([]byte, error) {
+	f, err := os.Open(underHome(path))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if len(text) > maxFileSize {
+		return nil, errTooLarge
+	}
+	return text, err
+}
+
+// underHome expands the ~ that a shell leaves in --config=~/job.yaml.
+func underHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	return path
 }

@@ -2,6 +2,7 @@ package configs
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,16 +28,13 @@ func advise(name string, keys []key) (advice string, meant []string) {
 	}
 	name = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")
 	section, leaf := sectionOf(name), leafOf(name)
-	if hint := trlHint(name); hint != "" {
-		return ": " + hint, nil
-	}
 
 	// From the surest guess to the least sure.
 	if synonym := synonymOf(name); synonym != "" {
 		meant = []string{synonym}
 	} else if near := closest(leaf, leavesIn(keys, section)); near != nil {
 		meant = []string{section + "." + near[0]}
-	} else if meant = closest(name, names); meant == nil || section != "" && leafOf(meant[0]) != leaf {
+	} else if meant = closest(name, slices.Concat(names, trlNames())); meant == nil || section != "" && leafOf(meant[0]) != leaf {
 		meant = withLeaf(closest(leaf, leaves)...)
 	}
 
@@ -104,10 +102,14 @@ func either(names []string) string {
 	return strings.Join(names[:last], ", ") + " or " + names[last]
 }
 
-// quote shows the user's text in a message: short, and with nothing in it that a
-// terminal would act on.
+// hubToken finds a Hugging Face token, which a slip in a file can put anywhere.
+var hubToken = regexp.MustCompile(`hf_[A-Za-z0-9]{20,}`)
+
+// quote shows the user's text in a message: short, with no token, and with nothing
+// in it that a terminal would act on.
 func quote(text string) string {
 	const longest = 80
+	text = hubToken.ReplaceAllString(text, "hf_…")
 	if runes := []rune(text); len(runes) > longest {
 		text = string(runes[:longest]) + "…"
 	}
@@ -116,6 +118,7 @@ func quote(text string) string {
 
 // printable quotes text only if it must.
 func printable(text string) string {
+	text = hubToken.ReplaceAllString(text, "hf_…")
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
 		return strconv.Quote(text)
 	}

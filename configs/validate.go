@@ -1,6 +1,7 @@
 package configs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,12 +27,8 @@ func (j *Job) validate(report func(key, problem string)) {
 			report(k.name, problem)
 		}
 	}
-	for _, validate := range []func(func(key, problem string)){j.validateData, j.validateLoRA, j.validateGRPO, j.validateReward, j.validateOpenEnv} {
+	for _, validate := range []func(func(key, problem string)){j.validateSchedule, j.validateData, j.validateLoRA, j.validateGRPO, j.validateReward, j.validateOpenEnv} {
 		validate(report)
-	}
-	if j.Resume != "" && j.Resume != "auto" {
-		report(resumeKey, fmt.Sprintf("must be auto, true or false, not %s; a run goes on from its newest "+
-			"whole checkpoint, and `heed resume RUN` resumes the one in any folder", quote(j.Resume)))
 	}
 	if _, err := regexp.Compile(j.Task.Pattern); err != nil {
 		report("task.pattern", fmt.Sprintf("is not a valid regular expression (Go's syntax, with no look-around or back-references): %s",
@@ -65,6 +62,12 @@ var splitName = regexp.MustCompile(`^[\pL\pN_-]{1,100}$`)
 
 func (k key) problem() string {
 	v := reflect.Indirect(k.value())
+	if field, ok := k.field.(selfCoded); ok { // which has checked all but this
+		if k.required && field.value() == nil {
+			return k.missing()
+		}
+		return ""
+	}
 	switch {
 	case !v.IsValid():
 	case v.CanInt():
@@ -72,7 +75,7 @@ func (k key) problem() string {
 	case v.CanFloat():
 		return k.numberProblem(v.Float())
 	case k.required && strings.TrimSpace(v.String()) == "":
-		return fmt.Sprintf("is required: give it in the config, or as %s=...", k.name)
+		return k.missing()
 	case k.choices != nil && v.Kind() == reflect.Slice:
 		for _, item := range v.Seq2() {
 			if problem := k.choiceProblem(item.String()); problem != "" {
@@ -85,17 +88,15 @@ func (k key) problem() string {
 	return ""
 }
 
+func (k key) missing() string {
+	return fmt.Sprintf("is required: give it in the config, or as %s=...", k.name)
+}
+
 func (k key) choiceProblem(given string) string {
 	if slices.Contains(k.choices, given) {
 		return ""
 	}
-	advice := didYouMean(closest(given, k.choices))
-	switch {
-	case strings.EqualFold(given, "gpu") && slices.Contains(k.choices, "cuda"):
-		advice = didYouMean([]string{"cuda"}) // though cpu is one letter away
-	case strings.EqualFold(given, "wandb") && slices.Contains(k.choices, "tensorboard"):
-		advice = "; Weights & Biases reads what tensorboard writes: see docs/tracking.md"
-	}
+	advice := cmp.Or(nearestChoice(k.name, given), didYouMean(closest(given, k.choices)))
 	return fmt.Sprintf("must be %s, not %s%s", either(k.choices), quote(given), advice)
 }
 
@@ -113,16 +114,19 @@ func (k key) numberProblem(x float64) string {
 	return ""
 }
 
-// Notes says where this job does, by default, something other than TRL would.
+// Notes says where this job does, by default, something other than TRL would, and what became of TRL's other keys.
 func (j *Job) Notes() []string {
-	notes := []string{"the loss is on assistant turns only (TRL's default is every token)"}
-	if j.MaxLength == 0 {
+	var notes []string
+	if j.Method == "sft" {
+		notes = append(notes, "the loss is on assistant turns only (TRL's default is every token)")
+	}
+	if j.Method == "sft" && j.MaxLength == 0 {
 		notes = append(notes, "max_length is the model's context (TRL's default is 1024)")
 	}
 	if j.BF16 == nil {
 		notes = append(notes, "precision is chosen by device (TRL's default is bf16: true)")
 	}
-	return notes
+	return append(notes, j.Remarks...)
 }
 
 // Changed lists the differences from past that would alter what a run has already
@@ -140,7 +144,7 @@ func (j *Job) Changed(past *Job) []string {
 }
 
 func same(a, b key) bool {
-	if list, ok := a.field.(*[]string); ok {
+	if list, ok := a.field.(*[]string); ok && !a.ordered {
 		set := func(list *[]string) []string { return slices.Compact(slices.Sorted(slices.Values(*list))) }
 		return slices.Equal(set(list), set(b.field.(*[]string)))
 	}

@@ -51,6 +51,9 @@ func (j *Job) YAML(only ...string) ([]byte, error) {
 
 // text returns the key's value as one line of YAML.
 func (k key) text() string {
+	if field, ok := k.field.(selfCoded); ok {
+		return format(reflect.ValueOf(field.value()))
+	}
 	v := k.value()
 	isEmpty := v.IsZero() || (v.Kind() == reflect.Map || v.Kind() == reflect.Slice) && v.Len() == 0
 	if k.unset != "" && isEmpty {

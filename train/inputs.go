@@ -89,6 +89,9 @@ func (s *session) readText(ctx context.Context, dir string) error {
 	if in.tokenizer, err = tokenizer.Load(dir); err != nil {
 		return err
 	}
+	if in.tokenizer, err = in.tokenizer.With(job.ChatTemplate, job.EOSToken); err != nil {
+		return err
+	}
 	if in.tokenizer.Size() > config.Vocabulary {
 		return fmt.Errorf("%s: the tokenizer has %d tokens but the model only %d; resize the model's embeddings", dir, in.tokenizer.Size(), config.Vocabulary)
 	}

@@ -93,7 +93,7 @@ func openSession(ctx context.Context, given *configs.Job, console *console) (_ *
 		return nil, err
 	}
 	s.savedStep, s.trainingSince = s.state.Step, time.Now()
-	s.schedule = schedule{job.Scheduler, job.LearningRate, s.state.Warmup, s.totalSteps()}
+	s.schedule = schedule{s.job, s.state.Warmup, s.totalSteps()}
 	if checkpoint != "" {
 		if err := s.method.restore(checkpoint); err != nil {
 			return nil, err

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,12 +35,26 @@ func overridingCommand(use, short string, operands []string, run func(cmd *cobra
 // jobCommand is a command whose operand is a job: a YAML file, or the name of a shipped recipe.
 func jobCommand(use, short string, run func(cmd *cobra.Command, job *configs.Job) error) *cobra.Command {
 	return overridingCommand(use, short, []string{"CONFIG"}, func(cmd *cobra.Command, operands, overrides []string) error {
-		job, err := configs.Load(operands[0], overrides)
+		job, err := loadJob("", operands[0], overrides)
 		if err != nil {
-			return request.Wrong(err)
+			return err
 		}
 		return run(cmd, job)
 	})
+}
+
+// loadJob reads a job for a method, or for "" any, and sets the environment variables that it asks for.
+func loadJob(method, source string, overrides []string) (*configs.Job, error) {
+	job, err := configs.LoadAs(method, source, overrides)
+	if err != nil {
+		return nil, request.Wrong(err)
+	}
+	for name, value := range job.Variables {
+		if err := os.Setenv(name, value); err != nil {
+			return nil, err
+		}
+	}
+	return job, nil
 }
 
 // splitArgs sets the command's own flags, and returns its operands and its overrides, each as key=value.
@@ -64,24 +78,21 @@ func splitArgs(cmd *cobra.Command, args, names []string) (operands, overrides []
 		}
 
 		flag := cmd.Flags().Lookup(key)
-		if !hasValue {
-			next := "--"
-			if i+1 < len(args) {
-				next = args[i+1]
-			}
-			_, notBool := strconv.ParseBool(next)
-			switch {
-			case flag != nil && flag.NoOptDefVal != "", key == "bf16" && notBool != nil: // as in TRL, --bf16 may stand alone
-				value = "true"
-			case strings.HasPrefix(next, "--"):
+		switch {
+		case hasValue:
+		case flag != nil && flag.NoOptDefVal != "":
+			value = flag.NoOptDefVal
+		default:
+			override, took := configs.Flag(key, args[i+1:])
+			if override == "" {
 				err = cmp.Or(err, fmt.Errorf("%s needs a value, or is not a flag of this command", arg))
-			default:
-				value, i = next, i+1
 			}
+			key, value, _ = strings.Cut(override, "=")
+			i += took
 		}
 		switch {
 		case flag != nil:
-			err = cmp.Or(err, cmd.Flags().Set(key, value))
+			err = cmp.Or(err, cmd.Flags().Set(flag.Name, value))
 		case key == "config":
 			config = append(config, value)
 		default:
@@ -90,6 +101,8 @@ func splitArgs(cmd *cobra.Command, args, names []string) (operands, overrides []
 	}
 
 	switch operands = append(operands, config...); {
+	case len(operands) == 0 && overrides != nil && slices.Equal(names, []string{"CONFIG"}): // as in TRL, flags alone can describe a job
+		operands = []string{""}
 	case len(operands) < len(names):
 		err = cmp.Or(err, fmt.Errorf("%s is missing", names[len(operands)]))
 	case len(operands) > len(names):

@@ -36,11 +36,14 @@ func inspectCommand() *cobra.Command {
 		if err != nil {
 			return request.Wrong(err)
 		}
+		if tok, err = tok.With(job.ChatTemplate, job.EOSToken); err != nil {
+			return request.Wrong(err)
+		}
 		c, err := corpus.Load(ctx, job, tok, config.ContextLength)
 		if err != nil {
 			return request.Wrong(err)
 		}
-		for _, notice := range c.Notices() {
+		for _, notice := range slices.Concat(job.Remarks, c.Notices()) {
 			notify(notice)
 		}
 		if asJSON {

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/request"
 	"github.com/heed/heed/internal/rundir"
 	"github.com/heed/heed/train"
 )
@@ -28,9 +27,9 @@ func grpoCommand() *cobra.Command {
 
 func trainCommand(method, short string, start func(context.Context, *configs.Job, io.Writer) error) *cobra.Command {
 	cmd := overridingCommand(method+" CONFIG", short, []string{"CONFIG"}, func(cmd *cobra.Command, operands, overrides []string) error {
-		job, err := configs.LoadAs(method, operands[0], overrides)
+		job, err := loadJob(method, operands[0], overrides)
 		if err != nil {
-			return request.Wrong(err)
+			return err
 		}
 		outliveLog()
 		if err := start(cmd.Context(), job, cmd.ErrOrStderr()); err != nil {
