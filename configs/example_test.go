@@ -20,6 +20,6 @@ func ExampleLoad_mistakes() {
 	_, err := configs.Load("alfworld-sft", []string{"max_step=40", "probe.episodes=1.5"})
 	fmt.Println(err)
 	// Output:
-	// override "max_step=40": unknown key "max_step"; did you mean max_steps?
+	// override "max_step=…": unknown key "max_step"; did you mean max_steps?
 	// override "probe.episodes=1.5": probe.episodes must be a whole number, not "1.5"
 }

@@ -323,6 +323,8 @@ func (l *loader) setSection(name string, n *node, at place) {
 		for _, leaf := range leaves {
 			l.reset(indexOf(l.keys, name+"."+leaf))
 		}
+	case name == "env": // whose value may be a secret
+		l.report(at, "env is a section: give it keys and variables, as in env: {max_steps: 30, HF_HOME: /data/hf}")
 	default:
 		l.report(at, "%s is a section, and can't be %s: set its keys (%s), as in %s.%s=..., or remove it with null",
 			name, n.describe(), strings.Join(leaves, ", "), name, leaves[0])

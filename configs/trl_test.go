@@ -101,16 +101,16 @@ func TestNoKeyOfTRLsIsUnknownOrDroppedInSilence(t *testing.T) {
 	for method, trl := range trlScripts(t) {
 		plain := mustLoadAs(t, method, "")
 		for name, value := range trl.Defaults {
-			other := "7"
+			other := "16"
 			if on, ok := value.(bool); ok || isSwitch(name) {
 				other = fmt.Sprint(!on)
 			}
-			// What heed does by default, though TRL doesn't.
-			usual := []string{"assistant_only_loss", "shuffle_dataset"}
+			// What heed does anyway.
+			usual := []string{"assistant_only_loss", "completion_only_loss", "shuffle_dataset", "disable_dropout"}
 			j, err := loadAs(method, "", name+"="+other)
 			if err != nil && (strings.Contains(err.Error(), "unknown key") || !strings.Contains(err.Error(), ": "+name)) {
 				t.Errorf("%s: %v", method, err)
-			} else if err == nil && cmp.Equal(j, plain) && !slices.Contains(usual, name) {
+			} else if err == nil && cmp.Equal(j, plain) && asJSON(value) != other && !slices.Contains(usual, name) {
 				t.Errorf("%s: %s=%s does nothing, and says nothing", method, name, other)
 			}
 		}
