@@ -77,7 +77,9 @@ func (j *Job) openEnvKeys() []key {
 
 func (j *Job) validateOpenEnv(report func(key, problem string)) {
 	o := j.OpenEnv
-	if u, err := url.Parse(o.URL); o.URL != "" && (err != nil || u.Host == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, u.Scheme)) {
+	if strings.ContainsAny(o.URL, "@?") {
+		report("openenv.url", "must have no password and no query, since a run's config.yaml and its trackers record it")
+	} else if u, err := url.Parse(o.URL); o.URL != "" && (err != nil || u.Host == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, u.Scheme)) {
 		report("openenv.url", fmt.Sprintf("must be like http://127.0.0.1:8000, not %s", quote(o.URL)))
 	}
 	if len(o.Command) > 0 {

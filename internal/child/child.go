@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -84,24 +83,34 @@ func Start(c Command) (*Process, error) {
 	if c.Stdout != nil {
 		p.cmd.Stdout = c.Stdout
 	}
-	p.cmd.SysProcAttr = attributes()
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p.cmd.WaitDelay = time.Second // a process that it left behind may hold its output open
-	started := make(chan error)
-	go func() {
-		// Linux sends the parent's death signal when the starting thread ends, so that thread is kept.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := p.cmd.Start()
-		if started <- err; err == nil {
-			p.cmd.Wait() // Report reads the outcome from ProcessState
-			p.signal(syscall.SIGKILL)
-			close(p.done)
-		}
-	}()
-	if err := <-started; err != nil {
+	if err := p.cmd.Start(); err != nil {
 		return nil, err
 	}
+	keeper, err := startKeeper(p.cmd.Process.Pid)
+	go func() {
+		p.cmd.Wait() // Report reads the outcome from ProcessState
+		p.signal(syscall.SIGKILL)
+		keeper.Wait()
+		close(p.done)
+	}()
+	if err != nil {
+		p.Stop()
+		return nil, fmt.Errorf("starting the process that would stop it if heed were killed: %w", err)
+	}
 	return p, nil
+}
+
+// startKeeper adds to a process group a process that ends the group once its input closes, as that does however
+// heed ends. The kernel's death signal would reach the program alone, and on Linux only.
+func startKeeper(group int) (*exec.Cmd, error) {
+	keeper := exec.Command("/bin/sh", "-c", `trap '' TERM; read -r line; kill -s TERM 0; sleep 5; kill -s KILL 0`)
+	keeper.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
+	if _, err := keeper.StdinPipe(); err != nil { // open until Wait
+		return keeper, err
+	}
+	return keeper, keeper.Start()
 }
 
 // Done is closed once the program has ended, and whatever it started has been killed.

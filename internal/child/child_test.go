@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +14,7 @@ import (
 // TestMain lets the test binary stand in for heed, with a program that shares its output.
 func TestMain(m *testing.M) {
 	if os.Getenv("HEED_TEST_AS_PARENT") != "" {
-		if p, err := Start(Command{Args: []string{"sh", "-c", "echo up; exec sleep 1000"}, Stdout: os.Stdout}); err == nil {
+		if p, err := Start(Command{Args: []string{"sh", "-c", "sleep 1000 & echo up; wait"}, Stdout: os.Stdout}); err == nil {
 			<-p.Done()
 		}
 		return
@@ -51,10 +50,7 @@ func TestStopEndsWhatTheProgramStartedToo(t *testing.T) {
 	check(t, err)
 }
 
-func TestAKilledParentTakesTheProgramWithIt(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux has a death signal")
-	}
+func TestAKilledParentTakesTheProgramAndWhatItStartedWithIt(t *testing.T) {
 	parent := exec.Command(os.Args[0])
 	parent.Env = append(os.Environ(), "HEED_TEST_AS_PARENT=1")
 	out, err := parent.StdoutPipe()
