@@ -1,7 +1,6 @@
 package data
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -36,32 +35,4 @@ func (r *Renderer) Said(response []int32) (text, action string) {
 	}
 	at, _ := actionIn(text)
 	return text, text[at.start:at.end]
-}
-
-// callsIn finds the tool calls after a response's reasoning: JSON objects with a name, and arguments or parameters.
-func callsIn(response string) (calls []string) {
-	if i := strings.LastIndex(response, "</think>"); i >= 0 {
-		response = response[i:]
-	}
-	for i := 0; i < len(response); i++ {
-		if response[i] != '{' {
-			continue
-		}
-		var call struct {
-			Name                  string
-			Arguments, Parameters json.RawMessage
-		}
-		in := json.NewDecoder(strings.NewReader(response[i:]))
-		if in.Decode(&call) != nil || call.Name == "" {
-			continue
-		}
-		if call.Arguments == nil {
-			call.Arguments = call.Parameters
-		}
-		var arguments map[string]any
-		if call.Arguments != nil && decode(call.Arguments, &arguments) == nil {
-			calls, i = append(calls, call.Name+"("+string(marshal(arguments))+")"), i+int(in.InputOffset())-1
-		}
-	}
-	return calls
 }

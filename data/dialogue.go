@@ -1,6 +1,8 @@
 package data
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,8 +23,11 @@ type Dialogue struct {
 	planner
 	limit   int             // tokens in a prompt
 	sampled map[int][]int32 // by turn, without the token that stopped it
+	played  []playedStep
+	swap    string // what stands for the task, in a replay
 
 	shown    window
+	laidOut  bool // since the last response
 	passages []passage
 	text     string  // the latest prompt,
 	ids      []int32 // and its tokens
@@ -38,19 +43,50 @@ func (r *Renderer) Begin(task string, room int) *Dialogue {
 	}
 }
 
-// Observe adds an observation, and returns the prompt for the response to it, which the caller must not change.
+// Offer gives the model a list of tool schemas. It comes before the first observation.
+func (d *Dialogue) Offer(tools json.RawMessage) error {
+	f, err := d.renderer.frame()
+	var compact bytes.Buffer
+	switch {
+	case err != nil || tools == nil:
+		return err
+	case json.Compact(&compact, tools) != nil:
+		return fmt.Errorf("the tool schemas are not JSON: %s", excerpt(tools))
+	case f.calls == noCalls:
+		return errors.New("there are tools, but the model's chat template does not show them; use a model that was trained to call tools, such as Qwen or Llama 3")
+	case d.renderer.options.Stepwise != nil:
+		return errors.New("there are tools, whose results need turns of their own; set prompt.format to conversation")
+	}
+	d.episode.tools = compact.Bytes()
+	return nil
+}
+
+// Observe is [Dialogue.Show] for one user turn.
+func (d *Dialogue) Observe(observation string, admissible []string) (prompt []int32, err error) {
+	return d.Show([]tokenizer.Message{{Role: "user", Content: observation}}, admissible)
+}
+
+// Show adds one or more turns, and returns the prompt for the response to them, which the caller must not change.
 // It drops the oldest steps to fit, and then shortens observations, but never the task. Only the stepwise
 // format shows the admissible commands.
-func (d *Dialogue) Observe(observation string, admissible []string) (prompt []int32, err error) {
+func (d *Dialogue) Show(turns []tokenizer.Message, admissible []string) (prompt []int32, err error) {
 	if _, err := d.renderer.frame(); err != nil {
 		return nil, err
 	}
-	e, options := d.episode, d.renderer.options
-	t := turn{role: "user", content: observation, admissible: admissible, tasks: occurrences(observation, e.Task, true)}
-	if t.tasks == nil {
-		t.tasks = occurrences(observation, strings.TrimSuffix(e.Task, "."), true)
+	if len(turns) == 0 {
+		return nil, errors.New("there is no turn for the model to answer")
 	}
-	e.turns = append(e.turns, t)
+	e, options := d.episode, d.renderer.options
+	for _, m := range turns {
+		t := turn{role: m.Role, content: m.Content, extra: m.Extra}
+		if !t.isResponse() {
+			if t.tasks = occurrences(t.content, e.Task, true); t.tasks == nil {
+				t.tasks = occurrences(t.content, strings.TrimSuffix(e.Task, "."), true)
+			}
+		}
+		e.turns = append(e.turns, t)
+	}
+	e.turns[len(e.turns)-1].admissible = admissible
 
 	fits := true
 	if options.Stepwise != nil {
@@ -70,8 +106,10 @@ func (d *Dialogue) Observe(observation string, admissible []string) (prompt []in
 
 // Respond records what was sampled, with or without a token of [Renderer.Stop] at its end. It returns the
 // response's text, which opens with <think> if the prompt supplied that tag, and the action in it.
+// Tool calls stay in the text as they were written, so that later prompts have the tokens that were sampled.
 func (d *Dialogue) Respond(ids []int32) (text, action string) {
-	f, _ := d.renderer.frame() // Observe has reported any error
+	f, _ := d.renderer.frame() // Show has reported any error
+	d.played, d.laidOut = append(d.played, playedStep{d.shown, d.laidOut, slices.Clip(d.ids), slices.Clone(ids)}), false
 	if len(ids) > 0 && slices.Contains(f.stop, ids[len(ids)-1]) {
 		ids = ids[:len(ids)-1]
 	}
@@ -125,15 +163,19 @@ func (d *Dialogue) forget() (fits bool, err error) {
 // layOut makes the prompt that shows a window, and returns its length. It goes step by step, so that the
 // responses keep the tokens that were sampled.
 func (d *Dialogue) layOut(w window) (int, error) {
-	d.shown, d.passages, d.text, d.ids = w, d.renderer.passages(d.episode, w, ""), "", nil
+	d.shown, d.laidOut, d.passages, d.text, d.ids = w, true, d.renderer.passages(d.episode, w, d.swap), "", nil
 	for n := 1; n <= len(d.passages); n++ {
-		if n == len(d.passages) || d.passages[n].base == responseLabel {
+		if n == len(d.passages) || d.isSampled(d.passages[n]) {
 			if err := d.write(d.passages[:n]); err != nil {
 				return 0, err
 			}
 		}
 	}
 	return len(d.ids), nil
+}
+
+func (d *Dialogue) isSampled(p passage) bool {
+	return p.base == responseLabel && d.episode.turns[p.turn].trained
 }
 
 // write makes the prompt of the passages. If the template only added a response and what follows it to the
@@ -159,10 +201,14 @@ func (d *Dialogue) write(passages []passage) error {
 // continued returns the latest prompt's tokens and those sampled after it, and how much of text they stand for.
 // That is nothing if the template rewrote more than the white space around the response.
 func (d *Dialogue) continued(text string, passages []passage) (ids []int32, length int) {
-	if len(passages) < 2 || d.text == "" || passages[len(passages)-2].base != responseLabel {
+	last := len(passages) - 1
+	for last >= 0 && !d.isSampled(passages[last]) {
+		last--
+	}
+	if last < 0 || d.text == "" {
 		return nil, 0
 	}
-	turn := passages[len(passages)-2].turn
+	turn := passages[last].turn
 	said := d.episode.turns[turn].content
 	rest, ok := strings.CutPrefix(text, strings.TrimSuffix(d.text, openThink(d.text)))
 	if !ok {

@@ -13,6 +13,7 @@ import (
 type frame struct {
 	before, after string // after ends with the end-of-turn token
 	stop          []int32
+	calls         callFormat
 }
 
 // findFrame reads the frame off a chat of one step.
@@ -42,9 +43,12 @@ func (r *Renderer) findFrame() (frame, error) {
 	if i := slices.IndexFunc(ids, r.tok.IsSpecial); i >= 0 {
 		f.after, f.stop = after[:offsets[i].End], []int32{ids[i]}
 	}
-	if ids, _ := r.tok.Encode(endOfText(r.tok)); len(ids) == 1 && !slices.Contains(f.stop, ids[0]) {
-		f.stop = append(f.stop, ids[0])
+	for _, token := range []string{endOfText(r.tok), "<|eom_id|>"} { // with which Llama may end a tool call
+		if ids, _ := r.tok.Encode(token); len(ids) == 1 && !slices.Contains(f.stop, ids[0]) {
+			f.stop = append(f.stop, ids[0])
+		}
 	}
+	f.calls = r.findCallFormat()
 	return f, nil
 }
 

@@ -22,19 +22,46 @@ type Cache struct {
 	ids  []int32
 	bias []float32 // under which each was read
 	// XLA updates nothing in place, so keys and values lie in pages, and only those with new tokens are rewritten.
-	pages [][]page // by page and layer
+	pages [][]*page // by page and layer
 }
 
-type page struct{ k, v device.Array }
+// A page never changes, so caches that have read the same tokens hold the same one.
+type page struct {
+	k, v    device.Array
+	holders int
+}
+
+func (p *page) release() {
+	if p == nil {
+		return
+	}
+	if p.holders--; p.holders == 0 {
+		device.Free(p.k, p.v)
+	}
+}
 
 // Free empties the cache, and releases its memory.
 func (c *Cache) Free() {
 	for _, layers := range c.pages {
 		for _, p := range layers {
-			device.Free(p.k, p.v)
+			p.release()
 		}
 	}
 	*c = Cache{}
+}
+
+// adopt makes the cache hold what another does.
+func (c *Cache) adopt(other *Cache) {
+	c.Free()
+	c.ids, c.bias = slices.Clone(other.ids), slices.Clone(other.bias)
+	for _, layers := range other.pages {
+		c.pages = append(c.pages, slices.Clone(layers))
+		for _, p := range layers {
+			if p != nil {
+				p.holders++
+			}
+		}
+	}
 }
 
 // keepShared cuts the cache to what it shares with a tree's first nodes, and returns how many tokens are left.
@@ -114,7 +141,7 @@ func (e *extension) lay(m *Model, tileSize, at int, cache *Cache, tree *data.Tre
 		mask := m.keyMask(tree, start, ends)
 		keys, e.arrays = append(keys, mask), append(e.arrays, mask.nodes, mask.ends, mask.bias)
 		if len(cache.pages) < len(keys) {
-			cache.pages = append(cache.pages, make([]page, m.config.layers))
+			cache.pages = append(cache.pages, make([]*page, m.config.layers))
 		}
 	}
 
@@ -151,13 +178,15 @@ func (e *extension) attend(p *Pass, l, i int, t *activations) {
 	t.attended = m.zerosLike(t.q)
 	for _, b := range e.blocks[i] {
 		p.checkContext()
-		own := &b.cache.pages[b.page][l]
-		if own.k == nil {
+		old := b.cache.pages[b.page][l]
+		if old == nil {
 			dims := []int{m.config.kvHeads, m.config.headDim, b.add.Size()}
-			own.k, own.v = m.zeros(dims...), m.zeros(dims...)
+			old = &page{m.zeros(dims...), m.zeros(dims...), 1}
 		}
-		var q device.Array
-		device.Replace(m.run("open block", m.openBlockKernel, own.k, own.v, t.q, t.k, t.v, b.add, b.take), &own.k, &own.v, &q)
+		out := m.run("open block", m.openBlockKernel, old.k, old.v, t.q, t.k, t.v, b.add, b.take)
+		old.release()
+		q := out[2]
+		b.cache.pages[b.page][l] = &page{out[0], out[1], 1}
 
 		attended, logSum := m.emptySoftmax(q)
 		for n, keys := range b.keys {

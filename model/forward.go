@@ -2,6 +2,9 @@ package model
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
@@ -14,6 +17,10 @@ type Want struct {
 	Backward  bool // keep what [Pass.Backward] needs; the caller must then Close the pass
 	Attention bool // measure [Pass.Attention]
 	ByNode    bool // with Attention, measure [Pass.ByNode] too
+
+	// These two score tokens under the distribution that [Model.Sample] drew them from.
+	Temperature float64   // divides the logits; 0 is 1
+	Allowed     [][]int32 // for each target, the tokens that it was drawn among, or nil for all; nil for no limits
 }
 
 // Pass is the model's reading of one tree.
@@ -62,6 +69,9 @@ func (m *Model) Forward(ctx context.Context, tree *data.Tree, want Want) (_ *Pas
 			return nil, err
 		}
 	}
+	if err := m.checkAllowed(tree, want.Allowed); err != nil {
+		return nil, err
+	}
 	p := &Pass{ctx: ctx, model: m, tree: tree, tiles: m.cut(tree)}
 	if !want.Backward {
 		defer p.Close()
@@ -70,6 +80,18 @@ func (m *Model) Forward(ctx context.Context, tree *data.Tree, want Want) (_ *Pas
 	defer device.Free(x...)
 	p.headForward(x, want)
 	return p, nil
+}
+
+func (m *Model) checkAllowed(tree *data.Tree, allowed [][]int32) error {
+	if allowed != nil && len(allowed) != len(tree.Targets) {
+		return errors.New("model: Want.Allowed needs an entry for each target")
+	}
+	for i, tokens := range allowed {
+		if len(tokens) > 0 && (!slices.Contains(tokens, tree.Targets[i].Token) || slices.Min(tokens) < 0 || int(slices.Max(tokens)) >= m.config.Vocabulary) {
+			return fmt.Errorf("model: the tokens allowed for target %d must include it, and lie in the vocabulary", i)
+		}
+	}
+	return nil
 }
 
 // runLayers runs every layer, and returns the last one's output for each tile.

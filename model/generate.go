@@ -78,47 +78,86 @@ func (m *Model) Rank(ctx context.Context, requests []Request, s Sampling) (_ [][
 	return picked, nil
 }
 
-// reply is a response being written.
-type reply struct {
-	Request // whose Choices shrink to those that begin with ids
-	ids     []int32
-	done    bool
+// Response is what [Model.Sample] wrote, with an entry in each list for each token.
+type Response struct {
+	IDs      []int32
+	LogProbs []float32 // at the temperature, among the allowed tokens, and before top-k and top-p
+	Allowed  [][]int32 // the tokens that the choices left open; nil in free text
+	Entropy  float64   // of those distributions, summed
 }
 
-// Generate writes a response to each request, a token at a time. A free one ends with a stop token,
+// reply is a response being written.
+type reply struct {
+	Request // whose Choices shrink to those that begin with IDs
+	Response
+	read []int32 // the prompt, and then IDs
+	done bool
+}
+
+// Generate is [Model.Sample] for the tokens alone.
+func (m *Model) Generate(ctx context.Context, requests []Request, s Sampling) ([][]int32, error) {
+	responses, err := m.Sample(ctx, requests, s)
+	ids := make([][]int32, len(responses))
+	for i, r := range responses {
+		ids[i] = r.IDs
+	}
+	return ids, err
+}
+
+// Sample writes a response to each request, a token at a time. A free one ends with a stop token,
 // which is returned too, or at s.MaxTokens; one with choices is exactly one of them.
-func (m *Model) Generate(ctx context.Context, requests []Request, s Sampling) (_ [][]int32, err error) {
+// Requests are computed once for as long as their text is the same.
+func (m *Model) Sample(ctx context.Context, requests []Request, s Sampling) (_ []Response, err error) {
 	defer device.Recover(&err)
 	if err := checkRequests(requests, false); err != nil {
 		return nil, err
 	}
 	replies := make([]*reply, len(requests))
 	for i, r := range requests {
-		replies[i] = &reply{Request: r}
+		replies[i] = &reply{Request: r, read: slices.Clone(r.Prompt)}
 		replies[i].advance(s)
 	}
 	for open := slices.Clone(replies); ; {
 		if open = slices.DeleteFunc(open, func(r *reply) bool { return r.done }); len(open) == 0 {
 			break
 		}
-		for i, logits := range m.next(ctx, open) {
-			if err := open[i].write(logits, s); err != nil {
+		distinct, twin := merge(open)
+		logits := m.next(ctx, distinct)
+		for i, r := range open {
+			if first := distinct[twin[i]]; first.Cache != r.Cache {
+				r.Cache.adopt(first.Cache)
+			}
+			if err := r.write(logits[twin[i]], s); err != nil {
 				return nil, err
 			}
 		}
 	}
-	out := make([][]int32, len(replies))
+	responses := make([]Response, len(replies))
 	for i, r := range replies {
-		out[i] = r.ids
+		responses[i] = r.Response
 	}
-	return out, nil
+	return responses, nil
+}
+
+// merge lists the replies that are the first with their text, and gives each reply's place in that list.
+func merge(replies []*reply) (distinct []*reply, twin []int) {
+	for _, r := range replies {
+		i := slices.IndexFunc(distinct, func(other *reply) bool {
+			return len(r.Bias.Spans)+len(other.Bias.Spans) == 0 && slices.Equal(r.read, other.read)
+		})
+		if i < 0 {
+			i, distinct = len(distinct), append(distinct, r)
+		}
+		twin = append(twin, i)
+	}
+	return distinct, twin
 }
 
 // next gives the logits of each reply's next token.
 func (m *Model) next(ctx context.Context, replies []*reply) [][]float32 {
 	caches, trees, order := make([]*Cache, len(replies)), make([]*data.Tree, len(replies)), make([]int, len(replies))
 	for i, r := range replies {
-		anyToken := continuation(slices.Concat(r.Prompt, r.ids), []int32{0}, r.Bias)
+		anyToken := continuation(r.read, []int32{0}, r.Bias)
 		caches[i], trees[i], order[i] = r.Cache, data.Pack([]*data.Sequence{anyToken}), i
 	}
 	p, x := m.extend(ctx, caches, trees)
@@ -140,7 +179,7 @@ func (m *Model) next(ctx context.Context, replies []*reply) [][]float32 {
 // allowed lists the tokens with which some choice goes on.
 func (r *reply) allowed() (tokens []int32) {
 	for _, choice := range r.Choices {
-		tokens = append(tokens, choice[len(r.ids)])
+		tokens = append(tokens, choice[len(r.IDs)])
 	}
 	slices.Sort(tokens)
 	return slices.Compact(tokens)
@@ -163,27 +202,34 @@ func (r *reply) write(logits []float32, s Sampling) error {
 	token := int32(i)
 	if allowed != nil {
 		token = allowed[i]
-		r.Choices = slices.DeleteFunc(slices.Clone(r.Choices), func(choice []int32) bool { return choice[len(r.ids)] != token })
+		r.Choices = slices.DeleteFunc(slices.Clone(r.Choices), func(choice []int32) bool { return choice[len(r.IDs)] != token })
 	}
-	r.ids = append(r.ids, token)
+	logProb, entropy := s.describe(logits, i)
+	r.add(token, float32(logProb), allowed)
+	r.Entropy += entropy
 	r.advance(s)
 	return nil
+}
+
+func (r *reply) add(token int32, logProb float32, allowed []int32) {
+	r.IDs, r.read = append(r.IDs, token), append(r.read, token)
+	r.LogProbs, r.Allowed = append(r.LogProbs, logProb), append(r.Allowed, allowed)
 }
 
 // advance writes the tokens that the choices leave no say in, which needs no model, and notes whether the reply is done.
 func (r *reply) advance(s Sampling) {
 	if r.Choices == nil {
-		r.done = len(r.ids) >= s.MaxTokens || len(r.ids) > 0 && slices.Contains(s.Stop, r.ids[len(r.ids)-1])
+		r.done = len(r.IDs) >= s.MaxTokens || len(r.IDs) > 0 && slices.Contains(s.Stop, r.IDs[len(r.IDs)-1])
 		return
 	}
 	for {
-		if r.done = slices.ContainsFunc(r.Choices, func(choice []int32) bool { return len(choice) == len(r.ids) }); r.done {
+		if r.done = slices.ContainsFunc(r.Choices, func(choice []int32) bool { return len(choice) == len(r.IDs) }); r.done {
 			return
 		}
 		allowed := r.allowed()
 		if len(allowed) > 1 {
 			return
 		}
-		r.ids = append(r.ids, allowed[0])
+		r.add(allowed[0], 0, allowed)
 	}
 }

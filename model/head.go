@@ -27,11 +27,18 @@ func logitsStage(c Config) *stage {
 
 // headStage maps hidden states and targets [rows] to the targets' log-probabilities and the likeliest tokens.
 // Logits are the largest activation of all, so they are computed again rather than kept.
+// Any further inputs are those of [Pass.distribution].
 func headStage(c Config) *stage {
 	inner := logitsStage(c)
 	s := &stage{name: "head", weights: inner.weights, differentiable: 1}
 	s.build = func(b *builder, in []*Node) []*Node {
 		logits := inner.build(b, in)[0]
+		if len(in) > 2 {
+			logits = Div(logits, in[2])
+		}
+		if len(in) > 3 {
+			logits = restrict(logits, in[3], in[4])
+		}
 		shifted := Sub(logits, StopGradient(ReduceAndKeep(logits, ReduceMax, 1)))
 		token := Iota(logits.Graph(), shapes.Make(dtypes.Int32, logits.Shape().Dimensions...), 1)
 		target := MaskedReduceSum(shifted, Equal(token, InsertAxes(in[1], -1)), 1)
@@ -40,12 +47,51 @@ func headStage(c Config) *stage {
 	return s
 }
 
+// restrict hides the logits [rows, vocabulary] of the rows that are limited, except at the allowed places.
+// Those are counted from 1 through all the rows, and 0 fills up their list.
+func restrict(logits, limited, allowed *Node) *Node {
+	marks := Zeros(logits.Graph(), shapes.Make(dtypes.Int32, 1+logits.Shape().Size()))
+	marks = ScatterSum(marks, InsertAxes(allowed, -1), OnesLike(allowed), false, false)
+	marks = Reshape(Slice(marks, AxisRangeToEnd(1)), logits.Shape().Dimensions...)
+	return Where(GreaterOrEqual(marks, InsertAxes(limited, -1)), logits, ConstAs(logits, -1e30))
+}
+
+// distribution returns the head's inputs that make it score a group of targets as they were drawn:
+// the temperature and, if any target was limited to some tokens, the two of [restrict].
+func (p *Pass) distribution(group []int, want Want) []device.Array {
+	if want.Temperature == 0 && want.Allowed == nil {
+		return nil
+	}
+	m := p.model
+	inputs := []device.Array{device.Upload(m.device, []float32{float32(cmp.Or(want.Temperature, 1))})}
+	if want.Allowed == nil {
+		return inputs
+	}
+	limited, allowed := make([]int32, m.headRows()), []int32{}
+	for row, i := range group {
+		for _, token := range want.Allowed[i] {
+			limited[row], allowed = 1, append(allowed, 1+int32(row*m.config.Vocabulary)+token)
+		}
+	}
+	size := 16 * len(limited) // few sizes, so few compilations
+	for size < len(allowed) {
+		size *= 4
+	}
+	allowed = append(allowed, make([]int32, size-len(allowed))...)
+	return append(inputs, device.Upload(m.device, limited, len(limited)), device.Upload(m.device, allowed, size))
+}
+
 // rows is a group of targets that go through the head together. Only positions that predict
 // a target are projected onto the vocabulary, which for an agent's episodes is a small share.
 type rows struct {
 	targets        []int  // indices into the tree's targets
 	picks          []pick // where their hidden states lie
 	hidden, tokens device.Array
+	distribution   []device.Array
+}
+
+func (r rows) inputs() []device.Array {
+	return append([]device.Array{r.hidden, r.tokens}, r.distribution...)
 }
 
 // pick holds, for each row, its place in one tile, or -1 if it lies in another.
@@ -58,7 +104,7 @@ func (r rows) free() {
 	for _, pick := range r.picks {
 		device.Free(pick.places)
 	}
-	device.Free(r.hidden, r.tokens)
+	device.Free(r.inputs()...)
 }
 
 // headRows is the size of a group: half a tile, unless tiles are small.
@@ -77,7 +123,8 @@ func (p *Pass) headForward(x []device.Array, want Want) {
 	for group := range slices.Chunk(order, m.headRows()) {
 		p.checkContext()
 		r := p.gather(group, x)
-		out := m.forward(m.head, "", r.hidden, r.tokens)
+		r.distribution = p.distribution(group, want)
+		out := m.forward(m.head, "", r.inputs()...)
 		logProbs, likeliest := device.Download[float32](m.device, out[0]), device.Download[int32](m.device, out[1])
 		for row, i := range group {
 			p.LogProbs[i], p.Likeliest[i] = logProbs[row], likeliest[row]
@@ -133,7 +180,7 @@ func (p *Pass) headBackward(cotangents []float32, live []bool, grads Tensors) []
 			continue
 		}
 		dLogProbs := device.Upload(m.device, values, len(values))
-		dHidden := m.backward(m.head, "", []device.Array{r.hidden, r.tokens}, nil, []device.Array{dLogProbs}, grads)[0]
+		dHidden := m.backward(m.head, "", r.inputs(), nil, []device.Array{dLogProbs}, grads)[0]
 		for _, pick := range r.picks {
 			if !live[pick.tile] {
 				continue

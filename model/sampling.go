@@ -18,6 +18,21 @@ type Sampling struct {
 	Stop        []int32 // the tokens that end free text
 }
 
+// describe gives the log-probability of logit i at the temperature, before top-k and top-p, and the entropy of that distribution.
+func (s Sampling) describe(logits []float32, i int) (logProb, entropy float64) {
+	if s.Temperature == 0 {
+		return 0, 0
+	}
+	top := slices.Max(logits)
+	var sum, weighted float64
+	for _, logit := range logits {
+		x := float64(logit-top) / s.Temperature
+		weight := math.Exp(x)
+		sum, weighted = sum+weight, weighted+weight*x
+	}
+	return float64(logits[i]-top)/s.Temperature - math.Log(sum), math.Log(sum) - weighted/sum
+}
+
 // draw returns the index of one of the logits.
 func (s Sampling) draw(logits []float32, random *rand.Rand) (int, error) {
 	top := slices.Max(logits) // NaN if any is
