@@ -38,6 +38,14 @@ func defaultGRPO() GRPO {
 	}
 }
 
+// RoundUpdates is how many updates it takes to train once on the episodes that are played at a time.
+func (j *Job) RoundUpdates() int { return max(1, j.GRPO.StepsPerGeneration/j.Accumulation) }
+
+// Groups is how many games or prompts are played at a time.
+func (j *Job) Groups() int {
+	return j.BatchSize * j.Accumulation * j.RoundUpdates() / j.GRPO.NumGenerations
+}
+
 // grpoDefaults sets the keys that are not given, and whose defaults depend on the method or on other keys.
 func (j *Job) grpoDefaults(given func(name string) bool) {
 	if !given("learning_rate") {
@@ -82,7 +90,7 @@ func (j *Job) grpoKeys() []key {
 		{name: "mask_truncated_completions", field: &g.MaskTruncated,
 			doc: "Leave out of the loss a response that `max_completion_length` cut off."},
 		{name: "log_completions", field: &g.LogCompletions, free: true,
-			doc: "Write each logged step's episodes, rewards and advantages to the run's `completions` folder."},
+			doc: "Write every episode, with its rewards and advantage, to the run's `completions` folder."},
 		{name: fractionKey, field: &g.SwapFraction, limit: limit{"from 0 to 1", func(x float64) bool { return 0 <= x && x <= 1 }},
 			doc: "The share of negative-advantage samples whose task is swapped; 0 is plain GRPO. A section that gives none gets the paper's 0.3."},
 		{name: "rollout.decoding", field: &g.Decoding, choices: []string{"free", "constrained"},
@@ -118,6 +126,9 @@ func (j *Job) validateGRPO(report func(key, problem string)) {
 		if hinge.set {
 			report(hinge.key, "belongs to SFT's hinge; GRPO swaps the task in a share of its samples, which is "+fractionKey)
 		}
+	}
+	if j.Dataset == "" && j.Validates() {
+		report("eval_strategy", "measures a data set's validation split; in an environment, name games in eval.games, which are played at each checkpoint")
 	}
 	if j.Dataset != "" && g.Decoding != "free" {
 		report("rollout.decoding", "must be free with dataset_name, since a prompt has no admissible commands")

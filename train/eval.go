@@ -7,9 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/env/alfworld"
 	"github.com/heed/heed/internal/agent"
 	"github.com/heed/heed/internal/corpus"
 	"github.com/heed/heed/internal/evaluate"
@@ -35,30 +33,17 @@ func (s *session) prepareEvaluation(ctx context.Context) (err error) {
 	if err := agent.Check(ctx, s.renderer, s.job, s.suite.Episodes()); err != nil {
 		return request.Wrong(err)
 	}
-	return errors.Join(pinGames(s.job), makeAbsolute(&s.job.Probe.Paraphrases))
-}
-
-// pinGames makes the job's names of games absolute, so that a resume works from any folder.
-func pinGames(job *configs.Job) (err error) {
-	job.Eval.Games = maps.Clone(job.Eval.Games) // the map is the caller's
-	for split, name := range job.Eval.Games {
-		if job.Eval.Games[split], err = alfworld.Absolute(name); err != nil {
-			return err
-		}
-	}
-	job.Env.Games, err = alfworld.Absolute(job.Env.Games)
-	return err
+	return errors.Join(games.Pin(s.job), makeAbsolute(&s.job.Probe.Paraphrases))
 }
 
 // measureSuccess plays the eval section's games, adds their metrics to line, and writes their transcripts.
-// Step 0 is left out: a model that is not yet trained plays every game to the step limit, at many times a checkpoint's cost.
+// SFT leaves out step 0: a model that is not yet trained plays every game to the step limit, at many times a checkpoint's cost.
 func (s *session) measureSuccess(ctx context.Context, line map[string]any) error {
 	step := s.state.Step
-	if step == 0 {
+	if step == 0 && s.job.Method == "sft" {
 		return nil
 	}
-	metrics, err := s.suite.Play(ctx, agent.New(s.policy, s.renderer, s.job),
-		func(text string) { s.console.status(fmt.Sprintf("step %d: %s", step, text)) },
+	metrics, err := s.suite.Play(ctx, agent.New(s.policy, s.renderer, s.job), s.working(step),
 		func(name string, text []byte) error {
 			return s.run.WriteFile(fmt.Sprintf("eval/step-%d/%s", step, name), text)
 		})
@@ -67,8 +52,9 @@ func (s *session) measureSuccess(ctx context.Context, line map[string]any) error
 	}
 	maps.Copy(line, metrics)
 	for _, split := range slices.Sorted(maps.Keys(s.job.Eval.Games)) {
-		s.console.notice(fmt.Sprintf("step %d: won %.1f%% of %s, acting: %s", step,
-			100*metrics["eval/"+split+"/success"].(float64), split, agent.Way(s.job.Eval.Decoding, s.job.Eval.Temperature)))
+		if won, played := metrics["eval/"+split+"/success"].(float64); played {
+			s.console.notice(fmt.Sprintf("step %d: won %.1f%% of %s, acting: %s", step, 100*won, split, agent.Way(s.job.Eval.Decoding, s.job.Eval.Temperature)))
+		}
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func (s *session) loop(ctx context.Context) error {
 // errNonFinite marks a stop that left the weights and the optimiser as they were before the step.
 var errNonFinite = errors.New("is not finite")
 
-// outage is a failure outside heed, of an environment or a reward program, that left the weights those of a whole step.
+// outage is a failure in play, as of an environment or a reward program, which leaves the weights those of a whole step.
 type outage struct{ error }
 
 func (o outage) Unwrap() error { return o.error }

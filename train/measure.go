@@ -15,8 +15,7 @@ func (s *session) measure(ctx context.Context, line map[string]any) error {
 	if err != nil {
 		return err
 	}
-	measured, err := evaluate.Probe(ctx, s.policy, set, s.job, step,
-		func(text string) { s.console.status(fmt.Sprintf("step %d: %s", step, text)) })
+	measured, err := evaluate.Probe(ctx, s.policy, set, s.job, step, s.working(step))
 	if err != nil {
 		return err
 	}
@@ -30,4 +29,9 @@ func (s *session) measure(ctx context.Context, line map[string]any) error {
 	}
 	maps.Copy(line, measured.Line)
 	return s.measureSuccess(ctx, line)
+}
+
+// working returns the function that shows what is going on within a step.
+func (s *session) working(step int) func(string) {
+	return func(text string) { s.console.status(fmt.Sprintf("step %d: %s", step, text)) }
 }

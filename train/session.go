@@ -66,6 +66,9 @@ func openSession(ctx context.Context, given *configs.Job, console *console) (_ *
 		return nil, err
 	}
 	s.worlds, s.method = games.Open(s.job, console.notice), &supervised{session: s}
+	if job.Method == "grpo" {
+		s.method = &reinforced{session: s}
+	}
 	if err := s.readInputs(ctx, past.Recorded); err != nil {
 		return nil, err
 	}

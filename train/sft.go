@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/request"
 	"github.com/heed/heed/internal/rundir"
 	"github.com/heed/heed/internal/track"
@@ -39,7 +40,10 @@ func runAs(ctx context.Context, method string, job *configs.Job, log io.Writer) 
 		return err
 	}
 	s.trackers.Start(s.run.Logged())
-	err = s.stop(s.loop(ctx))
+	if err = s.loop(ctx); errors.Is(err, env.ErrDown) { // in an evaluation too
+		err = outage{err}
+	}
+	err = s.stop(err)
 	switch {
 	case err == nil:
 		s.trackers.Close(track.Finished)

@@ -39,6 +39,9 @@ func inspectCommand() *cobra.Command {
 		if tok, err = tok.With(job.ChatTemplate, job.EOSToken); err != nil {
 			return request.Wrong(err)
 		}
+		if job.Method == "grpo" {
+			return inspectRollout(cmd, job, tok, config.ContextLength, asJSON)
+		}
 		c, err := corpus.Load(ctx, job, tok, config.ContextLength)
 		if err != nil {
 			return request.Wrong(err)
@@ -47,9 +50,9 @@ func inspectCommand() *cobra.Command {
 			notify(notice)
 		}
 		if asJSON {
-			return writeSequences(ctx, out, c, filters(job))
+			return writeSequences(ctx, out, c.Counts().Training, c.Example, filters(job))
 		}
-		if err := showEpisodes(out, c, tok, wantsColour(out), filters(job)); err != nil {
+		if err := showEpisodes(out, c.Counts().Training, c.Example, tok, wantsColour(out), filters(job)); err != nil {
 			return err
 		}
 		return showCounts(ctx, out, c, job)
@@ -89,7 +92,7 @@ func lastView(s *data.Sequence) (regions []data.Region, trained []int) {
 }
 
 // writeSequences prints the training sequences in the order of the data set.
-func writeSequences(ctx context.Context, out io.Writer, c *corpus.Corpus, filtered bool) error {
+func writeSequences(ctx context.Context, out io.Writer, rows int, example func(int) (corpus.Example, error), filtered bool) error {
 	type line struct {
 		Row     int      `json:"row"`
 		Task    *string  `json:"task"`
@@ -107,8 +110,8 @@ func writeSequences(ctx context.Context, out io.Writer, c *corpus.Corpus, filter
 	}
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	for i := 0; i < c.Counts().Training && ctx.Err() == nil; i++ {
-		e, err := c.Example(i)
+	for i := 0; i < rows && ctx.Err() == nil; i++ {
+		e, err := example(i)
 		if err != nil {
 			return err
 		}

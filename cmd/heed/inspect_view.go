@@ -27,7 +27,7 @@ func wantsColour(out io.Writer) bool {
 }
 
 // showEpisodes prints the first few training rows: the first and last sequence of each.
-func showEpisodes(out io.Writer, c *corpus.Corpus, tok *tokenizer.Tokenizer, colour, filtered bool) error {
+func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, error), tok *tokenizer.Tokenizer, colour, filtered bool) error {
 	fmt.Fprint(out, "As each sequence's last response sees it:")
 	for _, name := range []string{"trained", "task", "actions", "style", "observation", "history"} {
 		sample := "..."
@@ -38,8 +38,8 @@ func showEpisodes(out io.Writer, c *corpus.Corpus, tok *tokenizer.Tokenizer, col
 	}
 	fmt.Fprint(out, "; the rest is other.\n\n")
 
-	for i := range min(shownEpisodes, c.Counts().Training) {
-		e, err := c.Example(i)
+	for i := range min(shownEpisodes, rows) {
+		e, err := example(i)
 		if err != nil {
 			return err
 		}

@@ -133,23 +133,23 @@ func printSuccessByType(out io.Writer, line map[string]any) {
 }
 
 func successHeader() []string {
-	return []string{"split", "tasks", "acting", "games", "won %", "95% interval", "steps", "invalid %", "skipped"}
+	return []string{"split", "tasks", "acting", "games", "won %", "95% interval", "reward", "steps", "invalid %", "skipped", "left out"}
 }
 
 // successRows gives a row for each task type of each split, or else for each split and its trained and held-out parts.
 func successRows(line map[string]any, byType bool) (rows [][]string) {
 	for key := range line {
-		prefix, isSuccess := strings.CutSuffix(key, "/success")
+		prefix, isGroup := strings.CutSuffix(key, "/episodes")
 		path, isEval := strings.CutPrefix(prefix, "eval/")
 		split, group, _ := strings.Cut(path, "/")
 		group, isType := strings.CutPrefix(group, "type/")
-		if !isSuccess || !isEval || isType != byType {
+		if !isGroup || !isEval || isType != byType {
 			continue
 		}
 		value := func(format, name string, scale float64) string { return number(format, line[prefix+"/"+name], scale) }
 		rows = append(rows, []string{plain.Text(split), plain.Text(cmp.Or(group, "all")), acting(line, "eval/"),
 			value("%.0f", "episodes", 1), value("%.1f", "success", 100), value("%.1f", "success_low", 100) + "-" + value("%.1f", "success_high", 100),
-			value("%.1f", "steps", 1), value("%.1f", "invalid", 100), value("%.0f", "skipped", 1)})
+			value("%.3f", "reward", 1), value("%.1f", "steps", 1), value("%.1f", "invalid", 100), value("%.0f", "skipped", 1), value("%.0f", "lost", 1)})
 	}
 	slices.SortFunc(rows, slices.Compare)
 	return rows

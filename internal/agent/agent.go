@@ -6,48 +6,69 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
+	"slices"
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/model"
+	"github.com/heed/heed/model/tokenizer"
 )
 
-// Agent is a model that acts as a job's eval section says. It is not safe for concurrent use.
+// Agent is a model that acts as a job says. It is not safe for concurrent use.
 type Agent struct {
+	// Trails holds, for a [Learner], how each episode was last played.
+	Trails map[*env.Episode]*Trail
+
+	model    *model.Model
 	renderer *data.Renderer
-	decode   func(context.Context, []model.Request, model.Sampling) ([][]int32, error)
+	job      *configs.Job
+	decoding string
 	sampling model.Sampling
-	free     bool // it may say anything, rather than an admissible command
+	keys     struct{ decoding, length string } // that set those two, for messages
 	seed     uint64
 	threads  map[*env.Episode]*thread
 }
 
-// thread is what an agent keeps of one episode.
-type thread struct {
-	dialogue *data.Dialogue
-	said     []string // the responses in the dialogue
-	cache    model.Cache
-	random   *rand.Rand
+// Trail is what an agent was shown in one episode, and what it drew.
+type Trail struct {
+	Dialogue  *data.Dialogue
+	Responses []model.Response
 }
 
-// New returns an agent that holds nothing until it acts.
+// thread is what an agent keeps of an episode in play.
+type thread struct {
+	Trail
+	tools  bool
+	said   []string // the responses in the dialogue
+	cache  model.Cache
+	random *rand.Rand
+}
+
+// New returns an agent that acts as the job's eval section says, and holds nothing until it does.
 func New(m *model.Model, renderer *data.Renderer, job *configs.Job) *Agent {
 	e := job.Eval
 	a := &Agent{
-		renderer: renderer,
-		decode:   m.Generate,
+		model: m, renderer: renderer, job: job, decoding: e.Decoding,
 		sampling: model.Sampling{Temperature: e.Temperature, TopK: e.TopK, TopP: e.TopP, MaxTokens: e.MaxCompletionLength, Stop: renderer.Stop()},
-		free:     e.Decoding == "free",
 		seed:     uint64(job.Seed),
 		threads:  map[*env.Episode]*thread{},
 	}
-	if e.Decoding == "rank" {
-		a.decode = m.Rank
-	}
+	a.keys.decoding, a.keys.length = "eval.decoding", "eval.max_completion_length"
+	return a
+}
+
+// Learner returns an agent that acts as the job's GRPO keys say, and keeps its trails.
+func Learner(m *model.Model, renderer *data.Renderer, job *configs.Job) *Agent {
+	a, g := New(m, renderer, job), job.GRPO
+	a.decoding, a.Trails = g.Decoding, map[*env.Episode]*Trail{}
+	a.sampling = model.Sampling{Temperature: g.Temperature, MaxTokens: g.MaxCompletionLength, Stop: a.sampling.Stop}
+	a.keys.decoding, a.keys.length = "rollout.decoding", "max_completion_length"
 	return a
 }
 
@@ -59,10 +80,14 @@ func Way(decoding string, temperature float64) string {
 	return decoding
 }
 
+// Check is [Agent.Check] for the job's eval section.
+func Check(ctx context.Context, renderer *data.Renderer, job *configs.Job, episodes []*env.Episode) error {
+	return New(nil, renderer, job).Check(ctx, episodes)
+}
+
 // Check makes each episode's first prompt, so that one which can't be put to a model is found before any weights are loaded.
-// It resets those that have an Env.
-func Check(ctx context.Context, renderer *data.Renderer, job *configs.Job, episodes []*env.Episode) (err error) {
-	a := New(nil, renderer, job)
+// It resets those that have an Env, and needs no model.
+func (a *Agent) Check(ctx context.Context, episodes []*env.Episode) (err error) {
 	for _, e := range episodes {
 		if e.Env != nil {
 			if e.State, err = e.Env.Reset(ctx); err != nil {
@@ -70,8 +95,12 @@ func Check(ctx context.Context, renderer *data.Renderer, job *configs.Job, episo
 			}
 		}
 		_, err := a.request(e)
-		if a.End(e); err != nil {
-			return fmt.Errorf("%s: with eval.max_completion_length %d: %w", e.Name, job.Eval.MaxCompletionLength, err)
+		if a.End(e); errors.Is(err, data.ErrTooLong) {
+			return fmt.Errorf("%s: with %s %d: %w", e.Name, a.keys.length, a.sampling.MaxTokens, err)
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", e.Name, err)
+		} else if ctx.Err() != nil {
+			break
 		}
 	}
 	return ctx.Err()
@@ -93,25 +122,70 @@ func (a *Agent) Act(ctx context.Context, episodes []*env.Episode) ([]env.Action,
 	if len(requests) == 0 {
 		return actions, nil
 	}
-	responses, err := a.decode(ctx, requests, a.sampling)
+	responses, err := a.decode(ctx, requests)
 	if err != nil {
 		return nil, err
 	}
 	for i, e := range episodes {
-		if t := a.threads[e]; !actions[i].Resign {
-			actions[i].Response, actions[i].Command = t.dialogue.Respond(responses[0])
-			t.said, responses = append(t.said, actions[i].Response), responses[1:]
+		if !actions[i].Resign {
+			if actions[i], err = a.respond(a.threads[e], responses[0]); err != nil {
+				return nil, err
+			}
+			responses = responses[1:]
 		}
 	}
 	return actions, nil
 }
 
+func (a *Agent) decode(ctx context.Context, requests []model.Request) ([]model.Response, error) {
+	if a.decoding != "rank" {
+		return a.model.Sample(ctx, requests, a.sampling)
+	}
+	picked, err := a.model.Rank(ctx, requests, a.sampling)
+	responses := make([]model.Response, len(picked))
+	for i, ids := range picked {
+		responses[i].IDs = ids
+	}
+	return responses, err
+}
+
+// respond adds a response to its thread, and reads the action in it.
+func (a *Agent) respond(t *thread, r model.Response) (action env.Action, err error) {
+	action.Response, action.Command = t.Dialogue.Respond(r.IDs)
+	t.said, t.Responses = append(t.said, action.Response), append(t.Responses, r)
+	action.Malformed = a.CutOff(r) || action.Command == "" || a.job.Prompt.Format == "stepwise" && !data.Marked(action.Response)
+	if !t.tools {
+		return action, nil
+	}
+	calls, prose, wellFormed := a.renderer.Calls(action.Response)
+	if action.Malformed = action.Malformed || !wellFormed; calls == nil || action.Malformed {
+		return action, nil
+	}
+	for _, call := range calls {
+		action.Calls = append(action.Calls, env.Call(call))
+	}
+	command, err := json.Marshal(calls)
+	action.Command, action.Said = string(command), prose
+	return action, err
+}
+
+// CutOff reports whether a response ran into the limit on its length.
+func (a *Agent) CutOff(r model.Response) bool {
+	return !slices.Contains(a.sampling.Stop, r.IDs[len(r.IDs)-1])
+}
+
 // End frees the episode's cache.
 func (a *Agent) End(e *env.Episode) {
-	if t := a.threads[e]; t != nil {
-		t.cache.Free()
-		delete(a.threads, e)
+	t := a.threads[e]
+	if t == nil {
+		delete(a.Trails, e) // that of an earlier try
+		return
 	}
+	if a.Trails != nil {
+		a.Trails[e] = &t.Trail
+	}
+	t.cache.Free()
+	delete(a.threads, e)
 }
 
 func (a *Agent) request(e *env.Episode) (r model.Request, err error) {
@@ -124,32 +198,60 @@ func (a *Agent) request(e *env.Episode) (r model.Request, err error) {
 		return r, err
 	}
 	r = model.Request{Cache: &t.cache, Rand: t.random}
-	if r.Prompt, err = t.dialogue.Observe(e.State.Observation, e.State.Admissible); err != nil || a.free {
+	if r.Prompt, err = t.Dialogue.Show(turns(e.State), e.State.Admissible); err != nil || a.decoding == "free" {
 		return r, err
 	}
 	if len(e.State.Admissible) == 0 {
-		return r, errors.New("there is no admissible command to choose from; set eval.decoding=free")
+		return r, fmt.Errorf("there is no admissible command to choose from; set %s=free", a.keys.decoding)
 	}
 	r.Choices, err = a.renderer.Responses(e.State.Admissible)
 	return r, err
+}
+
+func turns(s env.State) []tokenizer.Message {
+	if s.Turns != nil {
+		return s.Turns
+	}
+	return []tokenizer.Message{{Role: "user", Content: s.Observation}}
 }
 
 // catchUp brings the dialogue to the episode's last step. If the agent's last response was not the one taken,
 // the dialogue starts again; the cache still serves the prefix that is the same.
 func (a *Agent) catchUp(t *thread, e *env.Episode) error {
 	if n := len(t.said); n == 0 || n > len(e.Steps) || t.said[n-1] != e.Steps[n-1].Response {
-		t.dialogue, t.said = a.renderer.Begin(e.Task, a.sampling.MaxTokens), nil
+		if err := a.begin(t, e); err != nil {
+			return err
+		}
 	}
 	for _, step := range e.Steps[len(t.said):] {
-		if _, err := t.dialogue.Observe(step.Observation, step.Admissible); err != nil {
+		if _, err := t.Dialogue.Show(turns(step.State), step.Admissible); err != nil {
 			return err
 		}
 		responses, err := a.renderer.Responses([]string{step.Command})
 		if err != nil {
 			return err
 		}
-		t.dialogue.Respond(responses[0])
+		t.Dialogue.Respond(responses[0])
 		t.said = append(t.said, step.Response)
 	}
 	return nil
+}
+
+// begin starts a thread's dialogue. An episode that has no task gets the one in its first turns, unless that is a mere guess.
+func (a *Agent) begin(t *thread, e *env.Episode) (err error) {
+	first, task := e.First(), e.Task
+	if task == "" {
+		var pattern *regexp.Regexp
+		if a.job.Task.Pattern != "" {
+			if pattern, err = regexp.Compile(a.job.Task.Pattern); err != nil {
+				return err
+			}
+		}
+		var source data.TaskSource
+		if task, source = data.TaskIn(turns(first), pattern); source != data.Guessed || a.job.Task.AllowGuess {
+			e.Task = task
+		}
+	}
+	t.Trail, t.said, t.tools = Trail{Dialogue: a.renderer.Begin(task, a.sampling.MaxTokens)}, nil, first.Tools != nil
+	return t.Dialogue.Offer(first.Tools)
 }

@@ -57,6 +57,43 @@ func LoadProbeSet(ctx context.Context, job *configs.Job, episodes int, tok *toke
 	return p, append(notices, m.notes...), err
 }
 
+// Played names files of episodes that were played to measure a GRPO run on, and the tasks that its probes may swap in.
+type Played struct {
+	Path, HeldOutPath string // the second may be ""
+	Tasks, HeldOut    []string
+}
+
+// LoadPlayed makes a probe set of all those episodes.
+func LoadPlayed(ctx context.Context, job *configs.Job, played Played, tok *tokenizer.Tokenizer, contextLength int) (_ *ProbeSet, notices []string, err error) {
+	recorded := *job
+	recorded.Task.Column, recorded.Data = "task", configs.Default().Data // these files are heed's, whatever the user's are like
+	l, err := newLoader(&recorded, tok, contextLength)
+	if err != nil {
+		return nil, nil, err
+	}
+	load := func(path string) ([]Example, error) {
+		set, err := l.read(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		examples, tried, err := l.sample(ctx, set.Episodes, len(set.Episodes))
+		notices = append(notices, l.notices(tried)...)
+		return examples, err
+	}
+	p := &ProbeSet{Tokenizer: tok, Renderer: l.renderer}
+	if p.Examples, err = load(played.Path); err != nil {
+		return nil, nil, err
+	}
+	if played.HeldOutPath != "" {
+		if p.HeldOut, err = load(played.HeldOutPath); err != nil {
+			return nil, nil, err
+		}
+	}
+	m := caseMaker{loader: l, games: &library{source: job.Env.Games}, tasks: slices.Concat(played.Tasks, tasksOf(episodesOf(p.Examples))), heldOut: played.HeldOut}
+	p.Probes, err = m.probes(ctx, p.Examples)
+	return p, append(notices, m.notes...), err
+}
+
 // probeColumns are those that the probe set's rows must have.
 func probeColumns(job *configs.Job) []setting {
 	if job.Probe.Episodes == 0 || !slices.Contains(job.Probes(), "replaced") {

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/agent"
+	"github.com/heed/heed/internal/corpus"
+	"github.com/heed/heed/internal/games"
+	"github.com/heed/heed/internal/plain"
+	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/reward"
+	"github.com/heed/heed/internal/rollout"
+	"github.com/heed/heed/model/tokenizer"
+)
+
+// inspectRollout checks a GRPO job as a run would, and shows one live episode of it, tagged as it would be trained.
+func inspectRollout(cmd *cobra.Command, job *configs.Job, tok *tokenizer.Tokenizer, contextLength int, asJSON bool) error {
+	ctx, out, notify := cmd.Context(), cmd.OutOrStdout(), notifier(cmd)
+	worlds := games.Open(job, notify)
+	defer worlds.Close()
+	source, err := rollout.Load(ctx, job, worlds)
+	if err != nil {
+		return request.Wrong(err)
+	}
+	renderer, err := corpus.NewRenderer(job, tok, contextLength)
+	if err != nil {
+		return request.Wrong(err)
+	}
+	if err := source.Check(ctx, agent.Learner(nil, renderer, job)); err != nil {
+		return request.Wrong(err)
+	}
+	scorer, err := reward.Open(ctx, job, source.Scored())
+	if err != nil {
+		return request.Wrong(err)
+	}
+	defer scorer.Close()
+	for _, notice := range slices.Concat(job.Remarks, source.Notices) {
+		notify(notice)
+	}
+
+	game, _ := rollout.Split(source.Training, 1)
+	record, who, err := playOne(ctx, game, job)
+	if err != nil {
+		return err
+	}
+	e, err := tagged(ctx, record, job, tok, contextLength)
+	if err != nil {
+		return err
+	}
+	if swaps := source.Pool().Nearest(e.Task); job.GRPO.SwapFraction > 0 && len(swaps) > 0 {
+		e.Swap = swaps[0]
+	}
+	example := func(int) (corpus.Example, error) { return e, nil }
+	if asJSON {
+		return writeSequences(ctx, out, 1, example, false)
+	}
+	if err := showEpisodes(out, 1, example, tok, wantsColour(out), false); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(out, "Played by %s: %d steps, a return of %g.\n%s\n", who, record.Steps(), record.Reward,
+		plain.Text(fmt.Sprintf("A run plays %d groups of %d at a time, %d times an epoch, and scores them with %q.",
+			job.Groups(), job.GRPO.NumGenerations, source.RoundsPerEpoch(), scorer.Names)))
+	return err
+}
+
+// playOne has the expert play a set's only game or, if there is none, a stand-in.
+func playOne(ctx context.Context, set *games.Set, job *configs.Job) (_ games.Record, who string, err error) {
+	records, err := set.Expert(ctx, job.Env.MaxSteps)
+	if who = "the expert"; errors.Is(err, games.ErrNoExpert) || err == nil && records[0].Steps() == 0 {
+		brief := *job
+		brief.Env.MaxSteps, who = min(job.Env.MaxSteps, 3), "a stand-in for the model"
+		records, err = set.Play(ctx, standIn{}, &brief, func(string) {})
+	}
+	switch {
+	case err != nil:
+		return games.Record{}, "", err
+	case records[0].Lost != nil:
+		return games.Record{}, "", fmt.Errorf("%s could not be played: %w", set.Games[0].Name, records[0].Lost)
+	case records[0].Steps() == 0:
+		return games.Record{}, "", fmt.Errorf("%s is over at its start", set.Games[0].Name)
+	}
+	return records[0], who, nil
+}
+
+// standIn gives the first admissible command or, with none, says where the model's response would be.
+type standIn struct{}
+
+func (standIn) Act(_ context.Context, episodes []*env.Episode) (actions []env.Action, _ error) {
+	for _, e := range episodes {
+		said := "(the model's response)"
+		if len(e.State.Admissible) > 0 {
+			said = e.State.Admissible[0]
+		}
+		actions = append(actions, env.Action{Response: said, Command: said})
+	}
+	return actions, nil
+}
+
+func (standIn) End(*env.Episode) {}
+
+// tagged renders a record by way of a file, as a run's probe set is.
+func tagged(ctx context.Context, record games.Record, job *configs.Job, tok *tokenizer.Tokenizer, contextLength int) (e corpus.Example, err error) {
+	text, err := games.JSONL([]games.Record{record})
+	if err != nil {
+		return e, err
+	}
+	dir, err := os.MkdirTemp("", "heed-inspect-")
+	if err != nil {
+		return e, err
+	}
+	defer os.RemoveAll(dir)
+	played, unprobed := corpus.Played{Path: filepath.Join(dir, "episode.jsonl")}, *job
+	if err := os.WriteFile(played.Path, text, 0o666); err != nil {
+		return e, err
+	}
+	unprobed.Probe.Run = []string{"none"}
+	set, _, err := corpus.LoadPlayed(ctx, &unprobed, played, tok, contextLength)
+	if err != nil {
+		return e, err
+	} else if len(set.Examples) == 0 {
+		return e, fmt.Errorf("no step of %s fits in max_length; raise it", record.Game)
+	}
+	e = set.Examples[0]
+	e.Where = record.Game
+	return e, nil
+}

@@ -1,0 +1,156 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/agent"
+	"github.com/heed/heed/internal/games"
+	"github.com/heed/heed/internal/lots"
+	"github.com/heed/heed/internal/reward"
+)
+
+// Episode is one member of a group, played and scored.
+type Episode struct {
+	*env.Episode
+	Game   games.Game
+	Trail  *agent.Trail // nil if the episode is left out
+	CutOff []bool       // by step
+
+	Rewards           []float64 // by function; NaN where one does not apply
+	Malformed         int       // responses
+	Reward, Advantage float64   // the reward is NaN if the episode is left out, or no function applies
+}
+
+// Round is the groups that were played with one state of the weights, one after the other.
+type Round struct {
+	Episodes []*Episode
+
+	job    *configs.Job
+	number int
+	names  []string // of the reward functions
+	even   int      // episodes whose standard deviation, for the advantage, was 0
+}
+
+// Player plays rounds.
+type Player struct {
+	Job      *configs.Job
+	Agent    *agent.Agent // a [agent.Learner]
+	Scorer   *reward.Scorer
+	Progress func(string)
+}
+
+// Play plays a group from each game. The round's number decides the model's draws.
+func (p Player) Play(ctx context.Context, picked []games.Game, number int) (*Round, error) {
+	job, r := p.Job, &Round{job: p.Job, number: number, names: p.Scorer.Names}
+	var episodes []*env.Episode
+	for _, g := range picked {
+		for range job.GRPO.NumGenerations {
+			e := g.Episode()
+			e.Seed = lots.Draw("rollout", 0, number, len(episodes)) // the agent adds the job's seed
+			episodes, r.Episodes = append(episodes, e), append(r.Episodes, &Episode{Episode: e, Game: g, Reward: math.NaN()})
+		}
+	}
+	defer clear(p.Agent.Trails)
+	err := env.Play(ctx, p.Agent, episodes, env.Rollout{
+		Batch: max(job.BatchSize, job.GRPO.NumGenerations), MaxSteps: job.Env.MaxSteps,
+		Progress: func(ended, steps int) {
+			p.Progress(fmt.Sprintf("%d of %d episodes played, %d steps", ended, len(episodes), steps))
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range r.Episodes {
+		if e.Lost != nil || len(e.Steps) == 0 {
+			continue
+		}
+		e.Trail = p.Agent.Trails[e.Episode]
+		for i, step := range e.Steps {
+			if e.CutOff = append(e.CutOff, p.Agent.CutOff(e.Trail.Responses[i])); step.Malformed {
+				e.Malformed++
+			}
+		}
+	}
+	if err := r.score(ctx, p.Scorer); err != nil {
+		return nil, err
+	}
+	r.compare()
+	return r, nil
+}
+
+// played lists the episodes that are not left out.
+func (r *Round) played() (played []*Episode) {
+	for _, e := range r.Episodes {
+		if e.Trail != nil {
+			played = append(played, e)
+		}
+	}
+	return played
+}
+
+// score sums each episode's weighted rewards, less its format penalty.
+func (r *Round) score(ctx context.Context, scorer *reward.Scorer) error {
+	var asked []reward.Played
+	played := r.played()
+	for _, e := range played {
+		asked = append(asked, reward.Played{Game: e.Game, Episode: e.Episode})
+	}
+	scores, err := scorer.Score(ctx, asked)
+	if err != nil {
+		return err
+	}
+	for i, e := range played {
+		sum := -r.job.GRPO.FormatPenalty * float64(e.Malformed)
+		e.Rewards = scores[i]
+		for j, x := range e.Rewards {
+			if !math.IsNaN(x) {
+				sum += scorer.Weights[j] * x
+				e.Reward = sum
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Round) compare() {
+	rewards := make([]float64, len(r.Episodes))
+	for i, e := range r.Episodes {
+		rewards[i] = e.Reward
+	}
+	var advantages []float64
+	advantages, r.even = Advantages(rewards, r.job.GRPO.NumGenerations, r.job.GRPO.ScaleRewards)
+	for i, e := range r.Episodes {
+		e.Advantage = advantages[i]
+	}
+}
+
+// LeftOut says how many episodes have no score and no samples, and why, or gives "".
+func (r *Round) LeftOut() string {
+	out := slices.DeleteFunc(slices.Clone(r.Episodes), func(e *Episode) bool { return e.Trail != nil })
+	if len(out) == 0 {
+		return ""
+	}
+	why := "it was over at its start"
+	if out[0].Lost != nil {
+		why = out[0].Lost.Error()
+	} else if out[0].Resigned {
+		why = "its prompt does not fit max_length"
+	}
+	return fmt.Sprintf("%d of %d episodes are left out (first %s: %s)", len(out), len(r.Episodes), out[0].Name, why)
+}
+
+// Unlike names a game whose group did not all start from the same observation, or gives "".
+func (r *Round) Unlike() string {
+	size := r.job.GRPO.NumGenerations
+	for i, e := range r.Episodes {
+		if first := r.Episodes[i/size*size]; e.Trail != nil && first.Trail != nil && e.First().Observation != first.First().Observation {
+			return e.Name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,71 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/heed/heed/internal/agent"
+	"github.com/heed/heed/internal/corpus"
+	"github.com/heed/heed/internal/games"
+	"github.com/heed/heed/internal/rollout"
+)
+
+// probeSet is probe.dataset or, with none, episodes of the games that were set aside. Those are played
+// once, at step 0, and kept in the run folder, so that every checkpoint is measured on the same tokens.
+func (m *reinforced) probeSet(ctx context.Context) (_ *corpus.ProbeSet, err error) {
+	if m.probe != nil {
+		return m.probe, nil
+	}
+	s := m.session
+	played := corpus.Played{Tasks: rollout.Tasks(m.source.Training), HeldOut: rollout.Tasks(m.source.HeldOut)}
+	if played.Path, err = m.probeFile(ctx, "probe/episodes.jsonl", m.source.Probe); err != nil || played.Path == "" {
+		return &corpus.ProbeSet{Tokenizer: s.tokenizer, Renderer: s.renderer}, err
+	}
+	heldOut, _ := rollout.Split(m.source.HeldOut, s.job.Probe.Episodes)
+	if played.HeldOutPath, err = m.probeFile(ctx, "probe/holdout-episodes.jsonl", heldOut); err != nil {
+		return nil, err
+	}
+	var notices []string
+	m.probe, notices, err = corpus.LoadPlayed(ctx, s.job, played, s.tokenizer, m.contextLength)
+	for _, notice := range notices {
+		s.console.notice("probe set: " + notice)
+	}
+	return m.probe, err
+}
+
+// probeFile returns the path of the run's episodes of those games, or "" if there are none. If the file is not there yet,
+// their expert plays them or, where they have none, the model.
+func (m *reinforced) probeFile(ctx context.Context, name string, set *games.Set) (string, error) {
+	s := m.session
+	path := filepath.Join(s.run.Path(), name)
+	if _, err := os.Stat(path); len(set.Games) == 0 {
+		return "", nil
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return path, err
+	}
+	records, err := set.Demonstrate(ctx, s.job, s.working(s.state.Step))
+	if errors.Is(err, games.ErrNoExpert) {
+		s.console.notice("there is no expert, so attention is measured on the model's own episodes, kept as " + path)
+		records, err = set.Play(ctx, agent.Learner(s.policy, s.renderer, s.job), s.job, s.working(s.state.Step))
+	}
+	if err != nil {
+		return "", err
+	}
+	records, _, notice := games.Played(records)
+	if notice != "" {
+		s.console.notice("probe set: " + notice)
+	}
+	if records = slices.DeleteFunc(records, func(r games.Record) bool { return r.Steps() == 0 }); len(records) == 0 {
+		s.console.notice("no game for " + name + " could be played, so attention is not measured on them")
+		return "", nil
+	}
+	text, err := games.JSONL(records)
+	if err != nil {
+		return "", err
+	}
+	return path, s.run.WriteFile(name, text)
+}
