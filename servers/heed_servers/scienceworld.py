@@ -124,8 +124,10 @@ class ScienceSession(Session):
 
 def read_splits(simulator: ScienceWorldEnv) -> Splits:
     splits: dict[str, list[Task]] = {name: [] for name in SPLITS}
-    # It words a task without building its world, which for all of them would take minutes.
-    maker = simulator._gateway.jvm.scienceworld.tasks.TaskMaker1()
+    # The task maker words a task without building its world, which for all would take minutes.
+    jvm = simulator._gateway.jvm
+    maker = jvm.scienceworld.tasks.TaskMaker1()
+    random = getattr(getattr(jvm.scala.util, "Random$"), "MODULE$")
     for name in simulator.task_names:
         simulator.load(name)
         test = simulator.get_variations_test()
@@ -133,6 +135,7 @@ def read_splits(simulator: ScienceWorldEnv) -> Splits:
         kind = maker.getTask(name).get()
         for split, numbers in ({"unseen": test} if name in HELD_OUT else variations).items():
             for number in numbers:
+                random.setSeed(number)  # as a load does; it orders the inclined planes' names
                 text = kind.setupGoals(number).description()
                 splits[split].append(Task(text.removeprefix(LEAD_IN).strip(), name, number))
     return splits
