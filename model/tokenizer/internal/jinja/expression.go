@@ -4,9 +4,15 @@ package jinja
 // of precedence, loosest first.
 type expression func(*scope) any
 
-func constant(v any) expression { return func(*scope) any { return v } }
+func constant(v any) expression {
+	return func(s *scope) any {
+		s.spend(step)
+		return v
+	}
+}
 
 func evaluate(s *scope, expressions []expression) []any {
+	s.spend(step * (1 + len(expressions)))
 	values := make([]any, len(expressions))
 	for i, e := range expressions {
 		values[i] = e(s)
@@ -100,7 +106,7 @@ func (p *parser) comparison() expression {
 		left := first(s)
 		for i, operator := range operators {
 			right := operands[i](s)
-			if !holds(operator, left, right) {
+			if !s.holds(operator, left, right) {
 				return false
 			}
 			left = right
@@ -117,7 +123,7 @@ func (p *parser) binary(operand func() expression, operators ...string) expressi
 	e := operand()
 	for p.at(operators...) {
 		left, operator, right := e, p.next().text, operand()
-		e = func(s *scope) any { return operate(operator, left(s), right(s)) }
+		e = func(s *scope) any { return s.operate(operator, left(s), right(s)) }
 	}
 	return e
 }
@@ -132,10 +138,10 @@ func (p *parser) filtered() expression {
 			if p.accept("(") {
 				arguments = p.arguments()
 			}
-			e = func(s *scope) any { return filter(name, operand(s), arguments(s)) }
+			e = func(s *scope) any { return s.filter(name, operand(s), arguments(s)) }
 		case p.accept("is"):
 			negated, name, arguments := p.accept("not"), p.name(), p.testArguments()
-			e = func(s *scope) any { return test(name, operand(s), arguments(s)) != negated }
+			e = func(s *scope) any { return s.test(name, operand(s), arguments(s)) != negated }
 		default:
 			return e
 		}
@@ -174,11 +180,11 @@ func (p *parser) arguments() func(*scope) call {
 	return func(s *scope) call {
 		c := call{args: evaluate(s, positional)}
 		for i, name := range names {
-			c.kwargs.Set(name, named[i](s))
+			s.set(&c.kwargs, name, named[i](s))
 		}
 		for _, dict := range spread {
 			for name, value := range as[*Dict](dict(s)).All() {
-				c.kwargs.Set(name, value)
+				s.set(&c.kwargs, name, value)
 			}
 		}
 		return c
@@ -205,10 +211,10 @@ func (p *parser) postfix() expression {
 		case p.at(".") && p.tokens[1].kind == numberToken:
 			p.next()
 			index := p.primary()
-			e = func(s *scope) any { return item(operand(s), index(s)) }
+			e = func(s *scope) any { return s.item(operand(s), index(s)) }
 		case p.accept("."):
 			name := p.name()
-			e = func(s *scope) any { return attribute(operand(s), name) }
+			e = func(s *scope) any { return s.attribute(operand(s), name) }
 		case p.accept("["):
 			e = p.subscript(operand)
 		case p.accept("("):
@@ -229,14 +235,14 @@ func (p *parser) subscript(operand expression) expression {
 	}
 	start := bound()
 	if p.accept("]") {
-		return func(s *scope) any { return item(operand(s), start(s)) }
+		return func(s *scope) any { return s.item(operand(s), start(s)) }
 	}
 	p.expect(":")
 	stop := bound()
 	p.accept(":")
 	step := bound()
 	p.expect("]")
-	return func(s *scope) any { return slice(operand(s), start(s), stop(s), step(s)) }
+	return func(s *scope) any { return s.slice(operand(s), start(s), stop(s), step(s)) }
 }
 
 func (p *parser) primary() expression {
@@ -246,7 +252,10 @@ func (p *parser) primary() expression {
 	case t.is("none", "None"):
 		return constant(nil)
 	case t.kind == nameToken:
-		return func(s *scope) any { return s.lookup(t.text) }
+		return func(s *scope) any {
+			s.spend(step + len(t.text))
+			return s.lookup(t.text)
+		}
 	case t.kind == stringToken:
 		for p.tokens[0].kind == stringToken {
 			t.text += p.next().text
@@ -283,9 +292,10 @@ func (p *parser) dict() expression {
 		values = append(values, p.expression())
 	})
 	return func(s *scope) any {
+		s.spend(2 * step)
 		d := &Dict{}
 		for i, key := range keys {
-			d.Set(as[string](key(s)), values[i](s))
+			s.set(d, as[string](key(s)), values[i](s))
 		}
 		return d
 	}

@@ -6,10 +6,12 @@ import (
 	"strings"
 )
 
-func filter(name string, v any, c call) any {
+func (m *meter) filter(name string, v any, c call) any {
+	m.read(v, c.args...)
+	m.read(name, c.kwargs.values...)
 	switch name {
 	case "tojson":
-		return toJSON(v, c)
+		return m.toJSON(v, c)
 	case "default", "d":
 		a := c.bind("default_value boolean", "", false)
 		if is[undefined](v) || truth(a[1]) && !truth(v) {
@@ -17,36 +19,36 @@ func filter(name string, v any, c call) any {
 		}
 		return v
 	case "trim":
-		return keepMark(v, stringMethod(str(v), "strip", c))
+		return m.keepMark(v, m.stringMethod(m.str(v), "strip", c))
 	case "upper", "lower", "capitalize":
-		return keepMark(v, stringMethod(str(v), name, c))
+		return m.keepMark(v, m.stringMethod(m.str(v), name, c))
 	case "replace":
 		a := c.bind("old new count", -1)
-		return strings.Replace(str(v), str(a[0]), str(a[1]), as[int](a[2]))
+		return m.replace(m.str(v), m.str(a[0]), m.str(a[1]), as[int](a[2]))
 	case "join":
 		a := c.bind("d attribute", "", nil)
-		return join(iterate(v), str(a[0]), func(item any) string { return str(follow(item, a[1])) })
+		return m.join(m.iterate(v), m.str(a[0]), func(item any) string { return m.str(m.follow(item, a[1])) })
 	case "map":
-		return mapItems(v, c)
+		return m.mapItems(v, c)
 	case "select", "reject", "selectattr", "rejectattr":
-		return selectItems(name, v, c)
+		return m.selectItems(name, v, c)
 	case "sort":
 		a := c.bind("reverse case_sensitive attribute", false, false, nil)
-		return sorted(iterate(v), a[2], truth(a[1]), truth(a[0]))
+		return m.sorted(m.iterate(v), a[2], truth(a[1]), truth(a[0]))
 	case "dictsort":
 		a := c.bind("case_sensitive", false)
-		return sorted(as[*Dict](v).items(), 0, truth(a[0]), false)
+		return m.sorted(m.pairs(as[*Dict](v)), 0, truth(a[0]), false)
 	case "unique":
 		a := c.bind("case_sensitive attribute", false, nil)
-		return unique(iterate(v), a[1], truth(a[0]))
+		return m.unique(m.iterate(v), a[1], truth(a[0]))
 	}
-	result := plainFilter(name, v)
+	result := m.plainFilter(name, v)
 	c.bind("")
 	return result
 }
 
 // plainFilter runs the filters that take no arguments.
-func plainFilter(name string, v any) any {
+func (m *meter) plainFilter(name string, v any) any {
 	switch name {
 	case "length", "count":
 		n, sized := length(v)
@@ -55,30 +57,30 @@ func plainFilter(name string, v any) any {
 		}
 		return n
 	case "string":
-		return keepMark(v, str(v))
+		return m.keepMark(v, m.str(v))
 	case "float":
 		if x, ok := number(v); ok {
 			return x
 		}
 		panic(fail("the filter \"float\" is not supported for %s", describe(v)))
 	case "safe":
-		return markup(str(v))
+		return markup(m.str(v))
 	case "list":
-		return iterate(v)
+		return m.iterate(v)
 	case "items":
 		if is[undefined](v) {
 			return &generator{}
 		}
-		return &generator{as[*Dict](v).items()}
+		return &generator{m.pairs(as[*Dict](v))}
 	case "first":
-		return item(iterate(v), 0)
+		return m.item(m.iterate(v), 0)
 	case "last":
-		return item(iterate(v), -1)
+		return m.item(m.iterate(v), -1)
 	case "reverse":
 		if _, ok := v.(string); ok {
-			return slice(v, nil, nil, -1)
+			return m.slice(v, nil, nil, -1)
 		}
-		reversed := sliceOf(iterate(v), nil, nil, -1)
+		reversed := sliceOf(m.iterate(v), nil, nil, -1)
 		if _, ok := v.(*generator); ok {
 			return reversed
 		}
@@ -88,24 +90,25 @@ func plainFilter(name string, v any) any {
 }
 
 // keepMark marks text safe if the value that it was made from is.
-func keepMark(from, text any) any {
+func (m *meter) keepMark(from, text any) any {
 	if _, ok := from.(markup); ok {
-		return markup(str(text))
+		return markup(m.str(text))
 	}
 	return text
 }
 
 // follow looks up a path such as "function.name" in v. A nil path gives v.
-func follow(v, path any) any {
+func (m *meter) follow(v, path any) any {
+	m.read(path)
 	dotted, ok := path.(string)
 	if !ok && path != nil {
-		return item(v, path)
+		return m.item(v, path)
 	}
 	for part := range strings.FieldsFuncSeq(dotted, func(r rune) bool { return r == '.' }) {
 		if index, err := strconv.Atoi(part); err == nil && index >= 0 {
-			v = item(v, index)
+			v = m.item(v, index)
 		} else {
-			v = item(v, part)
+			v = m.item(v, part)
 		}
 	}
 	return v
@@ -121,15 +124,16 @@ func (c *call) shift() any {
 	return first
 }
 
-func mapItems(v any, c call) *generator {
+func (m *meter) mapItems(v any, c call) *generator {
 	var convert func(any) any
 	if len(c.args) > 0 {
 		name := as[string](c.shift())
-		convert = func(item any) any { return filter(name, item, c) }
+		defer nest(&m.depth)() // the filter may be map again
+		convert = func(item any) any { return m.filter(name, item, c) }
 	} else {
 		a := c.bind("attribute default", nil)
 		convert = func(item any) any {
-			if item = follow(item, a[0]); is[undefined](item) && a[1] != nil {
+			if item = m.follow(item, a[0]); is[undefined](item) && a[1] != nil {
 				return a[1]
 			}
 			return item
@@ -137,14 +141,14 @@ func mapItems(v any, c call) *generator {
 	}
 	out := &generator{}
 	if truth(v) {
-		for _, item := range iterate(v) {
+		for _, item := range m.iterate(v) {
 			out.items = append(out.items, convert(item))
 		}
 	}
 	return out
 }
 
-func selectItems(filterName string, v any, c call) *generator {
+func (m *meter) selectItems(filterName string, v any, c call) *generator {
 	var path any
 	if strings.HasSuffix(filterName, "attr") {
 		path = c.shift()
@@ -152,12 +156,12 @@ func selectItems(filterName string, v any, c call) *generator {
 	passes := truth
 	if len(c.args) > 0 {
 		name := as[string](c.shift())
-		passes = func(v any) bool { return test(name, v, c) }
+		passes = func(v any) bool { return m.test(name, v, c) }
 	}
 	out := &generator{}
 	if truth(v) {
-		for _, item := range iterate(v) {
-			if passes(follow(item, path)) == strings.HasPrefix(filterName, "select") {
+		for _, item := range m.iterate(v) {
+			if passes(m.follow(item, path)) == strings.HasPrefix(filterName, "select") {
 				out.items = append(out.items, item)
 			}
 		}
@@ -165,28 +169,28 @@ func selectItems(filterName string, v any, c call) *generator {
 	return out
 }
 
-func sortKey(v, path any, caseSensitive bool) any {
-	key := follow(v, path)
+func (m *meter) sortKey(v, path any, caseSensitive bool) any {
+	key := m.follow(v, path)
 	if text, ok := key.(string); ok && !caseSensitive {
-		return changeCase(text, "lower")
+		return m.changeCase(text, "lower")
 	}
 	return key
 }
 
-func sorted(items []any, path any, caseSensitive, reverse bool) []any {
+func (m *meter) sorted(items []any, path any, caseSensitive, reverse bool) []any {
 	return slices.SortedStableFunc(slices.Values(items), func(a, b any) int {
 		if reverse {
 			a, b = b, a
 		}
-		return compare(sortKey(a, path, caseSensitive), sortKey(b, path, caseSensitive))
+		return m.compare(m.sortKey(a, path, caseSensitive), m.sortKey(b, path, caseSensitive))
 	})
 }
 
-func unique(items []any, path any, caseSensitive bool) *generator {
+func (m *meter) unique(items []any, path any, caseSensitive bool) *generator {
 	var seen []any
 	out := &generator{}
 	for _, item := range items {
-		if key := sortKey(item, path, caseSensitive); !contains(seen, key) {
+		if key := m.sortKey(item, path, caseSensitive); !m.contains(seen, key) {
 			seen, out.items = append(seen, key), append(out.items, item)
 		}
 	}
@@ -194,14 +198,15 @@ func unique(items []any, path any, caseSensitive bool) *generator {
 }
 
 // test is `v is name(...)`.
-func test(name string, v any, c call) bool {
+func (m *meter) test(name string, v any, c call) bool {
+	m.read(v, c.args...)
 	switch name {
 	case "eq", "equalto", "==":
-		return equal(v, c.bind("other")[0])
+		return m.equal(v, c.bind("other")[0])
 	case "ne", "!=":
-		return !equal(v, c.bind("other")[0])
+		return !m.equal(v, c.bind("other")[0])
 	case "in", "<", "<=", ">", ">=":
-		return holds(name, v, c.bind("other")[0])
+		return m.holds(name, v, c.bind("other")[0])
 	case "sameas":
 		if other := c.bind("other")[0]; other == nil || other == true || other == false {
 			return v == other
@@ -243,7 +248,7 @@ func plainTest(name string, v any) bool {
 		}
 		return sized || is[*generator](v)
 	case "even", "odd":
-		return equal(arithmetic("%", v, 2), name == "odd")
+		return truth(arithmetic("%", v, 2)) == (name == "odd")
 	}
 	panic(fail("the test %q is not supported", name))
 }

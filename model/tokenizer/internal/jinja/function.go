@@ -53,21 +53,21 @@ func (c call) bind(parameters string, defaults ...any) []any {
 	return values
 }
 
-func global(name string) any {
+func (m *meter) global(name string) any {
 	switch name {
 	case "raise_exception":
-		return function(func(c call) any { panic(fail("the template refuses this chat: %q", str(c.bind("message")[0]))) })
+		return function(func(c call) any { panic(fail("the template refuses this chat: %q", m.str(c.bind("message")[0]))) })
 	case "range":
-		return function(integers)
+		return function(m.integers)
 	case "dict":
-		return function(func(c call) any { return newDict(c) })
+		return function(func(c call) any { return m.newDict(c) })
 	case "namespace":
-		return function(func(c call) any { return &namespace{*newDict(c)} })
+		return function(func(c call) any { return &namespace{*m.newDict(c)} })
 	}
 	return undefined(name)
 }
 
-func integers(c call) any {
+func (m *meter) integers(c call) any {
 	if len(c.args) == 1 {
 		c.args = []any{0, c.args[0]}
 	}
@@ -75,6 +75,7 @@ func integers(c call) any {
 	start, stop, step := as[int](a[0]), as[int](a[1]), as[int](a[2])
 	var items view
 	for i := start; step >= 0 && i < stop || step <= 0 && i > stop; i += step {
+		m.spend(2 * step)
 		if items = append(items, i); len(items) > maxRepeat {
 			panic(fail("the range is too long"))
 		}
@@ -82,11 +83,11 @@ func integers(c call) any {
 	return items
 }
 
-func newDict(c call) *Dict {
+func (m *meter) newDict(c call) *Dict {
 	d := &Dict{}
 	for _, source := range append(slices.Clip(c.args), &c.kwargs) {
 		for key, value := range as[*Dict](source).All() {
-			d.Set(key, value)
+			m.set(d, key, value)
 		}
 	}
 	return d
@@ -94,12 +95,12 @@ func newDict(c call) *Dict {
 
 // method returns v's method of that name, if Python has one. That decides what
 // `is defined` says, so even those that can't be called are listed.
-func method(v any, name string) (any, bool) {
+func (m *meter) method(v any, name string) (any, bool) {
 	switch v := v.(type) {
 	case *Dict:
 		switch name {
 		case "get", "items", "keys", "values", "copy", "fromkeys":
-			return function(func(c call) any { return dictMethod(v, name, c) }), true
+			return function(func(c call) any { return m.dictMethod(v, name, c) }), true
 		case "clear", "pop", "popitem", "setdefault", "update":
 			return undefined(name), true // transformers' sandbox hides what would change a value
 		}
@@ -113,17 +114,17 @@ func method(v any, name string) (any, bool) {
 			" isupper join ljust lower lstrip maketrans partition removeprefix removesuffix replace rfind rindex rjust" +
 			" rpartition rsplit rstrip split splitlines startswith strip swapcase title translate upper zfill "
 		if strings.Contains(names, " "+name+" ") {
-			return function(func(c call) any { return stringMethod(v, name, c) }), true
+			return function(func(c call) any { return m.stringMethod(v, name, c) }), true
 		}
 	}
 	return nil, false
 }
 
-func dictMethod(d *Dict, name string, c call) any {
+func (m *meter) dictMethod(d *Dict, name string, c call) any {
 	if name == "get" {
 		a := c.bind("key default", nil)
 		if key, ok := unmarked(a[0]).(string); ok {
-			if value, ok := d.Get(key); ok {
+			if value, ok := m.get(d, key); ok {
 				return value
 			}
 		}
@@ -132,22 +133,23 @@ func dictMethod(d *Dict, name string, c call) any {
 	c.bind("")
 	switch name {
 	case "items":
-		return view(d.items())
+		return view(m.pairs(d))
 	case "keys":
-		return view(list(d.keys))
+		return view(m.iterate(d))
 	case "values":
 		return view(d.values)
 	}
 	panic(fail("the dict method %q is not supported", name))
 }
 
-func stringMethod(s, name string, c call) any {
+func (m *meter) stringMethod(s, name string, c call) any {
+	m.read(s, c.args...)
 	switch name {
 	case "strip", "lstrip", "rstrip":
-		return strip(s, name, c.bind("chars", nil)[0])
+		return m.strip(s, name, c.bind("chars", nil)[0])
 	case "split":
 		a := c.bind("sep maxsplit", nil, -1)
-		return list(split(s, a[0], as[int](a[1])))
+		return list(m.split(s, a[0], as[int](a[1])))
 	case "startswith", "endswith":
 		has := strings.HasPrefix
 		if name == "endswith" {
@@ -157,24 +159,35 @@ func stringMethod(s, name string, c call) any {
 		if several, ok := affixes[0].(tuple); ok {
 			affixes = several
 		}
-		return slices.ContainsFunc(affixes, func(affix any) bool { return has(s, as[string](affix)) })
+		return slices.ContainsFunc(affixes, func(affix any) bool {
+			m.read(affix)
+			return has(s, as[string](affix))
+		})
 	case "replace":
 		a := c.bind("old new count", -1)
-		return strings.Replace(s, as[string](a[0]), as[string](a[1]), as[int](a[2]))
+		return m.replace(s, as[string](a[0]), as[string](a[1]), as[int](a[2]))
 	case "join":
-		return join(iterate(c.bind("iterable")[0]), s, as[string])
+		return m.join(m.iterate(c.bind("iterable")[0]), s, as[string])
 	case "upper", "lower", "capitalize":
 		c.bind("")
-		return changeCase(s, name)
+		return m.changeCase(s, name)
 	}
 	panic(fail("the string method %q is not supported", name))
 }
 
-func strip(s, method string, chars any) string {
+func (m *meter) replace(s, old, with string, count int) string {
+	m.spend(len(s) + strings.Count(s, old)*len(with))
+	return strings.Replace(s, old, with, count)
+}
+
+func (m *meter) strip(s, method string, chars any) string {
 	stripped := isSpace
 	if chars != nil {
 		set := as[string](chars)
-		stripped = func(r rune) bool { return strings.ContainsRune(set, r) }
+		stripped = func(r rune) bool {
+			m.spend(len(set))
+			return strings.ContainsRune(set, r)
+		}
 	}
 	if method != "rstrip" {
 		s = strings.TrimLeftFunc(s, stripped)
@@ -185,11 +198,12 @@ func strip(s, method string, chars any) string {
 	return s
 }
 
-func split(s string, separator any, maxSplits int) []string {
+func (m *meter) split(s string, separator any, maxSplits int) []string {
 	if separator == "" {
 		panic(fail("can't split at an empty separator"))
 	}
 	if separator != nil {
+		m.spend(2 * step * strings.Count(s, as[string](separator)))
 		if maxSplits < 0 {
 			return strings.Split(s, as[string](separator))
 		}
@@ -201,13 +215,15 @@ func split(s string, separator any, maxSplits int) []string {
 		if end < 0 || len(parts) == maxSplits {
 			end = len(s)
 		}
+		m.spend(2 * step)
 		parts, s = append(parts, s[:end]), s[end:]
 	}
 	return parts
 }
 
 // changeCase uses Unicode's full mappings, as Python does: ß becomes SS.
-func changeCase(s, method string) string {
+func (m *meter) changeCase(s, method string) string {
+	m.spend(8*step + 4*len(s))
 	switch method {
 	case "upper":
 		return cases.Upper(language.Und).String(s)
@@ -215,5 +231,5 @@ func changeCase(s, method string) string {
 		return cases.Lower(language.Und).String(s)
 	}
 	_, size := utf8.DecodeRuneInString(s)
-	return cases.Title(language.Und).String(s[:size]) + changeCase(s[size:], "lower")
+	return cases.Title(language.Und).String(s[:size]) + m.changeCase(s[size:], "lower")
 }

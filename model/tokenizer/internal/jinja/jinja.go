@@ -10,16 +10,14 @@
 //
 // [Parse] cuts the source into tokens and compiles them straight to closures.
 // Within the package an error is a panic with a failure, which Parse and Render
-// recover.
+// recover. A template can reach nothing but its variables, and whatever reads or
+// makes a value pays a meter first.
 package jinja
 
 import (
 	"fmt"
 	"strings"
 )
-
-// maxDepth bounds nesting and recursion, because Go can't recover from a full stack.
-const maxDepth = 500
 
 // A Template is safe for concurrent use.
 type Template struct{ body statement }
@@ -36,7 +34,7 @@ func Parse(source string) (t *Template, err error) {
 // Render runs the template. Each variable is nil, a bool, an int, a float64, a
 // string, a []any or a *Dict of such values; none of them is changed.
 func (t *Template) Render(variables map[string]any) (text string, err error) {
-	r := &render{variables: variables}
+	r := &render{meter: newMeter(variables), variables: variables}
 	defer catch(&err, &r.line)
 	return (&scope{render: r}).capture(t.body), nil
 }
@@ -57,9 +55,10 @@ func catch(err *error, line *int) {
 
 // A render is the state of one call to Render.
 type render struct {
-	variables   map[string]any
-	out         *strings.Builder
-	line, depth int
+	*meter
+	variables map[string]any
+	out       *strings.Builder
+	line      int
 }
 
 // A scope holds what the template, a macro or one round of a loop has set.
@@ -69,18 +68,21 @@ type scope struct {
 	locals Dict
 }
 
-func (s *scope) child() *scope { return &scope{render: s.render, parent: s} }
+func (s *scope) child() *scope {
+	s.spend(2 * step)
+	return &scope{render: s.render, parent: s}
+}
 
 func (s *scope) lookup(name string) any {
 	for in := s; in != nil; in = in.parent {
-		if v, ok := in.locals.Get(name); ok {
+		if v, ok := s.get(&in.locals, name); ok {
 			return v
 		}
 	}
 	if v, ok := s.variables[name]; ok {
 		return v
 	}
-	return global(name)
+	return s.global(name)
 }
 
 // capture returns what body writes.

@@ -76,23 +76,24 @@ func parseNumber(text string) (any, error) {
 // A jsonWriter is Python's json.dumps, which transformers puts in the place of
 // Jinja's tojson.
 type jsonWriter struct {
+	*meter
 	strings.Builder
 	ascii, sortKeys bool
 	newline, indent string // both empty without an indent
 	comma, colon    string
 }
 
-func toJSON(v any, c call) string {
+func (m *meter) toJSON(v any, c call) string {
 	a := c.bind("ensure_ascii indent separators sort_keys", false, nil, nil, false)
-	w := &jsonWriter{ascii: truth(a[0]), sortKeys: truth(a[3]), comma: ", ", colon: ": "}
+	w := &jsonWriter{meter: m, ascii: truth(a[0]), sortKeys: truth(a[3]), comma: ", ", colon: ": "}
 	if indent := a[1]; indent != nil {
 		if !is[string](indent) {
-			indent = operate("*", " ", indent)
+			indent = m.operate("*", " ", indent)
 		}
-		w.newline, w.indent, w.comma = "\n", str(indent), ","
+		w.newline, w.indent, w.comma = "\n", m.str(indent), ","
 	}
 	if a[2] != nil {
-		pair := call{args: iterate(a[2])}.bind("item_separator key_separator")
+		pair := call{args: m.iterate(a[2])}.bind("item_separator key_separator")
 		w.comma, w.colon = as[string](pair[0]), as[string](pair[1])
 	}
 	w.value(v)
@@ -100,6 +101,8 @@ func toJSON(v any, c call) string {
 }
 
 func (w *jsonWriter) value(v any) {
+	defer nest(&w.depth)()
+	w.spend(step + 8*textSize(v) + 2*(len(w.comma)+len(w.colon)+2*len(w.newline)+len(w.indent)))
 	switch v := unmarked(v).(type) {
 	case nil:
 		w.WriteString("null")
@@ -110,11 +113,11 @@ func (w *jsonWriter) value(v any) {
 	case string:
 		w.quote(v)
 	case []any, tuple:
-		w.container("[", "]", iterate(v), w.value)
+		w.container("[", "]", w.iterate(v), w.value)
 	case *Dict:
-		pairs := v.items()
+		pairs := w.pairs(v)
 		if w.sortKeys {
-			pairs = sorted(pairs, 0, true, false)
+			pairs = w.sorted(pairs, 0, true, false)
 		}
 		w.container("{", "}", pairs, func(pair any) {
 			w.value(pair.(tuple)[0])

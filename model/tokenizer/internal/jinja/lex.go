@@ -46,6 +46,9 @@ func lex(source string, line *int) []token {
 	if !utf8.ValidString(source) {
 		panic(fail("the template is not UTF-8"))
 	}
+	if len(source) > maxSource {
+		panic(fail("the template has %d bytes, and the limit is %d", len(source), maxSource))
+	}
 	source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(source)
 	l := lexer{rest: strings.TrimSuffix(source, "\n"), line: line, atLineStart: true}
 	for {
@@ -127,7 +130,10 @@ func (l *lexer) comment() {
 
 func (l *lexer) tag(open, end string) {
 	l.emit(symbolToken, open, 0)
-	for braces := 0; ; {
+	for braces, first := 0, len(l.tokens); ; {
+		if len(l.tokens)-first > maxTagTokens {
+			panic(fail("a tag has more than %d names, values and operators", maxTagTokens))
+		}
 		l.skipSpace()
 		if line := *l.line; braces == 0 && l.close(end) {
 			l.tokens = append(l.tokens, token{symbolToken, end, line})

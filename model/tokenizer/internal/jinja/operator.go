@@ -37,37 +37,42 @@ func both[T any](a, b any) (x, y T, ok bool) {
 	return x, y, okX && okY
 }
 
-func operate(operator string, a, b any) any {
+func (m *meter) operate(operator string, a, b any) any {
+	m.read(a, b)
 	switch operator {
 	case "~":
-		return str(a) + str(b)
+		return m.str(a) + m.str(b)
 	case "+":
 		if x, y, ok := both[string](a, b); ok {
 			return x + y
 		}
 		if _, _, ok := both[string](unmarked(a), unmarked(b)); ok {
-			return escape(a) + escape(b)
+			return m.escape(a) + m.escape(b)
 		}
 		if x, y, ok := both[[]any](a, b); ok {
+			m.spend(step * (len(x) + len(y)))
 			return slices.Concat(x, y)
 		}
 		if x, y, ok := both[tuple](a, b); ok {
+			m.spend(step * (len(x) + len(y)))
 			return slices.Concat(x, y)
 		}
 	case "*":
 		text, isText := a.(string)
 		if n, ok := integer(b); ok && isText && n <= maxRepeat {
+			m.spend(len(text) * max(n, 0))
 			return strings.Repeat(text, max(n, 0))
 		}
 	}
 	return arithmetic(operator, a, b)
 }
 
-func escape(v any) markup {
-	if m, ok := v.(markup); ok {
-		return m
+func (m *meter) escape(v any) markup {
+	if safe, ok := v.(markup); ok {
+		return safe
 	}
-	return markup(html.EscapeString(str(v)))
+	m.spend(10 * textSize(v))
+	return markup(html.EscapeString(m.str(v)))
 }
 
 func arithmetic(operator string, a, b any) any {
@@ -106,27 +111,29 @@ func arithmetic(operator string, a, b any) any {
 	return z
 }
 
-func holds(operator string, a, b any) bool {
+func (m *meter) holds(operator string, a, b any) bool {
 	switch operator {
 	case "==":
-		return equal(a, b)
+		return m.equal(a, b)
 	case "!=":
-		return !equal(a, b)
+		return !m.equal(a, b)
 	case "<":
-		return compare(a, b) < 0
+		return m.compare(a, b) < 0
 	case "<=":
-		return compare(a, b) <= 0
+		return m.compare(a, b) <= 0
 	case ">":
-		return compare(a, b) > 0
+		return m.compare(a, b) > 0
 	case ">=":
-		return compare(a, b) >= 0
+		return m.compare(a, b) >= 0
 	case "in":
-		return contains(b, a)
+		return m.contains(b, a)
 	}
-	return !contains(b, a)
+	return !m.contains(b, a)
 }
 
-func equal(a, b any) bool {
+func (m *meter) equal(a, b any) bool {
+	defer nest(&m.depth)()
+	m.spend(step + min(textSize(a), textSize(b)))
 	a, b = unmarked(a), unmarked(b)
 	switch a := a.(type) {
 	case nil, string, *namespace, *generator, *loop:
@@ -135,22 +142,23 @@ func equal(a, b any) bool {
 		return is[undefined](b)
 	case bool, int, float64:
 		_, ok := number(b)
-		return ok && compare(a, b) == 0
+		return ok && m.compare(a, b) == 0
 	case []any:
 		b, ok := b.([]any)
-		return ok && slices.EqualFunc(a, b, equal)
+		return ok && slices.EqualFunc(a, b, m.equal)
 	case tuple:
 		b, ok := b.(tuple)
-		return ok && slices.EqualFunc(a, b, equal)
+		return ok && slices.EqualFunc(a, b, m.equal)
 	case *Dict:
 		b, ok := b.(*Dict)
 		return ok && len(a.keys) == len(b.keys) &&
-			!slices.ContainsFunc(a.items(), func(pair any) bool { return !contains(b.items(), pair) })
+			!slices.ContainsFunc(m.pairs(a), func(pair any) bool { return !m.contains(m.pairs(b), pair) })
 	}
 	panic(fail("comparing %s is not supported", describe(a)))
 }
 
-func compare(a, b any) int {
+func (m *meter) compare(a, b any) int {
+	m.spend(step + min(textSize(a), textSize(b)))
 	if x, y, ok := both[int](a, b); ok {
 		return cmp.Compare(x, y)
 	}
@@ -165,23 +173,25 @@ func compare(a, b any) int {
 	return cmp.Compare(x, y)
 }
 
-func contains(container, v any) bool {
+func (m *meter) contains(container, v any) bool {
 	if text, ok := unmarked(container).(string); ok {
+		m.read(text, v)
 		return strings.Contains(text, as[string](unmarked(v)))
 	}
-	return slices.ContainsFunc(iterate(container), func(item any) bool { return equal(item, v) })
+	return slices.ContainsFunc(m.iterate(container), func(item any) bool { return m.equal(item, v) })
 }
 
 // attribute is v.name, where a method hides a dict's key of the same name.
-func attribute(v any, name string) any {
-	if m, ok := method(v, name); ok {
-		return m
+func (m *meter) attribute(v any, name string) any {
+	if f, ok := m.method(v, name); ok {
+		return f
 	}
-	return item(v, name)
+	return m.item(v, name)
 }
 
 // item is v[key], where a dict's key hides a method of the same name.
-func item(v, key any) any {
+func (m *meter) item(v, key any) any {
+	m.read(key)
 	name, named := unmarked(key).(string)
 	switch v := v.(type) {
 	case undefined:
@@ -189,25 +199,28 @@ func item(v, key any) any {
 	case markup, view:
 		panic(fail("looking into %s is not supported", describe(v)))
 	case *Dict:
-		if value, ok := v.Get(name); ok && named {
+		if value, ok := m.get(v, name); ok && named {
 			return value
 		}
 	case *namespace:
-		if value, ok := v.Get(name); ok && named {
+		if value, ok := m.get(&v.Dict, name); ok && named {
 			return value
 		}
 	case *loop:
 		return v.attribute(name)
 	case string, []any, tuple:
 		if i, ok := integer(key); ok {
-			items := iterate(v)
+			items, listed := elements(v)
+			if !listed {
+				items = m.iterate(v)
+			}
 			if -len(items) <= i && i < len(items) {
 				return items[(i+len(items))%len(items)]
 			}
 		}
 	}
-	if m, ok := method(v, name); ok {
-		return m
+	if f, ok := m.method(v, name); ok {
+		return f
 	}
 	if !named {
 		name = "item"
@@ -215,14 +228,16 @@ func item(v, key any) any {
 	return undefined(name)
 }
 
-func slice(v, start, stop, step any) any {
+func (m *meter) slice(v, start, stop, stride any) any {
+	items, _ := elements(v)
+	m.spend(step*(1+len(items)) + 16*textSize(v))
 	switch v := v.(type) {
 	case string:
-		return string(sliceOf([]rune(v), start, stop, step))
+		return string(sliceOf([]rune(v), start, stop, stride))
 	case []any:
-		return sliceOf(v, start, stop, step)
+		return sliceOf(v, start, stop, stride)
 	case tuple:
-		return tuple(sliceOf(v, start, stop, step))
+		return tuple(sliceOf(v, start, stop, stride))
 	}
 	panic(fail("can't slice %s", describe(v)))
 }

@@ -60,14 +60,6 @@ func (p *parser) name() string {
 	return t.text
 }
 
-// nest counts a level of nesting, until the function that it returns is called.
-func nest(depth *int) (leave func()) {
-	if *depth++; *depth > maxDepth {
-		panic(fail("nested too deeply"))
-	}
-	return func() { *depth-- }
-}
-
 // body parses up to the name of one of the tags that may end it, or with none
 // to the end of the template.
 func (p *parser) body(ends ...string) (body statement, end string) {
@@ -77,6 +69,7 @@ func (p *parser) body(ends ...string) (body statement, end string) {
 	body = func(s *scope) flow {
 		for i, run := range statements {
 			s.line = lines[i]
+			s.spend(step)
 			if f := run(s); f != proceed {
 				return f
 			}
@@ -116,7 +109,8 @@ func (p *parser) block(inLoop bool, ends ...string) (body statement, end string)
 
 func output(value expression) statement {
 	return func(s *scope) flow {
-		text := str(value(s))
+		text := s.str(value(s))
+		s.spend(2 * len(text)) // the builder grows ahead of its text
 		s.out.WriteString(text)
 		return proceed
 	}
@@ -183,10 +177,11 @@ func (p *parser) forTag() statement {
 	}
 	return func(s *scope) flow {
 		// Items are filtered only as they are needed, since the body may change the filter's mind.
-		l := &loop{pending: iterate(source(s)), keep: func(item any) bool {
+		l := &loop{pending: s.iterate(source(s)), keep: func(item any) bool {
 			if keep == nil {
 				return true
 			}
+			defer nest(&s.depth)() // the filter can reach this loop through a namespace
 			inner := s.child()
 			assign(inner, item)
 			return truth(keep(inner))
@@ -194,7 +189,7 @@ func (p *parser) forTag() statement {
 		completed := false // as in Jinja, else runs unless some round reached its end
 		for ; l.has(l.index); l.index++ {
 			inner := s.child()
-			inner.locals.Set("loop", l)
+			s.set(&inner.locals, "loop", l)
 			assign(inner, l.items[l.index])
 			f := body(inner)
 			if f == breakLoop {
@@ -221,15 +216,15 @@ func (p *parser) target() (assign func(*scope, any)) {
 	}
 	return func(s *scope, value any) {
 		if len(names) == 1 {
-			s.locals.Set(names[0], value)
+			s.set(&s.locals, names[0], value)
 			return
 		}
-		items := iterate(value)
+		items := s.iterate(value)
 		if len(items) != len(names) {
 			panic(fail("can't unpack %d values into %d names", len(items), len(names)))
 		}
 		for i, name := range names {
-			s.locals.Set(name, items[i])
+			s.set(&s.locals, name, items[i])
 		}
 	}
 }
@@ -240,7 +235,7 @@ func (p *parser) setTag() statement {
 		owner := p.name()
 		p.expect(".")
 		field := p.name()
-		assign = func(s *scope, value any) { as[*namespace](s.lookup(owner)).Set(field, value) }
+		assign = func(s *scope, value any) { s.set(&as[*namespace](s.lookup(owner)).Dict, field, value) }
 	} else {
 		assign = p.target()
 	}
@@ -272,14 +267,14 @@ func (p *parser) macroTag() statement {
 	})
 	body, _ := p.block(false, "endmacro")
 	return func(s *scope) flow {
-		s.locals.Set(name, function(func(c call) any {
+		s.set(&s.locals, name, function(func(c call) any {
 			defer nest(&s.depth)()
 			line, inner := s.line, s.child()
 			for i, value := range c.match(names) {
 				if value == (missing{}) {
 					value = defaults[i](inner)
 				}
-				inner.locals.Set(names[i], value)
+				s.set(&inner.locals, names[i], value)
 			}
 			text := inner.capture(body)
 			s.line = line

@@ -60,7 +60,8 @@ func (d *Dict) All() iter.Seq2[string, any] {
 	}
 }
 
-func (d *Dict) items() []any {
+func (m *meter) pairs(d *Dict) []any {
+	m.spend(3 * step * len(d.keys))
 	items := make([]any, len(d.keys))
 	for i, key := range d.keys {
 		items[i] = tuple{key, d.values[i]}
@@ -146,32 +147,45 @@ func length(v any) (n int, sized bool) {
 	case *Dict:
 		return len(v.keys), true
 	case []any, tuple, view, undefined:
-		return len(iterate(v)), true
+		items, _ := elements(v)
+		return len(items), true
 	}
 	return 0, false
 }
 
-// iterate returns what a loop over v sees. The caller must not change it.
-func iterate(v any) []any {
-	switch v := unmarked(v).(type) {
+// elements returns the items of a value that holds a list of them. The caller must not change it.
+func elements(v any) (items []any, ok bool) {
+	switch v := v.(type) {
 	case undefined:
-		return nil
+		return nil, true
 	case []any:
-		return v
+		return v, true
 	case tuple:
-		return v
+		return v, true
 	case view:
-		return v
-	case *generator:
-		items := v.items
-		v.items = nil
-		return items
-	case string:
-		return list(strings.Split(v, ""))
-	case *Dict:
-		return list(v.keys)
+		return v, true
 	}
-	panic(fail("can't loop over %s", describe(v)))
+	return nil, false
+}
+
+// iterate returns what a loop over v sees, and pays for going over it once. The caller must not change it.
+func (m *meter) iterate(v any) []any {
+	items, listed := elements(v)
+	switch v := unmarked(v).(type) {
+	case *generator:
+		items, v.items = v.items, nil
+	case string:
+		m.spend(step * len(v))
+		items = list(strings.Split(v, ""))
+	case *Dict:
+		items = list(v.keys)
+	default:
+		if !listed {
+			panic(fail("can't loop over %s", describe(v)))
+		}
+	}
+	m.spend(step * len(items))
+	return items
 }
 
 func list(texts []string) []any {
@@ -183,17 +197,19 @@ func list(texts []string) []any {
 }
 
 // str is Python's function of that name.
-func str(v any) string {
+func (m *meter) str(v any) string {
 	switch v := unmarked(v).(type) {
 	case string:
 		return v
 	case undefined:
 		return ""
 	}
-	return repr(v)
+	return m.repr(v)
 }
 
-func repr(v any) string {
+func (m *meter) repr(v any) string {
+	defer nest(&m.depth)()
+	m.spend(step + 8*textSize(v))
 	switch v := v.(type) {
 	case nil:
 		return "None"
@@ -209,22 +225,23 @@ func repr(v any) string {
 	case string:
 		return quote(v)
 	case []any:
-		return "[" + join(v, ", ", repr) + "]"
+		return "[" + m.join(v, ", ", m.repr) + "]"
 	case tuple:
 		if len(v) == 1 {
-			return "(" + repr(v[0]) + ",)"
+			return "(" + m.repr(v[0]) + ",)"
 		}
-		return "(" + join(v, ", ", repr) + ")"
+		return "(" + m.join(v, ", ", m.repr) + ")"
 	case *Dict:
-		return "{" + join(v.items(), ", ", func(pair any) string { return join(pair.(tuple), ": ", repr) }) + "}"
+		return "{" + m.join(m.pairs(v), ", ", func(pair any) string { return m.join(pair.(tuple), ": ", m.repr) }) + "}"
 	}
 	panic(fail("printing %s is not supported", describe(v)))
 }
 
-func join(items []any, separator string, format func(any) string) string {
+func (m *meter) join(items []any, separator string, format func(any) string) string {
 	texts := make([]string, len(items))
 	for i, item := range items {
 		texts[i] = format(item)
+		m.spend(step + len(texts[i]) + len(separator))
 	}
 	return strings.Join(texts, separator)
 }
