@@ -38,7 +38,7 @@ func (r *Run) Rewind(accept func(Checkpoint) error, notify func(string)) (newest
 	}
 
 	for i, dir := range damaged {
-		name, err := r.setAside(dir)
+		name, err := r.setAside(dir, "damaged")
 		if err != nil {
 			return newest, fmt.Errorf("%s, and can't be set aside: %w", reports[i], err)
 		}
@@ -50,10 +50,36 @@ func (r *Run) Rewind(accept func(Checkpoint) error, notify func(string)) (newest
 	return newest, r.Unlog(newest.Step + 1)
 }
 
-func (r *Run) setAside(dir string) (name string, err error) {
-	name = "damaged-" + filepath.Base(dir)
+// RewindTo is [Run.Rewind] to the checkpoint of a given step, which must be whole. Later ones are renamed to superseded-checkpoint-N.
+func (r *Run) RewindTo(step int, accept func(Checkpoint) error, notify func(string)) (Checkpoint, error) {
+	chosen := Checkpoint{step, filepath.Join(r.path, checkpointName(step))}
+	if damage, err := verify(chosen); err != nil {
+		return chosen, fmt.Errorf("checking %s: %w", chosen.Dir, err)
+	} else if damage != "" {
+		return chosen, fmt.Errorf("%s is damaged (%s); name another checkpoint", chosen.Dir, damage)
+	}
+	checkpoints, err := Checkpoints(r.path)
+	if err != nil {
+		return chosen, err
+	}
+	if err := accept(chosen); err != nil {
+		return chosen, err
+	}
+	// Newest first, so that a kill leaves a run that has only gone back less far.
+	for _, c := range slices.Backward(checkpoints[slices.Index(checkpoints, chosen)+1:]) {
+		name, err := r.setAside(c.Dir, "superseded")
+		if err != nil {
+			return chosen, fmt.Errorf("%s can't be set aside: %w", c.Dir, err)
+		}
+		notify(fmt.Sprintf("%s is later than step %d; it is kept as %s", c.Dir, step, name))
+	}
+	return chosen, r.Unlog(step + 1)
+}
+
+func (r *Run) setAside(dir, why string) (name string, err error) {
+	name = why + "-" + filepath.Base(dir)
 	for n := 2; exists(filepath.Join(r.path, name)); n++ {
-		name = fmt.Sprintf("damaged-%s.%d", filepath.Base(dir), n)
+		name = fmt.Sprintf("%s-%s.%d", why, filepath.Base(dir), n)
 	}
 	if err := r.disk.Rename(dir, filepath.Join(r.path, name)); err != nil {
 		return "", err

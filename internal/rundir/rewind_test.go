@@ -129,3 +129,30 @@ func TestWithNoCheckpointKnownToBeWholeTheResumeStopsAndNothingMoves(t *testing.
 		}
 	}
 }
+
+func TestRewindingToAnEarlierCheckpointKeepsTheLaterOnes(t *testing.T) {
+	r := trained(t)
+	unchanged := func(step int, accept func(Checkpoint) error) {
+		t.Helper()
+		if _, err := r.RewindTo(step, accept, nil); err == nil || r.Logged() != 30 || !exists(filepath.Join(r.Path(), "checkpoint-20")) {
+			t.Fatalf("to step %d: error %v, and the log ends at %d", step, err, r.Logged())
+		}
+	}
+	unchanged(15, acceptAny)
+	unchanged(10, func(Checkpoint) error { return os.ErrInvalid })
+	write(t, "{}", r.Path(), "checkpoint-5", manifestFile)
+	unchanged(5, acceptAny)
+
+	var notices string
+	c, err := r.RewindTo(10, acceptAny, func(notice string) { notices += notice })
+	check(t, err)
+	if c.Step != 10 || r.Logged() != 10 || !strings.Contains(notices, "superseded-checkpoint-20") {
+		t.Errorf("at step %d, with the log at %d, after %q", c.Step, r.Logged(), notices)
+	}
+	if damage, err := verify(Checkpoint{20, filepath.Join(r.Path(), "superseded-checkpoint-20")}); damage != "" || err != nil {
+		t.Errorf("the later checkpoint was not kept whole: %s, %v", damage, err)
+	}
+	if _, step, _ := rewind(t, r); step != 10 {
+		t.Errorf("the next resume starts from step %d", step)
+	}
+}
