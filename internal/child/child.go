@@ -22,7 +22,8 @@ type Command struct {
 	Dir    string   // "": heed's own working folder
 	Env    []string // added to heed's environment
 	Stdin  *os.File // nil: nothing to read
-	Stdout *os.File // nil: kept with standard error, for [Process.Report]
+	Stdout *os.File // nil: its end is kept for [Process.Report]
+	Stderr *os.File // likewise
 }
 
 // Words turns a config's command into arguments. A list is taken as it is, and a single text is split at spaces.
@@ -82,6 +83,9 @@ func Start(c Command) (*Process, error) {
 	}
 	if c.Stdout != nil {
 		p.cmd.Stdout = c.Stdout
+	}
+	if c.Stderr != nil {
+		p.cmd.Stderr = c.Stderr
 	}
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p.cmd.WaitDelay = time.Second // a process that it left behind may hold its output open
