@@ -1,7 +1,6 @@
 package configs
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"slices"
@@ -88,9 +87,6 @@ func (j *Job) validateOpenEnv(report func(key, problem string)) {
 		} else if o.URL == "" && !strings.Contains(strings.Join(o.Command, " "), "{port}") {
 			report("openenv.command", `needs {port} where it takes the port to listen on (in a list, "{port}"), or openenv.url to say where it listens`)
 		}
-	}
-	if _, err := json.Marshal(o.Reset); err != nil {
-		report("openenv.reset", "must hold only what JSON can, and so no .nan or .inf")
 	}
 	for _, name := range []string{"seed", "expert"} {
 		if _, ok := o.Reset[name]; ok {

@@ -1,12 +1,12 @@
 # In this folder, with `pip install openenv` done. The model's chat template must know tools, as Qwen's and Llama 3's do.
 #
+#   heed inspect shop.yaml method=grpo
 #   heed collect shop.yaml
-#   heed sft shop.yaml
-#   heed eval runs/shop shop.yaml
-#   heed grpo shop.yaml dataset_name=null model_name_or_path=runs/shop/checkpoint-100 output_dir=runs/shop-grpo
+#   heed sft shop.yaml dataset_name=shop.parquet
+#   heed grpo shop.yaml model_name_or_path=runs/shop/checkpoint-100 output_dir=runs/shop-grpo
+#   heed eval runs/shop-grpo shop.yaml
 
 model_name_or_path: Qwen/Qwen2.5-0.5B-Instruct
-dataset_name: shop.parquet
 output_dir: runs/shop
 max_steps: 100
 

@@ -62,7 +62,7 @@ func TestEvalSaysHowTheModelActedAndOverwritesNothing(t *testing.T) {
 	}
 	var table strings.Builder
 	printSuccessByType(&table, line)
-	if want := "new all constrained 3 0.0 0.0-56.1 2.0 0.0 0"; !strings.Contains(strings.Join(strings.Fields(table.String()), " "), want) {
+	if want := "new all constrained 3 0.0 0.0-56.1 0.000 2.0 0.0 0 0"; !strings.Contains(strings.Join(strings.Fields(table.String()), " "), want) {
 		t.Errorf("no row %q in\n%s", want, &table)
 	}
 	expect(t, 2, "eval TINY job.yaml -o eval-2", "never overwritten")
