@@ -37,6 +37,9 @@ func Read() (Settings, error) {
 	if err != nil || s.Endpoint.Host == "" || s.Endpoint.Scheme != "http" && s.Endpoint.Scheme != "https" {
 		return Settings{}, errors.New("HF_ENDPOINT must be an address that starts with https:// or http://")
 	}
+	if strings.Contains(s.Endpoint.Path+s.Endpoint.RawQuery+s.Endpoint.Fragment, "@") { // part of the credentials has been taken for the host
+		return Settings{}, errors.New("HF_ENDPOINT has a /, ? or # in its credentials: percent-encode it, or use HF_TOKEN")
+	}
 	s.Token, s.TokenSource = token(cmp.Or(folder("HF_TOKEN_PATH"), join(home, "token")))
 	if strings.ContainsFunc(s.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return Settings{}, fmt.Errorf("the token in %s has spaces or other characters that no token has: set it again", s.TokenSource)
@@ -47,7 +50,7 @@ func Read() (Settings, error) {
 // Server returns the endpoint without any credentials.
 func (s Settings) Server() string {
 	public := *s.Endpoint
-	public.User = nil
+	public.User, public.RawQuery = nil, ""
 	return strings.TrimSuffix(public.String(), "/")
 }
 

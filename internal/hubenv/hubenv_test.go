@@ -55,8 +55,9 @@ func TestOfflineIsSpelledAsHuggingFaceSpellsIt(t *testing.T) {
 }
 
 func TestBadSettingsAreNamedButNotQuoted(t *testing.T) {
-	for _, name := range []string{"HF_TOKEN", "HF_ENDPOINT"} {
-		only(t, "HF_HOME="+t.TempDir(), name+"=a secret")
+	for _, setting := range []string{"HF_TOKEN=a secret", "HF_ENDPOINT=a secret", "HF_ENDPOINT=http://secret/secret@127.0.0.1"} {
+		name, _, _ := strings.Cut(setting, "=")
+		only(t, "HF_HOME="+t.TempDir(), setting)
 		if _, err := Read(); err == nil || !strings.Contains(err.Error(), name) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: %v", name, err)
 		}

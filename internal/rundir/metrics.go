@@ -35,7 +35,7 @@ func (r *Run) Log(step int, metrics map[string]any) error {
 
 	if _, err := r.metrics.Write(line); err != nil {
 		// Half a line would spoil the next one too.
-		return errors.Join(fmt.Errorf("logging step %d: %w", step, err), r.metrics.Truncate(r.size))
+		return errors.Join(fmt.Errorf("logging step %d: %w%s", step, err, r.adviceOn(err)), r.metrics.Truncate(r.size))
 	}
 	r.size += int64(len(line))
 	r.logged = step

@@ -167,7 +167,18 @@ func (r *Run) WriteFile(name string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	return atomicfile.Write(path, data)
+	if err := atomicfile.Write(path, data); err != nil {
+		return fmt.Errorf("%w%s", err, r.adviceOn(err))
+	}
+	return nil
+}
+
+// adviceOn adds to the error of a write that found no room.
+func (r *Run) adviceOn(err error) string {
+	if !IsRun(r.path) || !errors.Is(err, unix.ENOSPC) && !errors.Is(err, unix.EDQUOT) && !errors.Is(err, unix.EFBIG) {
+		return ""
+	}
+	return "\nEarlier checkpoints are whole. Make room or move the run's folder, and go on with: heed resume " + shellQuote(r.path)
 }
 
 // tidy undoes or finishes whatever an interrupted write left behind.

@@ -61,7 +61,7 @@ func (r *Run) Save(step, keep int, files map[string]func(io.Writer) error) error
 	dir := filepath.Join(r.path, checkpointName(step))
 	if err := r.save(dir, step, files); err != nil {
 		r.tidy() // frees the space; what it can't do now, the next Open will
-		return fmt.Errorf("saving %s: %w", dir, err)
+		return fmt.Errorf("saving %s: %w%s", dir, err, r.adviceOn(err))
 	}
 	if err := r.prune(step, keep); err != nil {
 		return fmt.Errorf("%s is saved, but removing older checkpoints failed: %w", dir, err)

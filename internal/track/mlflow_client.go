@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 )
 
@@ -27,6 +28,9 @@ func newMLflowClient(answered func()) (*mlflowClient, error) {
 	if err != nil || server.Host == "" || server.Scheme != "http" && server.Scheme != "https" {
 		return nil, errors.New("report_to: mlflow needs MLFLOW_TRACKING_URI to be a tracking server's http:// or https:// address. " +
 			"heed can't write MLflow's files or databases itself: `mlflow server --backend-store-uri URI` serves them")
+	}
+	if strings.Contains(server.Path+server.RawQuery+server.Fragment, "@") { // part of the credentials has been taken for the host
+		return nil, errors.New("MLFLOW_TRACKING_URI has a /, ? or # in its credentials: percent-encode it, or use MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD")
 	}
 	return &mlflowClient{server, http.Client{Timeout: 30 * time.Second}, answered}, nil
 }
@@ -70,7 +74,9 @@ func (c *mlflowClient) call(ctx context.Context, verb, method string, query url.
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := c.http.Do(request)
-	if err != nil {
+	if failed, ok := errors.AsType[*url.Error](err); ok { // it spells out the address, whose user may be a token
+		return fmt.Errorf("asking %s for %s: %w", c.server.Host, method, failed.Err)
+	} else if err != nil {
 		return err
 	}
 	defer response.Body.Close()
@@ -80,7 +86,8 @@ func (c *mlflowClient) call(ctx context.Context, verb, method string, query url.
 	}
 	if response.StatusCode != http.StatusOK {
 		r := &refusal{}
-		if json.Unmarshal(text, r) != nil || r.Message == "" {
+		// The reason for refusing credentials may quote them.
+		if json.Unmarshal(text, r) != nil || r.Message == "" || response.StatusCode == http.StatusUnauthorized {
 			r.Message = "check MLFLOW_TRACKING_URI and the credentials"
 		}
 		return fmt.Errorf("%s answered %s with %s: %w", c.server.Host, method, response.Status, r)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/heed/heed/configs"
@@ -160,7 +161,7 @@ func TestAResumeKeepsItsRunAndACopyGetsItsOwn(t *testing.T) {
 }
 
 func TestMLflowNeedsAServer(t *testing.T) {
-	for _, uri := range []string{"", "./mlruns", "sqlite:///mlflow.db", "databricks", "localhost:5000", "http://"} {
+	for _, uri := range []string{"", "./mlruns", "sqlite:///mlflow.db", "databricks", "localhost:5000", "http://", "http://ada:1/2@127.0.0.1"} {
 		t.Setenv("MLFLOW_TRACKING_URI", uri)
 		if _, err := New(&configs.Job{ReportTo: []string{"mlflow"}}, nil); err == nil || !strings.Contains(err.Error(), "MLFLOW_TRACKING_URI") {
 			t.Errorf("%q gave %v", uri, err)
@@ -175,5 +176,28 @@ func TestNamesAreOnesThatMLflowTakes(t *testing.T) {
 		if got := mlflowKey(key); got != want {
 			t.Errorf("%q became %q, want %q", key, got, want)
 		}
+	}
+}
+
+func TestCredentialsReachTheServerAndNoNotice(t *testing.T) {
+	const secret = "s3cret"
+	var sent atomic.Int32
+	for name, fault := range map[string]http.HandlerFunc{
+		"hangs up": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"quotes them": func(w http.ResponseWriter, r *http.Request) {
+			if user, _, _ := r.BasicAuth(); user == secret {
+				sent.Add(1)
+			}
+			http.Error(w, `{"message": "`+secret+` is unknown"}`, http.StatusUnauthorized)
+		},
+	} {
+		newServer(t, fault)
+		t.Setenv("MLFLOW_TRACKING_URI", strings.Replace(os.Getenv("MLFLOW_TRACKING_URI"), "//", "//"+secret+"@", 1))
+		if notices := begin(t, t.TempDir(), 0, "report_to=mlflow").log(1, 1, 0).end(Finished); notices == "" || strings.Contains(notices, secret) {
+			t.Errorf("a server that %s gives %q", name, notices)
+		}
+	}
+	if sent.Load() == 0 {
+		t.Error("the server never got the credentials")
 	}
 }
