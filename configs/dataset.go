@@ -1,10 +1,325 @@
 package configs
 
+import (
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+)
+
 // Data says how the data set is read.
-type Data struct{}
+type Data struct {
+	Names   []string // dataset_name, where [Job.Dataset] can't hold it: as a list, or beside Mixture
+	Mixture []Source // datasets
 
-func defaultData() Data { return Data{} }
+	Config                string // dataset_config
+	TrainSplit, TestSplit string
+	TestSize              float64 // test_split_size; 0: none
 
-func (j *Job) datasetKeys() []key { return nil }
+	Messages, Prompt, Completion string // the columns section
+	OnBadRow                     string // stop or skip
 
-func (j *Job) validateData(report func(key, problem string)) {}
+	AssistantOnly  *bool // assistant_only_loss; see [Job.TrainsEveryTurn]
+	CompletionOnly *bool // completion_only_loss; nil is true
+}
+
+// A Source is one data set of those that a job trains on, with the fields of an item of TRL's datasets.
+type Source struct {
+	Path, Name, Dir string
+	Files           map[string][]string // data_files: each split's patterns
+	Split           string
+	Columns         []string
+	Fraction        float64 // 0: all its rows
+}
+
+func defaultData() Data { return Data{TrainSplit: "train", TestSplit: "test", OnBadRow: "stop"} }
+
+// Sources lists the data sets that the job trains on. With more than one, [Job.Dataset] only names them for messages.
+func (j *Job) Sources() []Source {
+	d := &j.Data
+	sources := slices.Clone(d.Mixture)
+	if len(sources) == 0 {
+		for _, name := range j.datasetNames() {
+			sources = append(sources, Source{Path: name, Name: d.Config, Split: d.TrainSplit})
+		}
+	}
+	return sources
+}
+
+// SetPaths replaces the path of each of [Job.Sources].
+func (j *Job) SetPaths(paths []string) {
+	names, mixture := j.datasetNames(), slices.Clone(j.Data.Mixture)
+	for i := range mixture {
+		mixture[i].Path = paths[i]
+	}
+	if len(mixture) == 0 {
+		names = paths
+	}
+	j.setDatasets(names, mixture)
+}
+
+func (j *Job) datasetNames() []string {
+	if j.Data.Names != nil || j.Data.Mixture != nil || j.Dataset == "" {
+		return j.Data.Names
+	}
+	return []string{j.Dataset}
+}
+
+func (j *Job) setDatasets(names []string, mixture []Source) {
+	j.Data.Names, j.Data.Mixture = names, mixture
+	var paths []string
+	for _, s := range mixture {
+		paths = append(paths, s.Path)
+	}
+	if mixture == nil {
+		if paths = names; len(names) < 2 {
+			j.Data.Names = nil
+		}
+	}
+	j.Dataset = strings.Join(paths, " + ")
+}
+
+// TrainsPrompt reports whether the prompt of a row that has a prompt and a completion is trained like any other turns.
+func (j *Job) TrainsPrompt() bool { return j.Data.CompletionOnly != nil && !*j.Data.CompletionOnly }
+
+// TrainsEveryTurn reports whether the loss is on more than the assistant's turns. In TRL, completion_only_loss: false
+// alone means every token, so it does here.
+func (j *Job) TrainsEveryTurn() bool {
+	if only := j.Data.AssistantOnly; only != nil {
+		return !*only
+	}
+	return j.TrainsPrompt()
+}
+
+func (j *Job) datasetKeys() []key {
+	d := &j.Data
+	size := limit{"a fraction under 1, or a whole number of rows", func(x float64) bool { return x >= 0 && (x < 1 || x == math.Trunc(x)) }}
+	return []key{
+		{name: "datasets", field: &mixtureField{j}, free: true, unset: "`dataset_name`",
+			doc: "TRL's [mixture](data.md#several-data-sets), in place of `dataset_name`: a list of `path`, with `name`, `data_dir`, `data_files`, `split`, `columns` and `fraction`."},
+		{name: "dataset_config", field: &d.Config, unset: "the data set's default",
+			doc: "Which configuration of a hub data set or a folder to read."},
+		{name: "dataset_train_split", field: &d.TrainSplit,
+			doc: "The [split](data.md#splits) to train on. It may be a slice or a sum, as in `train[:10%]+validation`."},
+		{name: "dataset_test_split", field: &d.TestSplit,
+			doc: "The split that `eval_strategy` measures."},
+		{name: "test_split_size", field: &d.TestSize, limit: size, unset: "none",
+			doc: "Take this share, or this number, of the training rows to be the test split."},
+		{name: "on_bad_row", field: &d.OnBadRow, choices: []string{"stop", "skip"},
+			doc: "What a [row that can't be read or rendered](data.md#bad-rows) does. Skipped ones are counted by cause."},
+		{name: "assistant_only_loss", field: &d.AssistantOnly, unset: "true, unless `completion_only_loss` is false",
+			doc: "`false` puts the [loss on every token](data.md#loss-on-every-token), which is TRL's default."},
+		{name: "completion_only_loss", field: &d.CompletionOnly, unset: "true",
+			doc: "In a row with a prompt and a completion, leave the whole prompt untrained."},
+
+		{name: "columns.messages", field: &d.Messages, unset: "told from the content",
+			doc: "The column that holds the conversation. Dots lead into objects, as in `request.messages`."},
+		{name: "columns.prompt", field: &d.Prompt, unset: "told from the content",
+			doc: "The column that holds the prompt, as text or as turns."},
+		{name: "columns.completion", field: &d.Completion, unset: "told from the content",
+			doc: "The column that holds the response to it."},
+	}
+}
+
+func (j *Job) validateData(report func(key, problem string)) {
+	d := &j.Data
+	if d.Messages != "" && d.Prompt+d.Completion != "" {
+		report("columns.messages", "names a whole conversation, so it can't go with columns.prompt or columns.completion; remove one")
+	}
+	for _, split := range []struct{ key, text string }{{"dataset_train_split", d.TrainSplit}, {"dataset_test_split", d.TestSplit}} {
+		if ParseSplit(split.text) == nil {
+			report(split.key, splitProblem(split.text))
+		}
+	}
+}
+
+func (j *Job) dataNotes() (notes []string) {
+	if j.Method == "sft" && !j.TrainsEveryTurn() && j.Data.AssistantOnly == nil {
+		notes = append(notes, "the loss is on assistant turns only (TRL's default is every token)")
+	}
+	if j.Data.Mixture != nil && j.Data.Names != nil {
+		notes = append(notes, "dataset_name is ignored, as in TRL, since datasets is set; datasets=null turns that off")
+	}
+	return notes
+}
+
+// A SplitPart is a split, or the rows From to To of it. Each bound is "", a number or a percentage, and may count from the end.
+type SplitPart struct{ Name, From, To string }
+
+var splitPart = regexp.MustCompile(`^\s*([\pL\pN_.-]+)(?:\[(-?\d{1,15}%?)?:(-?\d{1,15}%?)?\])?\s*$`)
+
+// ParseSplit reads a split as datasets writes it, such as train[:10%]+validation. It is nil if the text is none.
+func ParseSplit(text string) (parts []SplitPart) {
+	for part := range strings.SplitSeq(text, "+") {
+		m := splitPart.FindStringSubmatch(part)
+		if m == nil {
+			return nil
+		}
+		parts = append(parts, SplitPart{m[1], m[2], m[3]})
+	}
+	return parts
+}
+
+func splitProblem(text string) string {
+	return fmt.Sprintf("must be a split's name, or a slice or a sum such as train[:10%%]+validation, not %s", quote(text))
+}
+
+// namesField is dataset_name: a name, or a list of them.
+type namesField struct{ job *Job }
+
+func (f namesField) decode(n *node) (problem string) {
+	names, problem := decodePaths(n)
+	f.job.setDatasets(names, f.job.Data.Mixture)
+	return problem
+}
+
+func (f namesField) value() any {
+	switch names := f.job.datasetNames(); len(names) {
+	case 0:
+		return nil
+	case 1:
+		return names[0]
+	default:
+		return anyList(names)
+	}
+}
+
+func (namesField) schema() map[string]any { return textOrList("null") }
+
+func textOrList(more ...any) map[string]any {
+	return map[string]any{"type": append([]any{"string", "array"}, more...), "items": map[string]any{"type": "string"}}
+}
+
+func anyList(texts []string) (list []any) {
+	for _, text := range texts {
+		list = append(list, text)
+	}
+	return list
+}
+
+// decodePaths reads a path or a list of paths.
+func decodePaths(n *node) (paths []string, problem string) {
+	items := n.items
+	if n.kind != list {
+		items = []*node{n}
+	}
+	for _, item := range items {
+		if item.kind != scalar {
+			return nil, "must be a name or a list of names, not " + item.describe()
+		}
+		var path string
+		if problem := (key{path: true}).decodeText(&path, item); problem != "" {
+			return nil, problem
+		}
+		if !item.isNull() && strings.TrimSpace(path) != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths, ""
+}
+
+// mixtureField is datasets.
+type mixtureField struct{ job *Job }
+
+func (f mixtureField) decode(n *node) (problem string) {
+	if n.kind != list && !n.isNull() {
+		return "must be a list of data sets, as in [{path: org/name}], not " + n.describe()
+	}
+	var mixture []Source
+	for i, item := range n.items {
+		s := Source{Split: "train"}
+		if problem := s.decode(item); problem != "" {
+			return fmt.Sprintf("has a fault in item %d: %s", i+1, problem)
+		}
+		if mixture = append(mixture, s); (s.Fraction == 0) != (mixture[0].Fraction == 0) {
+			return "must give every item a fraction, or none"
+		}
+	}
+	f.job.setDatasets(f.job.datasetNames(), mixture)
+	return ""
+}
+
+// fields binds the names of an item's plain fields to those of s.
+func (s *Source) fields() []key {
+	return []key{
+		{name: "path", field: &s.Path, path: true}, {name: "name", field: &s.Name}, {name: "data_dir", field: &s.Dir, path: true},
+		{name: "split", field: &s.Split}, {name: "columns", field: &s.Columns}, {name: "fraction", field: &s.Fraction},
+	}
+}
+
+func (s *Source) decode(n *node) (problem string) {
+	if n.kind == scalar {
+		n = &node{kind: mapping, fields: []field{{name: "path", value: n}}}
+	}
+	for _, f := range n.fields {
+		switch i := indexOf(s.fields(), f.name); {
+		case f.value.isNull():
+		case f.name == "data_files":
+			problem = s.decodeFiles(f.value)
+		case i < 0:
+			return quote(f.name) + " is none of path, name, data_dir, data_files, split, columns and fraction"
+		default:
+			if problem = s.fields()[i].decode(f.value); f.name == "fraction" && !(s.Fraction > 0 && s.Fraction < math.MaxFloat32) {
+				problem = "must be a number above 0"
+			}
+		}
+		if problem != "" {
+			return f.name + " " + problem
+		}
+	}
+	switch {
+	case strings.TrimSpace(s.Path) == "":
+		return "path is required"
+	case ParseSplit(s.Split) == nil:
+		return "split " + splitProblem(s.Split)
+	}
+	return ""
+}
+
+func (s *Source) decodeFiles(n *node) (problem string) {
+	splits := n.fields
+	if n.kind != mapping {
+		splits = []field{{name: "train", value: n}}
+	}
+	for _, split := range splits {
+		patterns, problem := decodePaths(split.value)
+		if problem != "" || patterns == nil {
+			return "must be a pattern, a list of them, or a split's name with either"
+		}
+		put(&s.Files, split.name, patterns)
+	}
+	return ""
+}
+
+func (f mixtureField) value() any {
+	var items []any
+	for _, s := range f.job.Data.Mixture {
+		item := map[string]any{}
+		for _, k := range s.fields() {
+			if !k.value().IsZero() {
+				item[k.name] = k.value().Interface()
+			}
+		}
+		if s.Files != nil {
+			item["data_files"] = maps.Clone(s.Files)
+		}
+		items = append(items, item)
+	}
+	if items == nil {
+		return nil
+	}
+	return items
+}
+
+func (mixtureField) schema() map[string]any {
+	text := map[string]any{"type": []any{"string", "null"}}
+	return map[string]any{"type": []any{"array", "null"}, "items": map[string]any{
+		"type": []any{"object", "string"}, "required": []any{"path"}, "additionalProperties": false,
+		"properties": map[string]any{
+			"path": text, "name": text, "data_dir": text, "split": text, "data_files": textOrList("object", "null"),
+			"columns": textOrList("null"), "fraction": map[string]any{"type": []any{"number", "null"}, "exclusiveMinimum": 0},
+		},
+	}}
+}

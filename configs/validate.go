@@ -116,10 +116,7 @@ func (k key) numberProblem(x float64) string {
 
 // Notes says where this job does, by default, something other than TRL would, and what became of TRL's other keys.
 func (j *Job) Notes() []string {
-	var notes []string
-	if j.Method == "sft" {
-		notes = append(notes, "the loss is on assistant turns only (TRL's default is every token)")
-	}
+	notes := j.dataNotes()
 	if j.Method == "sft" && j.MaxLength == 0 {
 		notes = append(notes, "max_length is the model's context (TRL's default is 1024)")
 	}

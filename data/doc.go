@@ -1,6 +1,6 @@
 // Package data turns files of agent episodes into the token sequences that a model is scored on.
 //
-// [Read] loads episodes from Parquet or JSONL, and [Episode.FindTask] finds what each was asked to do.
+// [Read] loads episodes from files in the usual formats and layouts, and [Episode.FindTask] finds what each was asked to do.
 // A [Renderer] then plans an episode: it decides once how the episode is cut to fit the context. The
 // [Plan] gives the episode's sequences as often as they are needed, under the true task or another.
 // [Pack] merges sequences on their common prefixes into the [Tree] that the model reads.

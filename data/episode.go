@@ -18,11 +18,21 @@ type Episode struct {
 	tools   json.RawMessage
 	kwargs  map[string]any // the row's own chat_template_kwargs
 	columns record         // those that Read was asked for
+
+	instruction string // the task, in a layout that has a place for it
+	unanswered  bool   // all of it is a prompt
+	paired      bool   // what comes before its first step is a prompt, which is never trained
 }
 
-// Column returns the row's value in a column that [Read] was asked for, as JSON.
-// It is nil where the row has none, or null.
-func (e *Episode) Column(name string) json.RawMessage { return e.columns.get(name) }
+// Column returns the row's value in a column that [Read] was asked for, as JSON. Dots lead into objects, as in
+// reward_model.ground_truth. It is nil where the row has none, or null.
+func (e *Episode) Column(name string) json.RawMessage { return e.columns.at(name) }
+
+// Columns returns all the columns that were kept. The map is the episode's own.
+func (e *Episode) Columns() map[string]json.RawMessage { return e.columns }
+
+// TemplateKwargs returns the row's own variables for the chat template, or nil.
+func (e *Episode) TemplateKwargs() map[string]any { return e.kwargs }
 
 // An extent is a half-open range of bytes.
 type extent struct{ start, end int }

@@ -1,179 +1,279 @@
 package data
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/buger/jsonparser"
+
+	"github.com/heed/heed/data/internal/table"
 )
 
-// A record is a row, or an object within one, whatever file it came from.
-type record map[string]json.RawMessage
+// The names that a turn's fields go by.
+var (
+	roleFields    = []string{"role", "from", "speaker"}
+	contentFields = []string{"content", "value", "text", "message", "parts"}
+)
 
-// get treats null as absent, since a table has no other way to leave a field out.
-func (r record) get(name string) json.RawMessage {
-	if value := r[name]; string(value) != "null" {
-		return value
+// callRole is ShareGPT's role for an assistant turn whose text is a tool call.
+const callRole = "function_call"
+
+// roleOf gives the role that chat templates know for a spelling of it, or "".
+func roleOf(spelling string) string {
+	switch strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(strings.TrimSpace(spelling))) {
+	case "system", "developer":
+		return "system"
+	case "user", "human", "prompter", "customer":
+		return "user"
+	case "assistant", "gpt", "chatgpt", "model", "bot", "chatbot", "ai", "agent", "bing", "bard":
+		return "assistant"
+	case "tool", "observation", "function", "ipython", "environment", "tool_response", "tool_result", "function_response", "function_result":
+		return "tool"
+	case callRole, "tool_call":
+		return callRole
 	}
-	return nil
+	return ""
 }
 
-// take is get, and removes the field.
-func (r record) take(name string) json.RawMessage {
-	defer delete(r, name)
-	return r.get(name)
+func isTurn(fields record) bool {
+	return fields.first(roleFields...) != "" && (fields.first(contentFields...) != "" || fields.first("tool_calls") != "")
 }
 
-// layoutColumns are the columns that parseEpisode reads.
-func layoutColumns() []string { return []string{"messages", "tools", "chat_template_kwargs"} }
+var turnsAsText = regexp.MustCompile(`^"\[(?:\s|\\[nrt])*\{(?:\s|\\[nrt])*(?:\\"|')role\b`)
 
-// parseEpisode reads a row in the `messages` layout. It is the one place that knows how rows are laid out.
-func parseEpisode(row record) (*Episode, error) {
-	if _, ok := row["messages"]; !ok {
-		return nil, unknownLayout(row)
+// holdsTurns tells turns from any other value, by the first of them.
+func holdsTurns(value rawValue) bool {
+	if !looksNested(value) {
+		return false
 	}
-	var e Episode
-	var messages, tools []json.RawMessage
-	if decode(row.get("messages"), &messages) != nil {
-		return nil, fmt.Errorf("`messages` must be a list of turns, not %s", excerpt(row["messages"]))
+	messages, err := turnsIn(value)
+	if err != nil { // turns that are cut off or malformed are no text to train on
+		return turnsAsText.Match(value[:min(len(value), 64)])
 	}
-	e.turns = make([]turn, len(messages))
-	for i, message := range messages {
-		if err := e.turns[i].parse(message); err != nil {
-			return nil, fmt.Errorf("messages[%d]: %w", i, err)
-		}
-	}
-	if decode(row.get("tools"), &tools) != nil {
-		return nil, fmt.Errorf("`tools` must be a list of schemas, not %s", excerpt(row["tools"]))
-	}
-	if len(tools) > 0 {
-		e.tools = marshal(tools)
-	}
-	if kwargs := row.get("chat_template_kwargs"); decode(kwargs, &e.kwargs) != nil {
-		return nil, fmt.Errorf("`chat_template_kwargs` must be an object, not %s", excerpt(kwargs))
-	}
-	return &e, nil
+	var first record
+	return len(messages) > 0 && decode(messages[0], &first) == nil && isTurn(first)
 }
 
-func unknownLayout(row record) error {
-	like := ""
-	for _, layout := range []struct{ column, name string }{
-		{"conversations", "ShareGPT"}, {"instruction", "Alpaca"}, {"chosen", "preference"}, {"completion", "prompt-completion"},
-	} {
-		if _, ok := row[layout.column]; ok {
-			like = fmt.Sprintf("; it looks like the %s layout, which heed does not read", layout.name)
-			break
-		}
-	}
-	return fmt.Errorf("no `messages` column among %q%s. Give each row `messages`, a list of {role, content}",
-		slices.Sorted(maps.Keys(row)), like)
-}
-
-func (t *turn) parse(message json.RawMessage) error {
+// turnsIn reads a list of turns, a single one, or an object with a list for each field, as older
+// versions of datasets store a sequence of objects.
+func turnsIn(value rawValue) (messages []rawValue, err error) {
 	var fields record
-	if json.Unmarshal(message, &fields) != nil || fields == nil {
-		return fmt.Errorf("a turn must be an object with `role` and `content`, not %s", excerpt(message))
+	if err = decode(value, &messages); err == nil || decode(value, &fields) != nil || !isTurn(fields) {
+		return messages, err
 	}
-	role := fields.take("role")
-	if role == nil && fields.get("from") != nil {
-		return errors.New("`from` and `value` are the ShareGPT layout, which heed does not read; use `role` and `content`")
+	var roles []rawValue
+	if json.Unmarshal(fields[fields.first(roleFields...)], &roles) != nil {
+		return []rawValue{marshal(fields)}, nil
 	}
+	turns := make([]record, min(len(roles), maxTurns+1))
+	for name := range fields {
+		var values []rawValue
+		if json.Unmarshal(fields[name], &values) != nil || len(values) != len(roles) {
+			return nil, err
+		}
+		for i := range turns {
+			if turns[i] == nil {
+				turns[i] = record{}
+			}
+			turns[i][name] = values[i]
+		}
+	}
+	for _, t := range turns {
+		messages = append(messages, marshal(t))
+	}
+	return messages, nil
+}
+
+func (p *rowParser) parseTurn(message rawValue) (t turn, err error) {
+	var fields record
+	if decode(message, &fields) != nil || fields == nil {
+		return t, table.Faultf(wrongType, "a turn must be an object with `role` and `content`, not %s", excerpt(message))
+	}
+	// A template tests whether a field is there, so null ones go.
+	maps.DeleteFunc(fields, func(_ string, value rawValue) bool { return string(value) == "null" })
+	role := fields.take(roleFields...)
 	if role == nil {
-		return errors.New("the turn has no `role`")
+		return t, table.Faultf("a turn with no role", "the turn has no `role`")
 	}
-	roles := []string{"system", "user", "assistant", "tool", "developer", "ipython", "function"}
-	if json.Unmarshal(role, &t.role) != nil || !slices.Contains(roles, t.role) {
-		return fmt.Errorf("unknown role %s; use system, user, assistant or tool", excerpt(role))
+	spelling, _ := asText(role)
+	if t.role = roleOf(spelling); t.role == "" {
+		return t, table.Faultf("an unknown role", "unknown role %s; use system, user, assistant or tool", excerpt(role))
 	}
-	content := fields.take("content")
-	if err := errors.Join(t.parseContent(content), t.parseFlags(fields), normalise(fields)); err != nil {
-		return err
+	content := fields.take(contentFields...)
+	if t.role == callRole {
+		if t.role = "assistant"; fields["tool_calls"] == nil && content != nil {
+			fields["tool_calls"], content = content, nil
+		}
+	}
+	if content == nil && t.isResponse() {
+		content = fields.take("refusal")
+	}
+	if err := cmp.Or(p.parseContent(&t, content, fields), t.parseFlags(fields), parseReasoning(fields), p.parseCalls(fields)); err != nil {
+		return t, err
 	}
 	if content == nil && fields["tool_calls"] == nil && fields["reasoning_content"] == nil {
-		return fmt.Errorf("the %s turn has no `content`", t.role)
+		return t, table.Faultf("a turn with no content", "the %s turn has no `content`", t.role)
 	}
 	if len(fields) > 0 {
 		t.extra = marshal(fields)
 	}
+	return t, nil
+}
+
+// parseContent joins the parts that are text. Those that are reasoning go into fields.
+func (p *rowParser) parseContent(t *turn, content rawValue, fields record) error {
+	var ok bool
+	if t.content, ok = asText(content); ok {
+		return nil
+	}
+	var parts []rawValue
+	if json.Unmarshal(content, &parts) != nil {
+		parts = []rawValue{content}
+	}
+	var text, reasoning strings.Builder
+	for i, raw := range parts {
+		kind, said, ok := readPart(raw)
+		switch {
+		case ok && (kind == "thinking" || kind == "reasoning"):
+			reasoning.WriteString(said)
+		case ok && (kind == "" || kind == "refusal" || strings.HasSuffix(kind, "text")):
+			text.WriteString(said)
+		case mediaPart.MatchString(kind):
+			p.note("left out the images, sound or files of {rows}; heed reads text only")
+		case t.role == "tool" && i == 0: // a result that is data, not parts
+			t.content = string(marshal(content))
+			return nil
+		case kind == "":
+			return mustBe("content", "text or a list of parts", content, nil)
+		default:
+			return table.Faultf("an unknown kind of content", "content[%d] is a part of type %q with no text that heed can read", i, excerpt([]byte(kind)))
+		}
+	}
+	if t.content = text.String(); reasoning.Len() > 0 && fields["reasoning_content"] == nil {
+		fields["reasoning_content"] = marshal(reasoning.String())
+	}
 	return nil
 }
 
-func (t *turn) parseContent(content json.RawMessage) error {
-	if content == nil || json.Unmarshal(content, &t.content) == nil {
-		return nil
+var mediaPart = regexp.MustCompile(`^(?:input_)?(?:image|audio|video|file|document)(?:_url)?$`)
+
+// readPart returns a part's type, and its text if it has any.
+func readPart(raw rawValue) (kind, text string, ok bool) {
+	var part record
+	if json.Unmarshal(raw, &part) != nil || part == nil {
+		return "", text, raw[0] == '"' && json.Unmarshal(raw, &text) == nil
 	}
-	var parts []struct {
-		Type string
-		Text *string
+	kind, _ = asText(part.get("type"))
+	names := []string{"text"}
+	if kind != "" {
+		names = append(names, kind, "value", "content")
 	}
-	if json.Unmarshal(content, &parts) != nil {
-		return fmt.Errorf("`content` must be text or a list of text parts, not %s", excerpt(content))
-	}
-	for i, part := range parts {
-		if part.Text == nil || part.Type != "" && !strings.HasSuffix(part.Type, "text") {
-			return fmt.Errorf("content[%d] is a part of type %q with no text to train on; heed reads text only", i, part.Type)
-		}
-		t.content += *part.Text
-	}
-	return nil
+	said := part.take(names...)
+	ok = said != nil && json.Unmarshal(said, &text) == nil
+	return kind, text, ok
 }
 
 // parseFlags honours the fields by which other trainers switch a turn's loss off.
 func (t *turn) parseFlags(fields record) error {
+	const cause = "a loss flag that cannot be honoured"
 	t.trained = t.isResponse()
-	for _, name := range []string{"loss", "weight", "loss_weight", "loss_mask", "train", "training"} {
-		flag := fields.take(name)
-		var value any
-		if flag == nil || json.Unmarshal(flag, &value) != nil {
-			continue
-		}
-		switch value {
-		case false, 0.0:
+	for _, name := range fields.find("loss", "weight", "loss_weight", "loss_mask", "train", "training") {
+		flag := fields[name]
+		delete(fields, name)
+		switch text, _ := asText(flag); strings.ToLower(text) {
+		case "false", "0", "0.0":
 			t.trained = false
-		case true, 1.0:
+		case "true", "1", "1.0":
 			if !t.isResponse() {
-				return fmt.Errorf("`%s` asks to train on a %s turn, but only assistant turns are trained; remove it", name, t.role)
+				return table.Faultf(cause, "`%s` asks to train on a %s turn, but only assistant turns are trained by a flag; "+
+					"remove it, and set assistant_only_loss: false to train on every turn", name, t.role)
 			}
 		default:
-			return fmt.Errorf("`%s` is %s, but a turn is either trained or not; use 1 or 0, true or false", name, excerpt(flag))
+			return table.Faultf(cause, "`%s` is %s, but a turn is either trained or not; use 1 or 0, true or false", name, excerpt(flag))
 		}
 	}
 	return nil
 }
 
-// normalise leaves a turn's other fields as templates expect them. A template tests whether a field is
-// there, so empty ones go.
-func normalise(fields record) error {
-	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
-	if fields["function_call"] != nil {
-		return errors.New("chat templates do not read `function_call`; write it as `tool_calls`")
-	}
+// parseReasoning leaves any reasoning under the name that templates read.
+func parseReasoning(fields record) error {
 	var reasoning string
 	for _, name := range []string{"reasoning_content", "reasoning", "thinking"} {
 		value := fields.take(name)
 		if value != nil && reasoning == "" && json.Unmarshal(value, &reasoning) != nil {
-			return fmt.Errorf("`%s` must be text, not %s", name, excerpt(value))
+			return mustBe(name, "text", value, nil)
 		}
 	}
 	if reasoning != "" {
 		fields["reasoning_content"] = marshal(reasoning)
 	}
-	var calls []json.RawMessage
-	if value := fields.take("tool_calls"); decode(value, &calls) != nil {
-		return fmt.Errorf("`tool_calls` must be a list, not %s", excerpt(value))
+	return nil
+}
+
+// parseCalls leaves the tool calls as transformers asks for them: each a `function` with an object of arguments.
+// A server too parses arguments that come as a string, which most templates would quote a second time.
+func (p *rowParser) parseCalls(fields record) error {
+	value, single := fields.take("tool_calls"), fields.take("function_call")
+	if value == nil {
+		value = single
+	}
+	calls, err := objectsIn(value)
+	if err != nil {
+		return table.Faultf(badToolCall, "%v", mustBe("tool_calls", "a list of calls", value, err))
 	}
 	for i, call := range calls {
 		if toolName(call) == "" {
-			return fmt.Errorf("tool_calls[%d] names no function", i)
+			return table.Faultf(badToolCall, "tool_calls[%d] names no function", i)
+		}
+		if _, kind, _, _ := jsonparser.Get(call, "function"); kind != jsonparser.Object {
+			call = fmt.Appendf(nil, `{"type":"function","function":%s}`, call)
+		}
+		var parsed struct{ Function record }
+		_ = json.Unmarshal(call, &parsed) // toolName has read it
+		given, arguments := parsed.Function.get("arguments"), rawValue("{}")
+		if given == nil {
+			given = parsed.Function.get("parameters")
+		}
+		// Text that is no object is what the model said, however wrong.
+		if decode(given, &arguments) != nil || arguments[0] != '{' {
+			arguments = given
+		} else if given != nil && given[0] == '"' {
+			p.note("parsed the tool calls' `arguments`, which are strings of JSON, in {rows}, as a server does before the chat template")
+		}
+		if calls[i], err = jsonparser.Set(call, arguments, "function", "arguments"); err != nil || !json.Valid(calls[i]) {
+			return table.Faultf(badToolCall, "tool_calls[%d] is malformed", i)
 		}
 	}
 	if len(calls) > 0 {
 		fields["tool_calls"] = marshal(calls)
 	}
 	return nil
+}
+
+// objectsIn reads a list of objects or a single one. The list, or each object, may be a string of JSON.
+func objectsIn(value rawValue) ([]rawValue, error) {
+	var whole rawValue
+	var objects []rawValue
+	if err := decode(value, &whole); err != nil || whole == nil {
+		return nil, err
+	}
+	if json.Unmarshal(whole, &objects) != nil {
+		objects = []rawValue{whole}
+	}
+	for i, object := range objects {
+		var parsed rawValue
+		if err := decode(object, &parsed); err != nil || parsed == nil || parsed[0] != '{' {
+			return nil, cmp.Or(err, errors.New("not an object"))
+		}
+		objects[i] = slices.Clip(parsed)
+	}
+	return objects, nil
 }
 
 // toolName is the function's name in a tool call or a schema, or "".
@@ -185,38 +285,5 @@ func toolName(tool []byte) string {
 	if json.Unmarshal(tool, &named) != nil {
 		return ""
 	}
-	if named.Function.Name != "" {
-		return named.Function.Name
-	}
-	return named.Name
-}
-
-// decode reads a nested value, which tables often hold as a string of JSON. An absent one leaves into alone.
-func decode(value json.RawMessage, into any) error {
-	var text string
-	if len(value) > 0 && value[0] == '"' && json.Unmarshal(value, &text) == nil {
-		value = json.RawMessage(text)
-	}
-	if len(value) == 0 {
-		return nil
-	}
-	return json.Unmarshal(value, into)
-}
-
-// marshal encodes strings, and JSON that has been parsed once already; neither can fail.
-func marshal(value any) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
-}
-
-// excerpt is the start of a value, for a message.
-func excerpt(value []byte) string {
-	const most = 60
-	if len(value) > most {
-		return strings.ToValidUTF8(string(value[:most]), "") + "..."
-	}
-	return string(value)
+	return cmp.Or(named.Function.Name, named.Name)
 }

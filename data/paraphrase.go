@@ -1,17 +1,16 @@
 package data
 
 import (
-	"bufio"
-	"bytes"
-	"compress/gzip"
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
+
+	"github.com/heed/heed/data/internal/table"
 )
 
 // Paraphrase is a row of a table of other wordings.
@@ -24,55 +23,31 @@ type Paraphrase struct {
 // wordingColumns are the names that a table may give its wordings. The last is ALFRED's.
 func wordingColumns() []string { return []string{"paraphrases", "paraphrase", "human_task_descs"} }
 
-// ReadParaphrases reads a Parquet or JSONL file, gzipped or not, whose rows have a task and its other wordings.
-func ReadParaphrases(path string) (table []Paraphrase, err error) {
-	text, err := readUnzipped(path)
-	if err == nil {
-		err = refuseFormat(text)
+// ReadParaphrases reads a file, in any format that [ReadFiles] does, whose rows have a task and its other wordings.
+func ReadParaphrases(path string) (rows []Paraphrase, err error) {
+	columns := append(wordingColumns(), "task", "game")
+	options := table.Options{
+		Wanted: func([]string) []string { return columns },
+		Known:  func(column string) bool { return slices.Contains(columns, column) },
 	}
-	add := func(row record, line int, err error) error {
-		var p Paraphrase
-		if err == nil {
-			p, err = parseParaphrase(row)
-		}
-		switch {
-		case err != nil && line > 0:
-			return fmt.Errorf("line %d: %w", line, err)
+	_, err = table.Read(context.Background(), path, options, func(row table.Row) error {
+		p, err := parseParaphrase(row.Cells)
+		switch err = cmp.Or(row.Err, err); {
+		case err != nil && row.Line > 0:
+			return fmt.Errorf("line %d: %w", row.Line, err)
 		case err != nil:
-			return fmt.Errorf("row %d: %w", len(table), err)
+			return fmt.Errorf("row %d: %w", len(rows), err)
 		}
-		table = append(table, p)
+		rows = append(rows, p)
 		return nil
-	}
-	switch {
-	case err != nil:
-	case bytes.HasPrefix(text, []byte(parquetMagic)):
-		err = readParquet(bytes.NewReader(text), int64(len(text)), append(wordingColumns(), "task", "game"), add)
-	default:
-		err = readJSONL(bufio.NewReader(bytes.NewReader(text)), add)
-	}
-	if err == nil && len(table) == 0 {
+	})
+	if err == nil && len(rows) == 0 {
 		err = errors.New("the table has no rows")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return table, nil
-}
-
-func readUnzipped(path string) ([]byte, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	in, err := gzip.NewReader(bytes.NewReader(text))
-	if err != nil { // not gzip
-		return text, nil
-	}
-	if text, err = io.ReadAll(in); err != nil {
-		return nil, fmt.Errorf("the gzip file is damaged: %w; copy or download it again", err)
-	}
-	return text, nil
+	return rows, nil
 }
 
 func parseParaphrase(row record) (p Paraphrase, err error) {

@@ -1,7 +1,5 @@
 package data
 
-import "fmt"
-
 // Plan is how an episode is cut to fit. It holds no tokens, so a whole data set's plans fit in memory.
 type Plan struct {
 	Windows   int // stretches of the episode that are trained; 0 if it has no step, or none fits; stepwise, at most 1
@@ -20,10 +18,11 @@ type Plan struct {
 }
 
 // Plan renders the episode to check it and to decide its windows. Call [Episode.FindTask] first.
+// Its error is a *[BadRow].
 func (r *Renderer) Plan(e *Episode) (*Plan, error) {
 	p := planner{Plan: &Plan{renderer: r, episode: e}, encoder: r.newEncoder()}
 	if err := p.plan(); err != nil {
-		return nil, fmt.Errorf("%s: %w", e.Where, err)
+		return nil, newBadRow(e.Where, err)
 	}
 	shortened := map[int]bool{}
 	for _, w := range p.windows {
@@ -46,7 +45,7 @@ func (p *Plan) Sequences(swap string) ([]*Sequence, error) {
 	for _, w := range p.windows {
 		t, err := p.tokenise(c, w, swap)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", p.episode.Where, err)
+			return nil, newBadRow(p.episode.Where, err)
 		}
 		sequences = append(sequences, t.sequences...)
 	}

@@ -61,7 +61,7 @@ func TestParaphraseTables(t *testing.T) {
 		Paraphrase string `parquet:"paraphrase"`
 	}
 	check(t, parquet.Write(&columns, []row{{"heat egg", "卵を温めて"}}))
-	for _, text := range [][]byte{[]byte(good), zipped.Bytes(), columns.Bytes()} {
+	for _, text := range [][]byte{[]byte(good), zipped.Bytes(), columns.Bytes(), []byte("task,paraphrase\nheat egg,卵を温めて")} {
 		table, err := read(text)
 		if diff := cmp.Diff([]data.Paraphrase{{Task: "heat egg", Wordings: []string{"卵を温めて"}}}, table); diff != "" {
 			t.Errorf("%v\n%s", err, diff)
@@ -71,8 +71,7 @@ func TestParaphraseTables(t *testing.T) {
 		`line 2: a row needs ` + "`task` and `paraphrases`" + `, but its columns are ["other" "task"]`: good + `{"task": "a", "other": "b"}`,
 		"line 1: `task` must be the task as text":                                                      `{"task": null, "paraphrases": "b"}`,
 		"`paraphrases` must hold text or a list":                                                       `{"task": "a", "paraphrases": [1]}`,
-		"does not read CSV":                                                                            "task,paraphrase\na,b",
-		"the gzip file is damaged":                                                                     zipped.String()[:zipped.Len()-6],
+		"the gzip file is cut off":                                                                     zipped.String()[:zipped.Len()-6],
 		"the table has no rows":                                                                        "\n",
 	} {
 		_, err := read([]byte(text))

@@ -1,194 +1,191 @@
 package data
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/data/internal/table"
+	"github.com/heed/heed/internal/datafiles"
 )
 
 // Set is a data set, read into memory.
 type Set struct {
 	Episodes []*Episode
+	Rows     int      // the episodes, and the bad rows that were skipped
 	Files    []string // in the order read
-	Ignored  []string // files in the folder that look like data, but are not named as Parquet or JSONL
+	Ignored  []string // JSON or CSV files beside the data that hold something else
 	Columns  []string // every column that any row has, sorted
-	Digest   string   // of the files' content; their names and times play no part
+	Notes    []Note
+	Digest   string // of the files' content; their names and times play no part
 }
 
-// Read loads the episodes in a file, a folder or the files that a glob matches. Each file is Parquet or
-// JSONL, told by its content. The named columns are kept for [Episode.Column]. A bad row is an error.
+// A Note counts the rows that were read in some way that their author should know of.
+type Note struct {
+	Text  string // a sentence in which {rows} stands for their number
+	Rows  int
+	First string // where the first is
+}
+
+// ReadOptions says how rows become episodes. With the zero value each row's layout is told from its content.
+type ReadOptions struct {
+	// Messages, Prompt and Completion name the columns to read, where the content leaves it open.
+	Messages, Prompt, Completion string
+	// Prompts leaves out each row's final response, so that a model can give its own.
+	Prompts bool
+	// TrainPrompt trains the prompt of a row that has a prompt and a completion as a conversation's turns would be.
+	TrainPrompt bool
+
+	Keep    []string // the columns for [Episode.Column]
+	KeepAll bool
+	Only    []string // unless it is nil, rows are taken to have no other columns
+
+	FirstRow int           // the number of the first row
+	Skip     func(*BadRow) // is told of each bad row; if it is nil, a bad row is an error
+}
+
+// Read loads the training episodes of a file, a folder or a glob. The named columns are kept for [Episode.Column].
 func Read(ctx context.Context, path string, columns ...string) (*Set, error) {
-	r := setReader{keep: columns, seen: map[string]bool{}}
-	if err := r.set.find(path); err != nil {
+	found, err := datafiles.Find(ctx, datafiles.Source{Path: path}, datafiles.Train, nil)
+	if err != nil {
 		return nil, err
 	}
+	return ReadFiles(ctx, found.Files, ReadOptions{Keep: columns})
+}
+
+// ReadFiles loads the episodes in Parquet, JSONL, JSON or CSV files, which may be packed with gzip or zstd.
+// It is an error if they have no rows.
+func ReadFiles(ctx context.Context, files []string, o ReadOptions) (*Set, error) {
+	r := setReader{ReadOptions: o, seen: map[string]bool{}}
 	digest := sha256.New()
-	for _, file := range r.set.Files {
-		sum, err := r.readFile(ctx, file)
-		if err != nil {
+	for _, file := range files {
+		sum, err := r.readFile(ctx, file, datafiles.MayBeMetadata(file, files))
+		_, placed := errors.AsType[*BadRow](err)
+		switch {
+		case err == errMetadata:
+			r.set.Ignored = append(r.set.Ignored, file)
+		case placed:
+			return nil, err
+		case err != nil:
 			return nil, fmt.Errorf("%s: %w", file, err)
+		default:
+			r.set.Files = append(r.set.Files, file)
+			digest.Write(sum)
 		}
-		digest.Write(sum)
 	}
-	if len(r.set.Episodes) == 0 {
-		return nil, fmt.Errorf("%s: the data set is empty: it has no rows", path)
+	if r.set.Rows == 0 {
+		return nil, fmt.Errorf("%s: the data set is empty: it has no rows", strings.Join(files[:min(len(files), 3)], ", "))
 	}
 	r.set.Columns = slices.Sorted(maps.Keys(r.seen))
 	r.set.Digest = hex.EncodeToString(digest.Sum(nil))
 	return &r.set, nil
 }
 
-// find lists the files that path names.
-func (s *Set) find(path string) error {
-	matches := []string{path}
-	if _, err := os.Stat(path); err != nil {
-		switch {
-		case strings.Contains(path, "**"):
-			return fmt.Errorf("%s: ** is not supported; name the folder, which is searched to any depth", path)
-		case strings.ContainsAny(path, "*?["):
-			if matches, err = filepath.Glob(path); len(matches) == 0 {
-				return errors.Join(fmt.Errorf("%s: no file matches", path), err)
-			}
-		case errors.Is(err, fs.ErrNotExist):
-			return fmt.Errorf("%s: no such file or folder; a data set is a local Parquet or JSONL file, a folder or a glob", path)
-		default:
-			return err
-		}
-	}
-	for _, match := range matches {
-		if info, err := os.Stat(match); err != nil || !info.IsDir() {
-			s.Files = append(s.Files, match)
-		} else if err := s.findIn(match); err != nil {
-			return err
-		}
-	}
-	if len(s.Files) == 0 {
-		return fmt.Errorf("%s: the folder holds no .parquet or .jsonl file", path)
-	}
-	return nil
+type setReader struct {
+	ReadOptions
+	set  Set
+	seen map[string]bool
 }
 
-func (s *Set) findIn(folder string) error {
-	return fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
+var errMetadata = errors.New("the file holds no episodes")
+
+// readFile adds a file's episodes, and returns a hash of its content.
+func (r *setReader) readFile(ctx context.Context, path string, mayBeMetadata bool) ([]byte, error) {
+	first := r.set.Rows
+	add := func(row table.Row, note string) error {
+		where := fmt.Sprintf("%s: row %d", path, r.FirstRow+r.set.Rows)
+		if row.Line > 0 {
+			where += fmt.Sprintf(" (line %d)", row.Line)
+		} else if r.FirstRow+first > 0 {
+			where += fmt.Sprintf(" (row %d of this file)", r.set.Rows-first)
+		}
+		err := row.Err
+		if err == nil {
+			err = r.add(row, where, note)
+		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", folder, err)
+			bad := newBadRow(where, err)
+			if mayBeMetadata && r.set.Rows == first && bad.Cause == noLayout {
+				return errMetadata
+			}
+			if r.Skip == nil {
+				return bad
+			}
+			r.Skip(bad)
 		}
-		hidden := name != "." && strings.HasPrefix(entry.Name(), ".")
-		if entry.IsDir() && (hidden || rundir.IsRun(filepath.Join(folder, name))) { // a run's logs are JSONL too
-			return fs.SkipDir
-		}
-		if hidden || entry.IsDir() {
-			return nil
-		}
-		switch strings.ToLower(filepath.Ext(name)) {
-		case ".parquet", ".jsonl", ".ndjson":
-			s.Files = append(s.Files, filepath.Join(folder, name))
-		case ".json", ".csv", ".tsv", ".arrow", ".gz", ".zst":
-			s.Ignored = append(s.Ignored, filepath.Join(folder, name))
+		r.set.Rows++
+		return nil
+	}
+	return table.Read(ctx, path, table.Options{Wanted: r.wanted, Known: r.knows}, func(row table.Row) error {
+		rows, note := r.unwrap(row)
+		for _, row := range rows {
+			if err := add(row, note); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
 }
 
-type setReader struct {
-	set  Set
-	keep []string
-	seen map[string]bool
-}
-
-// A rowFunc receives each row of a file, or what is wrong with it. line is 0 in a file without lines.
-type rowFunc func(row record, line int, err error) error
-
-// readFile adds a file's episodes, and returns a hash of its content.
-func (r *setReader) readFile(ctx context.Context, path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer file.Close()
-	hash := sha256.New()
-	in := bufio.NewReaderSize(io.TeeReader(file, hash), 1<<16)
-	head, err := in.Peek(64)
-	if err != nil && err != io.EOF {
-		return nil, err
-	}
-	if err := refuseFormat(head); err != nil {
-		return nil, err
-	}
-
-	first := len(r.set.Episodes)
-	add := func(row record, line int, err error) error {
-		n := len(r.set.Episodes)
-		place := fmt.Sprintf("row %d", n)
-		if line > 0 {
-			place += fmt.Sprintf(" (line %d)", line)
-		} else if first > 0 {
-			place += fmt.Sprintf(" (row %d of this file)", n-first)
-		}
-		if err == nil {
-			err = r.add(row, path+": "+place)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", place, err)
-		}
-		return ctx.Err()
-	}
-	if !bytes.HasPrefix(head, []byte(parquetMagic)) {
-		err = readJSONL(in, add)
-		return hash.Sum(nil), err
-	}
-	size, err := io.Copy(io.Discard, in)
-	if err != nil {
-		return nil, err
-	}
-	return hash.Sum(nil), readParquet(file, size, append(layoutColumns(), r.keep...), add)
-}
-
-func (r *setReader) add(row record, where string) error {
-	e, err := parseEpisode(row)
+func (r *setReader) add(raw table.Row, where, note string) error {
+	row, err := asRecord(raw)
 	if err != nil {
 		return err
 	}
-	e.Row, e.Where, e.columns = len(r.set.Episodes), where, record{}
+	if r.Only != nil {
+		maps.DeleteFunc(row, func(name string, _ rawValue) bool { return !slices.Contains(r.Only, name) })
+	}
+	p := rowParser{ReadOptions: &r.ReadOptions, row: row}
+	if err := p.parse(); err != nil {
+		return err
+	}
+	e := p.episode
+	e.Row, e.Where, e.columns = r.FirstRow+r.set.Rows, where, record{}
 	for name, value := range row {
-		r.seen[name] = true
-		if slices.Contains(r.keep, name) {
+		if r.seen[name] = true; r.keeps(name) {
 			e.columns[name] = value
 		}
 	}
 	r.set.Episodes = append(r.set.Episodes, e)
+	for _, text := range append(p.notes, note) {
+		r.note(text, where)
+	}
 	return nil
 }
 
-// refuseFormat names the files that people take for data, and heed cannot read.
-func refuseFormat(head []byte) error {
-	if len(head) == 0 {
-		return errors.New("the file is empty")
+func (r *setReader) note(text, where string) {
+	const most = 20 // rows may each name their columns differently
+	if i := slices.IndexFunc(r.set.Notes, func(n Note) bool { return n.Text == text }); i >= 0 {
+		r.set.Notes[i].Rows++
+	} else if text != "" && len(r.set.Notes) < most {
+		r.set.Notes = append(r.set.Notes, Note{text, 1, where})
 	}
-	for _, format := range []struct{ magic, problem string }{
-		{"version https://git-lfs", "this is a Git LFS pointer, not the data; fetch it with `git lfs pull`"},
-		{"\x1f\x8b", "this is a gzip file; unpack it first"},
-		{"\x28\xb5\x2f\xfd", "this is a zstd file; unpack it first"},
-		{"PK\x03\x04", "this is a zip archive or a spreadsheet; heed reads Parquet and JSONL"},
-		{"ARROW1", "this is an Arrow file; write it as Parquet"},
-		{"\xff\xff\xff\xff", "this is an Arrow file; write it as Parquet"},
-	} {
-		if bytes.HasPrefix(head, []byte(format.magic)) {
-			return errors.New(format.problem)
-		}
+}
+
+func (o *ReadOptions) keeps(column string) bool { return o.KeepAll || leadsInto(column, o.Keep...) }
+
+// knows reports whether a column may hold part of an episode.
+func (o *ReadOptions) knows(column string) bool {
+	return leadsInto(column, o.Messages, o.Prompt, o.Completion) || slices.Contains(layoutColumns, strings.ToLower(column))
+}
+
+// wanted spares the reading of other columns where a conversation need not be looked for in them.
+func (o *ReadOptions) wanted(columns []string) []string {
+	if !slices.Contains(columns, "messages") && !slices.Contains(columns, o.Messages) {
+		return columns
 	}
-	return nil
+	return slices.DeleteFunc(columns, func(column string) bool { return !o.keeps(column) && !o.knows(column) })
+}
+
+// leadsInto reports whether one of the paths is the column, or a field within it.
+func leadsInto(column string, paths ...string) bool {
+	return column != "" && slices.ContainsFunc(paths, func(path string) bool {
+		rest, ok := strings.CutPrefix(path, column)
+		return ok && (rest == "" || rest[0] == '.')
+	})
 }

@@ -74,25 +74,18 @@ func TestABadFileIsNamedWithItsPlaceAndCause(t *testing.T) {
 		string(parquet[:len(parquet)/2]):               "cut off",
 		"PAR1":                                         "cut off",
 		"\x1f\x8b\x08":                                 "gzip",
-		"task,reply\ngo,ok\n":                          "CSV",
-		"[" + goodLine + "]":                           "JSON array",
-		`{"conversations":[]}`:                         "ShareGPT",
-		`{"instruction":"a","output":"b"}`:             "Alpaca",
+		"task,reply\ngo,ok\n":                          "found no conversation or prompt",
 		`{"messages":"hello"}`:                         "must be a list",
 
 		goodLine + "\n\n" + goodLine[:30]:                       place + "invalid JSON",
 		second(`{"role":"user","content":"caf` + "\xe9" + `"}`): place + "the text is not valid UTF-8",
-		second(`null`):                                            place + "messages[0]: a turn must be an object",
-		second(`{"from":"human","value":"a"}`):                    "ShareGPT",
-		second(`{"role":"gpt","content":"a"}`):                    `unknown role "gpt"`,
+		second(`null`): place + "messages[0]: a turn must be an object",
+		second(`{"role":"narrator","content":"a"}`):               `unknown role "narrator"`,
 		second(`{"role":"assistant","content":null}`):             "no `content`",
-		second(`{"role":"user","content":3}`):                     "must be text",
-		second(`{"role":"user","content":[{"type":"image"}]}`):    `type "image"`,
 		second(`{"role":"assistant","content":"a","weight":0.5}`): "`weight` is 0.5",
 		second(`{"role":"assistant","content":"a","loss":[1]}`):   "`loss` is [1]",
 		second(`{"role":"user","content":"a","loss":true}`):       "only assistant turns are trained",
 		second(`{"role":"assistant","tool_calls":[{}]}`):          "names no function",
-		second(`{"role":"assistant","function_call":{}}`):         "write it as `tool_calls`",
 	} {
 		path := writeFile(t, t.TempDir(), "bad", content)
 		_, err := data.Read(t.Context(), path)
@@ -118,7 +111,7 @@ func TestDamagedParquetIsAnErrorAndNeverAPanic(t *testing.T) {
 
 func TestAFolderOrGlobIsOneDataSet(t *testing.T) {
 	dir := t.TempDir()
-	for _, name := range []string{"b[1].jsonl", "a/x.jsonl", ".cache/x.jsonl", "README.md", "more.csv"} {
+	for _, name := range []string{"b[1].jsonl", "a/x.jsonl", ".cache/x.jsonl", "README.md", "more.txt"} {
 		writeFile(t, dir, name, goodLine)
 	}
 	for path, want := range map[string]int{dir: 2, dir + "/*.jsonl": 1, dir + "/b[1].jsonl": 1, dir + "/[ab]*": 2} {
@@ -128,8 +121,8 @@ func TestAFolderOrGlobIsOneDataSet(t *testing.T) {
 	}
 	set, err := data.Read(t.Context(), dir)
 	check(t, err)
-	if want := filepath.Join(dir, "b[1].jsonl") + ": row 1 (line 1)"; set.Episodes[1].Where != want || len(set.Ignored) != 1 {
-		t.Errorf("got %q, and ignored %q; want %q, and more.csv", set.Episodes[1].Where, set.Ignored, want)
+	if want := filepath.Join(dir, "b[1].jsonl") + ": row 1 (line 1)"; set.Episodes[1].Where != want {
+		t.Errorf("got %q, want %q", set.Episodes[1].Where, want)
 	}
 	for path, want := range map[string]string{dir + "/*.parquet": "no file matches", dir + "/x": "no such file", t.TempDir(): "holds no"} {
 		_, err := data.Read(t.Context(), path)

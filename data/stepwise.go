@@ -2,10 +2,11 @@ package data
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/heed/heed/data/internal/table"
 )
 
 // AdmissibleColumn is the column in which the stepwise format looks for a list of actions for each response.
@@ -16,7 +17,7 @@ func (e *Episode) readAdmissible() error {
 	var lists [][]string
 	value := e.Column(AdmissibleColumn)
 	if decode(value, &lists) != nil {
-		return fmt.Errorf("`%s` must hold a list of texts for each assistant turn, not %s", AdmissibleColumn, excerpt(value))
+		return table.Faultf(wrongType, "`%s` must hold a list of texts for each assistant turn, not %s", AdmissibleColumn, excerpt(value))
 	}
 	if len(lists) == 0 {
 		return nil
@@ -31,7 +32,7 @@ func (e *Episode) readAdmissible() error {
 		}
 	}
 	if n != len(lists) {
-		return fmt.Errorf("`%s` must hold a list for each of the %d assistant turns, but has %d", AdmissibleColumn, n, len(lists))
+		return table.Faultf("a wrong number of lists of actions", "`%s` must hold a list for each of the %d assistant turns, but has %d", AdmissibleColumn, n, len(lists))
 	}
 	delete(e.columns, AdmissibleColumn)
 	return nil

@@ -1,7 +1,6 @@
 package data
 
 import (
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
@@ -17,7 +16,7 @@ const (
 	NoTask      TaskSource = iota
 	FromColumn             // a column of the data set
 	FromPattern            // the user's pattern
-	FromWording            // the usual wording of ALFWorld, ScienceWorld or WebShop
+	FromWording            // the usual wording of ALFWorld, ScienceWorld or WebShop, or Alpaca's instruction
 	Guessed                // the first user turn
 	NotInPrompt            // a column gave it, but no prompt holds that text, so it cannot be tagged or swapped
 )
@@ -32,12 +31,9 @@ var (
 // or its first group, if it has any), else the usual wordings, else the first user turn. Either argument
 // may be empty. Every occurrence of the task outside the responses is then tagged, and swapped.
 func (e *Episode) FindTask(column string, pattern *regexp.Regexp) error {
-	var task string
-	if value := e.Column(column); value != nil && json.Unmarshal(value, &task) != nil {
-		if value[0] == '{' || value[0] == '[' {
-			return fmt.Errorf("%s: column %q must hold the task as text, not %s", e.Where, column, excerpt(value))
-		}
-		task = string(value)
+	task, ok := asText(e.Column(column))
+	if !ok {
+		return &BadRow{e.Where, wrongType, fmt.Errorf("column %q must hold the task as text, not %s", column, excerpt(e.Column(column)))}
 	}
 	for i := range e.turns {
 		e.turns[i].tasks = nil
@@ -59,7 +55,11 @@ func (e *Episode) locateTask() (found bool) {
 }
 
 // prompts are the turns before the last trained response: those that some step reads.
+// Of a row that is only a prompt, they are all its turns.
 func (e *Episode) prompts() []turn {
+	if e.unanswered {
+		return e.turns
+	}
 	steps := e.steps()
 	if len(steps) == 0 {
 		return nil
@@ -81,6 +81,9 @@ func (e *Episode) searchTask(pattern *regexp.Regexp) (string, TaskSource) {
 		if task := taskByWording(prompts, wording); task != "" {
 			return task, FromWording
 		}
+	}
+	if e.instruction != "" {
+		return e.instruction, FromWording
 	}
 	for _, t := range prompts {
 		if task := strings.TrimSpace(t.content); t.role == "user" && task != "" {

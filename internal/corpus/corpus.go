@@ -58,7 +58,7 @@ func Sequences(examples []Example) []*data.Sequence {
 type Counts struct {
 	Rows, Training, HeldOut int
 	SetAside                int // for the probe set
-	Skipped                 int // with no step to train, or none that fits
+	Skipped                 int // bad, with no step to train, or with none that fits
 
 	Split, Windows int // training rows with more than one window, and their windows
 	Shortened      int // observations in training rows
@@ -68,6 +68,8 @@ type Counts struct {
 // Corpus is a job's data. It is safe for concurrent use.
 type Corpus struct {
 	rows        []*row // for training, in the order of the data set
+	validation  []*row
+	everything  bool // the loss is on more than the responses
 	swaps       *swapper
 	games       *library
 	filter      bool // the counterfactual filter is on
@@ -100,7 +102,7 @@ func Load(ctx context.Context, job *configs.Job, tok *tokenizer.Tokenizer, conte
 	if job.Probe.Dataset == "" {
 		columns = append(columns, probeColumns(job)...)
 	}
-	set, err := l.read(ctx, job.Dataset, columns...)
+	set, err := l.readSplit(ctx, Training, columns...)
 	if err != nil {
 		return nil, err
 	}
@@ -113,12 +115,17 @@ func Load(ctx context.Context, job *configs.Job, tok *tokenizer.Tokenizer, conte
 		return nil, err
 	}
 	c := &Corpus{rows: usable(all), seed: uint64(job.Seed), batch: job.BatchSize * job.Accumulation, fingerprint: set.Digest}
-	c.games, c.filter = &library{source: job.Env.Games}, filter
+	c.games, c.filter, c.everything = &library{source: job.Env.Games}, filter, job.TrainsEveryTurn()
 	if len(c.rows) == 0 {
 		return nil, l.nothingLeft(job.Dataset, all)
 	}
-	c.counts = Counts{Rows: len(set.Episodes), HeldOut: len(held), Skipped: len(all) - len(c.rows)}
+	c.counts = Counts{Rows: set.Rows, HeldOut: len(held), Skipped: set.Rows - len(held) - len(c.rows)}
 	c.notices = append(set.notices, l.notices(all)...)
+	if job.Validates() {
+		if err := c.loadValidation(ctx, l); err != nil {
+			return nil, err
+		}
+	}
 	c.probe = ProbeSet{Tokenizer: tok, Renderer: l.renderer}
 	m := caseMaker{loader: l, games: c.games, strict: filter}
 	if job.Probe.Dataset == "" { // a file alone decides its cases, so that `heed probe` makes the same ones for any model
@@ -199,7 +206,7 @@ func (c *Corpus) Batch(step int) ([]Example, error) {
 func (c *Corpus) Example(i int) (Example, error) { return c.example(c.rows[i], 0) }
 
 func (c *Corpus) example(r *row, epoch int) (Example, error) {
-	e, err := r.example()
+	e, err := c.trained(r)
 	if err != nil || c.swaps == nil {
 		return e, err
 	}

@@ -9,12 +9,16 @@ import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/perturb"
 	"github.com/heed/heed/env/alfworld"
+	"github.com/heed/heed/internal/games"
 )
 
 // replayGames plays the subjects again in their games, for the admissible commands and the expert. Games that are
 // missing or do not fit their rows are an error under the filter, and otherwise a notice.
 func (m *caseMaker) replayGames(ctx context.Context) (err error) {
-	played := slices.DeleteFunc(slices.Clone(m.subjects), func(s *subject) bool { return s.episode.Column(gameColumn) == nil })
+	played := slices.DeleteFunc(slices.Clone(m.subjects), func(s *subject) bool {
+		c, _ := readCell(s.episode, gameColumn) // fetching reports a wrong value
+		return s.episode.Column(gameColumn) == nil || games.IsRemote(c.text)
+	})
 	if len(played) == 0 {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/env/alfworld"
+	"github.com/heed/heed/internal/games"
 )
 
 const gameColumn = "game"
@@ -26,7 +27,10 @@ type library struct {
 // nameOf is the row's game as the loader knows it, or "".
 func (l *library) nameOf(e *data.Episode) (string, error) {
 	c, err := readCell(e, gameColumn)
-	if err != nil || c.text == "" || alfworld.IsHouse(c.text) || l.source == "" || alfworld.IsHouse(l.source) {
+	if games.IsRemote(c.text) {
+		return "", fmt.Errorf("%s: task_perturbation.counterfactual needs ALFWorld's expert, and %q was played on an OpenEnv server", e.Where, c.text)
+	}
+	if err != nil || c.text == "" || alfworld.IsHouse(c.text) || l.source == "" || alfworld.IsHouse(l.source) || games.IsRemote(l.source) {
 		return c.text, err
 	}
 	switch {
@@ -70,13 +74,13 @@ func (l *library) fetch(ctx context.Context, episodes []*data.Episode) error {
 			names = append(names, name)
 		}
 	}
-	games, err := l.loader.LoadEach(ctx, names)
+	loaded, err := l.loader.LoadEach(ctx, names)
 	if err != nil {
 		return err
 	}
 	l.read = make(map[string]*alfworld.Game, len(names))
 	for i, name := range names {
-		l.read[name] = games[i]
+		l.read[name] = loaded[i]
 	}
 	return nil
 }

@@ -61,7 +61,7 @@ func readCell(e *data.Episode, column string) (cell, error) {
 		c.quoted = true
 		return c, json.Unmarshal(value, &c.text)
 	case value[0] == '[' || value[0] == '{':
-		return c, fmt.Errorf("%s: column %q must hold text, a number or a boolean, not a list or an object", e.Where, column)
+		return c, badCell(e, column, "text, a number or a boolean, not a list or an object")
 	}
 	return c, nil
 }

@@ -17,7 +17,7 @@ import (
 const housesAtOnce = 250
 
 // play returns the data set house:A-B, with the rows that `heed collect` would write for those games.
-func (l *loader) play(ctx context.Context, name string, columns []string) (*dataset, error) {
+func (l *loader) play(ctx context.Context, name string, options data.ReadOptions) (*dataset, error) {
 	type batch struct {
 		episodes []*data.Episode
 		digest   []byte
@@ -34,7 +34,7 @@ func (l *loader) play(ctx context.Context, name string, columns []string) (*data
 		}
 		for _, r := range records {
 			if r.Won {
-				b.episodes = append(b.episodes, episodeOf(r, columns))
+				b.episodes = append(b.episodes, episodeOf(r, options.Keep))
 			}
 		}
 		b.lost = len(records) - len(b.episodes)
@@ -54,9 +54,9 @@ func (l *loader) play(ctx context.Context, name string, columns []string) (*data
 		return nil, fmt.Errorf("%s: the expert wins no game within env.max_steps %d; raise it", name, l.job.Env.MaxSteps)
 	}
 	for i, e := range set.Episodes {
-		e.Row, e.Where = i, name+": row "+strconv.Itoa(i)
+		e.Row, e.Where = options.FirstRow+i, name+": row "+strconv.Itoa(options.FirstRow+i)
 	}
-	set.Digest = fmt.Sprintf("%x", digest.Sum(nil))
+	set.Rows, set.Digest = len(set.Episodes), fmt.Sprintf("%x", digest.Sum(nil))
 	if lost > 0 {
 		set.notices = []string{fmt.Sprintf("%s: left out %s that the expert does not win within env.max_steps %d", name, plural(lost, "game"), l.job.Env.MaxSteps)}
 	}

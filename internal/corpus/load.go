@@ -7,12 +7,14 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/env/alfworld"
+	"github.com/heed/heed/internal/datafiles"
 	"github.com/heed/heed/model/tokenizer"
 )
 
@@ -20,11 +22,13 @@ import (
 type row struct {
 	*data.Episode
 	plan    *data.Plan
-	obscure bool // the counterfactual filter's expert does not understand its task
+	bad     *data.BadRow // why it is skipped; its plan is then empty
+	obscure bool         // the counterfactual filter's expert does not understand its task
 }
 
-func (r *row) example() (Example, error) {
-	sequences, err := r.plan.Sequences("")
+func (r *row) example() (Example, error) { return r.exampleOf(r.plan.Sequences("")) }
+
+func (r *row) exampleOf(sequences []*data.Sequence, err error) (Example, error) {
 	return Example{Where: r.Where, Row: r.Row, Task: r.Task, True: sequences, episode: r.Episode, plan: r.plan}, err
 }
 
@@ -40,6 +44,8 @@ type loader struct {
 	renderer  *data.Renderer
 	pattern   *regexp.Regexp
 	maxLength int
+	prompts   bool         // rows are read as prompts, with all their columns
+	notify    func(string) // told of downloads; may be nil
 }
 
 // NewRenderer returns the renderer that the job trains and plays with, for a model that reads contextLength tokens.
@@ -66,7 +72,17 @@ func newLoader(job *configs.Job, tok *tokenizer.Tokenizer, contextLength int) (*
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{job: job, tok: tok, renderer: renderer, maxLength: cmp.Or(job.MaxLength, contextLength)}
+	l, err := newReader(job)
+	if err != nil {
+		return nil, err
+	}
+	l.tok, l.renderer, l.maxLength = tok, renderer, cmp.Or(job.MaxLength, contextLength)
+	return l, nil
+}
+
+// newReader returns a loader that cannot plan.
+func newReader(job *configs.Job) (_ *loader, err error) {
+	l := &loader{job: job}
 	if job.Task.Pattern != "" {
 		if l.pattern, err = regexp.Compile(job.Task.Pattern); err != nil {
 			return nil, fmt.Errorf("task.pattern: %w", err)
@@ -78,73 +94,135 @@ func newLoader(job *configs.Job, tok *tokenizer.Tokenizer, contextLength int) (*
 // A setting is a key of the job that names a column, or none.
 type setting struct{ key, column string }
 
-// A dataset is episodes, and what there is to say about where they came from.
-type dataset struct {
-	*data.Set
-	notices []string
+// read loads a data set to measure on, other than the job's own: its test split if it has splits.
+func (l *loader) read(ctx context.Context, path string, required ...setting) (*dataset, error) {
+	return l.readWith(ctx, path, required, func(o *opener) (*dataset, error) {
+		return o.openFirst(ctx, configs.Source{Path: path}, datafiles.Test, datafiles.Validation, datafiles.Train)
+	})
 }
 
-// open reads files, or plays houses.
-func (l *loader) open(ctx context.Context, name string, columns []string) (*dataset, error) {
-	if alfworld.IsHouse(name) {
-		return l.play(ctx, name, columns)
-	}
-	set, err := data.Read(ctx, name, columns...)
+// readSplit loads a split of the job's own data sets.
+func (l *loader) readSplit(ctx context.Context, split Split, required ...setting) (*dataset, error) {
+	set, err := l.readWith(ctx, l.job.Dataset, required, func(o *opener) (*dataset, error) { return o.openSplit(ctx, split) })
 	if err != nil {
 		return nil, err
 	}
-	return &dataset{set, fileNotices(name, set)}, nil
+	d := l.job.Data
+	for _, s := range []setting{{"columns.messages", d.Messages}, {"columns.prompt", d.Prompt}, {"columns.completion", d.Completion}} {
+		if root, _, _ := strings.Cut(s.column, "."); s.column != "" && !slices.Contains(set.Columns, s.column) && !slices.Contains(set.Columns, root) {
+			return nil, set.lacks(s)
+		}
+	}
+	return set, nil
 }
 
-// read loads a data set that must have the given columns, and finds each row's task.
-func (l *loader) read(ctx context.Context, path string, required ...setting) (*dataset, error) {
-	taskColumn := l.job.Task.Column
+func (d *dataset) lacks(s setting) error {
+	return fmt.Errorf("%s: there is no column %q, which %s needs; the columns are %q", d.name, s.column, s.key, d.Columns)
+}
+
+// readWith opens a data set that must have the given columns, and finds each row's task.
+func (l *loader) readWith(ctx context.Context, name string, required []setting, open func(*opener) (*dataset, error)) (*dataset, error) {
+	taskColumn, d := l.job.Task.Column, l.job.Data
 	if taskColumn != configs.Default().Task.Column {
 		required = append(required, setting{"task.column", taskColumn})
 	}
-	columns := []string{taskColumn, gameColumn}
+	required = slices.DeleteFunc(required, func(s setting) bool { return s.column == "" })
+	options := data.ReadOptions{
+		Messages: d.Messages, Prompt: d.Prompt, Completion: d.Completion, Prompts: l.prompts, TrainPrompt: l.job.TrainsPrompt(),
+		Keep: []string{taskColumn, gameColumn}, KeepAll: l.prompts,
+	}
 	// The probes take a house's commands from its game.
-	if isStepwise(l.job) || l.job.Eval.Decoding != "free" && !alfworld.IsHouse(path) {
-		columns = append(columns, data.AdmissibleColumn)
+	if isStepwise(l.job) || l.job.Eval.Decoding != "free" && !alfworld.IsHouse(name) {
+		options.Keep = append(options.Keep, data.AdmissibleColumn)
 	}
 	for _, s := range required {
-		columns = append(columns, s.column)
+		options.Keep = append(options.Keep, s.column)
 	}
-	set, err := l.open(ctx, path, columns)
+	set, err := open(&opener{l, options})
 	if err != nil {
 		return nil, err
 	}
 	for _, s := range required {
-		if s.column != "" && !slices.Contains(set.Columns, s.column) {
-			return nil, fmt.Errorf("%s: there is no column %q, which %s needs; the columns are %q", path, s.column, s.key, set.Columns)
+		has := func(e *data.Episode) bool { return e.Column(s.column) != nil }
+		if len(set.Episodes) > 0 && !slices.Contains(set.Columns, s.column) && !slices.ContainsFunc(set.Episodes, has) {
+			return nil, set.lacks(s)
 		}
 	}
-	sources, err := inParallel(ctx, set.Episodes, func(e *data.Episode) (data.TaskSource, error) {
-		err := e.FindTask(taskColumn, l.pattern)
-		return e.TaskSource, err
-	})
-	if err != nil {
+	if err := l.check(ctx, set, required); err != nil {
 		return nil, err
 	}
-	has := func(source data.TaskSource) bool { return slices.Contains(sources, source) }
-	if l.pattern != nil && !has(data.FromPattern) && !has(data.FromColumn) && !has(data.NotInPrompt) {
-		return nil, fmt.Errorf("%s: task.pattern `%s` matches no prompt in any row", path, l.pattern)
+	stated := func(e *data.Episode) bool {
+		return e.TaskSource == data.FromPattern || e.TaskSource == data.FromColumn || e.TaskSource == data.NotInPrompt
+	}
+	if l.pattern != nil && !slices.ContainsFunc(set.Episodes, stated) {
+		return nil, fmt.Errorf("%s: task.pattern `%s` matches no prompt in any row", name, l.pattern)
 	}
 	return set, nil
+}
+
+// check finds each row's task and reads the cells that the job needs, so that a row that fails is skipped before any is used.
+func (l *loader) check(ctx context.Context, set *dataset, required []setting) error {
+	bad, err := inParallel(ctx, set.Episodes, func(e *data.Episode) (*data.BadRow, error) {
+		err := e.FindTask(l.job.Task.Column, l.pattern)
+		for _, s := range required {
+			switch {
+			case err != nil:
+			case strings.HasSuffix(s.key, ".swap_column"):
+				_, err = givenSwaps(e, s.column)
+			case s.key != "probe.wrong_column":
+				_, err = readCell(e, s.column)
+			}
+		}
+		return l.excuse(err)
+	})
+	if err != nil {
+		return err
+	}
+	good := set.Episodes[:0]
+	for i, e := range set.Episodes {
+		if bad[i] != nil {
+			set.bad.add(bad[i])
+		} else {
+			good = append(good, e)
+		}
+	}
+	if len(good) == 0 {
+		return set.bad.allBad(set.name)
+	}
+	set.Episodes, set.notices = good, append(set.notices, set.bad.notices()...)
+	return nil
 }
 
 func (l *loader) plan(ctx context.Context, episodes []*data.Episode) ([]*row, error) {
 	return inParallel(ctx, episodes, func(e *data.Episode) (*row, error) {
 		plan, err := l.renderer.Plan(e)
-		return &row{Episode: e, plan: plan}, err
+		if err == nil {
+			return &row{Episode: e, plan: plan}, nil
+		}
+		bad, err := l.excuse(err)
+		return &row{Episode: e, plan: &data.Plan{}, bad: bad}, err
 	})
+}
+
+// badAmong counts the rows that could not be planned.
+func badAmong(rows []*row) (bad badRows) {
+	for _, r := range rows {
+		if r.bad != nil {
+			bad.add(r.bad)
+		}
+	}
+	return bad
 }
 
 // nothingLeft explains why none of the rows is usable.
 func (l *loader) nothingLeft(path string, rows []*row) error {
 	dropped := tally(rows, func(r *row) int { return r.plan.Dropped })
+	if bad := badAmong(rows); bad != nil {
+		return bad.allBad(path)
+	}
 	if dropped.rows == 0 {
-		return fmt.Errorf("%s: no row is left: none of the %d has an assistant turn to train on", path, len(rows))
+		return fmt.Errorf("%s: no row is left: none of the %d has an assistant turn to train on; "+
+			"name the column of responses in columns.completion, or train on prompts alone with `heed grpo`", path, len(rows))
 	}
 	return fmt.Errorf("%s: no row is left: dropped %s (%s) in which no step fits in max_length %d, even with its observations shortened; raise max_length",
 		path, plural(dropped.rows, "row"), plural(dropped.total, "step"), l.maxLength)

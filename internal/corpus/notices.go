@@ -43,13 +43,13 @@ func (n *notices) add(c count, sentence string) {
 
 // notices says what planning did to the rows.
 func (l *loader) notices(all []*row) []string {
-	var n notices
+	n := notices(badAmong(all).notices())
 	rows, limit := usable(all), fmt.Sprintf("max_length %d", l.maxLength)
 	source := func(s data.TaskSource) count {
 		return tally(rows, func(r *row) int { return oneIf(r.TaskSource == s) })
 	}
 
-	n.add(tally(all, func(r *row) int { return oneIf(r.plan.Windows == 0 && r.plan.Dropped == 0) }),
+	n.add(tally(all, func(r *row) int { return oneIf(r.plan.Windows == 0 && r.plan.Dropped == 0 && r.bad == nil) }),
 		"skipped {rows} with no assistant turn to train on")
 	n.add(tally(all, func(r *row) int { return oneIf(r.plan.Windows == 0 && r.plan.Dropped > 0) }),
 		"dropped {rows} in which no step fits in "+limit)
@@ -62,7 +62,7 @@ func (l *loader) notices(all []*row) []string {
 	c = tally(rows, func(r *row) int { return r.plan.Shortened })
 	n.add(c, "shortened "+plural(c.total, "observation")+" in {rows}")
 	c = tally(rows, func(r *row) int { return r.plan.Untrained })
-	n.add(c, "not training on "+plural(c.total, "assistant turn")+" in {rows}: a loss flag is off, or the turn opens the conversation")
+	n.add(c, "not training on "+plural(c.total, "assistant turn")+" in {rows}: a loss flag is off, or the turn is in the prompt or opens the conversation")
 	c = tally(rows, func(r *row) int { return r.plan.Specials })
 	n.add(c, "kept as plain text "+plural(c.total, "special token")+" spelled in the text of {rows}")
 	n.add(tally(rows, func(r *row) int { return oneIf(r.plan.LostResponse) }),
@@ -78,17 +78,6 @@ func (l *loader) notices(all []*row) []string {
 		n.add(source(data.FromWording), "task.pattern does not match {rows}, whose task was found by a built-in pattern")
 	}
 	return n
-}
-
-// fileNotices says which files a folder or glob stood for, since a test split among them would be trained on.
-func fileNotices(path string, set *data.Set) (notices []string) {
-	if len(set.Files) > 1 {
-		notices = append(notices, fmt.Sprintf("%s is %d files: %s", path, len(set.Files), firstFew(set.Files)))
-	}
-	if len(set.Ignored) > 0 {
-		notices = append(notices, fmt.Sprintf("ignored %s not named .parquet or .jsonl: %s", plural(len(set.Ignored), "file"), firstFew(set.Ignored)))
-	}
-	return notices
 }
 
 func plural(n int, noun string) string {

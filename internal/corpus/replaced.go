@@ -77,7 +77,7 @@ func (j judge) cases(s *subject, swaps []string, n int) (all []Case, err error) 
 func givenSwaps(e *data.Episode, column string) ([]string, error) {
 	swaps, err := data.Texts(e.Column(column))
 	if err != nil {
-		return nil, fmt.Errorf("%s: column %q must hold a task to swap in, or a list of them, as text", e.Where, column)
+		return nil, badCell(e, column, "a task to swap in, or a list of them, as text")
 	}
 	return swaps, nil
 }

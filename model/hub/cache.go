@@ -18,6 +18,9 @@ const (
 	tokenizerFile = "tokenizer.json"
 	weightsFile   = "model.safetensors"
 	indexFile     = "model.safetensors.index.json"
+
+	adapterConfigFile  = "adapter_config.json"
+	adapterWeightsFile = "adapter_model.safetensors"
 )
 
 // optionalFiles are fetched if the repository has them.
@@ -25,7 +28,7 @@ func optionalFiles() []string {
 	return []string{"tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja", "generation_config.json"}
 }
 
-// A cache is one repository's part of the Hugging Face cache:
+// A cache is one repository's part of the Hugging Face cache. A data set's starts with datasets-- instead:
 //
 //	models--ORG--NAME/blobs/DIGEST            a file's content
 //	models--ORG--NAME/snapshots/COMMIT/FILE   a link to its blob
@@ -34,8 +37,8 @@ func optionalFiles() []string {
 //	.locks/models--ORG--NAME/DIGEST.lock      held while a blob is written
 type cache struct{ root, locks string }
 
-func newCache(dir, repo string) cache {
-	folder := "models--" + strings.ReplaceAll(repo, "/", "--")
+func newCache(dir, kind, repo string) cache {
+	folder := kind + "--" + strings.ReplaceAll(repo, "/", "--")
 	return cache{root: filepath.Join(dir, folder), locks: filepath.Join(dir, ".locks", folder)}
 }
 
@@ -81,10 +84,16 @@ func (s snapshot) has(file string) bool {
 	return s.commit != "" && err == nil
 }
 
+func (s snapshot) isAdapter() bool { return !s.has(configFile) && s.has(adapterConfigFile) }
+
 // lacks names the first file that the model can't do without and the snapshot does not have.
 func (s snapshot) lacks(weights bool) string {
 	needed := []string{configFile, tokenizerFile}
-	if weights && !s.has(weightsFile) {
+	if s.isAdapter() {
+		if needed = nil; weights {
+			needed = []string{adapterWeightsFile}
+		}
+	} else if weights && !s.has(weightsFile) {
 		shards, err := s.shards()
 		if err != nil {
 			shards = []string{weightsFile}
@@ -104,9 +113,13 @@ func (s snapshot) unchecked() []string {
 	if content, err := os.ReadFile(filepath.Join(s.root, "trees", s.commit+".json")); err == nil {
 		json.Unmarshal(content, &tree) // a list in another format tells us nothing
 	}
-	return slices.DeleteFunc(optionalFiles(), func(file string) bool {
+	optional, marker := optionalFiles(), configFile
+	if s.isAdapter() {
+		optional, marker = append(optional, tokenizerFile), adapterConfigFile
+	}
+	return slices.DeleteFunc(optional, func(file string) bool {
 		_, err := os.Stat(s.marker(file))
-		return s.has(file) || err == nil || tree.Files[configFile] != nil && tree.Files[file] == nil
+		return s.has(file) || err == nil || tree.Files[marker] != nil && tree.Files[file] == nil
 	})
 }
 

@@ -31,6 +31,9 @@ func isAbsent(err error) bool {
 	return status == http.StatusNotFound && (reason == "" || reason == "EntryNotFound")
 }
 
+// fileList stands for a file's name in messages about listing a data set.
+const fileList = "list of files"
+
 // explain turns the failure to fetch a file into what the user can do about it.
 func (r *repo) explain(err error, file string) error {
 	if err == nil {
@@ -41,18 +44,22 @@ func (r *repo) explain(err error, file string) error {
 	if r.settings.Token != "" {
 		token = "check that the token in " + r.settings.TokenSource + " is valid and may read it"
 	}
+	noun, revision := "model", "model_revision"
+	if r.kind == datasets {
+		noun, revision = "data set", "what follows the @"
+	}
 	_, local := errors.AsType[*fs.PathError](err)
 	switch status, reason := refusal(err); {
 	case reason == "GatedRepo":
-		return fmt.Errorf("%s is gated: ask for access at %s/%s, and %s", r.name, server, r.name, token)
+		return fmt.Errorf("%s is gated: ask for access at %s%s, and %s", r.name, server, r.page(), token)
 	case reason == "RevisionNotFound":
-		return notExist("%s has no revision %q: check model_revision", r.name, r.revision)
-	case reason == "EntryNotFound", isAbsent(err) && file != configFile:
+		return notExist("%s has no revision %q: check %s", r.name, r.revision, revision)
+	case reason == "EntryNotFound", isAbsent(err) && file != configFile && file != fileList:
 		return notExist("%s has no %s at revision %q, and heed needs that file", r.name, file, r.revision)
 	case status == http.StatusNotFound, status == http.StatusUnauthorized:
 		// To a stranger the hub answers 401 for private and for unknown repositories alike.
-		return notExist("%q is not a folder, and %s shows no such model at revision %q (%d): check the spelling; if it is private, %s",
-			r.name, server, r.revision, status, token)
+		return notExist("%q is not a folder, and %s shows no such %s at revision %q (%d): check the spelling; if it is private, %s",
+			r.name, server, noun, r.revision, status, token)
 	case status == http.StatusForbidden:
 		return fmt.Errorf("%q is not a folder, and %s refuses access to its %s (403): check the name, and %s", r.name, server, file, token)
 	case local:

@@ -24,9 +24,13 @@ const (
 )
 
 // fill downloads what the snapshot lacks. The small files come first, so that a repository heed
-// can't use is refused before its weights are fetched.
-func (r *repo) fill(ctx context.Context, s snapshot) error {
-	for _, file := range []string{configFile, tokenizerFile} {
+// can't use is refused before its weights are fetched. config is a model's or an adapter's.
+func (r *repo) fill(ctx context.Context, s snapshot, config string) error {
+	needed := []string{config}
+	if config == configFile {
+		needed = append(needed, tokenizerFile)
+	}
+	for _, file := range needed {
 		if err := r.fetch(ctx, s, file); err != nil {
 			return r.explain(err, file)
 		}
@@ -37,6 +41,9 @@ func (r *repo) fill(ctx context.Context, s snapshot) error {
 		} else if err != nil {
 			return r.explain(err, file)
 		}
+	}
+	if r.weights && s.isAdapter() {
+		return r.explain(r.fetch(ctx, s, adapterWeightsFile), adapterWeightsFile)
 	}
 	if !r.weights || s.has(weightsFile) {
 		return nil
@@ -101,8 +108,7 @@ var digestPattern = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 // describe asks the hub for a file's size and digest, and for the commit that revision stands for.
 func (r *repo) describe(ctx context.Context, client download.Client, revision, file string) (f download.File, commit string, err error) {
 	f.Name = r.name + "/" + file
-	f.URL = strings.TrimSuffix(r.settings.Endpoint.String(), "/") + "/" + r.name + "/resolve/" +
-		url.PathEscape(revision) + "/" + (&url.URL{Path: file}).EscapedPath()
+	f.URL = r.endpoint() + r.page() + "/resolve/" + url.PathEscape(revision) + "/" + (&url.URL{Path: file}).EscapedPath()
 	resp, err := client.Head(ctx, f.Name, f.URL)
 	if err != nil {
 		return f, "", err

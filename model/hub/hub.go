@@ -1,9 +1,9 @@
-// Package hub turns a model's name into a folder on this machine.
+// Package hub turns a model's name into a folder on this machine, and fetches the files of data sets.
 //
 // The name is a folder already, or a repository on the Hugging Face Hub. A repository is kept in
 // the cache that transformers and huggingface_hub use, in their layout, so neither side downloads
 // what the other has. Only the files that heed reads are fetched: the configuration, the tokenizer
-// and the safetensors weights.
+// and the safetensors weights. A PEFT adapter's repository is fetched likewise, without its base.
 //
 // HF_HOME, HF_HUB_CACHE, HF_TOKEN, HF_ENDPOINT and HF_HUB_OFFLINE mean what they mean there.
 package hub
@@ -38,8 +38,10 @@ type Options struct {
 // a commit), and uses the cache if it gets no answer within a few seconds. A model, revision or
 // file that does not exist gives an error that matches [fs.ErrNotExist].
 func Resolve(ctx context.Context, name string, o Options) (dir, commit string, err error) {
-	return resolve(ctx, name, o, download.NewClient(serialized(o.Notify)), 5*time.Second)
+	return resolve(ctx, name, o, download.NewClient(serialized(o.Notify)), shortWait)
 }
+
+const shortWait = 5 * time.Second
 
 // resolve waits for the hub no longer than shortWait when the cache could answer instead.
 func resolve(ctx context.Context, name string, o Options, client download.Client, shortWait time.Duration) (dir, commit string, err error) {
@@ -54,16 +56,10 @@ func resolve(ctx context.Context, name string, o Options, client download.Client
 	case !isRepoName(name):
 		return "", "", fmt.Errorf("reading the model's folder: %w", err)
 	}
-	revision := cmp.Or(o.Revision, "main")
-	if !isPlainPath(revision) {
-		return "", "", notExist("the revision %q is not the name of a branch, tag or commit", revision)
-	}
-	settings, err := hubenv.Read()
+	r, err := newRepo(models, name, o, client)
 	if err != nil {
 		return "", "", err
 	}
-	client.Token = settings.Token
-	r := &repo{name: name, revision: revision, weights: !o.NoWeights, settings: settings, client: client}
 	s, err := r.resolve(ctx, shortWait)
 	if err != nil {
 		return "", "", cmp.Or(ctx.Err(), err)
@@ -71,17 +67,55 @@ func resolve(ctx context.Context, name string, o Options, client download.Client
 	return s.dir(), s.commit, nil
 }
 
+// The kinds of repository, as the cache names them.
+const (
+	models   = "models"
+	datasets = "datasets"
+)
+
 // A repo is one request for a repository on the hub.
 type repo struct {
-	name, revision string
-	weights        bool
-	settings       hubenv.Settings
-	client         download.Client
+	kind, name, revision string
+	weights              bool
+	settings             hubenv.Settings
+	client               download.Client
+}
+
+func newRepo(kind, name string, o Options, client download.Client) (*repo, error) {
+	revision := cmp.Or(o.Revision, "main")
+	if !isPlainPath(revision) {
+		return nil, notExist("the revision %q is not the name of a branch, tag or commit", revision)
+	}
+	settings, err := hubenv.Read()
+	client.Token = settings.Token
+	return &repo{kind, name, revision, !o.NoWeights, settings, client}, err
+}
+
+func (r *repo) cache() cache { return newCache(r.settings.Cache, r.kind, r.name) }
+
+func (r *repo) endpoint() string { return strings.TrimSuffix(r.settings.Endpoint.String(), "/") }
+
+// page is the repository's path on the hub.
+func (r *repo) page() string {
+	if r.kind == datasets {
+		return "/datasets/" + r.name
+	}
+	return "/" + r.name
+}
+
+// record notes which commit the revision stands for, which is what an offline run follows.
+func (r *repo) record(s snapshot) {
+	if s.at(r.revision).commit == s.commit {
+		return
+	}
+	if err := s.setRef(r.revision, s.commit); err != nil {
+		r.client.Notify(fmt.Sprintf("could not record revision %s of %s for use offline: %v", r.revision, r.name, err))
+	}
 }
 
 // resolve decides between the cache and the hub.
 func (r *repo) resolve(ctx context.Context, shortWait time.Duration) (snapshot, error) {
-	cache := newCache(r.settings.Cache, r.name)
+	cache := r.cache()
 	cached := cache.at(r.revision)
 	lacks := cached.lacks(r.weights)
 	usable := lacks == ""
@@ -101,6 +135,12 @@ func (r *repo) resolve(ctx context.Context, shortWait time.Duration) (snapshot, 
 		asker.Attempts, asker.Stall = 1, shortWait
 	}
 	_, commit, err := r.describe(ctx, asker, r.revision, configFile)
+	marker := configFile
+	if isAbsent(err) {
+		if _, found, failed := r.describe(ctx, asker, r.revision, adapterConfigFile); failed == nil {
+			commit, marker, err = found, adapterConfigFile, nil
+		}
+	}
 	if err != nil {
 		if !usable || ctx.Err() != nil {
 			return snapshot{}, r.explain(err, configFile)
@@ -111,15 +151,12 @@ func (r *repo) resolve(ctx context.Context, shortWait time.Duration) (snapshot, 
 	}
 
 	current := cache.at(commit)
-	if err := r.fill(ctx, current); err != nil {
+	if err := r.fill(ctx, current, marker); err != nil {
 		return snapshot{}, err
 	}
-	// The ref is what an offline run follows, so it moves last, and never away from the only weights.
-	losesWeights := cached.lacks(true) == "" && current.lacks(true) != ""
-	if !isCommit(r.revision) && commit != cached.commit && !losesWeights {
-		if err := cache.setRef(r.revision, commit); err != nil {
-			r.client.Notify(fmt.Sprintf("could not record revision %s of %s for use offline: %v", r.revision, r.name, err))
-		}
+	// The ref moves last, and never away from the only weights.
+	if losesWeights := cached.lacks(true) == "" && current.lacks(true) != ""; !losesWeights {
+		r.record(current)
 	}
 	return current, nil
 }

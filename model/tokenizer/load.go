@@ -34,10 +34,17 @@ type tokenizerSpec struct {
 // chat_template.jinja. It also looks at config.json's model_type, which can
 // overrule the tokenizer's class. A missing or faulty chat template is left for
 // [Tokenizer.Render] to report.
-func Load(dir string) (*Tokenizer, error) {
+func Load(dir string) (*Tokenizer, error) { return LoadFor(dir, dir) }
+
+// LoadFor is [Load] for a tokenizer whose model is in another folder, as an adapter's is its base's.
+func LoadFor(dir, modelDir string) (*Tokenizer, error) {
 	files := map[string][]byte{}
 	for _, name := range []string{tokenizerFile, configFile, specialsFile, templateFile, toolUseFile, modelFile} {
-		data, err := os.ReadFile(filepath.Join(dir, name))
+		path := filepath.Join(dir, name)
+		if name == modelFile {
+			path = filepath.Join(modelDir, name)
+		}
+		data, err := os.ReadFile(path)
 		switch {
 		case err == nil:
 			files[name] = data

@@ -1,15 +1,11 @@
-package data
+package table
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
-	"strconv"
-	"time"
-	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
@@ -22,56 +18,109 @@ const parquetMagic = "PAR1"
 //
 // Rows are put together here from each leaf's repetition and definition levels, since the library's own
 // assembly needs a Go type for the row, and Go's maps would lose the order of a tool schema's keys.
-func readParquet(in io.ReaderAt, size int64, wanted []string, add rowFunc) (err error) {
+func (r *reader) readParquet(in *io.SectionReader) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the Parquet file is damaged: %v", cause)
+			err = damaged(fmt.Errorf("%v", cause))
 		}
 	}()
-	tail := make([]byte, len(parquetMagic))
-	if _, err := in.ReadAt(tail, size-int64(len(tail))); err != nil || size < 12 || string(tail) != parquetMagic {
-		return errors.New("the Parquet file is cut off: its footer is missing; copy or download it again")
-	}
-	file, err := parquet.OpenFile(in, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	metadata, err := readFooter(in)
 	if err != nil {
-		return fmt.Errorf("the Parquet file is damaged: %w", err)
+		return err
 	}
-	schema := schemaReader{elements: file.Metadata().Schema}
-	root := schema.field(nil)
+	schema := schemaReader{elements: metadata.Schema}
+	root := schema.field(nil, 0)
+	if schema.tooDeep {
+		return errTooDeep
+	}
+	r.choose(root)
+	room := r.room // for the pages, apart from the rows that they make
+	for _, group := range metadata.RowGroups {
+		for i, leaf := range root.leaves {
+			if column := &group.Columns[i].MetaData; leaf.wanted && group.NumRows > 0 {
+				if err := cmp.Or(r.ctx.Err(), checkCodec(column.Codec), damaged(checkChunk(in, column, &room))); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	file, err := parquet.OpenFile(in, in.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	if err != nil {
+		return damaged(err)
+	}
 	for _, group := range file.RowGroups() {
-		if err := readRowGroup(group, root, wanted, add); err != nil {
+		if err := r.readRowGroup(group, root); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func readRowGroup(group parquet.RowGroup, root *field, wanted []string, add rowFunc) error {
+// choose marks the leaves of the wanted columns.
+func (r *reader) choose(root *field) {
+	var wanted []string
+	for _, column := range root.fields {
+		wanted = append(wanted, column.Name)
+	}
+	if r.Wanted != nil {
+		wanted = r.Wanted(wanted)
+	}
+	for _, column := range root.fields {
+		for _, leaf := range column.leaves {
+			leaf.wanted = slices.Contains(wanted, column.Name)
+		}
+	}
+}
+
+func (r *reader) readRowGroup(group parquet.RowGroup, root *field) error {
 	for i, leaf := range root.leaves {
-		chunk := group.ColumnChunks()[i]
-		*leaf = cursor{pages: chunk.Pages(), unread: chunk.NumValues()}
-		defer leaf.close()
+		if chunk := group.ColumnChunks()[i]; leaf.wanted {
+			*leaf = cursor{wanted: true, pages: chunk.Pages(), unread: chunk.NumValues()}
+			defer leaf.close()
+		}
 	}
 	for range group.NumRows() {
-		row := record{}
-		var err error
-		for _, column := range root.fields {
-			row[column.Name] = nil
-			if !slices.Contains(wanted, column.Name) {
-				continue
+		row, size := root.row()
+		for _, leaf := range root.leaves {
+			if leaf.err != nil {
+				return damaged(leaf.err)
 			}
-			row[column.Name] = column.appendValue(nil)
-			for _, leaf := range column.leaves {
-				if leaf.err != nil {
-					err = fmt.Errorf("column %q cannot be read: %w", column.Name, leaf.err)
-				}
-			}
+			row.Err, leaf.fault = cmp.Or(row.Err, leaf.fault), nil
 		}
-		if err := add(row, 0, err); err != nil {
+		// A dictionary or a run of nulls can repeat a row without end, at no cost to the file.
+		const bytesPerRow = 256
+		if err := cmp.Or(r.ctx.Err(), r.room.spend(int64(bytesPerRow+size))); err != nil {
+			return err
+		}
+		if err := r.each(row); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// row reads the next row of the root field.
+func (f *field) row() (row Row, size int) {
+	row.Cells = make(map[string]json.RawMessage, len(f.fields))
+	for _, column := range f.fields {
+		var cell []byte
+		if len(column.leaves) > 0 && column.leaves[0].wanted {
+			cell = column.appendValue(nil)
+		}
+		if size += len(cell); size > maxRow {
+			cell, row.Err = nil, errTooLarge
+		}
+		row.Cells[column.Name] = cell
+	}
+	return row, size
+}
+
+// appendUnlessFull stops a cell from growing once it is too large.
+func appendUnlessFull(out []byte, text string) []byte {
+	if len(out) > maxRow {
+		return out[:maxRow+1]
+	}
+	return append(out, text...)
 }
 
 // A field is a node of the file's schema.
@@ -85,9 +134,12 @@ type field struct {
 }
 
 // schemaReader rebuilds the tree of fields, which the footer lists depth first.
-type schemaReader struct{ elements []format.SchemaElement }
+type schemaReader struct {
+	elements []format.SchemaElement
+	tooDeep  bool
+}
 
-func (s *schemaReader) field(parent *field) *field {
+func (s *schemaReader) field(parent *field, depth int) *field {
 	f := &field{SchemaElement: s.elements[0]}
 	s.elements = s.elements[1:]
 	if parent != nil {
@@ -100,7 +152,10 @@ func (s *schemaReader) field(parent *field) *field {
 		}
 	}
 	for range f.NumChildren.V {
-		child := s.field(f)
+		if s.tooDeep = s.tooDeep || depth > maxDepth; s.tooDeep {
+			break
+		}
+		child := s.field(f, depth+1)
 		f.fields, f.leaves = append(f.fields, child), append(f.leaves, child.leaves...)
 	}
 	if f.fields == nil && f.Type.Valid {
@@ -142,7 +197,7 @@ func (f *field) appendItems(out []byte, brackets string, item func([]byte) []byt
 	if !f.skipAbsent() {
 		out = item(out)
 		for leaf := f.leaves[0]; leaf.more() && leaf.values[0].RepetitionLevel() == f.repetition; {
-			out = item(append(out, ','))
+			out = item(appendUnlessFull(out, ","))
 		}
 	}
 	return append(out, brackets[1])
@@ -163,7 +218,7 @@ func (f *field) appendPresent(out []byte) []byte {
 		return items.appendItems(out, "{}", func(out []byte) []byte {
 			key := items.fields[0].appendValue(nil)
 			if key[0] != '"' {
-				key = marshal(string(key))
+				key = Marshal(string(key))
 			}
 			return items.fields[1].appendValue(append(append(out, key...), ':'))
 		})
@@ -178,47 +233,7 @@ func (f *field) appendPresent(out []byte) []byte {
 		if len(out) > empty {
 			out = append(out, ',')
 		}
-		out = member.appendValue(append(append(out, marshal(member.Name)...), ':'))
+		out = member.appendValue(append(append(out, Marshal(member.Name)...), ':'))
 	}
 	return append(out, '}')
-}
-
-func (f *field) appendLeaf(out []byte) []byte {
-	leaf := f.leaves[0]
-	switch value := leaf.next(); {
-	case value.IsNull():
-		return append(out, "null"...)
-	case value.Kind() == parquet.Boolean:
-		return strconv.AppendBool(out, value.Boolean())
-	case is[*format.DateType](f, deprecated.Date):
-		return strconv.AppendQuote(out, time.Unix(int64(value.Int32())*86400, 0).UTC().Format(time.DateOnly))
-	case is[*format.DecimalType](f, deprecated.Decimal) || value.Kind() == parquet.Int96:
-		leaf.err = fmt.Errorf("field %q is a decimal or an old-style timestamp; store it as text or as a float", f.Name)
-	case value.Kind() == parquet.Int32:
-		return strconv.AppendInt(out, int64(value.Int32()), 10)
-	case value.Kind() == parquet.Int64:
-		return strconv.AppendInt(out, value.Int64(), 10)
-	case value.Kind() == parquet.Float:
-		return appendFloat(out, float64(value.Float()), 32)
-	case value.Kind() == parquet.Double:
-		return appendFloat(out, value.Double(), 64)
-	case !utf8.Valid(value.ByteArray()):
-		leaf.err = fmt.Errorf("field %q holds bytes that are not UTF-8 text", f.Name)
-	case is[*format.JsonType](f, deprecated.Json) && json.Valid(value.ByteArray()):
-		return append(out, value.ByteArray()...)
-	default:
-		return append(out, marshal(string(value.ByteArray()))...)
-	}
-	return append(out, "null"...)
-}
-
-// appendFloat keeps the point in 2.0, as Python does. NaN is how pandas writes a missing number.
-func appendFloat(out []byte, x float64, bits int) []byte {
-	switch {
-	case math.IsNaN(x) || math.IsInf(x, 0):
-		return append(out, "null"...)
-	case x == math.Trunc(x):
-		return strconv.AppendFloat(out, x, 'f', 1, bits)
-	}
-	return strconv.AppendFloat(out, x, 'g', -1, bits)
 }

@@ -1,0 +1,161 @@
+package table
+
+import (
+	"bytes"
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// titleLines is how many lines may stand above a header.
+const titleLines = 10
+
+// A dialect is how a CSV file was written.
+type dialect struct {
+	comma  rune
+	padded bool // a space follows each delimiter
+	titles int  // lines above the header
+}
+
+func (d dialect) reader(in io.Reader) *csv.Reader {
+	r := csv.NewReader(in)
+	r.Comma, r.TrimLeadingSpace, r.FieldsPerRecord = d.comma, d.padded, -1
+	return r
+}
+
+// sniff finds the header: the first line that names a known column, or else the first with any text.
+// Of the delimiters that show it, the one that gives the most columns wins.
+func (r *reader) sniff(head []byte) dialect {
+	best, most := dialect{comma: ','}, 0
+	for n, line := range bytes.SplitN(head, []byte("\n"), titleLines+2) {
+		known, first := false, most == 0
+		for _, comma := range ",;\t|" {
+			d := dialect{comma, comma != '\t' && bytes.Contains(line, []byte(string(comma)+" ")), n}
+			names, _ := d.reader(bytes.NewReader(line)).Read()
+			names = slices.DeleteFunc(names, func(name string) bool { return strings.Trim(name, ",;\t| ") == "" })
+			knows := r.Known != nil && slices.ContainsFunc(names, func(name string) bool { return r.Known(strings.TrimSpace(name)) })
+			if knows && !known || len(names) > most && (knows || first && !known) {
+				best, most, known = d, len(names), knows
+			}
+		}
+		if known || n == titleLines {
+			break
+		}
+	}
+	return best
+}
+
+// readCSV reads every cell as text, and an empty one as null.
+func (r *reader) readCSV(text io.Reader, head []byte) error {
+	in := &csvInput{Reader: text, classicMac: !bytes.Contains(head, []byte("\n"))}
+	if in.classicMac {
+		head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
+	}
+	d := r.sniff(head)
+	records := d.reader(in)
+	var header []string
+	for {
+		in.unparsed = 0
+		cells, err := records.Read()
+		malformed, _ := errors.AsType[*csv.ParseError](err)
+		var row Row
+		switch {
+		case err == io.EOF:
+			return nil
+		case in.unparsed > maxRow:
+			return fmt.Errorf("a row is larger than the limit of %d MiB, or has a quote that is never closed", maxRow>>20)
+		case malformed != nil:
+			row = Row{Line: malformed.StartLine, Err: Faultf("invalid CSV", "invalid CSV at line %d: %v; the file may be cut off, "+
+				"or else quote the whole cell and double each quote within it", malformed.Line, malformed.Err)}
+		case err != nil:
+			return err
+		default:
+			row.Line, _ = records.FieldPos(0)
+		}
+		switch {
+		case row.Line <= d.titles || err == nil && isBlank(cells):
+			continue
+		case header == nil && row.Err != nil:
+			return fmt.Errorf("the file is neither Parquet, JSON nor CSV: it starts with %q", Excerpt(head))
+		case header == nil:
+			if header, err = columnNames(cells); err != nil {
+				return fmt.Errorf("line %d: %w", row.Line, err)
+			}
+			continue
+		case row.Err != nil:
+		case slices.Equal(cells, header): // files joined with cat
+			continue
+		default:
+			row.Cells, row.Err = named(header, cells)
+		}
+		if err := r.each(row); err != nil {
+			return err
+		}
+	}
+}
+
+func isBlank(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
+}
+
+func columnNames(cells []string) ([]string, error) {
+	seen := map[string]bool{}
+	for i, cell := range cells {
+		name := strings.TrimSpace(cell)
+		switch {
+		case !utf8.ValidString(name):
+			return nil, errEncoding
+		case seen[name] && name != "":
+			return nil, fmt.Errorf("the header has two columns named %q; rename one", Excerpt([]byte(name)))
+		}
+		cells[i], seen[name] = name, true
+	}
+	for cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	return cells, nil
+}
+
+// named leaves out a column with no name, such as pandas' index.
+func named(header, cells []string) (map[string]json.RawMessage, error) {
+	if len(cells) < len(header) || !isBlank(cells[len(header):]) {
+		return nil, Faultf("a wrong number of cells", "the header has %d cells but this row has %d; the file may be cut off, "+
+			"or else quote any cell that holds the delimiter or a line's end", len(header), len(cells))
+	}
+	row := make(map[string]json.RawMessage, len(header))
+	for i, name := range header {
+		switch {
+		case !utf8.ValidString(cells[i]):
+			return nil, errEncoding
+		case name == "":
+		case cells[i] == "":
+			row[name] = json.RawMessage("null")
+		default:
+			row[name] = Marshal(cells[i])
+		}
+	}
+	return row, nil
+}
+
+// csvInput gives package csv what it lacks: a bound on a record's size, and lines that end in CR alone.
+type csvInput struct {
+	io.Reader
+	classicMac bool
+	unparsed   int // bytes read since the last record
+}
+
+func (c *csvInput) Read(buffer []byte) (int, error) {
+	if c.unparsed > maxRow {
+		return 0, errTooLarge
+	}
+	n, err := c.Reader.Read(buffer)
+	if c.unparsed += n; c.classicMac {
+		copy(buffer, bytes.ReplaceAll(buffer[:n], []byte("\r"), []byte("\n")))
+	}
+	return n, err
+}

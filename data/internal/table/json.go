@@ -1,0 +1,218 @@
+package table
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"unicode/utf8"
+)
+
+// isJSONL tells a row on each line from JSON that is laid out freely, and from CSV, by the first two lines.
+// The first may be a bad row.
+func isJSONL(lines [][]byte) bool {
+	if len(lines) == 0 {
+		return true
+	}
+	first, second := lines[0], lines[len(lines)-1]
+	switch last := first[len(first)-1]; {
+	case first[0] == '[':
+		return len(lines) == 2 && last == ']' && second[0] == '['
+	case len(lines) == 2 && bytes.HasPrefix(second, []byte(`{"`)):
+		return first[0] != '{' || last != '[' && last != ':'
+	case first[0] == '{':
+		return len(lines) == 1 || last == '}' || !bytes.ContainsAny(second[:1], `"{}[]`)
+	}
+	return false
+}
+
+// readJSONL reads a row from each line that is not blank.
+func (r *reader) readJSONL(in *bufio.Reader) error {
+	var line []byte
+	for number, dropped := 1, false; ; {
+		piece, err := in.ReadSlice('\n')
+		if err != nil && err != io.EOF && err != bufio.ErrBufferFull {
+			return err
+		}
+		if !dropped {
+			line = append(line, piece...)
+		}
+		var failed error
+		switch {
+		case len(line) > maxRow:
+			line, dropped, failed = nil, true, r.each(Row{Line: number, Err: errTooLarge})
+		case err != bufio.ErrBufferFull:
+			failed = r.readLine(trim(line), number, err == io.EOF)
+		}
+		if failed != nil || err == io.EOF {
+			return failed
+		}
+		if err == nil {
+			line, number, dropped = line[:0], number+1, false
+		}
+	}
+}
+
+// readLine reads one row, or several where files that lack their final newline were joined.
+func (r *reader) readLine(line []byte, number int, last bool) error {
+	for len(line) > 0 {
+		row := parseRow(bytes.TrimSuffix(line, []byte(",")))
+		end := len(line)
+		if row.Err != nil {
+			if end = valueEnd(line); end == 0 && last && line[0] == '{' {
+				row.Err = Faultf("a row that is cut off", "invalid JSON: the file ends in the middle of this row, so it may be cut off; copy or download it again")
+			}
+			if rest := trim(line[end:]); end > 0 && bytes.HasPrefix(rest, []byte("{")) {
+				row = parseRow(line[:end])
+			} else {
+				end = len(line)
+			}
+		}
+		row.Line = number
+		if err := r.each(row); err != nil {
+			return err
+		}
+		line = trim(line[end:])
+	}
+	return nil
+}
+
+// valueEnd is where the list or object that text starts with ends, or 0 if it does not.
+func valueEnd(text []byte) int {
+	var n nesting
+	for i, c := range text {
+		if n.step(c); n.depth == 0 {
+			return i + 1
+		}
+	}
+	return 0
+}
+
+// readJSON reads the items of arrays, and the values outside them, holding one at a time.
+func (r *reader) readJSON(in *bufio.Reader) error {
+	s := scanner{in: in, line: 1}
+	for inArray := false; ; {
+		c, err := s.next()
+		switch {
+		case err == io.EOF && inArray:
+			return s.cutOff()
+		case err == io.EOF:
+			return nil
+		case err != nil:
+			return err
+		case c == '[' && !inArray, c == ']' && inArray:
+			inArray = !inArray
+		case c == '{' || c == '[' || c == '"' || inArray && c != '}':
+			if err := s.row(c, r.each); err != nil {
+				return err
+			}
+		default:
+			return fmt.Errorf("line %d: invalid JSON: %q stands where a row should start", s.line, c)
+		}
+	}
+}
+
+// A scanner cuts JSON into rows.
+type scanner struct {
+	in   *bufio.Reader
+	line int
+	text []byte
+}
+
+func (s *scanner) cutOff() error {
+	return fmt.Errorf("the JSON is cut off: the file ends at line %d with a bracket still open; copy or download it again", s.line)
+}
+
+// next returns the first byte after what may stand between rows.
+func (s *scanner) next() (byte, error) {
+	for {
+		c, err := s.in.ReadByte()
+		if c == '\n' {
+			s.line++
+		}
+		if err != nil || bytes.IndexByte([]byte(" \t\r\n,\ufeff"), c) < 0 {
+			return c, err
+		}
+	}
+}
+
+// row passes on the value that starts with c. One that is past a limit is reported as soon as it is.
+func (s *scanner) row(c byte, each func(Row) error) error {
+	var n nesting
+	line, dropped, bare := s.line, false, c != '{' && c != '[' && c != '"'
+	for s.text = s.text[:0]; ; {
+		if n.step(c); c == '\n' {
+			s.line++
+		}
+		if !dropped {
+			s.text = append(s.text, c)
+			if dropped = len(s.text) > maxRow || n.depth > maxDepth; dropped {
+				if err := each(Row{Line: line, Err: pastLimit(s.text)}); err != nil {
+					return err
+				}
+			}
+		}
+		if !bare && n.depth == 0 && !n.quoted {
+			break
+		}
+		var err error
+		if c, err = s.in.ReadByte(); err == io.EOF {
+			return s.cutOff()
+		} else if err != nil {
+			return err
+		}
+		if bare && (c == ',' || c == ']' || c == '\n') {
+			s.in.UnreadByte()
+			break
+		}
+	}
+	if dropped {
+		return nil
+	}
+	row := parseRow(s.text)
+	row.Line = line
+	return each(row)
+}
+
+func pastLimit(text []byte) error {
+	switch {
+	case len(text) > maxRow:
+		return errTooLarge
+	case tooDeep(text):
+		return errTooDeep
+	}
+	return nil
+}
+
+// parseRow copies what it keeps of text.
+func parseRow(text []byte) (row Row) {
+	if !utf8.Valid(text) {
+		return Row{Err: errEncoding}
+	}
+	var into any = &row.Value
+	if bytes.HasPrefix(text, []byte("{")) {
+		into = &row.Cells
+	}
+	row.Err = Unmarshal(text, into)
+	return row
+}
+
+// Unmarshal is json.Unmarshal within the limits, and also reads what Python prints. Its error for text
+// that is neither is a [Fault].
+func Unmarshal(text []byte, into any) error {
+	if err := pastLimit(text); err != nil {
+		return err
+	}
+	err := json.Unmarshal(text, into)
+	syntax, invalid := errors.AsType[*json.SyntaxError](err)
+	if !invalid {
+		return err
+	}
+	if converted := fromPython(text); converted != nil {
+		return json.Unmarshal(converted, into)
+	}
+	near := text[max(0, min(int(syntax.Offset), len(text))-20):]
+	return Faultf("invalid JSON", "invalid JSON at byte %d, near %q: %v", syntax.Offset, Excerpt(near), err)
+}

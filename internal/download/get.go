@@ -1,0 +1,26 @@
+package download
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+)
+
+// Get returns an answer of up to limit bytes, with retries. A refusal is a *[StatusError].
+func (c Client) Get(ctx context.Context, name, address string, limit int64) (body []byte, err error) {
+	err = c.retry(ctx, name, func() (bool, error) {
+		ctx, cancel := context.WithTimeoutCause(ctx, c.Stall, c.stalled())
+		defer cancel()
+		resp, err := c.do(ctx, http.MethodGet, address, http.Header{})
+		if err != nil {
+			return false, err
+		}
+		defer resp.Body.Close()
+		if body, err = io.ReadAll(io.LimitReader(resp.Body, limit+1)); int64(len(body)) > limit {
+			return false, permanent{fmt.Errorf("the answer is larger than %s", Bytes(limit))}
+		}
+		return false, err
+	})
+	return body, err
+}
