@@ -63,10 +63,14 @@ func (m *reinforced) stepsPerRound() int {
 
 func (m *reinforced) stepsPerEpoch() int { return m.source.RoundsPerEpoch() * m.stepsPerRound() }
 
+func (m *reinforced) objective() *policyObjective {
+	s := m.session
+	return &policyObjective{device: s.device, job: s.job, policy: s.policy, reference: s.reference}
+}
+
 func (m *reinforced) accumulate(ctx context.Context, grads model.Tensors) (_ *batchResult, err error) {
 	s := m.session
-	o := policyObjective{device: s.device, job: s.job, policy: s.policy, reference: s.reference}
-	r, result := m.round, &batchResult{}
+	o, r, result := m.objective(), m.round, &batchResult{}
 	if s.state.Step%m.stepsPerRound() == 0 {
 		if r, err = m.play(ctx); err != nil {
 			return nil, err
