@@ -77,5 +77,5 @@ func TaskIn(turns []tokenizer.Message, pattern *regexp.Regexp) (string, TaskSour
 // Marked reports whether a response marks its action, as a stepwise prompt asks: between both tags, or after "Action:".
 func Marked(response string) bool {
 	at, marked := actionIn(response)
-	return marked && (!strings.Contains(response[:at.start], "<action>") || strings.Contains(response[at.end:], "</action>"))
+	return marked && at.start < at.end && (!strings.Contains(response[:at.start], "<action>") || strings.Contains(response[at.end:], "</action>"))
 }
