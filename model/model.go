@@ -65,14 +65,16 @@ func newModel(d *device.Device, c Config, o Options) *Model {
 // A larger tree gives the same result, but its first layers are computed twice.
 func (m *Model) Capacity() int { return m.keptTokens() / m.tileSize * m.tileSize }
 
-func (m *Model) keptTokens() int {
-	c := m.config
+func (m *Model) keptTokens() int { return m.keepBytes / (4 * m.config.layerFloats() * m.config.layers) }
+
+// layerFloats is how many values one layer keeps for a token.
+func (c Config) layerFloats() int {
 	queries, keys := c.heads*c.headDim, c.kvHeads*c.headDim
 	floats := 2*c.width + 2*c.mlpWidth + 2*queries + 2*keys
 	if c.qkNorm {
 		floats += queries + keys
 	}
-	return m.keepBytes / (4 * floats * c.layers)
+	return floats
 }
 
 // Zeros returns an array of zeros for each weight that is trained: the start of a sum of gradients, or of an optimiser's moments.

@@ -28,6 +28,8 @@ type state struct {
 	Tokens  int `json:"num_tokens"`
 	Warmup  int `json:"warmup_steps"` // fixed at the start, so that a longer max_steps doesn't bring the warm-up back
 
+	Sums map[string][2]float64 `json:"sums,omitempty"` // each metric's sum and count, since logging was last due
+
 	// What metrics.jsonl is owed for this step. A checkpoint is saved before its probe is run, and a resume pays what a kill left owing.
 	Line    map[string]any `json:"metrics"`
 	Log     bool           `json:"log"`
@@ -62,7 +64,7 @@ func (s *session) save() error {
 	if s.diverged {
 		keep = 0 // these weights may be the trouble, so they must not displace earlier ones
 	}
-	files, small := s.base.Export(s.policy), s.tokenizer.Files()
+	files, small := s.initial.Export(s.policy), s.tokenizer.Files()
 	for name, tensors := range s.optimiser.files() {
 		files[name] = func(w io.Writer) error { return tensors.Write(s.device, w) }
 	}

@@ -18,100 +18,92 @@ import (
 	"github.com/heed/heed/internal/models"
 	"github.com/heed/heed/internal/request"
 	"github.com/heed/heed/model"
-	"github.com/heed/heed/model/hub"
 	"github.com/heed/heed/model/tokenizer"
 )
 
 // inputs is what a job reads, checked and fingerprinted, with no weights loaded yet.
 type inputs struct {
 	tokenizer             *tokenizer.Tokenizer
-	base, referenceSource *model.Source // the reference is nil unless the loss needs one
+	base, referenceSource *model.Source // as the job names them; the reference is nil unless the loss needs one
+	initial               *model.Source // what is trained: see chooseInitial
 	recorded              *configs.Recorded
 }
 
 // readInputs does the quick checks before any large download. It makes the job's paths absolute, so that a resume
 // works from any folder. A resumed run passes what it recorded, which pins hub models to the commits that it began with.
 func (s *session) readInputs(ctx context.Context, past *configs.Recorded) error {
-	in, job, notify := &s.inputs, s.job, s.console.notice
+	in, job := &s.inputs, s.job
 	in.recorded = &configs.Recorded{Format: 1, Commits: map[string]string{}, Fingerprints: map[string]string{}}
 	if past != nil {
 		maps.Copy(in.recorded.Commits, past.Commits)
 	}
-	resolve := func(name *string, revision string, weights bool) (string, error) {
-		key := *name + "@" + revision
-		options := hub.Options{Revision: cmp.Or(in.recorded.Commits[key], revision), NoWeights: !weights, Notify: notify}
-		dir, commit, err := models.Resolve(ctx, *name, job.Seed, options)
-		if err != nil {
-			return "", request.WrongIfMissing(err)
-		}
-		if commit != "" {
-			in.recorded.Commits[key] = commit
-		} else if *name != models.House {
-			return dir, makeAbsolute(name)
-		}
-		return dir, nil
-	}
-
-	dir, err := resolve(&job.Model, job.ModelRevision, false)
+	folder, err := s.find(ctx, &job.Model, job.ModelRevision, false)
 	if err != nil {
 		return err
 	}
-	if err := s.readText(ctx, dir); err != nil {
+	config, err := s.readText(ctx, folder)
+	if err != nil {
 		return request.Wrong(err)
 	}
-	if dir, err = resolve(&job.Model, job.ModelRevision, true); err != nil {
+	if _, err := s.trainedParameters(config); err != nil {
+		return request.Wrong(err)
+	}
+	if folder, err = s.find(ctx, &job.Model, job.ModelRevision, true); err != nil {
 		return err
 	}
-	if in.base, err = model.Open(dir); err != nil {
+	if in.base, err = folder.Open(); err != nil {
+		return err
+	}
+	if err := s.chooseInitial(folder); err != nil {
 		return request.Wrong(err)
 	}
 
 	if p := &job.Perturbation; p.Weight > 0 || job.GRPO.Beta > 0 {
 		in.referenceSource = in.base
 		if p.Reference != "" {
-			if dir, err = resolve(&p.Reference, "main", true); err != nil {
+			if err := s.openReference(ctx); err != nil {
 				return fmt.Errorf("task_perturbation.reference: %w", err)
-			}
-			if err := in.openReference(dir); err != nil {
-				return request.Wrong(fmt.Errorf("task_perturbation.reference: %w", err))
 			}
 		}
 	}
 	return errors.Join(in.fingerprint(ctx), makeAbsolute(&job.Probe.Dataset), makeAbsolute(&job.Plugin))
 }
 
-func (s *session) readText(ctx context.Context, dir string) error {
-	in, job := &s.inputs, s.job
-	config, err := model.ReadConfig(dir)
-	if err != nil {
-		return err
+// find resolves a model's name, and makes it absolute if it is a path.
+func (s *session) find(ctx context.Context, name *string, revision string, weights bool) (*models.Folder, error) {
+	finder := models.Finder{Seed: s.job.Seed, Commits: s.recorded.Commits, Notify: s.console.notice}
+	folder, err := finder.Find(ctx, *name, revision, weights)
+	if err == nil && folder.Local {
+		err = makeAbsolute(name)
 	}
-	if in.tokenizer, err = tokenizer.Load(dir); err != nil {
-		return err
+	return folder, err
+}
+
+func (s *session) readText(ctx context.Context, folder *models.Folder) (config model.Config, err error) {
+	if config, s.tokenizer, err = folder.Text(s.job.ChatTemplate, s.job.EOSToken); err != nil {
+		return config, err
 	}
-	if in.tokenizer, err = in.tokenizer.With(job.ChatTemplate, job.EOSToken); err != nil {
-		return err
-	}
-	if in.tokenizer.Size() > config.Vocabulary {
-		return fmt.Errorf("%s: the tokenizer has %d tokens but the model only %d; resize the model's embeddings", dir, in.tokenizer.Size(), config.Vocabulary)
-	}
-	in.recorded.Fingerprints["data"], err = s.method.read(ctx, config.ContextLength)
-	job.MaxLength = cmp.Or(job.MaxLength, config.ContextLength)
-	return err
+	s.recorded.Fingerprints["data"], err = s.method.read(ctx, config.ContextLength)
+	s.job.MaxLength = cmp.Or(s.job.MaxLength, config.ContextLength)
+	return config, err
 }
 
 // openReference checks that the reference reads token ids as the model does, since both score the same ids.
-func (in *inputs) openReference(dir string) (err error) {
-	if in.referenceSource, err = model.Open(dir); err != nil {
-		return err
-	}
-	other, err := tokenizer.Load(dir)
+func (s *session) openReference(ctx context.Context) error {
+	folder, err := s.find(ctx, &s.job.Perturbation.Reference, "main", true)
 	if err != nil {
 		return err
 	}
-	for id := range int32(in.tokenizer.Size()) {
-		if ours, theirs := in.tokenizer.Decode([]int32{id}), other.Decode([]int32{id}); ours != theirs {
-			return fmt.Errorf("%s has another vocabulary (token %d is %q there, and %q in the model); name a model with the same tokenizer", dir, id, theirs, ours)
+	if s.referenceSource, err = folder.Open(); err != nil {
+		return err
+	}
+	_, other, err := folder.Text("", "")
+	if err != nil {
+		return err
+	}
+	for id := range int32(s.tokenizer.Size()) {
+		if ours, theirs := s.tokenizer.Decode([]int32{id}), other.Decode([]int32{id}); ours != theirs {
+			return request.Wrong(fmt.Errorf("%s has another vocabulary (token %d is %q there, and %q in the model); name a model with the same tokenizer", folder.Dir, id, theirs, ours))
 		}
 	}
 	return nil

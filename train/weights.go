@@ -15,17 +15,24 @@ type weights struct {
 
 // loadWeights puts the models and the optimiser on the device, from the checkpoint if there is one.
 func (s *session) loadWeights(ctx context.Context, checkpoint string, options model.Options) (err error) {
-	source := s.base
-	if checkpoint != "" {
-		if source, err = model.Open(checkpoint); err != nil {
-			return err
-		}
+	source := s.initial
+	switch {
+	case checkpoint != "" && s.job.LoRA.On: // over the job's base, which may have moved since the checkpoint named it
+		source, err = s.initial.WithAdapter(checkpoint)
+	case checkpoint != "":
+		source, err = model.Open(checkpoint)
+	}
+	if err != nil {
+		return err
 	}
 	if s.policy, err = source.Load(ctx, s.device, options); err != nil {
 		return err
 	}
-	if s.referenceSource != nil {
-		if s.reference, err = s.referenceSource.Load(ctx, s.device, options); err != nil {
+	if reference := s.referenceSource; reference != nil {
+		if !s.job.LoRA.On {
+			reference = reference.Merged() // as the policy is, so that the two round alike
+		}
+		if s.reference, err = reference.LoadBeside(ctx, s.policy, options); err != nil {
 			return err
 		}
 	}
@@ -41,6 +48,12 @@ func (s *session) loadWeights(ctx context.Context, checkpoint string, options mo
 		}
 	}
 	return nil
+}
+
+// beginUpdate sets the dropout of the next update, and returns the zeros that its gradient is added to.
+func (s *session) beginUpdate() (model.Tensors, error) {
+	s.policy.SetDropout(s.job.LoRA.Dropout, uint64(s.job.Seed), s.state.Step)
+	return s.policy.Zeros()
 }
 
 func (w *weights) free() {

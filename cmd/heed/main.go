@@ -13,6 +13,7 @@ import (
 
 	"github.com/heed/heed/internal/plain"
 	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/secret"
 )
 
 func main() {
@@ -30,7 +31,7 @@ func main() {
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			fmt.Fprintln(stderr, plain.Text(fmt.Sprint("heed: internal error, please report it: ", cause)))
+			fmt.Fprintln(stderr, printable(fmt.Sprint("heed: internal error, please report it: ", cause)))
 			code = 1
 		}
 	}()
@@ -54,7 +55,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(stderr, plain.Text("heed: "+err.Error()))
+	fmt.Fprintln(stderr, printable("heed: "+err.Error()))
 	if ctx.Err() == nil && (!began || request.IsWrong(err)) {
 		return 2
 	}
@@ -63,5 +64,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 // notifier returns the function that shows a command's notices.
 func notifier(cmd *cobra.Command) func(string) {
-	return func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), plain.Text(text)) }
+	return func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), printable(text)) }
 }
+
+// printable is a message without control characters or credentials.
+func printable(text string) string { return plain.Text(secret.Hide(text)) }

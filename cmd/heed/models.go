@@ -57,6 +57,33 @@ func findModels(cmd *cobra.Command, job *configs.Job) ([]rundir.Checkpoint, erro
 	return []rundir.Checkpoint{found}, err
 }
 
+func finder(cmd *cobra.Command, job *configs.Job) models.Finder {
+	return models.Finder{Seed: job.Seed, Notify: notifier(cmd)}
+}
+
+// readText reads the shape and the tokenizer of the job's model, and downloads no weights.
+func readText(cmd *cobra.Command, job *configs.Job) (model.Config, *tokenizer.Tokenizer, error) {
+	folder, err := finder(cmd, job).Find(cmd.Context(), job.Model, job.ModelRevision, false)
+	if err != nil {
+		return model.Config{}, nil, err
+	}
+	return folder.Text(job.ChatTemplate, job.EOSToken)
+}
+
+// openFolder checks the folder of a model, or of an adapter and its base, and loads no weights.
+func openFolder(cmd *cobra.Command, job *configs.Job, dir string) (*model.Source, *tokenizer.Tokenizer, error) {
+	folder, err := finder(cmd, job).Find(cmd.Context(), dir, "", true)
+	if err != nil {
+		return nil, nil, err
+	}
+	source, err := folder.Open()
+	if err != nil {
+		return nil, nil, err
+	}
+	_, tok, err := folder.Text(job.ChatTemplate, job.EOSToken)
+	return source, tok, err
+}
+
 // openModel checks a model's folder, and loads no weights.
 func openModel(dir string) (*model.Source, *tokenizer.Tokenizer, error) {
 	source, err := model.Open(dir)
@@ -68,7 +95,10 @@ func openModel(dir string) (*model.Source, *tokenizer.Tokenizer, error) {
 }
 
 // loader puts models on the job's device, which it opens for the first of them.
-type loader struct{ runtime *xla.Runtime }
+type loader struct {
+	episodes int // that the model will be asked to play
+	runtime  *xla.Runtime
+}
 
 func (l *loader) load(cmd *cobra.Command, job *configs.Job, source *model.Source) (_ *model.Model, err error) {
 	if l.runtime == nil {

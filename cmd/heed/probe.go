@@ -39,7 +39,7 @@ func probeCommand() *cobra.Command {
 		func(_ *cobra.Command, operands, overrides []string) error { return p.run(operands[0], overrides) })
 	p.cmd.Long = p.cmd.Short + `.
 
-MODEL is a model folder, a name on the hub, or a folder of checkpoint-N folders, heed's or TRL's. The results go to
+MODEL is a model or adapter folder, a name on the hub, or a folder of checkpoint-N folders, heed's or TRL's. The results go to
 a new run folder, which heed compare reads. A job's keys work as overrides, and a heed run's own are the defaults.
 probe.run chooses the probes (all), and probe.episodes how many episodes they take (32). See docs/probes.md.`
 	p.cmd.Example = `  heed probe runs/trl --data valid.parquet -o probes/trl
@@ -68,7 +68,7 @@ func (p *prober) run(name string, overrides []string) (err error) {
 	if made {
 		defer os.Remove(dir) // only if a failure left it empty
 	}
-	out, err := newProbeFolder(dir, p.job, models, notifier(p.cmd))
+	out, err := newProbeFolder(p.cmd, dir, p.job, models)
 	if err != nil {
 		return err
 	}
@@ -137,12 +137,9 @@ func (p *prober) measureEach(models []rundir.Checkpoint, out *probeFolder) (line
 }
 
 func (p *prober) measure(found rundir.Checkpoint) (*evaluate.Measurement, error) {
-	source, tok, err := openModel(found.Dir)
+	source, tok, err := openFolder(p.cmd, p.job, found.Dir)
 	if err != nil {
 		return nil, err
-	}
-	if tok.Size() > source.Config.Vocabulary {
-		return nil, request.Wrong(fmt.Errorf("%s: the tokenizer has %d tokens but the model only %d", found.Dir, tok.Size(), source.Config.Vocabulary))
 	}
 	if err := p.loadSet(tok, source.Config.ContextLength); err != nil {
 		return nil, request.Wrong(err)

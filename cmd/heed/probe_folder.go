@@ -13,12 +13,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/evaluate"
 	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/report/runs"
 	"github.com/heed/heed/internal/rundir"
-	"github.com/heed/heed/model"
 )
 
 // probeFolder is the run folder that `heed probe` leaves. It is made with its first result, so a failure leaves none.
@@ -39,15 +40,19 @@ func isProbeFolder(dir string) bool {
 	return err == nil && r.Config["probe.dataset"] != "" && r.Config["heed.format"] == ""
 }
 
-func newProbeFolder(dir string, job *configs.Job, models []rundir.Checkpoint, notify func(string)) (f *probeFolder, err error) {
+func newProbeFolder(cmd *cobra.Command, dir string, job *configs.Job, models []rundir.Checkpoint) (f *probeFolder, err error) {
 	checkpoints, _ := rundir.Checkpoints(job.Model)
 	f = &probeFolder{dir: dir, history: map[int]map[string]any{}, single: len(checkpoints) == 0}
-	trained := readTraining(job.Model, models, notify)
+	trained := readTraining(job.Model, models, notifier(cmd))
 	recorded := *job
 	// A run records the length that applied, and reports compare the two. An unreadable model fails when it is measured.
 	for _, m := range models {
-		if config, err := model.ReadConfig(m.Dir); err == nil {
-			recorded.MaxLength = cmp.Or(recorded.MaxLength, config.ContextLength)
+		if recorded.MaxLength > 0 {
+			break
+		}
+		if folder, err := finder(cmd, job).Find(cmd.Context(), m.Dir, "", false); err == nil {
+			config, _ := folder.Config()
+			recorded.MaxLength = config.ContextLength
 		}
 	}
 	if f.config, err = probeConfig(recorded, dir, trained.MaxSteps); err != nil {

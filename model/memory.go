@@ -1,0 +1,53 @@
+package model
+
+// Workload is the most that a job asks of a model at once.
+type Workload struct {
+	Trained int // parameters that have a gradient and AdamW's two moments; 0 if the job doesn't train
+	Beside  int // parameters held beside the model's own: adapters, and a reference's
+	Tokens  int // of the largest tree that is scored
+
+	Episodes, Context int // how many episodes are decoded together, and the tokens of each
+}
+
+// Memory is what the arrays of a workload take, in bytes.
+type Memory struct {
+	Weights, Optimiser int64
+	Activations        int64 // of the largest tree, with the logits and the copies that kernels make
+	Caches             int64 // of decoding, which never goes on while a tree is held
+}
+
+// Peak is the most that is held at once.
+func (m Memory) Peak() int64 { return m.Weights + m.Optimiser + max(m.Activations, m.Caches) }
+
+// Parameters counts the model's weights.
+func (c Config) Parameters() (n int) {
+	for w := range c.eachWeight {
+		n += w.size()
+	}
+	return n
+}
+
+// Outline returns a model with neither weights nor a device, which can only be asked its [Model.Capacity] and [Model.Memory].
+func (c Config) Outline(o Options) *Model { return newModel(nil, c, o) }
+
+// Memory counts the arrays that are alive at a workload's peak. The allocator's waste and the runtime come on top.
+func (m *Model) Memory(w Workload) Memory {
+	c := m.config
+	bytes := func(floats int) int64 { return 4 * int64(floats) }
+	tiled := func(tokens int) int { return (tokens + m.tileSize - 1) / m.tileSize * m.tileSize }
+	oneLayer := c.layerFloats() + c.width // with its output
+
+	tokens, logits := tiled(w.Tokens), m.headRows()*c.Vocabulary
+	pass := tokens*oneLayer + logits
+	if w.Trained > 0 {
+		whole := min(m.keptTokens()*c.layers/max(tokens, 1), c.layers)
+		pass += tokens*(whole*c.layerFloats()+(c.layers-whole)*c.width) + logits
+	}
+	if w.Trained >= c.Parameters() { // the head's gradient, and the new sum that it is added to
+		pass += 2 * c.Vocabulary * c.width
+	}
+	return Memory{
+		Weights: bytes(c.Parameters() + w.Beside), Optimiser: bytes(3 * w.Trained), Activations: bytes(pass),
+		Caches: bytes(w.Episodes * tiled(w.Context) * c.layers * 2 * c.kvHeads * c.headDim),
+	}
+}
