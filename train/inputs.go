@@ -45,8 +45,12 @@ func (s *session) readInputs(ctx context.Context, past *configs.Recorded) error 
 	if err != nil {
 		return request.Wrong(err)
 	}
-	if _, err := s.trainedParameters(config); err != nil {
+	trained, err := s.trainedParameters(config)
+	if err != nil {
 		return request.Wrong(err)
+	}
+	if err := s.checkMemory(ctx, folder, config, trained); err != nil {
+		return err
 	}
 	if folder, err = s.find(ctx, &job.Model, job.ModelRevision, true); err != nil {
 		return err
@@ -58,9 +62,9 @@ func (s *session) readInputs(ctx context.Context, past *configs.Recorded) error 
 		return request.Wrong(err)
 	}
 
-	if p := &job.Perturbation; p.Weight > 0 || job.GRPO.Beta > 0 {
+	if s.needsReference() {
 		in.referenceSource = in.base
-		if p.Reference != "" {
+		if job.Perturbation.Reference != "" {
 			if err := s.openReference(ctx); err != nil {
 				return fmt.Errorf("task_perturbation.reference: %w", err)
 			}
@@ -68,6 +72,8 @@ func (s *session) readInputs(ctx context.Context, past *configs.Recorded) error 
 	}
 	return errors.Join(in.fingerprint(ctx), makeAbsolute(&job.Probe.Dataset), makeAbsolute(&job.Plugin))
 }
+
+func (s *session) needsReference() bool { return s.job.Perturbation.Weight > 0 || s.job.GRPO.Beta > 0 }
 
 // find resolves a model's name, and makes it absolute if it is a path.
 func (s *session) find(ctx context.Context, name *string, revision string, weights bool) (*models.Folder, error) {

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/corpus"
+	"github.com/heed/heed/internal/memory"
 	"github.com/heed/heed/internal/models"
 	"github.com/heed/heed/internal/request"
 	"github.com/heed/heed/internal/rundir"
@@ -96,12 +98,20 @@ func openModel(dir string) (*model.Source, *tokenizer.Tokenizer, error) {
 
 // loader puts models on the job's device, which it opens for the first of them.
 type loader struct {
-	episodes int // that the model will be asked to play
-	runtime  *xla.Runtime
+	probes  *corpus.ProbeSet // that the model will be measured on, if any
+	games   int              // that it will play
+	runtime *xla.Runtime
 }
 
 func (l *loader) load(cmd *cobra.Command, job *configs.Job, source *model.Source) (_ *model.Model, err error) {
-	if l.runtime == nil {
+	if l.runtime == nil { // a later model takes the memory that the first leaves, which the system doesn't count as available
+		if budget := memory.Measure(job, source.Config); budget != nil {
+			var sure, most model.Workload
+			memory.Asking(&sure, &most, job, l.probes, l.games)
+			if err := budget.Check(sure, most, notifier(cmd)); err != nil {
+				return nil, err
+			}
+		}
 		if l.runtime, err = xla.Open(cmd.Context(), xla.Options{Device: job.Device, Plugin: job.Plugin, Notify: notifier(cmd)}); err != nil {
 			return nil, request.WrongIfMissing(err)
 		}

@@ -29,8 +29,7 @@ type prober struct {
 	asJSON, heads bool
 	loader
 
-	set           *corpus.ProbeSet
-	contextLength int // that the set was made for
+	contextLength int // that the probes were made for
 }
 
 func probeCommand() *cobra.Command {
@@ -144,13 +143,13 @@ func (p *prober) measure(found rundir.Checkpoint) (*evaluate.Measurement, error)
 	if err := p.loadSet(tok, source.Config.ContextLength); err != nil {
 		return nil, request.Wrong(err)
 	}
-	notifier(p.cmd)(fmt.Sprintf("Measuring %s on %d episodes", found.Dir, len(p.set.Examples)))
+	notifier(p.cmd)(fmt.Sprintf("Measuring %s on %d episodes", found.Dir, len(p.probes.Examples)))
 	m, err := p.load(p.cmd, p.job, source)
 	if err != nil {
 		return nil, err
 	}
 	defer m.Weights.Free()
-	measured, err := evaluate.Probe(p.cmd.Context(), m, p.set, p.job, found.Step, progress(p.cmd))
+	measured, err := evaluate.Probe(p.cmd.Context(), m, p.probes, p.job, found.Step, progress(p.cmd))
 	if err == nil && measured.Broken {
 		err = errors.New("its output is not finite: its weights are broken")
 	}
@@ -162,7 +161,7 @@ func (p *prober) measure(found rundir.Checkpoint) (*evaluate.Measurement, error)
 
 // loadSet reads the data, unless the last model read it as this one would.
 func (p *prober) loadSet(tok *tokenizer.Tokenizer, contextLength int) error {
-	if p.set != nil && p.contextLength == contextLength && maps.EqualFunc(p.set.Tokenizer.Files(), tok.Files(), bytes.Equal) {
+	if p.probes != nil && p.contextLength == contextLength && maps.EqualFunc(p.probes.Tokenizer.Files(), tok.Files(), bytes.Equal) {
 		return nil
 	}
 	set, notices, err := corpus.LoadProbeSet(p.cmd.Context(), p.job, p.episodes, tok, contextLength)
@@ -172,6 +171,6 @@ func (p *prober) loadSet(tok *tokenizer.Tokenizer, contextLength int) error {
 	for _, notice := range notices {
 		notifier(p.cmd)(notice)
 	}
-	p.set, p.contextLength = set, contextLength
+	p.probes, p.contextLength = set, contextLength
 	return nil
 }

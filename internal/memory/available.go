@@ -7,16 +7,16 @@ import (
 	"strings"
 )
 
-// Room is how much more memory this process can take without swapping or being killed.
-type Room struct {
-	Bytes   int64
-	Limited bool // by a control group, as in a container or a cluster's job, rather than by the machine
+// room is how much more memory this process can take without swapping or being killed.
+type room struct {
+	bytes   int64
+	limited bool // by a control group, as in a container or a cluster's job, rather than by the machine
 }
 
 // available reads Linux's figures under root. It reports false on a system that has none.
-func available(root fs.FS) (room Room, known bool) {
+func available(root fs.FS) (r room, known bool) {
 	kilobytes, known := field(root, "proc/meminfo", "MemAvailable:")
-	room.Bytes = kilobytes << 10
+	r.bytes = kilobytes << 10
 	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
 	for line := range strings.Lines(string(groups)) {
 		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
@@ -31,15 +31,15 @@ func available(root fs.FS) (room Room, known bool) {
 		}
 		// Every ancestor's limit holds too. In a container the group itself may be what is mounted at the top.
 		for group := path.Clean("/" + parts[2]); ; group = path.Dir(group) {
-			if left, ok := version.left(root, group); ok && (!known || left < room.Bytes) {
-				room, known = Room{left, true}, true
+			if left, ok := version.left(root, group); ok && (!known || left < r.bytes) {
+				r, known = room{left, true}, true
 			}
 			if group == "/" {
 				break
 			}
 		}
 	}
-	return room, known
+	return r, known
 }
 
 // cgroup names the files of one version of control groups.

@@ -82,6 +82,11 @@ func (f Finder) find(ctx context.Context, name, revision string, weights bool) (
 // Base says how an adapter trained from this folder names its base: by an absolute path, or by a hub name and its commit.
 func (f *Folder) Base() (name, revision string) { return f.name, f.revision }
 
+// SharesBase reports whether two folders are, or adapt, the same model.
+func (f *Folder) SharesBase(other *Folder) bool {
+	return f.name == other.name && f.revision == other.revision
+}
+
 // Config reads the model's shape.
 func (f *Folder) Config() (model.Config, error) {
 	config, err := model.ReadConfig(f.base)
@@ -99,7 +104,7 @@ func (f *Folder) Text(template, eos string) (model.Config, *tokenizer.Tokenizer,
 	if _, err := os.Stat(filepath.Join(dir, "tokenizer.json")); errors.Is(err, fs.ErrNotExist) {
 		dir = f.base
 	}
-	tok, err := tokenizer.Load(dir)
+	tok, err := tokenizer.LoadFor(dir, f.base)
 	if err == nil {
 		tok, err = tok.With(template, eos)
 	}

@@ -1,0 +1,103 @@
+package train
+
+import (
+	"context"
+	"slices"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/memory"
+	"github.com/heed/heed/internal/models"
+	"github.com/heed/heed/model"
+)
+
+// checkMemory needs only the model's shape and the data, so it comes before any weights are downloaded.
+func (s *session) checkMemory(ctx context.Context, folder *models.Folder, config model.Config, trained int) (err error) {
+	job := s.job
+	budget := memory.Measure(job, config)
+	if budget == nil {
+		return nil
+	}
+	sure := model.Workload{Trained: trained}
+	if job.LoRA.On {
+		sure.Beside = trained
+	} else if job.Perturbation.Reference == "" && s.needsReference() {
+		sure.Beside = config.Parameters()
+	}
+	if job.Perturbation.Reference != "" && s.needsReference() {
+		// Whatever is wrong with the reference is reported when it is opened.
+		if other, err := s.find(ctx, &job.Perturbation.Reference, "main", false); err == nil && !(job.LoRA.On && other.SharesBase(folder)) {
+			if shape, err := other.Config(); err == nil {
+				sure.Beside += shape.Parameters()
+			}
+		}
+	}
+
+	most := sure
+	switch m := s.method.(type) {
+	case *supervised:
+		if sure.Tokens, err = m.largestTree(ctx, budget, sure); err != nil {
+			return err
+		}
+		most.Tokens = sure.Tokens
+		memory.Asking(&sure, &most, job, m.corpus.Probe(), 0)
+	case *reinforced:
+		if err := m.workloads(ctx, &sure, &most, budget.Outline.Capacity()); err != nil {
+			return err
+		}
+		memory.Asking(&sure, &most, job, m.probe, 0)
+	}
+	return budget.Check(sure, most, s.console.notice)
+}
+
+// largestTree is the most tokens that the run will read at once. Finding that costs as much as reading the data did,
+// so it is spared where there is room for far more than any row is likely to have.
+func (m *supervised) largestTree(ctx context.Context, budget *memory.Budget, w model.Workload) (tokens int, err error) {
+	s := m.session
+	steps := min(s.totalSteps(), m.stepsPerEpoch())
+	if !budget.Fits(w) {
+		steps = 1 // it is refused whatever its rows are
+	} else if w.Tokens = max(4*s.job.MaxLength, 1<<15); budget.Fits(w) {
+		return 0, nil
+	}
+	o := objective{job: s.job, policy: budget.Outline}
+	for step := 0; step < steps && ctx.Err() == nil; step++ {
+		batch, err := m.corpus.Batch(step)
+		if err != nil {
+			return 0, err
+		}
+		for len(batch) > 0 {
+			n := o.fit(batch)
+			var sequences []*data.Sequence
+			for _, e := range batch[:n] {
+				sequences = slices.Concat(sequences, e.True, e.Swapped)
+			}
+			tokens, batch = max(tokens, len(data.Pack(sequences).Tokens)), batch[n:]
+		}
+	}
+	return tokens, ctx.Err()
+}
+
+// workloads adds a round's. Each episode is sure to have a page of keys and values, and may write as much as it is allowed.
+func (m *reinforced) workloads(ctx context.Context, sure, most *model.Workload, capacity int) error {
+	job := m.session.job
+	episodes, reach, prompt := max(job.BatchSize, job.GRPO.NumGenerations), memory.Reach(job, job.GRPO.MaxCompletionLength), 0
+	if job.Dataset != "" { // a game's prompts are not known until it is played
+		reach = job.GRPO.MaxCompletionLength
+		for _, game := range m.source.Games(0) {
+			state, err := game.Episode().Env.Reset(ctx)
+			if err != nil {
+				return err
+			}
+			tokens := 0
+			for _, turn := range state.Turns {
+				ids, _ := m.session.tokenizer.Encode(turn.Content)
+				tokens += len(ids)
+			}
+			prompt = max(prompt, min(tokens, job.MaxLength-reach))
+		}
+	}
+	sure.Episodes, sure.Context, sure.Tokens = episodes, 1, prompt+job.GRPO.NumGenerations
+	most.Episodes, most.Context = episodes, reach
+	most.Tokens = prompt + max(reach, min(job.GRPO.NumGenerations*reach, 4*capacity))
+	return nil
+}
