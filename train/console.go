@@ -9,6 +9,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/heed/heed/internal/plain"
+	"github.com/heed/heed/internal/secret"
 )
 
 // console shows notices and progress. A terminal gets one line that is rewritten; a file gets a line per logged step.
@@ -33,7 +34,7 @@ func newConsole(out io.Writer) *console {
 
 func (c *console) notice(text string) {
 	c.clear()
-	fmt.Fprintln(c.out, plain.Text(text))
+	fmt.Fprintln(c.out, plain.Text(secret.Hide(text)))
 	c.said = time.Now()
 }
 

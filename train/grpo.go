@@ -52,7 +52,7 @@ func (m *reinforced) read(ctx context.Context, contextLength int) (_ string, err
 		}
 		m.source.Notices, fingerprint = append(m.source.Notices, notices...), fingerprint+m.probe.Fingerprint()
 	}
-	return fingerprint, makeAbsolute(&job.Dataset)
+	return fingerprint, nil
 }
 
 func (m *reinforced) notices() []string { return m.source.Notices }

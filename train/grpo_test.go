@@ -26,7 +26,7 @@ func newGRPOJob(t *testing.T, overrides ...string) *configs.Job {
 
 // byLuck rewards about half of a random model's episodes.
 func byLuck(overrides ...string) []string {
-	return append([]string{"reward_funcs=regex", `reward.pattern=[a-f][^a-f]*[a-f]`}, overrides...)
+	return append([]string{"reward_funcs=regex", `reward.pattern=go [a-m]`}, overrides...)
 }
 
 func reinforce(t *testing.T, job *configs.Job) []map[string]any {

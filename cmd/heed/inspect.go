@@ -39,6 +39,9 @@ func inspectCommand() *cobra.Command {
 		if tok, err = tok.With(job.ChatTemplate, job.EOSToken); err != nil {
 			return request.Wrong(err)
 		}
+		if err := corpus.Pin(ctx, job, notify); err != nil {
+			return request.Wrong(err)
+		}
 		if job.Method == "grpo" {
 			return inspectRollout(cmd, job, tok, config.ContextLength, asJSON)
 		}
@@ -70,7 +73,7 @@ func filters(job *configs.Job) bool {
 func stepsOf(sequences ...*data.Sequence) []int {
 	var indices []int
 	for _, s := range sequences {
-		for _, step := range s.Steps {
+		for _, step := range s.Responses().Steps {
 			indices = append(indices, step.Index)
 		}
 	}
@@ -123,7 +126,7 @@ func writeSequences(ctx context.Context, out io.Writer, rows int, example func(i
 			}
 			var hinge []bool
 			if filtered {
-				for _, step := range s.Steps {
+				for _, step := range s.Responses().Steps {
 					hinge = append(hinge, slices.Contains(stepsOf(e.Swapped...), step.Index))
 				}
 			}
@@ -157,7 +160,7 @@ func (t *tokenCounts) add(examples []corpus.Example) {
 	}
 	sequences := corpus.Sequences(examples)
 	for _, s := range sequences {
-		t.sequences, t.steps = t.sequences+1, t.steps+len(s.Steps)
+		t.sequences, t.steps = t.sequences+1, t.steps+len(s.Responses().Steps)
 		t.tokens, t.longest = t.tokens+len(s.IDs), max(t.longest, len(s.IDs))
 		regions, trained := lastView(s)
 		for i, region := range regions {

@@ -48,9 +48,9 @@ func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, er
 			fmt.Fprintf(out, "hinge: %s\n", hingeSteps(e))
 		}
 		for _, n := range slices.Compact([]int{0, len(e.True) - 1}) {
-			s := e.True[n]
+			s, steps := e.True[n], stepsOf(e.True[n])
 			fmt.Fprintf(out, "-- sequence %d of %d: %d tokens, training steps %d to %d\n",
-				n+1, len(e.True), len(s.IDs), s.Steps[0].Index+1, s.Steps[len(s.Steps)-1].Index+1)
+				n+1, len(e.True), len(s.IDs), steps[0]+1, steps[len(steps)-1]+1)
 			fmt.Fprintln(out, strings.Join(abridged(highlighted(s, tok, colour)), "\n"))
 		}
 		fmt.Fprintln(out)

@@ -47,6 +47,9 @@ type Player struct {
 // Play plays a group from each game. The round's number decides the model's draws.
 func (p Player) Play(ctx context.Context, picked []games.Game, number int) (*Round, error) {
 	job, r := p.Job, &Round{job: p.Job, number: number, names: p.Scorer.Names}
+	if _, err := p.Scorer.Score(ctx, nil); err != nil { // a reward program that has died is found before the round is played
+		return nil, err
+	}
 	var episodes []*env.Episode
 	for _, g := range picked {
 		for range job.GRPO.NumGenerations {
