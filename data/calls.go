@@ -24,17 +24,19 @@ const (
 
 const openCall, closeCall = "<tool_call>", "</tool_call>"
 
-// findCallFormat reads the format off what the template says about a tool.
+// findCallFormat reads the format off what the template says about a tool, and how it writes a call of it.
 func (r *Renderer) findCallFormat() callFormat {
-	const name = "the_only_tool"
-	prompt, err := r.tok.Render(tokenizer.Chat{
-		Messages: []tokenizer.Message{{Role: "user", Content: "?"}}, Kwargs: r.options.TemplateKwargs, AddGenerationPrompt: true,
-		Tools: json.RawMessage(`[{"type":"function","function":{"name":"` + name + `","description":"","parameters":{"type":"object","properties":{}}}}]`),
-	})
-	switch {
-	case err != nil || !strings.Contains(prompt, name):
+	const name, opening = "the_only_tool", `[{"type":"function","function":{"name":"the_only_tool",`
+	chat := tokenizer.Chat{
+		Messages: []tokenizer.Message{{Role: "user", Content: "?"}}, Kwargs: r.options.TemplateKwargs,
+		Tools: json.RawMessage(opening + `"description":"","parameters":{"type":"object","properties":{}}}}]`),
+	}
+	prompt, err := r.tok.Render(chat)
+	if err != nil || !strings.Contains(prompt, name) {
 		return noCalls
-	case strings.Contains(prompt, openCall):
+	}
+	chat.Messages = append(chat.Messages, tokenizer.Message{Role: "assistant", Extra: json.RawMessage(`{"tool_calls":` + opening + `"arguments":{}}}]}`)})
+	if called, _ := r.tok.Render(chat); strings.Contains(prompt+called, openCall) { // a template may refuse that turn
 		return taggedCalls
 	}
 	return bareCalls

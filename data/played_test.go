@@ -67,7 +67,7 @@ func withTools(t *testing.T, how string) (*tokenizer.Tokenizer, *data.Renderer) 
 }
 
 func TestToolCallsAreReadInTheModelsOwnFormat(t *testing.T) {
-	_, qwen := withTools(t, "Call within <tool_call> tags.")
+	qwen := data.NewRenderer(tiny(t, "qwen2"), data.RenderOptions{}) // whose template has the tags only where it writes a call
 	_, llama := withTools(t, "Answer in JSON.")
 	const a, b = `{"name": "a", "arguments": {"x": "</tool_call>", "n": 12345678901234567890}}`, `{"name": "b", "parameters": {}}`
 	const both = `a{"x":"</tool_call>","n":12345678901234567890} b{} `

@@ -75,6 +75,8 @@ func (m *Model) Forward(ctx context.Context, tree *data.Tree, want Want) (_ *Pas
 	p := &Pass{ctx: ctx, model: m, tree: tree, tiles: m.cut(tree)}
 	if !want.Backward {
 		defer p.Close()
+	} else {
+		p.drawDropout()
 	}
 	x := p.runLayers(want)
 	defer device.Free(x...)
@@ -139,14 +141,14 @@ func (p *Pass) embed() []device.Array {
 // layerForward runs layer l on tile i, after the tiles before it, and returns its output.
 func (p *Pass) layerForward(l int, layer []activations, i int) device.Array {
 	m, t := p.model, &layer[i]
-	out := m.forward(m.project, layerPrefix(l), t.x, p.tiles[i].cos, p.tiles[i].sin)
+	out := m.forward(m.project, layerPrefix(l), t.x, p.tiles[i].cos, p.tiles[i].sin, p.tiles[i].noise(l))
 	t.q, t.k, t.v, t.projected = out[0], out[1], out[2], out[3:]
 	if p.extension != nil {
 		p.extension.attend(p, l, i, t)
 	} else {
 		p.attend(layer, i)
 	}
-	out = m.forward(m.mix, layerPrefix(l), t.x, t.attended)
+	out = m.forward(m.mix, layerPrefix(l), t.x, t.attended, p.tiles[i].noise(l))
 	t.mixed = out[1:]
 	return out[0]
 }

@@ -147,7 +147,7 @@ func (m *reinforced) remark(played *rollout.Round, metrics map[string]float64) {
 		once("unlike", fmt.Sprintf("the episodes of %s did not all start alike, so advantages also reflect the luck of the start; have the environment honour its seed", game))
 	}
 	if metrics["task_perturbation/unswappable"] > 0 {
-		once("unswappable", "some samples have no task, or no other task to swap in; they train plainly, and task_perturbation/unswappable counts them")
+		once("unswappable", "some samples have no task, or no other task is known yet to swap in; they train plainly, and task_perturbation/unswappable counts them")
 	}
 	if metrics["completions/clipped_ratio"] > 0.5 {
 		once("clipped", fmt.Sprintf("most responses are cut off at max_completion_length %d; completions/clipped_ratio shows how many", s.job.GRPO.MaxCompletionLength))

@@ -68,7 +68,7 @@ func (o outage) Unwrap() error { return o.error }
 // update takes one step, and returns its metrics, which describe the model before it.
 func (s *session) update(ctx context.Context) (map[string]float64, error) {
 	defer s.console.timeStep()()
-	grads, err := s.policy.Zeros()
+	grads, err := s.beginUpdate()
 	if err != nil {
 		return nil, err
 	}

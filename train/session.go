@@ -123,6 +123,7 @@ func (s *session) claimFolder() (past *configs.Job, err error) {
 			"Put the section back if it was deleted; a folder that heed probe left has no training to resume", filepath.Join(dir, configFile))
 	}
 	s.job.BF16, s.job.MaxLength = cmp.Or(s.job.BF16, past.BF16), cmp.Or(s.job.MaxLength, past.MaxLength)
+	s.inheritAdapter(past)
 	if changes := s.job.Changed(past); len(changes) > 0 {
 		return nil, request.Wrong(fmt.Errorf("can't resume %s with settings that would change what it has done:\n  %s\nPut them back, or start a new run in another output_dir",
 			dir, strings.Join(changes, "\n  ")))

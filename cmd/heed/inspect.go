@@ -13,31 +13,16 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/internal/corpus"
-	"github.com/heed/heed/internal/models"
 	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/model"
-	"github.com/heed/heed/model/hub"
-	"github.com/heed/heed/model/tokenizer"
 )
 
 func inspectCommand() *cobra.Command {
 	var asJSON bool
 	cmd := jobCommand("inspect CONFIG", "Check a job, and show what it would train on", func(cmd *cobra.Command, job *configs.Job) error {
 		ctx, out, notify := cmd.Context(), cmd.OutOrStdout(), notifier(cmd)
-		dir, _, err := models.Resolve(ctx, job.Model, job.Seed, hub.Options{Revision: job.ModelRevision, NoWeights: true, Notify: notify})
+		config, tok, err := readText(cmd, job)
 		if err != nil {
-			return request.WrongIfMissing(err)
-		}
-		config, err := model.ReadConfig(dir)
-		if err != nil {
-			return request.Wrong(err)
-		}
-		tok, err := tokenizer.Load(dir)
-		if err != nil {
-			return request.Wrong(err)
-		}
-		if tok, err = tok.With(job.ChatTemplate, job.EOSToken); err != nil {
-			return request.Wrong(err)
+			return err
 		}
 		if err := corpus.Pin(ctx, job, notify); err != nil {
 			return request.Wrong(err)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -66,9 +67,9 @@ func inspectRollout(cmd *cobra.Command, job *configs.Job, tok *tokenizer.Tokeniz
 	if err := showEpisodes(out, 1, example, tok, wantsColour(out), false); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(out, "Played by %s: %d steps, a return of %g.\n%s\n", who, record.Steps(), record.Reward,
-		plain.Text(fmt.Sprintf("A run plays %d groups of %d at a time, %d times an epoch, and scores them with %q.",
-			job.Groups(), job.GRPO.NumGenerations, source.RoundsPerEpoch(), scorer.Names)))
+	_, err = fmt.Fprintf(out, "Played by %s, for a return of %g.\n%s\n", who, record.Reward,
+		plain.Text(fmt.Sprintf("Groups a round: %d, of %d episodes. Rounds an epoch: %d. Rewards: %s.",
+			job.Groups(), job.GRPO.NumGenerations, source.RoundsPerEpoch(), strings.Join(scorer.Names, ", "))))
 	return err
 }
 

@@ -58,9 +58,13 @@ func (p Player) Play(ctx context.Context, picked []games.Game, number int) (*Rou
 			episodes, r.Episodes = append(episodes, e), append(r.Episodes, &Episode{Episode: e, Game: g, Reward: math.NaN()})
 		}
 	}
+	steps := job.Env.MaxSteps
+	if job.Dataset != "" {
+		steps = 1 // even after a malformed call, to which Play would answer
+	}
 	defer clear(p.Agent.Trails)
 	err := env.Play(ctx, p.Agent, episodes, env.Rollout{
-		Batch: max(job.BatchSize, job.GRPO.NumGenerations), MaxSteps: job.Env.MaxSteps,
+		Batch: max(job.BatchSize, job.GRPO.NumGenerations), MaxSteps: steps,
 		Progress: func(ended, steps int) {
 			p.Progress(fmt.Sprintf("%d of %d episodes played, %d steps", ended, len(episodes), steps))
 		},
