@@ -15,6 +15,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env/alfworld"
+	"github.com/heed/heed/internal/corpus"
 	"github.com/heed/heed/internal/models"
 	"github.com/heed/heed/internal/request"
 	"github.com/heed/heed/model"
@@ -36,6 +37,9 @@ func (s *session) readInputs(ctx context.Context, past *configs.Recorded) error 
 	in.recorded = &configs.Recorded{Format: 1, Commits: map[string]string{}, Fingerprints: map[string]string{}}
 	if past != nil {
 		maps.Copy(in.recorded.Commits, past.Commits)
+	}
+	if err := corpus.Pin(ctx, job, s.console.notice); err != nil {
+		return request.Wrong(err)
 	}
 	folder, err := s.find(ctx, &job.Model, job.ModelRevision, false)
 	if err != nil {
@@ -70,17 +74,17 @@ func (s *session) readInputs(ctx context.Context, past *configs.Recorded) error 
 			}
 		}
 	}
-	return errors.Join(in.fingerprint(ctx), makeAbsolute(&job.Probe.Dataset), makeAbsolute(&job.Plugin))
+	return errors.Join(in.fingerprint(ctx), makeAbsolute(&job.Plugin))
 }
 
 func (s *session) needsReference() bool { return s.job.Perturbation.Weight > 0 || s.job.GRPO.Beta > 0 }
 
-// find resolves a model's name, and makes it absolute if it is a path.
+// find resolves a model's name, and if it is a path makes it absolute, and a run's that of the checkpoint taken.
 func (s *session) find(ctx context.Context, name *string, revision string, weights bool) (*models.Folder, error) {
 	finder := models.Finder{Seed: s.job.Seed, Commits: s.recorded.Commits, Notify: s.console.notice}
 	folder, err := finder.Find(ctx, *name, revision, weights)
 	if err == nil && folder.Local {
-		err = makeAbsolute(name)
+		*name, err = filepath.Abs(folder.Dir)
 	}
 	return folder, err
 }

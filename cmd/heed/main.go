@@ -42,7 +42,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceUsage:  true,
 	}
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(sftCommand(), grpoCommand(), resumeCommand(), inspectCommand(), probeCommand(), compareCommand(), evalCommand(), collectCommand(), playCommand(), doctorCommand())
+	root.AddCommand(sftCommand(), grpoCommand(), resumeCommand(), inspectCommand(), probeCommand(), exportCommand(), compareCommand(), evalCommand(), collectCommand(), playCommand(), doctorCommand())
 	// An error from before the command proper begins is cobra's own: a wrong command, flag or argument.
 	began := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }

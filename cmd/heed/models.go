@@ -11,6 +11,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/corpus"
+	"github.com/heed/heed/internal/export"
 	"github.com/heed/heed/internal/memory"
 	"github.com/heed/heed/internal/models"
 	"github.com/heed/heed/internal/request"
@@ -21,8 +22,8 @@ import (
 	"github.com/heed/heed/model/tokenizer"
 )
 
-// runConfig returns the config.yaml of the heed run that name is, or is a checkpoint of, and otherwise "".
-func runConfig(name string) string {
+// trainingConfig returns the config.yaml of the heed run that name is, or is a checkpoint of, and otherwise "".
+func trainingConfig(name string) string {
 	for _, dir := range []string{name, filepath.Join(name, "..")} {
 		if _, err := os.Stat(name); err == nil && rundir.IsRun(dir) {
 			return filepath.Join(dir, "config.yaml")
@@ -31,9 +32,30 @@ func runConfig(name string) string {
 	return ""
 }
 
+// runConfig returns the job that says how a model was prompted, an export's or its run's, or "" if there is none.
+func runConfig(name string) string {
+	settings := filepath.Join(name, export.Settings)
+	if _, err := os.Stat(settings); err == nil {
+		return settings
+	}
+	return trainingConfig(name)
+}
+
+// jobOf is a job for the model of that name: its [runConfig], if it has one, and then the overrides.
+func jobOf(name string, overrides []string) (*configs.Job, error) {
+	if isProbeFolder(name) {
+		return nil, fmt.Errorf("%s holds the results of heed probe, and no weights: name the model or run that was measured, or read these with heed compare", name)
+	}
+	settings := []string{"model_name_or_path=" + name}
+	if runConfig(name) == "" {
+		settings = append(settings, "dataset_name=unknown")
+	}
+	return configs.Load(runConfig(name), append(settings, overrides...))
+}
+
 // folderRead is the heed run that name belongs to, or else name.
 func folderRead(name string) string {
-	if config := runConfig(name); config != "" {
+	if config := trainingConfig(name); config != "" {
 		return filepath.Dir(config)
 	}
 	return name

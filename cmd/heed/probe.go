@@ -97,14 +97,8 @@ func (p *prober) loadJob(name string, overrides []string) (err error) {
 			return fmt.Errorf("%s is for training; here --data chooses what is measured, and -o where the results go", override)
 		}
 	}
-	if isProbeFolder(name) {
-		return fmt.Errorf("%s holds the results of heed probe, and no weights: name the model or run that was measured, or read these with heed compare", name)
-	}
-	settings := []string{"model_name_or_path=" + name, "device=auto", "xla_plugin=null", "bf16=null", "probe.run=all", "probe.episodes=null"}
-	if runConfig(name) == "" {
-		settings = append(settings, "dataset_name=unknown")
-	}
-	p.job, err = configs.Load(runConfig(name), slices.Concat(settings, []string{"probe.dataset=" + p.data}, overrides))
+	settings := []string{"device=auto", "xla_plugin=null", "bf16=null", "probe.run=all", "probe.episodes=null", "probe.dataset=" + p.data}
+	p.job, err = jobOf(name, append(settings, overrides...))
 	return err
 }
 

@@ -76,7 +76,7 @@ func newProbeFolder(cmd *cobra.Command, dir string, job *configs.Job, models []r
 func probeConfig(job configs.Job, dir string, maxSteps int) ([]byte, error) {
 	given := job.RunName
 	job.OutputDir, job.RunName, job.Recorded = dir, cmp.Or(given, job.Model), nil
-	if runConfig(job.Model) == "" {
+	if trainingConfig(job.Model) == "" {
 		known := []string{"model_name_or_path", "model_revision", "chat_template_kwargs", "max_length", "max_observation_length", "run_name", "bf16",
 			"task", "prompt", "probe", "env", "eval.batch_size", "eval.decoding", "eval.max_completion_length"}
 		if job.MaxSteps = maxSteps; maxSteps > 0 {
@@ -84,7 +84,7 @@ func probeConfig(job configs.Job, dir string, maxSteps int) ([]byte, error) {
 		}
 		return job.YAML(known...)
 	}
-	trained, err := configs.Load(runConfig(job.Model), nil)
+	trained, err := configs.Load(trainingConfig(job.Model), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ type trainerState struct {
 // readTraining reads a heed run's metrics, or else the newest state that can be read.
 func readTraining(model string, checkpoints []rundir.Checkpoint, notify func(string)) trainerState {
 	var failure error
-	if config := runConfig(model); config != "" {
+	if config := trainingConfig(model); config != "" {
 		lines, err := rundir.ReadMetrics(filepath.Dir(config))
 		if err != nil {
 			notify(fmt.Sprintf("leaving out the training loss: %v", err))

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/rundir"
 	"github.com/heed/heed/model"
 	"github.com/heed/heed/model/hub"
 	"github.com/heed/heed/model/tokenizer"
@@ -33,7 +34,7 @@ type Folder struct {
 	name, revision string // by which an adapter finds that base again
 }
 
-// Find resolves a name. Without weights it downloads only what [Folder.Text] needs.
+// Find resolves a name; a run stands for its newest checkpoint. Without weights it downloads only what [Folder.Text] needs.
 // Its errors, and the Folder's, are marked where the request is at fault.
 func (f Finder) Find(ctx context.Context, name, revision string, weights bool) (*Folder, error) {
 	found, err := f.find(ctx, name, revision, weights)
@@ -67,6 +68,9 @@ func (f Finder) find(ctx context.Context, name, revision string, weights bool) (
 	if err != nil {
 		return nil, request.WrongIfMissing(err)
 	}
+	if dir, err = f.newest(dir); err != nil {
+		return nil, request.Wrong(err)
+	}
 	found := &Folder{Dir: dir, Local: commit == "" && name != House, base: dir, name: name, revision: commit}
 	if commit == "" {
 		if found.name, err = filepath.Abs(dir); err != nil {
@@ -77,6 +81,25 @@ func (f Finder) find(ctx context.Context, name, revision string, weights bool) (
 	}
 	found.Adapter, err = model.ReadAdapter(dir)
 	return found, request.Wrong(err)
+}
+
+// newest is dir or, if that is a run and holds no model of its own, its newest checkpoint.
+func (f Finder) newest(dir string) (string, error) {
+	for _, file := range []string{"config.json", "adapter_config.json"} {
+		if _, err := os.Stat(filepath.Join(dir, file)); err == nil {
+			return dir, nil
+		}
+	}
+	checkpoints, _ := rundir.Checkpoints(dir)
+	switch {
+	case len(checkpoints) > 0:
+		newest := checkpoints[len(checkpoints)-1].Dir
+		f.Notify(fmt.Sprintf("%s is a run: taking its newest checkpoint, %s", dir, filepath.Base(newest)))
+		return newest, nil
+	case rundir.IsRun(dir):
+		return "", fmt.Errorf("the run in %s has no checkpoint yet", dir)
+	}
+	return dir, nil
 }
 
 // Base says how an adapter trained from this folder names its base: by an absolute path, or by a hub name and its commit.

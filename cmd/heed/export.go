@@ -1,0 +1,90 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/export"
+	"github.com/heed/heed/internal/request"
+)
+
+type exporter struct{ output, dtype, base string }
+
+func exportCommand() *cobra.Command {
+	var e exporter
+	cmd := overridingCommand("export RUN -o DIR", "Write a model as a plain Hugging Face folder, with its adapter merged", []string{"RUN"},
+		func(cmd *cobra.Command, operands, overrides []string) error {
+			return e.run(cmd, operands[0], overrides)
+		})
+	cmd.Long = cmd.Short + `.
+
+RUN is a run folder, which means its newest checkpoint; a checkpoint; a PEFT adapter; or any other model.
+The folder's chat template and stop tokens are set as a heed run used them. For another trainer's model,
+give chat_template_kwargs as an override. See docs/lora.md.`
+	cmd.Example = `  heed export runs/alfworld-sft -o models/agent --dtype bfloat16
+  heed export their-adapter --base Qwen/Qwen3-0.6B -o merged chat_template_kwargs.enable_thinking=false`
+	cmd.Flags().StringVarP(&e.output, "output", "o", "", "a new or empty folder")
+	cmd.Flags().StringVar(&e.dtype, "dtype", "float32", "float32, bfloat16 or float16")
+	cmd.Flags().StringVar(&e.base, "base", "", "an adapter's base, in place of the one that it names")
+	return cmd
+}
+
+func (e *exporter) run(cmd *cobra.Command, name string, overrides []string) error {
+	job, err := e.check(name, overrides)
+	if err != nil {
+		return request.Wrong(err)
+	}
+	find := finder(cmd, job)
+	find.Base = e.base
+	folder, err := find.Find(cmd.Context(), job.Model, job.ModelRevision, true)
+	if err != nil {
+		return err
+	}
+	if e.base != "" && folder.Adapter == nil {
+		return request.Wrong(fmt.Errorf("--base is for an adapter, and %s is a whole model", folder.Dir))
+	}
+	source, err := folder.Open()
+	if err != nil {
+		return err
+	}
+	_, tok, err := folder.Text(job.ChatTemplate, job.EOSToken)
+	if err != nil {
+		return err
+	}
+	files, err := export.Plan(cmd.Context(), source, tok, job, e.dtype)
+	if err != nil {
+		return request.Wrong(err)
+	}
+
+	notify, what := notifier(cmd), folder.Dir
+	if base, _ := folder.Base(); folder.Adapter != nil {
+		what += ", merged into " + base + ","
+	}
+	notify(fmt.Sprintf("Writing %s to %s in %s", what, e.output, e.dtype))
+	if err := files.Write(e.output); err != nil {
+		return err
+	}
+	if job.Prompt.Format == "stepwise" {
+		notify("This model was trained on stepwise prompts: for each step, send one user turn made from prompt.template in " + filepath.Join(e.output, export.Settings))
+	}
+	return nil
+}
+
+// check refuses what it can before anything is downloaded, and returns the settings that the model was trained under.
+func (e *exporter) check(name string, overrides []string) (*configs.Job, error) {
+	if e.output == "" {
+		return nil, errors.New("name the folder to write with -o DIR")
+	}
+	if !slices.Contains([]string{"float32", "bfloat16", "float16"}, e.dtype) {
+		return nil, fmt.Errorf("--dtype must be float32, bfloat16 or float16, not %q", e.dtype)
+	}
+	if err := export.CheckFolder(e.output); err != nil {
+		return nil, err
+	}
+	return jobOf(name, overrides)
+}
