@@ -185,7 +185,7 @@ func (n *node) unwrapped() *node {
 		return n
 	}
 	sound := true
-	if inner := parse([]byte(n.text), func(int, string) { sound = false }); sound && inner.depth() < maxDepth {
+	if inner := parse([]byte(n.text), func(int, string) { sound = false }); sound && inner.depth() < maxDepth-1 {
 		return inner
 	}
 	return n

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "rewrite the key reference in docs/configuration.md")
+var update = flag.Bool("update", false, "rewrite schema.json, and the tables in docs/configuration.md")
 
 const docPath = "../docs/configuration.md"
 
@@ -29,41 +29,75 @@ func reference() string {
 			section = s
 			text += "\n### " + section + "\n" + header
 		}
-		value, meaning, free := "`"+k.text()+"`", k.doc, ""
+		value, free := "`"+strings.Trim(k.text(), `"`)+"`", ""
 		switch {
 		case section == recordedSection:
 			value = ""
-		case k.required && k.value().IsZero():
+		case k.required && (k.value().IsZero() || k.name == datasetKey):
 			value = "**required**"
 		case k.unset != "":
 			value = k.unset
 		}
-		if k.choices != nil {
-			meaning += " One of `" + strings.Join(k.choices, "`, `") + "`."
-		} else if k.limit.text != "" && section != recordedSection {
-			meaning += " Must be " + k.limit.text + "."
-		}
 		if k.free && section != recordedSection {
 			free = "✓"
 		}
-		text += fmt.Sprintf("| `%s` | %s | %s | %s |\n", k.name, value, meaning, free)
+		text += fmt.Sprintf("| `%s` | %s | %s | %s |\n", k.name, value, cell(meaning(k)), free)
+	}
+	return text + "\n"
+}
+
+func meaning(k key) string {
+	text := k.doc
+	if k.grpo {
+		text = "GRPO. " + text
+	}
+	if k.choices != nil {
+		return text + " One of " + codes(k.choices) + "."
+	} else if k.limit.text != "" && sectionOf(k.name) != recordedSection {
+		return text + " Must be " + k.limit.text + "."
+	}
+	return text
+}
+
+func codes(names []string) string { return "`" + strings.Join(names, "`, `") + "`" }
+func cell(text string) string     { return strings.ReplaceAll(text, "|", `\|`) }
+
+func trlReference() string {
+	text := "\n### Translated\n\n| key | in heed |\n|---|---|\n"
+	for _, t := range translations() {
+		text += fmt.Sprintf("| `%s` | %s |\n", t.name, t.doc)
+	}
+	text += "\n### Refused\n\n| keys | accepted at null, and | why, and what to use |\n|---|---|---|\n"
+	for _, f := range refusedKeys() {
+		text += fmt.Sprintf("| %s | %s | %s |\n", codes(f.keys()), strings.TrimPrefix(codes(strings.Fields(f.same)), "``"), f.refusal)
+	}
+	text += "\n### Ignored\n\n| keys | remark |\n|---|---|\n"
+	for _, f := range ignoredKeys() {
+		text += fmt.Sprintf("| %s | %s |\n", codes(f.keys()), f.remark)
 	}
 	return text + "\n"
 }
 
 func TestTheDocsListEveryKeyAsItIs(t *testing.T) {
 	doc := readDoc(t)
-	at := regexp.MustCompile(`(?s)<!-- keys: .*? -->\n(.*)<!-- end of keys -->`).FindStringSubmatchIndex(doc)
-	if at == nil {
-		t.Fatal("the markers round the key reference are gone")
+	for name, table := range map[string]string{"keys": reference(), "TRL's keys": trlReference()} {
+		at := regexp.MustCompile(`(?s)<!-- ` + name + `: .*? -->\n(.*)<!-- end of ` + name + ` -->`).FindStringSubmatchIndex(doc)
+		if at == nil {
+			t.Fatalf("the markers round the %s are gone", name)
+		}
+		doc = doc[:at[2]] + table + doc[at[3]:]
 	}
-	want := doc[:at[2]] + reference() + doc[at[3]:]
+	checkCurrent(t, docPath, doc)
+}
+
+// checkCurrent holds a generated file to what it should say or, with -update, writes it.
+func checkCurrent(t *testing.T, path, want string) {
 	if *update {
-		if err := os.WriteFile(docPath, []byte(want), 0o666); err != nil {
+		if err := os.WriteFile(path, []byte(want), 0o666); err != nil {
 			t.Fatal(err)
 		}
-	} else if doc != want {
-		t.Error("docs/configuration.md is out of step with keys.go: run go test ./configs -update")
+	} else if got, _ := os.ReadFile(path); string(got) != want {
+		t.Errorf("%s is out of step with the keys: run go test ./configs -update", path)
 	}
 }
 

@@ -110,7 +110,7 @@ func refusedKeys() []foreign {
 		{switches: "load_best_model_at_end", same: "false",
 			refusal: "the last checkpoint is the result: to take the best, save as often as you validate, and choose by `eval_loss` in metrics.jsonl"},
 		{names: "dataset_text_field", same: "text messages", refusal: "heed trains on conversations: name their column in `columns.messages`, or `columns.prompt` and `columns.completion`"},
-		{names: "dataset_mixer dataset_mixture dataset_splits", refusal: "list the data sets under `datasets`, or name one by `dataset_name` and `dataset_train_split`"},
+		{names: "dataset_mixer dataset_splits", refusal: "list the data sets under `datasets`, or name one by `dataset_name` and `dataset_train_split`"},
 		{names: "dataset_prompt_column", same: "prompt", refusal: "name it in `columns.prompt`"},
 		{names: "system_prompt", refusal: "put the system prompt in each row, as its first message"},
 		{names: "lora_target_parameters lora_modules_to_save",
@@ -131,13 +131,6 @@ func refusedKeys() []foreign {
 		{switches: "use_adaptive_entropy", names: "entropy_coef", same: "0", refusal: "the loss has no entropy bonus: raise `temperature` or `epsilon_high` to explore more"},
 		{names: "max_tool_calling_iterations", refusal: "`env.max_steps` limits the turns of an episode"},
 		{names: "num_generations_eval", refusal: "validation samples `num_generations` episodes for each prompt"},
-
-		// Until their keys arrive.
-		{switches: "use_peft use_rslora", same: "false", refusal: "heed trains every weight"},
-		{names: "lora_r lora_alpha lora_dropout lora_target_modules"},
-		{switches: "assistant_only_loss completion_only_loss", same: "true", refusal: "the loss is on assistant turns only"},
-		{names: "dataset_config datasets test_split_size dataset_train_split dataset_test_split", same: "train test", refusal: "`dataset_name` names the training files"},
-		{names: "reward_funcs reward_weights", refusal: "the reward is the game's"},
 	}
 }
 

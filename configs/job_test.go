@@ -51,14 +51,15 @@ func TestTheProbeSectionChoosesProbes(t *testing.T) {
 func TestEveryFieldHasOneKey(t *testing.T) {
 	j := Default()
 	j.Recorded = &Recorded{}
-	unwritten := []string{"Job.Variables", "Job.Remarks"}
+	// Those that are never written, and those behind the two keys that name data sets.
+	keyless := []string{"Job.Variables", "Job.Remarks", "Job.Dataset", "Job.Data.Names", "Job.Data.Mixture"}
 	var walk func(name string, v reflect.Value)
 	walk = func(name string, v reflect.Value) {
 		if s := reflect.Indirect(v); s.Kind() == reflect.Struct {
 			for f, value := range s.Fields() {
 				walk(name+"."+f.Name, value)
 			}
-		} else if keys := slices.DeleteFunc(j.keys(), func(k key) bool { return k.field != v.Addr().Interface() }); len(keys) != 1 && !slices.Contains(unwritten, name) {
+		} else if keys := slices.DeleteFunc(j.keys(), func(k key) bool { return k.field != v.Addr().Interface() }); len(keys) != 1 && !slices.Contains(keyless, name) {
 			t.Errorf("%s has %d keys", name, len(keys))
 		}
 	}

@@ -284,6 +284,10 @@ func (l *loader) setKey(i int, n *node, at place) {
 	if l.kwargs(k.name) != nil && at.override > 0 { // the whole is replaced, as on TRL's command line
 		l.reset(i)
 	}
+	if strings.Count(k.name, ".")+n.depth() >= maxDepth { // as it would be in the run's config.yaml
+		l.report(at, "%s", tooDeep)
+		return
+	}
 	if problem := k.decode(n); problem != "" {
 		l.report(at, "%s %s", k.name, problem)
 		l.reset(i)
@@ -332,7 +336,8 @@ func (l *loader) setSection(name string, n *node, at place) {
 }
 
 func (l *loader) unknown(name string, n *node, at place) {
-	advice, meant := advise(name, l.keys)
+	keys := slices.DeleteFunc(slices.Clone(l.keys), func(k key) bool { return k.grpo && l.method == "sft" })
+	advice, meant := advise(name, keys)
 	if advice == "" && n.anchored && sectionOf(name) == "" {
 		advice = "; to only hold an anchor, start its name with x-"
 	}

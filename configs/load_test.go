@@ -137,6 +137,8 @@ func TestEveryWayOfSavingAFileReadsAlike(t *testing.T) {
 		"CRLF":                  crlf,
 		"UTF-16LE":              inUTF16(crlf, binary.LittleEndian),
 		"UTF-16BE":              inUTF16(text, binary.BigEndian),
+		"JSON from Python":      `{"model_name_or_path": "m", "dataset_name": "d", "run_name": "caf\u00e9 \ud83d\ude42"}`,
+		"CR":                    strings.ReplaceAll(text, "\n", "\r"),
 		"markers":               "---\n" + text + "...\n",
 		"a closing ---":         "---\n" + text + "---\n",
 		"a tab after the colon": strings.ReplaceAll(text, ": ", ":\t"),
@@ -206,7 +208,7 @@ func TestSources(t *testing.T) {
 	for source, want := range map[string]string{
 		"alfworld_sft":              "did you mean alfworld-sft?",
 		"configs/alfworld-sft.yaml": "did you mean alfworld-sft?",
-		"nothing.yaml":              "nothing.yaml is neither a file nor a shipped recipe (alfworld-eval, alfworld-sft",
+		"nothing.yaml":              "nothing.yaml is neither a file nor a shipped recipe (alfworld-eval, alfworld-grpo",
 		"mine":                      "is a folder",
 		"episodes.jsonl":            "too large",
 		"episodes.jsonl/x":          "not a directory",
@@ -235,6 +237,9 @@ func FuzzLoad(f *testing.F) {
 	f.Add(base+"x-a: &a {seed: 1}\n<<: *a\nchat_template_kwargs: {a: [1, 2.0, 'x', {b: ~}]}", "chat_template_kwargs.c.d=1e3")
 	f.Add(base+"heed: {format: 1, versions: {a: b}}\ntask:\n  pattern: |\n    a(.*)\n", "run_name=\x1b")
 	f.Add(inUTF16(base, binary.LittleEndian), "task_perturbation={margin: 0}")
+	f.Add(base+"max_seq_length: 8\nwarmup_ratio: 0.1\nuse_cpu: true\npacking: false\nenv: {A: b}\nmodel_init_kwargs: '{\"dtype\": \"auto\"}'", "use_vllm=true")
+	f.Add(base+"lr_scheduler_type: polynomial\nlr_scheduler_kwargs: {power: 2}\nbeta: 0.1\nreward_funcs: [exact]", "generation_batch_size=16")
+	f.Add(`{"model_name_or_path": "\\\ud83d\ude42", "datasets": [{"path": "a", "split": "train"}]}`, "dataset_name=[a, b]")
 	f.Fuzz(func(t *testing.T, text, override string) {
 		j, err := loadText(text, override)
 		if err == nil {

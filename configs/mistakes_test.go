@@ -47,24 +47,24 @@ func TestEachMistakeInAFileIsNamedWithItsLine(t *testing.T) {
 		"task_perturbation: 0.3":            `:3: task_perturbation is a section, and can't be "0.3"`,
 		"probe: [1]":                        ":3: probe is a section, and can't be a list",
 
-		"learnign_rate: 1":                    `:3: unknown key "learnign_rate"; did you mean learning_rate?`,
-		"Learning-Rate: 1":                    "did you mean learning_rate?",
-		"lr: 1":                               "did you mean learning_rate?",
-		"colour: red":                         `:3: unknown key "colour"$`,
-		"cutoff_len: 1":                       "did you mean max_length?",
-		"dataloader_num_worker: 1":            "did you mean dataloader_num_workers?",
-		"neighbors: 1":                        "did you mean task_perturbation.neighbours?",
-		"column: c":                           "did you mean task.column or holdout.column?",
-		"task_perturbation:\n  neighbors: 1":  `:4: unknown key "task_perturbation.neighbors"; did you mean task_perturbation.neighbours?`,
-		"task_perturbation:\n  seed: 1":       "did you mean seed, outside the task_perturbation section?",
-		"task_perturbation:\n  pattern: a":    "did you mean task.pattern?",
-		"task_pertubation:\n  weight: 1":      "did you mean task_perturbation?",
-		"task_pertubation.wieght: 1":          "did you mean task_perturbation.weight?",
-		"holdout: {column: c, value: [a]}":    "did you mean holdout.values?",
-		"holdout: {column: c, excluded: [a]}": "holdout has column, values",
-		"common: &c {seed: 1}\n<<: *c":        "start its name with x-",
-		"x-seed: 1":                           `:3: unknown key "x-seed"`,
-		`"\e[2J": 1`:                          `unknown key "\x1b[2J"`,
+		"learnign_rate: 1":                     `:3: unknown key "learnign_rate"; did you mean learning_rate?`,
+		"Learning-Rate: 1":                     "did you mean learning_rate?",
+		"lr: 1":                                "did you mean learning_rate?",
+		"colour: red":                          `:3: unknown key "colour"$`,
+		"cutoff_len: 1":                        "did you mean max_length?",
+		"dataloader_num_worker: 1":             "did you mean dataloader_num_workers?",
+		"neighbors: 1":                         "did you mean task_perturbation.neighbours?",
+		"swap_column: c":                       "did you mean task_perturbation.swap_column or probe.swap_column?",
+		"task_perturbation:\n  neighbors: 1":   `:4: unknown key "task_perturbation.neighbors"; did you mean task_perturbation.neighbours?`,
+		"task_perturbation:\n  seed: 1":        "did you mean seed, outside the task_perturbation section?",
+		"task_perturbation:\n  allow_guess: a": "did you mean task.allow_guess?",
+		"task_pertubation:\n  weight: 1":       "did you mean task_perturbation?",
+		"task_pertubation.wieght: 1":           "did you mean task_perturbation.weight?",
+		"holdout: {column: c, value: [a]}":     "did you mean holdout.values?",
+		"holdout: {column: c, excluded: [a]}":  "holdout has column, values",
+		"common: &c {seed: 1}\n<<: *c":         "start its name with x-",
+		"x-seed: 1":                            `:3: unknown key "x-seed"`,
+		`"\e[2J": 1`:                           `unknown key "\x1b[2J"`,
 
 		"seed: 1\nseed: 2":                        `:4: duplicate key "seed": it is already on line 3`,
 		"probe: {episodes: 1}\nprobe.episodes: 2": `:4: duplicate key "probe.episodes"`,
@@ -134,6 +134,26 @@ override "device=gpu": device must be auto, cpu or cuda, not "gpu"; did you mean
 override "lr=…": unknown key "lr"; did you mean learning_rate?`
 	if fmt.Sprint(err) != want {
 		t.Errorf("got\n%v\nwant\n%s", err, want)
+	}
+}
+
+func TestNestingPastTheLimitIsRefused(t *testing.T) {
+	nested := func(levels int) string { return strings.Repeat("{a: ", levels) + "1" + strings.Repeat("}", levels) }
+	checkRoundTrip(t, mustLoad(t, base+"chat_template_kwargs: "+nested(31)))
+	for _, levels := range []int{32, 20000} {
+		checkOne(t, base+"chat_template_kwargs: "+nested(levels), nil, ":3: nested more than 32 levels")
+		checkOne(t, base, []string{"chat_template_kwargs=" + nested(levels)}, "32 levels")
+		checkOne(t, base, []string{"chat_template_kwargs" + strings.Repeat(".a", levels) + "=1"}, "32 levels")
+	}
+}
+
+func TestAFileThatIsNoConfigGetsAShortAnswer(t *testing.T) {
+	var text strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&text, "word%d: 1\n", i)
+	}
+	if _, err := loadText(text.String()); strings.Count(fmt.Sprint(err), "\n") != maxProblems || !strings.HasSuffix(err.Error(), "is this a config?") {
+		t.Errorf("got %.5000v", err)
 	}
 }
 

@@ -1,11 +1,13 @@
 package configs
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -67,6 +69,9 @@ func parse(file []byte, report func(line int, problem string)) *node {
 		}
 	}
 
+	if json.Valid([]byte(text)) {
+		text = surrogatePair.ReplaceAllStringFunc(text, joinSurrogates)
+	}
 	documents, err := documentsIn(text)
 	switch {
 	case err != nil:
@@ -90,6 +95,16 @@ func parse(file []byte, report func(line int, problem string)) *node {
 func asText(file []byte) (text string, ok bool) {
 	file, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
 	return string(file), err == nil && utf8.Valid(file)
+}
+
+// surrogatePair finds the one escape that JSON has and YAML lacks, which Python writes for an emoji.
+// It matches an escaped backslash too, so as not to start within one.
+var surrogatePair = regexp.MustCompile(`\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..`)
+
+func joinSurrogates(escape string) string {
+	var text string
+	_ = json.Unmarshal([]byte(`"`+escape+`"`), &text) // it is from valid JSON
+	return strings.Trim(strconv.QuoteToASCII(text), `"`)
 }
 
 // notYAML catches what the parser would blame on another line, or not explain.
@@ -138,6 +153,8 @@ func explain(err error, lines []string) (line int, problem string) {
 	switch indent := text[:len(text)-len(strings.TrimLeft(text, " \t"))]; {
 	case strings.Contains(indent, "\t"):
 		problem = "a tab in the indentation: YAML indents with spaces"
+	case strings.Contains(e.Message, "max depth"):
+		problem = tooDeep
 	case strings.Contains(e.Message, "escape"):
 		problem += "; put text with backslashes in single quotes"
 	case strings.Contains(e.Message, "mapping values are not allowed"):

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -19,6 +20,7 @@ func recipeNames() []string {
 	for i, name := range names {
 		names[i] = strings.TrimSuffix(name, ".yaml")
 	}
+	slices.Sort(names)
 	return names
 }
 

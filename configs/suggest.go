@@ -2,11 +2,12 @@ package configs
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/heed/heed/internal/secret"
 )
 
 // advise returns what to say after an unknown key, and the keys that may be meant.
@@ -102,14 +103,11 @@ func either(names []string) string {
 	return strings.Join(names[:last], ", ") + " or " + names[last]
 }
 
-// hubToken finds a Hugging Face token, which a slip in a file can put anywhere.
-var hubToken = regexp.MustCompile(`hf_[A-Za-z0-9]{20,}`)
-
-// quote shows the user's text in a message: short, with no token, and with nothing
+// quote shows the user's text in a message: short, with no credential, and with nothing
 // in it that a terminal would act on.
 func quote(text string) string {
 	const longest = 80
-	text = hubToken.ReplaceAllString(text, "hf_…")
+	text = secret.Hide(text)
 	if runes := []rune(text); len(runes) > longest {
 		text = string(runes[:longest]) + "…"
 	}
@@ -118,7 +116,7 @@ func quote(text string) string {
 
 // printable quotes text only if it must.
 func printable(text string) string {
-	text = hubToken.ReplaceAllString(text, "hf_…")
+	text = secret.Hide(text)
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
 		return strconv.Quote(text)
 	}

@@ -38,6 +38,7 @@ func translations() []translation {
 		{name: "use_cpu", isSwitch: true, apply: (*loader).useCPU, doc: "`device: cpu`"},
 		{name: "no_cuda", isSwitch: true, apply: (*loader).useCPU, doc: "`device: cpu`"},
 		{name: "chat_template_path", apply: (*loader).templatePath, doc: "`chat_template`, read from a `.jinja` or `.j2` file"},
+		{name: "dataset_mixture", apply: (*loader).mixture, doc: "`datasets` and `test_split_size`, if each `weight` is 1. It is the Alignment Handbook's and Open R1's key"},
 		{name: "model_init_kwargs", apply: (*loader).modelKwargs, doc: "each of its entries, as a key of its own"},
 		{name: "torch_dtype", apply: func(l *loader, _ string, s setting) { l.set("dtype", s.node, s.at) }, doc: "`dtype`"},
 		{name: "dtype", late: true, apply: (*loader).dtype,
@@ -109,7 +110,7 @@ func (l *loader) settleTRL() {
 		case f.asksNothing(s.node):
 		case f.refusal != "":
 			l.refuse(name, s, f.refusal)
-			if strings.HasPrefix(name, "dataset_mix") {
+			if name == "dataset_mixer" {
 				l.excuse(datasetKey)
 			}
 		default:
@@ -247,6 +248,43 @@ func (l *loader) modelKwargs(name string, s setting) {
 	}
 }
 
+// mixture takes the Alignment Handbook's form of datasets.
+func (l *loader) mixture(name string, s setting) {
+	if s.isNull() && s.at.override > 0 {
+		l.set("datasets", s.node, s.at)
+	} else if s.kind != mapping && !s.isEmpty() {
+		l.refuse(name, s, "list the data sets under datasets")
+	}
+	for _, f := range s.fields {
+		switch f.name {
+		case "datasets":
+			for _, item := range f.value.items {
+				l.mixtureItem(item, s.at)
+			}
+			fallthrough
+		case "test_split_size":
+			l.set(f.name, f.value, place{s.at.override, f.line})
+		case "seed":
+			l.ignore(name+".seed", "heed draws the test split itself")
+		default:
+			l.report(s.at, "%s has %s, which is not datasets, test_split_size or seed", name, quote(f.name))
+		}
+	}
+}
+
+func (l *loader) mixtureItem(item *node, at place) {
+	var fields []field
+	for _, f := range item.fields {
+		if f.name != "weight" {
+			f.name = cmp.Or(map[string]string{"id": "path", "config": "name"}[f.name], f.name)
+			fields = append(fields, f)
+		} else if !f.value.isNull() && !f.value.equals(&node{text: "1"}) {
+			l.refuse("weight", setting{f.value, place{at.override, f.line}}, "take part of a data set by a slice, as in split: train[:50%]")
+		}
+	}
+	item.fields = fields
+}
+
 func (l *loader) dtype(name string, s setting) {
 	switch strings.TrimPrefix(s.text, "torch.") {
 	case "float32":
@@ -276,8 +314,8 @@ func (l *loader) generationBatch(name string, s setting) {
 }
 
 func (l *loader) disableDropout(name string, s setting) {
-	if i := indexOf(l.keys, "lora_dropout"); l.isOn(name, s) && i >= 0 {
-		l.keys[i].value().SetZero()
+	if l.isOn(name, s) {
+		l.job.LoRA.Dropout = 0
 	}
 }
 

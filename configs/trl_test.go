@@ -56,12 +56,12 @@ func asJSON(value any) string {
 func TestDefaultsAreTRLs(t *testing.T) {
 	differing := map[string]any{
 		"model_revision": "main", "report_to": nil, "datasets": nil, // other spellings of the same
-		"max_length": nil, "assistant_only_loss": true, // documented differences
+		"max_length": nil, "assistant_only_loss": nil, // documented differences
 	}
 	for method, trl := range trlScripts(t) {
 		for _, k := range mustLoadAs(t, method, "").keys() {
 			want, shared := trl.Defaults[k.name]
-			if !shared || k.required || k.grpo && method == "sft" {
+			if !shared || k.required || k.name == datasetKey || k.grpo && method == "sft" {
 				continue
 			}
 			if value, ok := differing[k.name]; ok {
@@ -170,6 +170,11 @@ func TestTRLsSpellingsReachTheJob(t *testing.T) {
 		{"sft", "lr_scheduler_type: cosine_with_min_lr\nlr_scheduler_kwargs: {min_lr: 0}", `lr_scheduler_kwargs={"min_lr_rate":0.5}|lr_scheduler_kwargs.num_cycles=2`, func(j *Job) {
 			j.Scheduler, j.SchedulerKwargs = "cosine_with_min_lr", map[string]any{"min_lr_rate": 0.5, "num_cycles": 2}
 		}},
+		{"sft", "dataset_mixture: {datasets: [{id: a/b, config: c, split: s, weight: 1.0}], test_split_size: 9, seed: 0}", "", func(j *Job) {
+			j.setDatasets([]string{"d"}, []Source{{Path: "a/b", Name: "c", Split: "s"}})
+			j.Data.TestSize = 9
+		}},
+		{"grpo", "use_peft: true\ndisable_dropout: true", "", func(j *Job) { j.LoRA.On, j.LoRA.Dropout = true, 0 }},
 		{"grpo", "generation_batch_size: 32", "per_device_train_batch_size=4", func(j *Job) { j.BatchSize, j.GRPO.StepsPerGeneration = 4, 8 }},
 		{"grpo", "top_p: 1.0\ntop_k: -1\nmin_p: 0.0\ngeneration_kwargs: {}\nuse_vllm: true", "", func(*Job) {}},
 	} {
@@ -186,25 +191,26 @@ func TestTRLsSpellingsReachTheJob(t *testing.T) {
 func TestWhatWouldChangeTheResultIsRefusedWithAnAlternative(t *testing.T) {
 	const grpo = "method: grpo\n"
 	for text, want := range map[string]string{
-		"load_in_4bit: true":                   ":3: load_in_4bit: true is not supported: weights are not quantised: use_peft",
-		"deepspeed: {zero_optimization: 3}":    ":3: deepspeed is not supported: heed trains in one process",
-		"num_processes: 4":                     "multiply gradient_accumulation_steps",
-		"packing: yes":                         "raise per_device_train_batch_size",
-		"optim: paged_adamw_8bit":              "adamw_torch",
-		"fp16: true":                           "use bf16: true",
-		"torch_dtype: float16":                 "use bfloat16 or float32",
-		"loss_type: dft":                       "SFT's loss is nll",
-		"data_seed: 1":                         "seed decides",
-		"save_strategy: best":                  "choose by eval_loss",
-		"lr_scheduler_type: greedy":            "warmup_stable_decay is the nearest",
-		"warmup_ratio: 1":                      ":3: warmup_ratio must be at least 0 and under 1",
-		"max_seq_length: 1\nmax_length: 2":     ":3: max_seq_length is the older name of max_length, which line 4",
-		"use_cpu: true\ndevice: cuda":          "at odds with device",
-		"chat_template_path: Qwen/Qwen3-0.6B":  "name a .jinja file",
-		"chat_template_path: gone.jinja":       "can't be read",
-		"model_init_kwargs: {rope_theta: 1}":   "model_init_kwargs.rope_theta is not supported",
-		"dataset_kwargs: {skip_prepare: true}": "renders and tokenises each row itself",
-		"generation_batch_size: 8":             "is a key of GRPO",
+		"load_in_4bit: true":                                  ":3: load_in_4bit: true is not supported: weights are not quantised: use_peft",
+		"deepspeed: {zero_optimization: 3}":                   ":3: deepspeed is not supported: heed trains in one process",
+		"num_processes: 4":                                    "multiply gradient_accumulation_steps",
+		"packing: yes":                                        "raise per_device_train_batch_size",
+		"optim: paged_adamw_8bit":                             "adamw_torch",
+		"fp16: true":                                          "use bf16: true",
+		"torch_dtype: float16":                                "use bfloat16 or float32",
+		"loss_type: dft":                                      "SFT's loss is nll",
+		"data_seed: 1":                                        "seed decides",
+		"save_strategy: best":                                 "choose by eval_loss",
+		"lr_scheduler_type: greedy":                           "warmup_stable_decay is the nearest",
+		"warmup_ratio: 1":                                     ":3: warmup_ratio must be at least 0 and under 1",
+		"max_seq_length: 1\nmax_length: 2":                    ":3: max_seq_length is the older name of max_length, which line 4",
+		"use_cpu: true\ndevice: cuda":                         "at odds with device",
+		"chat_template_path: Qwen/Qwen3-0.6B":                 "name a .jinja file",
+		"chat_template_path: gone.jinja":                      "can't be read",
+		"model_init_kwargs: {rope_theta: 1}":                  "model_init_kwargs.rope_theta is not supported",
+		"dataset_kwargs: {skip_prepare: true}":                "renders and tokenises each row itself",
+		"dataset_mixture: {datasets: [{id: a, weight: 0.5}]}": "train[:50%]",
+		"generation_batch_size: 8":                            "is a key of GRPO",
 
 		"lr_scheduler_type: cosine_with_min_lr":                                              "needs either min_lr or min_lr_rate",
 		"lr_scheduler_type: warmup_stable_decay":                                             "needs num_decay_steps",
@@ -248,6 +254,7 @@ func TestSecretsReachNoMessageAndNoFile(t *testing.T) {
 		{"push_to_hub_token: " + password, ""}, {"model_init_kwargs: {token: " + password + "}", ""},
 		{"", "model_init_kwargs={token: " + password + ", x: 1}"}, {"", "model_init_kwargs=token:" + password},
 		{"env: {API_KEY: " + password + "}", ""}, {"", "env={API_KEY: " + password + ", max_steps: 0}"}, {"env: API_KEY=" + password, ""},
+		{"", "openenv.url=http://me:" + password + "@host"}, {"run_name: " + token, ""},
 		{"", "hub_token " + token}, {"seed: 1\n  " + token, ""}, {"hub_token: *" + token, ""}, {token + ": 1", ""}, {"hub_token:" + token + ": 1", ""},
 	} {
 		j, err := loadText(base+c[0], splitOverrides(c[1])...)

@@ -16,7 +16,7 @@ from measure import load_model
 from steps import episode_steps
 from training_golden import EPISODES, PLAIN
 from transformers import AutoTokenizer, get_scheduler
-from trl_golden import MODEL, labelled
+from trl_golden import LOGGED, MODEL, labelled
 
 Config = dict[str, Any]
 PEAK, STEPS = 1e-3, 12
@@ -66,7 +66,7 @@ CADENCES: dict[str, Config] = {
     | {"logging_first_step": True, "save_strategy": "no"},
     "quiet": SHORT | {"logging_strategy": "no", "logging_steps": 1, "save_steps": 0.5},
 }
-FOUND = ["step", "eval_loss", "eval_mean_token_accuracy", "eval_num_tokens", "epoch"]
+FOUND = ["step", "eval_loss", "eval_mean_token_accuracy", "eval_num_tokens"]
 
 
 def rates(name: str, warmup: int, kwargs: Config) -> Config:
@@ -99,6 +99,7 @@ def cadence(config: Config) -> Config:
     return {
         "config": config,
         "logged": [log["step"] for log in logs if "loss" in log],
+        "means": [{key: log[key] for key in LOGGED} for log in logs if "loss" in log],
         "saved": saved,
         "validated": [{key: log[key] for key in FOUND} for log in logs if "eval_loss" in log],
     }

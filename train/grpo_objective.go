@@ -188,10 +188,7 @@ func (o *policyObjective) differentiate(logProbs []float32, samples []*sample, t
 		weights = append(weights, slices.Repeat([]float32{t.weight(g, s)}, len(s.Old))...)
 	}
 	var in []device.Array
-	size := 1024 // few sizes, so few compilations
-	for size < len(logProbs) {
-		size *= 4
-	}
+	size := paddedSize(len(logProbs))
 	for _, values := range [][]float32{logProbs, old, reference, advantages, weights} {
 		in = append(in, uploadPadded(o.device, values, size, 0)) // zeros add nothing to any sum
 	}

@@ -169,10 +169,7 @@ func (o *objective) differentiate(logProbs, reference []float32, r roles, t *tal
 	if p.Margin != nil {
 		kernel.margin, kernel.hasMargin = *p.Margin, true
 	}
-	size := 1024 // few sizes, so few compilations
-	for size < len(logProbs) {
-		size *= 4
-	}
+	size := paddedSize(len(logProbs))
 	in := []device.Array{
 		uploadPadded(o.device, logProbs, size, 0), uploadPadded(o.device, reference, size, 0),
 		uploadPadded(o.device, r.trained, size, 0),
@@ -208,6 +205,15 @@ func (k lossKernel) build(in []*Node) []*Node {
 		Gradient(loss, logProbs)[0],
 		nll, hinge, MaskedReduceAllSum(PositiveIndicator(hinges), isStep), MaskedReduceAllSum(ratio, isStep),
 	}
+}
+
+// paddedSize rounds n up to one of a few sizes, so that there are few compilations.
+func paddedSize(n int) int {
+	size := 1024
+	for size < n {
+		size *= 4
+	}
+	return size
 }
 
 func uploadPadded[T float32 | int32](d *device.Device, values []T, size int, fill T) device.Array {

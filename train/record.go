@@ -1,9 +1,12 @@
 package train
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/heed/heed/configs"
@@ -12,20 +15,70 @@ import (
 
 // finishStep saves, measures and logs the step just taken, as far as each is due.
 func (s *session) finishStep(ctx context.Context, metrics map[string]float64) error {
-	step, total := s.state.Step, s.schedule.total
-	due := func(every float64) bool { return step == total || step%configs.Steps(every, total) == 0 }
-	saving := due(s.job.SaveSteps) || s.job.SaveMinutes > 0 && time.Since(s.trainingSince).Minutes() >= s.job.SaveMinutes
-	logging := saving || due(s.job.LoggingSteps) || metrics["skipped"] > 0
+	job, step := s.job, s.state.Step
+	saving := s.due(job.SaveStrategy, job.SaveSteps) || step == s.schedule.total ||
+		job.SaveMinutes > 0 && time.Since(s.trainingSince).Minutes() >= job.SaveMinutes
+	scheduled := s.due(job.LoggingStrategy, job.LoggingSteps) || step == 1 && job.LoggingFirstStep
+	logging := scheduled || saving || s.validationDue() || metrics["skipped"] > 0
 	s.console.progress(step, metrics["loss"], logging)
 
 	s.state.Line, s.state.Log, s.state.Measure = map[string]any{}, logging, saving
-	addMetrics(s.state.Line, "", metrics)
+	addMetrics(s.state.Line, "", s.average(metrics))
+	if scheduled { // and only then, so that a save by the clock changes no other line
+		s.state.Sums = nil
+	}
 	if saving {
 		if err := s.save(); err != nil {
 			return err
 		}
 	}
 	return s.record(ctx)
+}
+
+// due reports whether the step just taken is one that a strategy names.
+func (s *session) due(strategy string, steps float64) bool {
+	switch strategy {
+	case "steps":
+		return s.state.Step%configs.Steps(steps, s.schedule.total) == 0
+	case "epoch":
+		return s.state.Step%s.method.stepsPerEpoch() == 0
+	}
+	return false
+}
+
+// validationDue depends on the step alone, so a checkpoint needn't say whether one is owed.
+func (s *session) validationDue() bool {
+	v, step := s.job.Validation, s.state.Step
+	if !s.job.Validates() || step == 0 {
+		return s.job.Validates() && v.OnStart
+	}
+	elapsed := float64(step)
+	if v.Strategy == "epoch" {
+		elapsed /= float64(s.method.stepsPerEpoch())
+	}
+	return elapsed >= v.Delay && (step == s.schedule.total || s.due(v.Strategy, cmp.Or(v.Steps, s.job.LoggingSteps)))
+}
+
+// average adds a step's metrics to the running sums, and returns its line: as in TRL, the means since logging was last due.
+// A skipped step is in no mean, and its line is its own.
+func (s *session) average(metrics map[string]float64) map[string]float64 {
+	if metrics["skipped"] > 0 {
+		return metrics
+	}
+	if s.state.Sums == nil {
+		s.state.Sums = map[string][2]float64{}
+	}
+	latest := []string{"grad_norm", "learning_rate", "num_tokens", "epoch"}
+	for key, value := range metrics {
+		if sum := s.state.Sums[key]; finite(value) && !slices.Contains(latest, key) {
+			s.state.Sums[key] = [2]float64{sum[0] + value, sum[1] + 1}
+		}
+	}
+	line := maps.Clone(metrics)
+	for key, sum := range s.state.Sums {
+		line[key] = sum[0] / sum[1]
+	}
+	return line
 }
 
 // record logs the current step and, at a checkpoint, writes the run's report.
@@ -53,6 +106,11 @@ func (s *session) log(ctx context.Context) error {
 	}
 	line := map[string]any{}
 	maps.Copy(line, s.state.Line)
+	if s.validationDue() {
+		if err := s.validate(ctx, line); err != nil {
+			return err
+		}
+	}
 	if s.state.Measure {
 		defer func() { s.trainingSince = time.Now() }() // or a slow measurement would make the next save due at once
 		if err := s.measure(ctx, line); err != nil {
@@ -66,12 +124,30 @@ func (s *session) log(ctx context.Context) error {
 	return s.run.Log(s.state.Step, line)
 }
 
+func (s *session) validate(ctx context.Context, line map[string]any) error {
+	metrics, err := s.method.validate(ctx)
+	if err != nil {
+		return err
+	}
+	addMetrics(line, "", metrics)
+	line["eval_num_tokens"] = float64(s.state.Tokens) // as in TRL, those trained on
+	for _, key := range []string{"eval_reward", "eval_loss"} {
+		if value, ok := metrics[key]; ok {
+			s.console.notice(fmt.Sprintf("step %d: %s %.4f", s.state.Step, key, value))
+			break
+		}
+	}
+	return nil
+}
+
 // addMetrics copies metrics into a line. JSON has no NaN or infinity, so those become null.
 func addMetrics(line map[string]any, prefix string, metrics map[string]float64) {
 	for key, value := range metrics {
 		line[prefix+key] = value
-		if math.IsNaN(value) || math.IsInf(value, 0) {
+		if !finite(value) {
 			line[prefix+key] = nil
 		}
 	}
 }
+
+func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }

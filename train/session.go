@@ -40,6 +40,7 @@ type session struct {
 	schedule schedule
 
 	state         state
+	resumeStep    int       // of the checkpoint that the job names; 0: the newest
 	diverged      bool      // the last step tried was not finite
 	savedStep     int       // of the newest checkpoint; step 0 needs none
 	trainingSince time.Time // the end of the last save and its measurements
@@ -109,7 +110,10 @@ func openSession(ctx context.Context, given *configs.Job, console *console) (_ *
 // it only checks that the folder is free, and returns an empty job.
 func (s *session) claimFolder() (past *configs.Job, err error) {
 	dir := s.job.OutputDir
-	if s.job.Resume != "auto" || !rundir.IsRun(dir) {
+	if s.resumeStep, err = resumePoint(s.job); err != nil {
+		return nil, request.Wrong(err)
+	}
+	if s.job.Resume == "" || !rundir.IsRun(dir) {
 		return &configs.Job{}, request.Wrong(rundir.Check(dir))
 	}
 	if s.run, err = rundir.Open(dir); err != nil {
@@ -169,7 +173,7 @@ func (s *session) begin() error {
 	return err
 }
 
-// rewind takes the run back to its newest whole checkpoint, and returns that, or "" if it must start over.
+// rewind takes the run back to the checkpoint that it resumes from, and returns that, or "" if it must start over.
 func (s *session) rewind(past *configs.Job) (checkpoint string, err error) {
 	was, now := past.Recorded, s.recorded
 	for _, name := range []string{"model", "tokenizer", "reference", "data"} {
@@ -184,7 +188,7 @@ func (s *session) rewind(past *configs.Job) (checkpoint string, err error) {
 		}
 	}
 
-	newest, err := s.run.Rewind(s.restoreState, s.console.notice)
+	newest, err := s.rewindFolder()
 	if err != nil {
 		return "", err
 	}

@@ -6,6 +6,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,6 +71,6 @@ func Resume(ctx context.Context, dir string, overrides []string, log io.Writer) 
 			return request.Wrong(errors.New("a resumed run stays in its folder; to go on elsewhere, copy the folder and resume the copy"))
 		}
 	}
-	job.OutputDir, job.Resume = dir, "auto"
+	job.OutputDir, job.Resume = dir, cmp.Or(job.Resume, "auto")
 	return runAs(ctx, job.Method, job, log)
 }

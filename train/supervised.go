@@ -31,8 +31,7 @@ func (m *supervised) accumulate(ctx context.Context, grads model.Tensors) (*batc
 	if err != nil {
 		return nil, err
 	}
-	o := objective{device: s.device, job: s.job, policy: s.policy, reference: s.reference}
-	tally, err := o.accumulate(ctx, batch, grads)
+	tally, err := m.objective().accumulate(ctx, batch, grads)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +46,10 @@ func (m *supervised) probeSet(context.Context) (*corpus.ProbeSet, error) {
 	return m.corpus.Probe(), nil
 }
 
-func (m *supervised) validate(context.Context) (map[string]float64, error) { return nil, nil }
+func (m *supervised) objective() *objective {
+	s := m.session
+	return &objective{device: s.device, job: s.job, policy: s.policy, reference: s.reference}
+}
 
 // A batch is a function of the seed and the step, so SFT keeps nothing of its own.
 func (m *supervised) files() map[string]func(io.Writer) error { return nil }
