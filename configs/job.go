@@ -67,6 +67,8 @@ type Job struct {
 	Plugin string // xla_plugin
 	BF16   *bool  // nil: chosen by device
 
+	CheckMemory bool
+
 	// Task says where an episode's task is found.
 	Task struct {
 		Column     string
@@ -187,6 +189,7 @@ func Default() *Job {
 		Validation:      Validation{Strategy: "no", BatchSize: 8},
 		SaveSteps:       500,
 		Device:          "auto",
+		CheckMemory:     true,
 	}
 	j.Task.Column = "task"
 	j.Perturbation.Neighbours = 10

@@ -19,7 +19,7 @@ func (m *supervised) read(ctx context.Context, contextLength int) (_ string, err
 	if m.corpus, err = corpus.Load(ctx, s.job, s.tokenizer, contextLength); err != nil {
 		return "", err
 	}
-	return m.corpus.Fingerprint(), makeAbsolute(&s.job.Dataset)
+	return m.corpus.Fingerprint(), nil
 }
 
 func (m *supervised) notices() []string  { return m.corpus.Notices() }

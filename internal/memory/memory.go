@@ -32,7 +32,7 @@ type Budget struct {
 // Measure returns nil if there is nothing to check: the job asks for no check or runs on a GPU, or the system gives no figures.
 func Measure(job *configs.Job, config model.Config) *Budget {
 	room, known := available(os.DirFS("/"))
-	if !known || job.Device == xla.CUDA || job.Device == xla.Auto && len(xla.GPUs()) > 0 {
+	if !known || !job.CheckMemory || job.Device == xla.CUDA || job.Device == xla.Auto && len(xla.GPUs()) > 0 {
 		return nil
 	}
 	return &Budget{config.Outline(model.OptionsFor(false, job.BF16)), job, config, room}
