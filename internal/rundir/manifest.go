@@ -64,17 +64,44 @@ func verify(c Checkpoint) (damage string, err error) {
 		if _, err := filepath.Localize(name); err != nil {
 			return manifestFile + " is unreadable", nil
 		}
-		got, err := digestOf(filepath.Join(c.Dir, name))
-		switch want := m.Files[name]; {
-		case errors.Is(err, fs.ErrNotExist):
-			return name + " is missing", nil
-		case err != nil:
-			return "", err
-		case got.Size != want.Size:
-			return fmt.Sprintf("%s has %d bytes, not %d", name, got.Size, want.Size), nil
-		case got.CRC != want.CRC:
-			return name + " fails its checksum", nil
+		if damage, err := m.check(c.Dir, name); damage != "" || err != nil {
+			return damage, err
 		}
+	}
+	return "", nil
+}
+
+// Verify checks the weights in a folder that began as one of heed's checkpoints. Any other folder passes. So does
+// one that was renamed, or whose other files were edited or deleted, as people do to serve it or to save space.
+func Verify(dir string) error {
+	var m manifest
+	if text, err := os.ReadFile(filepath.Join(dir, manifestFile)); err != nil || json.Unmarshal(text, &m) != nil || m.Format != format {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Files)) {
+		if filepath.Ext(name) != ".safetensors" || !filepath.IsLocal(name) {
+			continue
+		}
+		if damage, err := m.check(dir, name); err != nil {
+			return err
+		} else if damage != "" {
+			return fmt.Errorf("%s is damaged (%s); use another checkpoint or, if the weights were changed on purpose, delete its %s", dir, damage, manifestFile)
+		}
+	}
+	return nil
+}
+
+func (m manifest) check(dir, name string) (damage string, err error) {
+	got, err := digestOf(filepath.Join(dir, name))
+	switch want := m.Files[name]; {
+	case errors.Is(err, fs.ErrNotExist):
+		return name + " is missing", nil
+	case err != nil:
+		return "", err
+	case got.Size != want.Size:
+		return fmt.Sprintf("%s has %d bytes, not %d", name, got.Size, want.Size), nil
+	case got.CRC != want.CRC:
+		return name + " fails its checksum", nil
 	}
 	return "", nil
 }

@@ -156,3 +156,19 @@ func TestRewindingToAnEarlierCheckpointKeepsTheLaterOnes(t *testing.T) {
 		t.Errorf("the next resume starts from step %d", step)
 	}
 }
+
+func TestAModelsWeightsAreCheckedWhereverItsCheckpointWasMoved(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "best")
+	check(t, os.Rename(filepath.Join(trained(t).Path(), "checkpoint-20"), dir))
+	check(t, os.RemoveAll(filepath.Join(dir, "state")))
+	write(t, "edited", dir, "config.json")
+	check(t, Verify(dir))
+
+	write(t, "20:21", dir, "model.safetensors")
+	if err := Verify(dir); err == nil || !strings.Contains(err.Error(), "model.safetensors fails its checksum") {
+		t.Errorf("a flipped bit gives %v", err)
+	}
+	write(t, `{"name": "another tool's"}`, dir, manifestFile)
+	check(t, Verify(dir))
+	check(t, Verify(t.TempDir()))
+}
