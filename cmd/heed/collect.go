@@ -102,7 +102,7 @@ func playToCollect(cmd *cobra.Command, job *configs.Job, set *games.Set) (record
 		}
 		return records, "the expert", err
 	}
-	p, err := openPlayer(cmd, job, set.Openings())
+	p, err := openPlayer(cmd, job, set.Openings(), len(set.Games))
 	if err != nil {
 		return nil, "", err
 	}

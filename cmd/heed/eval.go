@@ -72,7 +72,7 @@ func runEval(cmd *cobra.Command, job *configs.Job, dir string) (map[string]any, 
 	if made {
 		defer os.Remove(dir) // only if a failure left it empty
 	}
-	p, err := openPlayer(cmd, job, suite.Episodes())
+	p, err := openPlayer(cmd, job, suite.Episodes(), suite.Largest())
 	if err != nil {
 		return nil, err
 	}

@@ -54,14 +54,14 @@ type player struct {
 	model *model.Model
 }
 
-// openPlayer loads the job's model, or its newest checkpoint, once it has checked that the episodes can be put to it.
-func openPlayer(cmd *cobra.Command, job *configs.Job, episodes []*env.Episode) (*player, error) {
+// openPlayer loads the job's model, or its newest checkpoint, to play so many games, once it has checked that their openings can be put to it.
+func openPlayer(cmd *cobra.Command, job *configs.Job, openings []*env.Episode, games int) (*player, error) {
 	found, err := findModels(cmd, job)
 	if err != nil {
 		return nil, err
 	}
 	newest := found[len(found)-1]
-	source, tok, err := openModel(newest.Dir)
+	source, tok, err := openFolder(cmd, job, newest.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -69,11 +69,11 @@ func openPlayer(cmd *cobra.Command, job *configs.Job, episodes []*env.Episode) (
 	if err != nil {
 		return nil, request.Wrong(err)
 	}
-	if err := agent.Check(cmd.Context(), renderer, job, episodes); err != nil {
+	if err := agent.Check(cmd.Context(), renderer, job, openings); err != nil {
 		return nil, request.Wrong(err)
 	}
 	notifier(cmd)(fmt.Sprintf("Playing with %s: %s prompts; acting: %s", newest.Dir, job.Prompt.Format, agent.Way(job.Eval.Decoding, job.Eval.Temperature)))
-	m, err := new(loader).load(cmd, job, source)
+	m, err := (&loader{games: games}).load(cmd, job, source)
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ type Options struct {
 
 	Fields Fields
 	Reset  map[string]any // sent with every reset
-	Notify func(string)   // is told of waits and restarts, unless it is nil
+	Notify func(string)   // is told of waits, failures and restarts, unless it is nil
 }
 
 // Client is the way to one server. It is safe for concurrent use.

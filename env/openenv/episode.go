@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"sync"
 	"time"
 
 	"github.com/heed/heed/env"
@@ -161,7 +160,9 @@ func (r *remote) drop() {
 // fail gives up the socket: an answer may yet come on it, or its environment be left broken.
 func (r *remote) fail(ctx context.Context, err error) error {
 	r.drop()
-	r.failure = err
+	if r.failure = err; ctx.Err() == nil {
+		r.client.losses.tell(r.client.options.Notify, r.game.Name(), err)
+	}
 	return marked(ctx, env.ErrLost, err)
 }
 
@@ -179,35 +180,3 @@ type fault struct {
 }
 
 func (f fault) Is(target error) bool { return target == f.kind }
-
-// losses tells a server that answers, but fails every episode, from one that fails a few games.
-type losses struct {
-	mutex   sync.Mutex
-	inARow  int
-	game    string
-	several bool // not all were of one game
-	cause   error
-}
-
-func (l *losses) add(game string, cause error) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.several = l.inARow > 0 && (l.several || game != l.game)
-	l.inARow, l.game, l.cause = l.inARow+1, game, cause
-}
-
-func (l *losses) clear() {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.inARow = 0
-}
-
-func (l *losses) tooMany() error {
-	const most = 64
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	if l.inARow < most || !l.several {
-		return nil
-	}
-	return fmt.Errorf("%w: %d episodes in a row could not be played; the last, %s: %v", env.ErrDown, l.inARow, l.game, l.cause)
-}

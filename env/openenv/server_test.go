@@ -36,7 +36,7 @@ func TestACommandIsStartedAgainWhenItDiesAndStoppedAtTheEnd(t *testing.T) {
 		defer func() { command = "go" }()
 		return env.Action{Command: command}
 	}), 5)
-	if !strings.Contains(notices, "exit status 3") || !strings.Contains(notices, "out of memory") {
+	if !strings.Contains(notices, "failed: the connection was lost") || !strings.Contains(notices, "exit status 3") || !strings.Contains(notices, "out of memory") {
 		t.Errorf("the notices are\n%s", notices)
 	}
 	c.Close()

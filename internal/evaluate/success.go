@@ -66,6 +66,14 @@ func (s *Suite) Episodes() (episodes []*env.Episode) {
 	return episodes
 }
 
+// Largest counts the games of the largest split.
+func (s *Suite) Largest() (n int) {
+	for _, split := range s.splits {
+		n = max(n, len(split.Games))
+	}
+	return n
+}
+
 // Play plays every split, hands each one's transcripts to save as a file, and returns the metrics.
 func (s *Suite) Play(ctx context.Context, policy env.Policy, progress func(string), save func(name string, text []byte) error) (map[string]any, error) {
 	line := map[string]any{}
