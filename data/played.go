@@ -64,6 +64,13 @@ func (d *Dialogue) ShowsTask() bool {
 	return d.renderer.options.Stepwise != nil || slices.ContainsFunc(first, func(t turn) bool { return len(t.tasks) > 0 })
 }
 
+// Abridged reports whether any prompt had to drop steps of a conversation, or shorten an observation.
+func (d *Dialogue) Abridged() bool {
+	return slices.ContainsFunc(d.played, func(s playedStep) bool {
+		return len(s.shown.cuts) > 0 || s.shown.from > 0 && d.renderer.options.Stepwise == nil
+	})
+}
+
 // TaskIn is [Episode.FindTask] for the turns with which an episode opens.
 func TaskIn(turns []tokenizer.Message, pattern *regexp.Regexp) (string, TaskSource) {
 	var e Episode

@@ -37,10 +37,10 @@ func (m *reinforced) read(ctx context.Context, contextLength int) (_ string, err
 	if err != nil {
 		return "", err
 	}
-	m.tasks = m.source.Pool()
 	if err := m.source.Check(ctx, agent.Learner(nil, renderer, job)); err != nil {
 		return "", err
 	}
+	m.tasks = m.source.Pool()
 	if m.scorer, err = reward.Open(ctx, job, m.source.Scored()); err != nil {
 		return "", err
 	}
@@ -148,6 +148,9 @@ func (m *reinforced) remark(played *rollout.Round, metrics map[string]float64) {
 	}
 	if metrics["task_perturbation/unswappable"] > 0 {
 		once("unswappable", "some samples have no task, or no other task is known yet to swap in; they train plainly, and task_perturbation/unswappable counts them")
+	}
+	if metrics["rollout/abridged"] > 0 {
+		once("abridged", "some episodes had their oldest steps dropped, or an observation shortened, to fit; rollout/abridged gives their share")
 	}
 	if metrics["completions/clipped_ratio"] > 0.5 {
 		once("clipped", fmt.Sprintf("most responses are cut off at max_completion_length %d; completions/clipped_ratio shows how many", s.job.GRPO.MaxCompletionLength))

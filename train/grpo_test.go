@@ -140,7 +140,9 @@ func TestARolloutThatOutgrowsTheContextKeepsItsTask(t *testing.T) {
 	defer s.close()
 	m := s.method.(*reinforced)
 	task := m.source.Games(0)[0].Task
-	for sample := range golden.Must(m.play(t.Context())).samples {
+	round := golden.Must(m.play(t.Context()))
+	golden.Near(t, "rollout/abridged", round.Metrics["rollout/abridged"], 1, 0)
+	for sample := range round.samples {
 		steps := 0
 		for _, sequence := range sample.Sequences {
 			if steps += len(sequence.Steps); len(sequence.IDs) > 170 || !strings.Contains(s.tokenizer.Decode(sequence.IDs), task) {
@@ -150,6 +152,20 @@ func TestARolloutThatOutgrowsTheContextKeepsItsTask(t *testing.T) {
 		if len(sample.Sequences) < 2 || steps != 12 {
 			t.Errorf("%d steps lie in %d sequences", steps, len(sample.Sequences))
 		}
+	}
+}
+
+func TestPromptsAreScoredAndValidatedAndLongOnesAreBadRows(t *testing.T) {
+	dir, row := t.TempDir(), func(prompt string) string { return fmt.Sprintf(`{"prompt": [{"role": "user", "content": %q}]}`, prompt) }
+	writeFile(t, filepath.Join(dir, "train.jsonl"), row("Say a."), row(strings.Repeat("Say b. ", 300)), row("Say c."))
+	writeFile(t, filepath.Join(dir, "test.jsonl"), row("Say d."))
+	common := []string{"dataset_name=" + dir, "reward_funcs=regex", "reward.pattern=e", "reward_weights=[2]", "eval_strategy=steps"}
+	wantError(t, GRPO(t.Context(), newGRPOJob(t, common...), io.Discard), "train.jsonl: row 1", "on_bad_row: skip")
+	wantError(t, GRPO(t.Context(), newGRPOJob(t, append(common, "on_bad_row=skip", "task_perturbation.fraction=0.3")...), io.Discard), "task.allow_guess")
+
+	line := reinforce(t, newGRPOJob(t, append(common, "on_bad_row=skip")...))[0]
+	if matched := line["rewards/regex/mean"].(float64); matched == 0 || line["reward"] != 2*matched || line["epoch"] != 1.0 || line["eval_reward"] == nil {
+		t.Errorf("got %v", line)
 	}
 }
 

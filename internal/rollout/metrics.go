@@ -26,7 +26,7 @@ func (r *Round) Metrics() map[string]float64 {
 	m["frac_reward_zero_std"] = float64(r.even) / float64(len(r.Episodes))
 
 	var lengths, ended []float64
-	var n struct{ won, steps, tokens, entropy, cutOff, malformed, invalid, calls, withTools float64 }
+	var n struct{ won, steps, tokens, entropy, cutOff, malformed, invalid, calls, withTools, abridged float64 }
 	for _, e := range played {
 		length := 0.0
 		for i, step := range e.Steps {
@@ -37,6 +37,7 @@ func (r *Round) Metrics() map[string]float64 {
 			ended = append(ended, length)
 		}
 		n.won, n.steps, n.tokens = n.won+oneIf(e.State.Won), n.steps+float64(len(e.Steps)), n.tokens+length
+		n.abridged += oneIf(e.Trail.Dialogue.Abridged())
 		n.malformed, n.withTools = n.malformed+float64(e.Malformed), n.withTools+oneIf(e.First().Tools != nil)
 	}
 	if ended == nil {
@@ -51,6 +52,7 @@ func (r *Round) Metrics() map[string]float64 {
 	episodes := float64(len(played))
 	m["entropy"], m["completions/clipped_ratio"] = n.entropy/n.tokens, n.cutOff/n.steps
 	m["rollout/malformed"], m["rollout/left_out"] = n.malformed/n.steps, float64(len(r.Episodes)-len(played))
+	m["rollout/abridged"] = n.abridged / episodes
 	if r.job.Dataset == "" {
 		m["rollout/success"], m["rollout/steps"], m["rollout/invalid"] = n.won/episodes, n.steps/episodes, n.invalid/n.steps
 	}

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/data"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/agent"
 	"github.com/heed/heed/internal/games"
@@ -44,8 +45,12 @@ func Load(ctx context.Context, job *configs.Job, worlds *games.Worlds) (*Source,
 		return nil, err
 	}
 	s.setAside()
-	s.Notices = append(s.Notices, fmt.Sprintf("training on %d of %s; %d are held out, and %d set aside to probe",
-		len(s.Training.Games), all, len(s.HeldOut.Games), len(s.Probe.Games)))
+	what := all.String()
+	if job.Dataset != "" {
+		what = fmt.Sprintf("%d prompts", len(all.Games))
+	}
+	s.Notices = append(s.Notices, fmt.Sprintf("%s: %d for training, %d held out, %d set aside to probe",
+		what, len(s.Training.Games), len(s.HeldOut.Games), len(s.Probe.Games)))
 	return s, nil
 }
 
@@ -82,11 +87,30 @@ func (s *Source) Scored() *games.Set {
 	return with(s.Training, slices.Concat(s.Training.Games, s.Validation.Games))
 }
 
-// Check finds out whether the games can be put to the model, and their tasks swapped. The agent needs no weights.
+// Check finds out whether the games can be put to the model, and their tasks swapped. Prompts that are
+// too long are bad rows. The agent needs no weights.
 func (s *Source) Check(ctx context.Context, a *agent.Agent) error {
-	openings := s.Scored().Openings()
-	if err := a.Check(ctx, openings); err != nil {
-		return err
+	var long []string
+	var openings []*env.Episode
+	for _, set := range []*games.Set{s.Training, s.Validation, s.Probe, s.HeldOut} {
+		tooLong := map[string]bool{}
+		for _, e := range set.Openings() {
+			err := a.Check(ctx, []*env.Episode{e})
+			if errors.Is(err, data.ErrTooLong) && s.job.Dataset != "" {
+				long, tooLong[e.Name] = append(long, e.Name), true
+			} else if err != nil {
+				return err
+			}
+			openings = append(openings, e)
+		}
+		set.Games = slices.DeleteFunc(set.Games, func(g games.Game) bool { return tooLong[g.Name] })
+	}
+	if long != nil {
+		problem := fmt.Sprintf("prompts that leave max_length no room for max_completion_length %d: %d (first %s)", s.job.GRPO.MaxCompletionLength, len(long), long[0])
+		if len(s.Training.Games) == 0 || s.job.Data.OnBadRow != "skip" {
+			return fmt.Errorf("%s; raise the one or lower the other or, if other prompts fit, leave these out with on_bad_row: skip", problem)
+		}
+		s.Notices = append(s.Notices, "skipped "+problem)
 	}
 	if s.job.GRPO.SwapFraction > 0 && len(openings) > 0 && !slices.ContainsFunc(openings, func(e *env.Episode) bool { return e.Task != "" }) {
 		return fmt.Errorf("%s: task_perturbation needs each episode's task, and heed could only guess that it is the first user turn; "+
@@ -134,7 +158,7 @@ func (s *Source) setAside() {
 	if s.job.Probe.Dataset != "" {
 		n = 0
 	} else if n == 0 && s.job.Probe.Episodes > 0 {
-		s.Notices = append(s.Notices, fmt.Sprintf("there is no probe set: it may take a tenth of the games, and %d are too few to spare one; "+
+		s.Notices = append(s.Notices, fmt.Sprintf("there is no probe set: it may take a tenth of those for training, and %d are too few to spare one; "+
 			"name a file of episodes in probe.dataset to measure attention", len(s.Training.Games)))
 	}
 	s.Probe, s.Training = Split(s.Training, n)
