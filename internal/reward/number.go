@@ -44,22 +44,23 @@ var (
 	onlyNumber = regexp.MustCompile(`^` + numeral + `(?:` + unit + `)?[.!。]?$`)
 	announced  = regexp.MustCompile(`(?is).*\banswer(?: is\b|\s*[:=])[\s:]*([^\n]*?)(?:\. |\n|$)`)
 
+	spacedThousands = regexp.MustCompile(`\b\d{1,3}(?: \d{3})+\b`)
+
 	notation = strings.NewReplacer(
 		`{,}`, ",", `,\!`, ",", `\!`, "", `\%`, "%", `\$`, "", "$", "", "€", "", "£", "", "¥", "", "₹", "", "**", "", "`", "",
 		"−", "-", "–", "-", `\left`, "", `\right`, "", `\(`, "", `\)`, "", `\[`, "", `\]`, "", `\displaystyle`, "",
 		`^{\circ}`, "°", `^\circ`, "°", `\approx`, "=", "≈", "=", `\ `, " ", `\;`, " ", "~", " ", "\u00a0", " ", "\r", "",
-		`\,`, "\u2009", "\u202f", "\u2009", "½", " 1/2", "¼", " 1/4", "¾", " 3/4",
+		`\,`, " ", "\u2009", " ", "\u202f", " ", "½", " 1/2", "¼", " 1/4", "¾", " 3/4",
 	)
 	// Each is applied in turn, after notation.
 	rewrites = []struct {
 		from *regexp.Regexp
 		to   string
 	}{
-		{regexp.MustCompile(`\b\x{2009}(\d{3})\b`), ",$1"},
 		{regexp.MustCompile(`\\(?:text|textbf|mathrm|mathbf|mbox)\s*\{([^{}]*)\}`), " $1"},
 		{regexp.MustCompile(`\\[dt]?frac\s*(?:\{\s*([-\d.,]+)\s*\}|(\d))\s*(?:\{\s*([-\d.,]+)\s*\}|(\d))`), " $1$2/$3$4"},
 		{regexp.MustCompile(`(\d) *(?:\\times|\\cdot|[×x*]) *10\^\{?([-+]?\d+)\}?`), "${1}e$2"},
-		{regexp.MustCompile(`[ \t\x{2009}]+`), " "},
+		{regexp.MustCompile(`[ \t]+`), " "},
 		{regexp.MustCompile(`(?m)(^ ?|[=:(] ?|\bis )- `), "$1-"},
 	}
 )
@@ -70,7 +71,7 @@ func plainly(text string) string {
 	for _, r := range rewrites {
 		text = r.from.ReplaceAllString(text, r.to)
 	}
-	return text
+	return spacedThousands.ReplaceAllStringFunc(text, func(digits string) string { return strings.ReplaceAll(digits, " ", ",") })
 }
 
 // result is the last side of an equation, or all of any other text.
