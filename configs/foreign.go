@@ -111,7 +111,6 @@ func refusedKeys() []foreign {
 			refusal: "the last checkpoint is the result: to take the best, save as often as you validate, and choose by `eval_loss` in metrics.jsonl"},
 		{names: "dataset_text_field", same: "text messages", refusal: "heed trains on conversations: name their column in `columns.messages`, or `columns.prompt` and `columns.completion`"},
 		{names: "dataset_mixer dataset_splits", refusal: "list the data sets under `datasets`, or name one by `dataset_name` and `dataset_train_split`"},
-		{names: "dataset_prompt_column", same: "prompt", refusal: "name it in `columns.prompt`"},
 		{names: "system_prompt", refusal: "put the system prompt in each row, as its first message"},
 		{names: "lora_target_parameters lora_modules_to_save",
 			refusal: "only adapters on linear layers are trained: name those in `lora_target_modules`, or train every weight with `use_peft: false`"},

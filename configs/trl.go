@@ -32,6 +32,7 @@ func translations() []translation {
 		renamed("max_seq_length", "max_length"),
 		renamed("evaluation_strategy", "eval_strategy"),
 		renamed("dataset_config_name", "dataset_config"),
+		renamed("dataset_prompt_column", "columns.prompt"),
 		renamed("per_gpu_train_batch_size", "per_device_train_batch_size"),
 		renamed("per_gpu_eval_batch_size", "per_device_eval_batch_size"),
 		{name: "warmup_ratio", apply: (*loader).warmupRatio, doc: "`warmup_steps`, as a fraction. In one file, a `warmup_steps` above 0 wins"},
