@@ -2,7 +2,6 @@ package configs
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -13,7 +12,6 @@ import (
 
 const (
 	currentFormat = 1   // the newest heed.format that can be read
-	maxProblems   = 50  // that are listed
 	paperWeight   = 0.3 // of a task_perturbation section that gives none
 )
 
@@ -75,17 +73,6 @@ func (l *loader) read(source string, overrides []string) (*Job, error) {
 		}
 	}
 	return l.load(source, text, overrides)
-}
-
-// A place is where a setting was made: a line of the file, or an override.
-type place struct {
-	override int // from 1; 0 is the file
-	line     int // from 1; 0 is the whole file
-}
-
-type problem struct {
-	place
-	text string
 }
 
 type loader struct {
@@ -171,6 +158,7 @@ func (l *loader) settleMethod() {
 	}
 	for _, k := range grpoKeys {
 		l.report(l.given[k.name], "%s is a key of GRPO: remove it, or run heed grpo", k.name)
+		l.reset(indexOf(l.keys, k.name)) // its value is beside the point
 	}
 }
 
@@ -367,45 +355,4 @@ func (l *loader) has(name string) bool {
 
 func (l *loader) excuse(name string) {
 	l.excused[cmp.Or(sectionOf(name), name)] = true
-}
-
-func (l *loader) report(at place, format string, args ...any) {
-	if len(l.problems) <= maxProblems {
-		l.problems = append(l.problems, problem{at, fmt.Sprintf(format, args...)})
-	}
-}
-
-// error lists the problems in reading order, each after its place.
-func (l *loader) error(source string, overrides []string) error {
-	tooMany := len(l.problems) > maxProblems
-	l.problems = l.problems[:min(len(l.problems), maxProblems)]
-	slices.SortStableFunc(l.problems, func(a, b problem) int {
-		return cmp.Or(cmp.Compare(a.override, b.override), cmp.Compare(a.line, b.line))
-	})
-	var lines []string
-	for _, p := range l.problems {
-		switch {
-		case p.override > 0:
-			p.text = fmt.Sprintf("override %s: %s", l.show(overrides[p.override-1]), p.text)
-		case p.line > 0:
-			p.text = fmt.Sprintf("%s:%d: %s", printable(source), p.line, p.text)
-		case source != "":
-			p.text = fmt.Sprintf("%s: %s", printable(source), p.text)
-		}
-		lines = append(lines, p.text)
-	}
-	if tooMany {
-		lines = append(lines, fmt.Sprintf("%s: and more; is this a config?", printable(cmp.Or(source, "overrides"))))
-	}
-	// Each alias of a faulty anchor finds the same fault.
-	return errors.New(strings.Join(slices.Compact(lines), "\n"))
-}
-
-// show quotes an override, with its value only if its key is heed's: any other may be a secret's, misspelt or not.
-func (l *loader) show(override string) string {
-	name, _, ok := strings.Cut(override, "=")
-	if ok && name != "" && indexOf(l.keys, undashed(name)) < 0 {
-		return quote(name + "=…")
-	}
-	return quote(override)
 }

@@ -249,43 +249,6 @@ func (l *loader) modelKwargs(name string, s setting) {
 	}
 }
 
-// mixture takes the Alignment Handbook's form of datasets.
-func (l *loader) mixture(name string, s setting) {
-	if s.isNull() && s.at.override > 0 {
-		l.set("datasets", s.node, s.at)
-	} else if s.kind != mapping && !s.isEmpty() {
-		l.refuse(name, s, "list the data sets under datasets")
-	}
-	for _, f := range s.fields {
-		switch f.name {
-		case "datasets":
-			for _, item := range f.value.items {
-				l.mixtureItem(item, s.at)
-			}
-			fallthrough
-		case "test_split_size":
-			l.set(f.name, f.value, place{s.at.override, f.line})
-		case "seed":
-			l.ignore(name+".seed", "heed draws the test split itself")
-		default:
-			l.report(s.at, "%s has %s, which is not datasets, test_split_size or seed", name, quote(f.name))
-		}
-	}
-}
-
-func (l *loader) mixtureItem(item *node, at place) {
-	var fields []field
-	for _, f := range item.fields {
-		if f.name != "weight" {
-			f.name = cmp.Or(map[string]string{"id": "path", "config": "name"}[f.name], f.name)
-			fields = append(fields, f)
-		} else if !f.value.isNull() && !f.value.equals(&node{text: "1"}) {
-			l.refuse("weight", setting{f.value, place{at.override, f.line}}, "take part of a data set by a slice, as in split: train[:50%]")
-		}
-	}
-	item.fields = fields
-}
-
 func (l *loader) dtype(name string, s setting) {
 	switch strings.TrimPrefix(s.text, "torch.") {
 	case "float32":

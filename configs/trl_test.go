@@ -189,7 +189,7 @@ func TestTRLsSpellingsReachTheJob(t *testing.T) {
 }
 
 func TestWhatWouldChangeTheResultIsRefusedWithAnAlternative(t *testing.T) {
-	const grpo = "method: grpo\n"
+	const grpo = "reward_funcs: exact\n"
 	for text, want := range map[string]string{
 		"load_in_4bit: true":                                  ":3: load_in_4bit: true is not supported: weights are not quantised: use_peft",
 		"deepspeed: {zero_optimization: 3}":                   ":3: deepspeed is not supported: heed trains in one process",
@@ -210,6 +210,7 @@ func TestWhatWouldChangeTheResultIsRefusedWithAnAlternative(t *testing.T) {
 		"model_init_kwargs: {rope_theta: 1}":                  "model_init_kwargs.rope_theta is not supported",
 		"dataset_kwargs: {skip_prepare: true}":                "renders and tokenises each row itself",
 		"dataset_mixture: {datasets: [{id: a, weight: 0.5}]}": "train[:50%]",
+		"method: sft\nscale_rewards: false":                   "is a key of GRPO",
 		"generation_batch_size: 8":                            "is a key of GRPO",
 
 		"lr_scheduler_type: cosine_with_min_lr":                                              "needs either min_lr or min_lr_rate",
@@ -226,10 +227,7 @@ func TestWhatWouldChangeTheResultIsRefusedWithAnAlternative(t *testing.T) {
 		grpo + "generation_batch_size: 12":                          "must be a multiple of per_device_train_batch_size, 8",
 		grpo + "generation_batch_size: 16\nsteps_per_generation: 4": "at odds with steps_per_generation",
 	} {
-		_, err := loadText(base + text)
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q gives\n%v\nwant %s", text, err, want)
-		}
+		checkOne(t, base+text, nil, want)
 	}
 }
 
