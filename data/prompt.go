@@ -7,8 +7,9 @@ import (
 	"strings"
 )
 
-// defaultPrompt starts every placeholder on a line of its own, so that no token lies in two regions.
-const defaultPrompt = `You act in a text environment, one action at a time.
+// DefaultStepwise is heed's own stepwise template.
+// It starts every placeholder on a line of its own, so that no token lies in two regions.
+const DefaultStepwise = `You act in a text environment, one action at a time.
 
 Task:
 {task}
@@ -52,7 +53,7 @@ type clause struct{ wording, heading, slot string }
 // Doubled braces, as in {{task}}, stand for single ones.
 func NewStepwise(template string, history int) (*Stepwise, error) {
 	if template == "" {
-		template = defaultPrompt
+		template = DefaultStepwise
 	}
 	s, wording, from := &Stepwise{history: history}, "", 0
 	for _, m := range placeholder.FindAllStringSubmatchIndex(template, -1) {

@@ -62,6 +62,9 @@ def main() -> None:
         rows = [json.loads(line) for line in Path(path).read_bytes().splitlines()]
     for row in rows[: int(count)]:
         messages = row["messages"]
+        # transformers asks for arguments as an object, where OpenAI's format has a string.
+        for call in (call for message in messages for call in message.get("tool_calls") or []):
+            call["function"]["arguments"] = json.loads(call["function"]["arguments"])
         whole = tokenizer.apply_chat_template(messages, tools=row.get("tools"), return_dict=False)
         steps = [i for i, message in enumerate(messages) if message["role"] == "assistant"]
         print(json.dumps({"whole": whole, "steps": [step(tokenizer, row, i) for i in steps]}))

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/lots"
 )
 
 var knockedOut = float32(math.Inf(-1))
@@ -57,7 +58,7 @@ func (s *subject) spans(step int) (task, control []data.Span) {
 		for room < len(free) && free[room] < end {
 			room++
 		}
-		from := int(draw("control", 0, i, s.Row) % uint64(room-n+1))
+		from := int(lots.Draw("control", 0, i, s.Row) % uint64(room-n+1))
 		for _, at := range free[from : from+n] {
 			control = extended(control, at)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/lots"
 )
 
 // Probe is the cases of one probe of behaviour. They depend on neither the seed nor the regulariser.
@@ -192,7 +193,7 @@ func promptsOf(sequences []*data.Sequence) map[int]*Prompt {
 
 // sample picks the steps to ask about. It is the same for each probe, so that they share the true task's answers.
 func (s *subject) sample(steps []int) []int {
-	picked := shuffle(steps, func(step int) uint64 { return draw("step", 0, step, s.Row) })
+	picked := shuffle(steps, func(step int) uint64 { return lots.Draw("step", 0, step, s.Row) })
 	return slices.Sorted(slices.Values(picked[:min(len(picked), stepsAsked)]))
 }
 

@@ -13,14 +13,13 @@ package corpus
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/lots"
 	"github.com/heed/heed/model/tokenizer"
 )
 
@@ -211,7 +210,7 @@ func (c *Corpus) example(r *row, epoch int) (Example, error) {
 		return e, err
 	}
 	if choices := c.swaps.choices(r); len(choices) > 0 {
-		e.Swap = choices[draw("swap", c.seed, epoch, r.Row)%uint64(len(choices))]
+		e.Swap = choices[lots.Draw("swap", c.seed, epoch, r.Row)%uint64(len(choices))]
 		if c.filter {
 			e.Swapped, err = c.counterfactual(r, e.Swap)
 		} else {
@@ -225,19 +224,9 @@ func (c *Corpus) shuffled(epoch int) []*row {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.order == nil || c.epoch != epoch {
-		c.epoch, c.order = epoch, shuffle(c.rows, func(r *row) uint64 { return draw("order", c.seed, epoch, r.Row) })
+		c.epoch, c.order = epoch, shuffle(c.rows, func(r *row) uint64 { return lots.Draw("order", c.seed, epoch, r.Row) })
 	}
 	return c.order
-}
-
-// draw is a random number that depends on its arguments alone. It is a hash, so no release of Go can change it.
-func draw(purpose string, seed uint64, epoch, row int) uint64 {
-	key := []byte(purpose)
-	for _, n := range []uint64{seed, uint64(epoch), uint64(row)} {
-		key = binary.LittleEndian.AppendUint64(key, n)
-	}
-	sum := sha256.Sum256(key)
-	return binary.LittleEndian.Uint64(sum[:])
 }
 
 // shuffle returns the items in the order of a random number drawn for each.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/lots"
 	"github.com/heed/heed/model/tokenizer"
 )
 
@@ -185,7 +186,7 @@ func (c *Corpus) setAside(ctx context.Context, episodes int) (err error) {
 }
 
 // probeRank orders rows for sampling. It ignores the seed, so that all runs on a data set measure the same rows.
-func probeRank(e *data.Episode) uint64 { return draw("probe", 0, 0, e.Row) }
+func probeRank(e *data.Episode) uint64 { return lots.Draw("probe", 0, 0, e.Row) }
 
 // sample returns up to n usable episodes, and every row that it planned to find them.
 func (l *loader) sample(ctx context.Context, episodes []*data.Episode, n int) (examples []Example, tried []*row, err error) {

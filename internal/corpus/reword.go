@@ -7,6 +7,7 @@ import (
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/perturb"
+	"github.com/heed/heed/internal/lots"
 )
 
 const (
@@ -94,7 +95,7 @@ func (s *subject) wordings(rows []data.Paraphrase) []string {
 		own = others
 	}
 	own = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(own))), func(wording string) bool { return perturb.Key(wording) == perturb.Key(s.Task) })
-	own = shuffle(own, func(wording string) uint64 { return draw(wording, 0, 0, s.Row) })
+	own = shuffle(own, func(wording string) uint64 { return lots.Draw(wording, 0, 0, s.Row) })
 	return own[:min(len(own), paraphrasesKept)]
 }
 
@@ -135,7 +136,7 @@ func newNames(objects map[*subject]string, names []string) map[*subject]string {
 		for _, commands := range s.admissible {
 			text += "\n" + strings.Join(commands, "\n")
 		}
-		candidates := shuffle(names, func(name string) uint64 { return draw(name, 0, 0, s.Row) })
+		candidates := shuffle(names, func(name string) uint64 { return lots.Draw(name, 0, 0, s.Row) })
 		if i := slices.IndexFunc(candidates, func(name string) bool { return !perturb.Names(text, name) }); object != "" && i >= 0 {
 			chosen[s] = candidates[i]
 		}

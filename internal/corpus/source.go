@@ -14,6 +14,7 @@ import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/env/alfworld"
 	"github.com/heed/heed/internal/datafiles"
+	"github.com/heed/heed/internal/lots"
 )
 
 // A Split is a use of a job's rows.
@@ -289,7 +290,7 @@ func (d *dataset) divide(size float64, split Split) error {
 		return fmt.Errorf("%s: no row is left: test_split_size %v takes all %d", d.name, size, len(d.Episodes))
 	}
 	test := map[int]bool{}
-	for _, e := range shuffle(d.Episodes, func(e *data.Episode) uint64 { return draw("test", 0, 0, e.Row) })[:min(n, len(d.Episodes))] {
+	for _, e := range shuffle(d.Episodes, func(e *data.Episode) uint64 { return lots.Draw("test", 0, 0, e.Row) })[:min(n, len(d.Episodes))] {
 		test[e.Row] = true
 	}
 	d.notices = append(d.notices, fmt.Sprintf("test_split_size keeps %d of the %d rows out of training", n, len(d.Episodes)))

@@ -250,3 +250,18 @@ func TestNamesFromTheServerStayInsideTheCache(t *testing.T) {
 		t.Errorf("beside the cache: %v", entries)
 	}
 }
+
+func TestAnAdapterIsFetchedWithoutItsBaseAndWorksOffline(t *testing.T) {
+	h := newHub(t)
+	h.push("main", map[string]string{
+		configFile: "", tokenizerFile: "", "tokenizer_config.json": "", weightsFile: "", adapterConfigFile: "lora", adapterWeightsFile: "deltas",
+	})
+	if files := h.mustResolve(Options{NoWeights: true}).files(); len(files) != 1 {
+		t.Errorf("without weights: %q", files)
+	}
+	h.mustResolve(Options{})
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	if r := h.mustResolve(Options{}); r.files()[adapterWeightsFile] != "deltas" || r.notices != "" {
+		t.Errorf("offline: %q, with the notices %q", r.files(), r.notices)
+	}
+}

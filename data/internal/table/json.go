@@ -58,19 +58,15 @@ func (r *reader) readJSONL(in *bufio.Reader) error {
 // readLine reads one row, or several where files that lack their final newline were joined.
 func (r *reader) readLine(line []byte, number int, last bool) error {
 	for len(line) > 0 {
-		row := parseRow(bytes.TrimSuffix(line, []byte(",")))
-		end := len(line)
-		if row.Err != nil {
-			if end = valueEnd(line); end == 0 && last && line[0] == '{' {
-				row.Err = Faultf("a row that is cut off", "invalid JSON: the file ends in the middle of this row, so it may be cut off; copy or download it again")
-			}
-			if rest := trim(line[end:]); end > 0 && bytes.HasPrefix(rest, []byte("{")) {
-				row = parseRow(line[:end])
-			} else {
-				end = len(line)
-			}
+		end := valueEnd(line)
+		closed := end > 0
+		if !closed || line[0] != '{' || !bytes.HasPrefix(trim(line[end:]), []byte("{")) {
+			end = len(line)
 		}
-		row.Line = number
+		row := parseRow(bytes.TrimSuffix(line[:end], []byte(",")))
+		if row.Line = number; row.Err != nil && last && !closed && line[0] == '{' && !tooDeep(line) {
+			row.Err = Faultf("a row that is cut off", "invalid JSON: the file ends in the middle of this row, so it may be cut off; copy or download it again")
+		}
 		if err := r.each(row); err != nil {
 			return err
 		}

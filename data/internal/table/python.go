@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 // fromPython turns a list or dict as Python prints it into JSON, or returns nil. That is how pandas and
 // datasets put nested values in CSV, with NumPy's arrays among them. Python's JSON, which has NaN, passes too.
+// A field that is None is left out, as in Parquet, since Arrow may have added it.
 func fromPython(literal []byte) []byte {
 	text := strings.TrimSpace(string(literal))
 	if text == "" || text[0] != '[' && text[0] != '{' {
@@ -18,7 +20,12 @@ func fromPython(literal []byte) []byte {
 	var out, open []byte
 	// Commas are written anew: Python allows one too many, and NumPy leaves them out.
 	separate := false
+	var before struct { // the state before the last token, which a None after a key goes back to
+		length   int
+		separate bool
+	}
 	value := func(token string) {
+		before.length, before.separate = len(out), separate
 		if separate {
 			out = append(out, ',')
 		}
@@ -58,6 +65,8 @@ func fromPython(literal []byte) []byte {
 			case word == "array" && text[n] == '(':
 				open, n = append(open, '('), n+1
 			case strings.HasPrefix(word, "dtype=") && text[n] == ')':
+			case word == "None" && bytes.HasSuffix(out, []byte(`":`)):
+				out, separate = out[:before.length], before.separate
 			case word == "":
 				return nil
 			default:
