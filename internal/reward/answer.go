@@ -18,11 +18,11 @@ var answerColumns = []string{
 	"answers", "solution", "target", "label", "completion", "output",
 }
 
-// findColumn returns the named column, or else the first of the usual ones, provided that some row has it.
-func findColumn(rows []games.Game, named string) (string, error) {
+// findColumn returns the given column, or else the first of the usual ones, provided that some row has it.
+func findColumn(rows []games.Game, given string) (string, error) {
 	candidates := answerColumns
-	if named != "" {
-		candidates = []string{named}
+	if given != "" {
+		candidates = []string{given}
 	}
 	for _, column := range candidates {
 		if slices.ContainsFunc(rows, func(g games.Game) bool { return field(g.Columns, column) != nil }) {
@@ -34,22 +34,22 @@ func findColumn(rows []games.Game, named string) (string, error) {
 		maps.Copy(columns, g.Columns)
 	}
 	problem := "no column has one of the usual names for an answer; name it in reward.answer_column"
-	if named != "" {
-		problem = fmt.Sprintf("no row has a value in %q, which reward.answer_column names", named)
+	if given != "" {
+		problem = fmt.Sprintf("no row has a value in %q, which reward.answer_column names", given)
 	}
 	return "", fmt.Errorf("%s. The columns are %q", problem, slices.Sorted(maps.Keys(columns)))
 }
 
 // field follows a dotted path. It is nil for a missing value and for null.
 func field(object map[string]json.RawMessage, path string) json.RawMessage {
-	if value, ok := object[path]; ok && string(value) != "null" { // flattening leaves dots in names
+	if value := named(object, path); value != nil { // flattening leaves dots in names
 		return value
 	}
 	name, rest, nested := strings.Cut(path, ".")
 	if !nested {
 		return nil
 	}
-	value, text := object[name], ""
+	value, text := named(object, name), ""
 	if json.Unmarshal(value, &text) == nil { // CSV holds an object as text
 		value = json.RawMessage(text)
 	}
@@ -58,6 +58,21 @@ func field(object map[string]json.RawMessage, path string) json.RawMessage {
 		return nil
 	}
 	return field(inner, rest)
+}
+
+// named also finds a name as a spreadsheet's header spells it: "Ground Truth" for ground_truth.
+func named(object map[string]json.RawMessage, name string) json.RawMessage {
+	if _, exact := object[name]; !exact {
+		for _, other := range slices.Sorted(maps.Keys(object)) {
+			if strings.EqualFold(strings.Join(strings.Fields(other), "_"), name) {
+				name = other
+			}
+		}
+	}
+	if string(object[name]) == "null" {
+		return nil
+	}
+	return object[name]
 }
 
 // An answer is all that a row accepts.

@@ -4,6 +4,8 @@ import (
 	"math/big"
 	"regexp"
 	"strings"
+
+	"golang.org/x/text/width"
 )
 
 // A number is exact, so that long integers that differ in their last digit are not equal.
@@ -67,7 +69,7 @@ var (
 
 // plainly spells the numbers in text without LaTeX, Markdown or currency signs.
 func plainly(text string) string {
-	text = notation.Replace(text)
+	text = notation.Replace(width.Fold.String(text))
 	for _, r := range rewrites {
 		text = r.from.ReplaceAllString(text, r.to)
 	}

@@ -45,6 +45,7 @@ func TestTheStatedNumberIsFoundAsModelsWriteIt(t *testing.T) {
 		"She lost -$5":                                  "-5",
 		"It takes 10-5":                                 "5",
 		"That leaves $118 000.":                         "118000",
+		"答案：－１８":                                        "-18",
 		"They are 1,2,3":                                "3",
 		"It weighs 1,200kg":                             "1200",
 		"It needs 2 1/2 cups.":                          "5/2",

@@ -62,6 +62,7 @@ func TestEachFunctionScoresAnswersInTheUsualLayouts(t *testing.T) {
 		{`{"reward_model.ground_truth": 18.0}`, "<think>17</think>18", "[0 1 1]"},
 		{`{"answer": "9 * 2 = <<9*2=18>>18\n#### 18"}`, `So \boxed{18}.`, "[1 1 0]"},
 		{`{"answer": "18", "solution": "19"}`, "19", "[0 0 0]"},
+		{`{"Ground Truth ": "18", "ANSWER": "19"}`, "18", "[1 1 0]"},
 		{`{"answer": 0}`, "", "[0 0 0]"},
 		{`{"answer": "18"}`, "<think>18", "[0 0 1]"},
 		{`{"solution": "Halve it: $\\boxed{\\frac{1}{2}}$."}`, "It is 0.5", "[0 1 0]"},
