@@ -68,16 +68,20 @@ func apart(a, b []float32) float64 {
 	return distance / (length + 1e-20)
 }
 
+// stepsOf gives a golden's steps, and their trained tokens' log-probabilities.
+func stepsOf(g *golden.File) (sequences []*data.Sequence, logProbs []float64) {
+	for _, row := range g.Rows {
+		for _, step := range row.Steps {
+			sequences, logProbs = append(sequences, sequence(len(step.LogProbs), step.IDs...)), append(logProbs, step.LogProbs...)
+		}
+	}
+	return sequences, logProbs
+}
+
 func TestLogProbabilitiesEqualTransformers(t *testing.T) {
 	for _, family := range golden.Families() {
 		t.Run(family, func(t *testing.T) {
-			var sequences []*data.Sequence
-			var want []float64
-			for _, row := range golden.Read(t, family).Rows {
-				for _, step := range row.Steps {
-					sequences, want = append(sequences, sequence(len(step.LogProbs), step.IDs...)), append(want, step.LogProbs...)
-				}
-			}
+			sequences, want := stepsOf(golden.Read(t, family))
 			got := score(load(t, golden.Model(family)), sequences...)
 			if len(got) != len(want) || len(got) == 0 {
 				t.Fatalf("%d scores, want %d", len(got), len(want))

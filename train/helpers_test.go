@@ -15,6 +15,7 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/device"
 	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/models"
 	"github.com/heed/heed/internal/rundir"
 	"github.com/heed/heed/internal/xla/xlatest"
 	"github.com/heed/heed/model"
@@ -92,7 +93,8 @@ func savedSteps(job *configs.Job) (steps []int) {
 
 func readWeights(t *testing.T, dir string) map[string][]float32 {
 	d := xlatest.Device(t)
-	m := golden.Must(golden.Must(model.Open(dir)).Load(t.Context(), d, model.Options{}))
+	folder := golden.Must(models.Finder{}.Find(t.Context(), dir, "", true))
+	m := golden.Must(golden.Must(folder.Open()).Load(t.Context(), d, model.Options{}))
 	defer m.Weights.Free()
 	weights := map[string][]float32{}
 	for name, w := range m.Weights {
@@ -113,7 +115,11 @@ func distance(a, b []float32) float64 {
 func wantSameBits(t *testing.T, got, want *configs.Job) {
 	t.Helper()
 	last := fmt.Sprint("checkpoint-", slices.Max(savedSteps(want)))
-	for _, name := range []string{"metrics.jsonl", last + "/model.safetensors", last + "/adam_mean.state", last + "/adam_variance.state"} {
+	weights := "/model.safetensors"
+	if want.LoRA.On {
+		weights = "/adapter_model.safetensors"
+	}
+	for _, name := range []string{"metrics.jsonl", last + weights, last + "/adam_mean.state", last + "/adam_variance.state"} {
 		if !slices.Equal(golden.Must(os.ReadFile(filepath.Join(got.OutputDir, name))), golden.Must(os.ReadFile(filepath.Join(want.OutputDir, name)))) {
 			t.Errorf("%s differs from the unbroken run's", name)
 		}

@@ -23,6 +23,9 @@ func Path(parts ...string) string {
 // Model is the folder of a tiny model.
 func Model(family string) string { return Path("testdata", "models", family) }
 
+// Adapter is the folder of a PEFT adapter of a tiny model, llama or qwen2. It names its base from the repository's root.
+func Adapter(family string) string { return Path("testdata", "adapters", family) }
+
 // File is one golden.
 type File struct {
 	Model, Data string
@@ -35,10 +38,11 @@ type File struct {
 			LogProbs []float64
 		}
 	}
-	Probe map[string]float64
-	Heads map[string][][]float64
-	Cases map[string]Case
-	Case  // TRL's golden is a single case
+	Probe     map[string]float64
+	Heads     map[string][][]float64
+	Gradients map[string][]float32 // of the mean NLL, by each of an adapter's matrices
+	Cases     map[string]Case
+	Case      // TRL's golden is a single case
 }
 
 // Case is a few updates under one configuration.
