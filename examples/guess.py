@@ -1,6 +1,7 @@
 """Guess a number: an environment for heed. Copy it, and change reset and step."""
 
 import random
+import re
 import sys
 from typing import Any
 
@@ -29,13 +30,12 @@ class Guess(Environment):
         return See(text=f"{task} Reply with a number only.", task=task)
 
     def step(self, action: Say, **_: Any) -> See:
-        try:
-            guess = int(action.text)
-        except ValueError:  # a model may write anything: answer it, and don't raise
+        guess = re.search(r"\d+", action.text)
+        if not guess:  # a model may write anything: answer it, and don't raise
             return See(text="Reply with a number only.")
-        if guess == self.secret:
+        if int(guess[0]) == self.secret:
             return See(text="Right.", reward=1.0, done=True)
-        return See(text="Higher." if guess < self.secret else "Lower.")
+        return See(text="Higher." if int(guess[0]) < self.secret else "Lower.")
 
 
 if __name__ == "__main__":
