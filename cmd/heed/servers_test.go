@@ -27,6 +27,7 @@ import (
 
 func TestTheScienceWorldServer(t *testing.T) {
 	installServers(t)
+	t.Setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1") // these JVMs end before the better compiler pays off
 	listener := golden.Must(net.Listen("tcp", "127.0.0.1:0"))
 	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	listener.Close()
