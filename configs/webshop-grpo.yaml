@@ -26,6 +26,9 @@ logging_steps: 1
 save_steps: 50
 save_total_limit: 2
 
+probe:
+  episodes: 8
+
 openenv:
   command: [heed-webshop, --port, "{port}", --products, "1000"]
 

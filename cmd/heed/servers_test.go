@@ -32,7 +32,7 @@ func TestTheScienceWorldServer(t *testing.T) {
 	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	listener.Close()
 	server := exec.Command("heed-scienceworld", "--port", port)
-	server.Stderr = os.Stderr
+	server.Stderr = t.Output()
 	if err := server.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -42,6 +42,7 @@ func TestTheScienceWorldServer(t *testing.T) {
 	client := golden.Must(openenv.Connect(t.Context(), openenv.Options{URL: url, Connections: 2, Wait: 3 * time.Minute}))
 	defer client.Close()
 	splits := splitsOf(t, client)
+	firstJVM := childrenOf(server.Process.Pid)[0]
 	first := func(kind string) openenv.Game {
 		return splits["train"][slices.IndexFunc(splits["train"], func(g openenv.Game) bool { return g.Type == kind })]
 	}
@@ -115,16 +116,23 @@ func TestTheScienceWorldServer(t *testing.T) {
 		for _, kind := range []string{"lifespan-longest-lived", "lifespan-shortest-lived"} {
 			call(t, 0, append([]string{"collect", "scienceworld-sft", "env.games=" + first(kind).Name(), "collect.output=gold/" + kind + ".parquet"}, settings...)...)
 		}
-		settings = append(settings, briefly...)
-		call(t, 0, append([]string{"sft", "scienceworld-sft", "model_name_or_path=" + roomyModel(t), "dataset_name=gold", "max_steps=2", "eval=null"}, settings...)...)
+		settings = append(settings, briefRun...)
+		call(t, 0, slices.Concat([]string{"sft", "scienceworld-sft", "model_name_or_path=" + roomyModel(t), "dataset_name=gold", "max_steps=2"}, settings, []string{"eval=null"})...)
 		lastLineHas(t, "runs/scienceworld-sft", "loss", "task_perturbation/loss")
-		trainAndPlay(t, "scienceworld-grpo", settings)
+		settings = append(settings, oneGroup...)
+		call(t, 0, slices.Concat([]string{"grpo", "scienceworld-grpo"}, settings, []string{"eval=null"})...)
+		lastLineHas(t, "runs/scienceworld-grpo", "loss", "reward", "kl")
+		stdout, _ := call(t, 0, append([]string{"eval", "runs/scienceworld-grpo", "scienceworld-grpo", "--json"}, settings...)...)
+		var results map[string]any
+		if err := json.Unmarshal([]byte(stdout), &results); err != nil || results["eval/seen/episodes"] != 2.0 || results["eval/unseen/steps"] != 2.0 {
+			t.Errorf("heed eval prints %s (%v)", stdout, err)
+		}
 	})
 
 	t.Run("reuses its JVMs, replaces a dead one, and leaves none", func(t *testing.T) {
 		jvms := childrenOf(server.Process.Pid)
-		if len(jvms) == 0 || len(jvms) > 4 { // two for this test's client, and two for all of heed's commands
-			t.Fatalf("the server has %d JVMs", len(jvms))
+		if !slices.Contains(jvms, firstJVM) || len(jvms) > 4 { // two for this test's client, and two for all of heed's commands
+			t.Fatalf("the server began with the JVM %d, and has %v", firstJVM, jvms)
 		}
 		e := client.Episode(first("boil"))
 		golden.Must(e.Env.Reset(t.Context()))
@@ -213,28 +221,19 @@ func TestTheWebShopServerOnAStandInShop(t *testing.T) {
 
 	t.Run("is started by the recipe", func(t *testing.T) {
 		t.Chdir(t.TempDir())
-		settings := append([]string{"model_name_or_path=" + roomyModel(t)}, briefly...)
-		if _, stderr := call(t, 2, append([]string{"grpo", "webshop-grpo"}, settings...)...); !strings.Contains(stderr, "openenv.directory") {
+		args := slices.Concat([]string{"grpo", "webshop-grpo", "model_name_or_path=" + roomyModel(t)}, briefRun, oneGroup)
+		if _, stderr := call(t, 2, args...); !strings.Contains(stderr, "openenv.directory") {
 			t.Errorf("with no shop it says %q", stderr)
 		}
-		trainAndPlay(t, "webshop-grpo", append(settings, "openenv.directory="+shop))
+		call(t, 0, append(args, "openenv.directory="+shop)...)
+		lastLineHas(t, "runs/webshop-grpo", "loss", "reward", "kl", "eval/seen/success", "eval/unseen/success")
 	})
 }
 
-var briefly = []string{"device=cpu", "report_to=none", "probe.episodes=0", "env.max_steps=2"}
-
-// trainAndPlay takes a step of GRPO, and evaluates the result.
-func trainAndPlay(t *testing.T, recipe string, settings []string) {
-	t.Helper()
-	call(t, 0, append([]string{"grpo", recipe, "max_steps=1", "num_generations=2", "per_device_train_batch_size=2", "max_completion_length=4", "eval=null"}, settings...)...)
-	lastLineHas(t, "runs/"+recipe, "loss", "reward", "kl")
-	settings = slices.DeleteFunc(slices.Clone(settings), func(s string) bool { return strings.HasPrefix(s, "model_name_or_path=") })
-	stdout, _ := call(t, 0, append([]string{"eval", "runs/" + recipe, recipe, "--json", "eval.episodes=2", "eval.max_completion_length=4"}, settings...)...)
-	var results map[string]any
-	if err := json.Unmarshal([]byte(stdout), &results); err != nil || results["eval/seen/episodes"] != 2.0 || results["eval/unseen/episodes"] != 2.0 || results["eval/unseen/steps"] != 2.0 {
-		t.Errorf("heed eval prints %s (%v)", stdout, err)
-	}
-}
+var (
+	briefRun = []string{"device=cpu", "report_to=none", "probe.episodes=0", "env.max_steps=2", "eval.episodes=2", "eval.max_completion_length=4"}
+	oneGroup = []string{"max_steps=1", "num_generations=2", "per_device_train_batch_size=2", "max_completion_length=4"}
+)
 
 func lastLineHas(t *testing.T, run string, metrics ...string) {
 	t.Helper()

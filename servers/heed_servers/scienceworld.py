@@ -52,6 +52,12 @@ class GuidedView(View):
     expert: str | None = None  # the gold path's next action, while the episode keeps to it
 
 
+def stop(simulator: ScienceWorldEnv) -> None:
+    jvm = simulator._gateway.java_process
+    jvm.kill()
+    jvm.wait()
+
+
 class Simulators:
     """Lends simulators, each a JVM, and starts one only when none is idle.
 
@@ -65,8 +71,11 @@ class Simulators:
         with suppress(IndexError):
             while True:
                 simulator = self._idle.pop()
-                if simulator._gateway.java_process.poll() is None:
+                try:
+                    simulator.get_possible_simplifications()  # does it still answer?
                     return simulator
+                except Py4JError:
+                    stop(simulator)
         return ScienceWorldEnv()
 
     def give_back(self, simulator: ScienceWorldEnv) -> None:
@@ -116,9 +125,8 @@ class ScienceSession(Session):
         except Py4JError as error:
             # A Java exception's text is fetched from its JVM, so that must still be there.
             message = f"ScienceWorld's simulator failed: {error}"
-            jvm, self._held = self._held._gateway.java_process, None
-            jvm.kill()
-            jvm.wait()
+            stop(self._held)
+            self._held = None
             raise RuntimeError(message) from None
 
 
