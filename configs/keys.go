@@ -78,7 +78,7 @@ func (j *Job) keys() []key {
 		{name: "chat_template_kwargs", field: &j.ChatTemplateKwargs, unset: "none",
 			doc: "Variables for the model's chat template, such as `{enable_thinking: false}`."},
 		{name: datasetKey, field: &namesField{j}, required: j.Method != "grpo" && j.Dataset == "", free: true,
-			doc: "The [data](data.md): a file, a folder, a glob, a name on the hub, or a list of them. `house:A-B` is the expert's episodes in those houses."},
+			doc: "The [data](data-files.md): a file, a folder, a glob, a name on the hub, or a list of them. `house:A-B` is the expert's episodes in those houses."},
 		{name: "max_length", field: &j.MaxLength, limit: notNegative, unset: "the model's context",
 			doc: "The most tokens in a sequence. A longer episode is split into windows that each keep the task."},
 		{name: "max_observation_length", field: &j.MaxObservationLength, limit: notNegative, unset: "no limit",
@@ -176,7 +176,7 @@ func (j *Job) keys() []key {
 		{name: "prompt.history", field: &j.Prompt.History, limit: notNegative,
 			doc: "The past steps that a stepwise prompt shows."},
 		{name: "prompt.template", field: &j.Prompt.Template, unset: "heed's own",
-			doc: "The text of a stepwise prompt: see [data.md](data.md)."},
+			doc: "The text of a stepwise prompt: see [data.md](data.md#the-stepwise-format)."},
 
 		{name: "holdout.column", field: &j.Holdout.Column, unset: "none",
 			doc: "The column that decides which episodes are held out."},
@@ -194,7 +194,7 @@ func (j *Job) keys() []key {
 		{name: "probe.wrong_column", field: &j.Probe.WrongColumn, unset: "the expert or the rule judges",
 			doc: "A column with the steps that those swaps make wrong: a list of assistant turns, counted from 0, or `true` for all."},
 		{name: "probe.paraphrases", field: &j.Probe.Paraphrases, path: true, free: true, unset: "none",
-			doc: "A table with `task` and `paraphrases` columns, in any [format](data.md#files) of data."},
+			doc: "A table with `task` and `paraphrases` columns, in any [format](data-files.md#formats) of data."},
 		{name: "probe.boost", field: &j.Probe.Boost, limit: positive,
 			doc: "What the boost probe adds to the attention logits of the task's tokens."},
 

@@ -2,7 +2,7 @@ package table
 
 import "fmt"
 
-// The limits that docs/data.md states.
+// The limits that docs/data-files.md states.
 const (
 	maxRow   = 32 << 20 // bytes in a row
 	maxDepth = 100      // lists and objects within each other
