@@ -46,7 +46,7 @@ func collect(cmd *cobra.Command, job *configs.Job) error {
 	defer worlds.Close()
 	set, err := worlds.Load(cmd.Context(), job.Env.Games, c.Episodes)
 	if err != nil {
-		return wrongUnlessDown(fmt.Errorf("env.games: %w", err))
+		return request.Wrong(fmt.Errorf("env.games: %w", err))
 	}
 	if err := checkWritable(c.Output); err != nil {
 		return request.Wrong(fmt.Errorf("collect.output: %w", err))

@@ -63,7 +63,7 @@ func runEval(cmd *cobra.Command, job *configs.Job, dir string) (map[string]any, 
 	defer worlds.Close()
 	suite, err := evaluate.Load(cmd.Context(), job, worlds, notifier(cmd))
 	if err != nil {
-		return nil, wrongUnlessDown(err)
+		return nil, request.Wrong(err)
 	}
 	dir, made, err := claimOutput(dir, "eval", job.Model)
 	if err != nil {

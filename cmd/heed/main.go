@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/plain"
 	"github.com/heed/heed/internal/request"
 	"github.com/heed/heed/internal/secret"
@@ -56,7 +58,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return 0
 	}
 	fmt.Fprintln(stderr, printable("heed: "+err.Error()))
-	if ctx.Err() == nil && (!began || request.IsWrong(err)) {
+	if ctx.Err() == nil && !errors.Is(err, env.ErrDown) && (!began || request.IsWrong(err)) {
 		return 2
 	}
 	return 1

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,14 +36,6 @@ func loadPlayJob(cmd *cobra.Command, source string, overrides []string) (*config
 		}
 	}
 	return job, nil
-}
-
-// wrongUnlessDown marks an error in loading games as the request's fault, unless it is that of a server.
-func wrongUnlessDown(err error) error {
-	if errors.Is(err, env.ErrDown) {
-		return err
-	}
-	return request.Wrong(err)
 }
 
 // player is a job's model, loaded and ready to act.
