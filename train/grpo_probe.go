@@ -63,6 +63,11 @@ func (m *reinforced) probeFile(ctx context.Context, name string, set *games.Set)
 		s.console.notice("no game for " + name + " could be played, so attention is not measured on them")
 		return "", nil
 	}
+	if s.job.Dataset != "" { // a prompt's name is no game that the probes could replay
+		for i := range records {
+			records[i].Game = ""
+		}
+	}
 	text, err := games.JSONL(records)
 	if err != nil {
 		return "", err

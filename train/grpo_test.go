@@ -169,6 +169,19 @@ func TestPromptsAreScoredAndValidatedAndLongOnesAreBadRows(t *testing.T) {
 	}
 }
 
+func TestPromptsAreProbedOnTheModelsOwnResponses(t *testing.T) {
+	var rows []string
+	for i := range 10 {
+		rows = append(rows, fmt.Sprintf(`{"prompt": "Say %d.", "task": "Say %[1]d"}`, i))
+	}
+	var log strings.Builder
+	job := newGRPOJob(t, "dataset_name="+dataFile(t, rows...), "reward_funcs=regex", "reward.pattern=e", "probe.episodes=1")
+	check(t, GRPO(t.Context(), job, &log))
+	if line := golden.Must(rundir.ReadMetrics(job.OutputDir))[0]; line["attention/task"] == nil || strings.Contains(log.String(), "not found") {
+		t.Errorf("got %v, after\n%s", line, &log)
+	}
+}
+
 func TestGRPOLearnsWhatIsRewarded(t *testing.T) {
 	lines := reinforce(t, newGRPOJob(t, "reward_funcs=regex", "reward.pattern=fridge", "rollout.decoding=constrained", "env.max_steps=1",
 		"per_device_train_batch_size=16", "max_steps=12", "learning_rate=1e-2", "lr_scheduler_type=constant"))

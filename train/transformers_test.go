@@ -62,7 +62,7 @@ func TestSmolLM2TrainsAsInTransformers(t *testing.T) {
 
 	s := golden.Must(openSession(t.Context(), newJob(t, "model_name_or_path="+dir, "dataset_name="+file), newConsole(io.Discard)))
 	for i, row := range g.Rows {
-		sequence := corpus.Sequences([]corpus.Example{golden.Must(s.corpus.Example(i))})[0]
+		sequence := corpus.Sequences([]corpus.Example{golden.Must(s.method.(*supervised).corpus.Example(i))})[0]
 		ids := golden.Must(binary.Append(nil, binary.LittleEndian, sequence.IDs[:sequence.Steps[len(sequence.Steps)-1].Trained.End]))
 		if got := fmt.Sprintf("%x", sha256.Sum256(ids)); got != row.IDsSHA256 {
 			t.Errorf("row %d has other token ids", row.Row)

@@ -12,7 +12,7 @@ import (
 
 // Record is a played episode as a row of a data set.
 type Record struct {
-	Game       string     `json:"game" parquet:"game"` // a name that loads from any working folder
+	Game       string     `json:"game,omitempty" parquet:"game"` // a name that loads from any working folder
 	TaskType   string     `json:"task_type" parquet:"task_type"`
 	Task       string     `json:"task" parquet:"task"`
 	Messages   []Message  `json:"messages" parquet:"messages,list"`                     // what was shown, and each response
