@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -52,19 +53,19 @@ func (r *reader) sniff(head []byte) dialect {
 
 // readCSV reads every cell as text, and an empty one as null.
 func (r *reader) readCSV(text io.Reader, head []byte) error {
-	in := &csvInput{Reader: text, classicMac: !bytes.Contains(head, []byte("\n"))}
-	if in.classicMac {
-		head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
-	}
+	in := &csvInput{Reader: text, lineEnd: string(lineEnd.Find(head))}
+	head = in.mend(head)
 	d := r.sniff(head)
 	records := d.reader(in)
 	var header []string
-	for {
+	for lone := false; ; {
 		in.unparsed = 0
 		cells, err := records.Read()
 		malformed, _ := errors.AsType[*csv.ParseError](err)
 		var row Row
 		switch {
+		case err == io.EOF && lone: // such as the "Entry not found" that a failed download saves
+			return notCSV(head)
 		case err == io.EOF:
 			return nil
 		case in.unparsed > maxRow:
@@ -81,11 +82,12 @@ func (r *reader) readCSV(text io.Reader, head []byte) error {
 		case row.Line <= d.titles || err == nil && isBlank(cells):
 			continue
 		case header == nil && row.Err != nil:
-			return fmt.Errorf("the file is neither Parquet, JSON nor CSV: it starts with %q", Excerpt(head))
+			return notCSV(head)
 		case header == nil:
 			if header, err = columnNames(cells); err != nil {
 				return fmt.Errorf("line %d: %w", row.Line, err)
 			}
+			lone = len(header) == 1 && (r.Known == nil || !r.Known(header[0]))
 			continue
 		case row.Err != nil:
 		case slices.Equal(cells, header): // files joined with cat
@@ -93,10 +95,15 @@ func (r *reader) readCSV(text io.Reader, head []byte) error {
 		default:
 			row.Cells, row.Err = named(header, cells)
 		}
+		lone = false
 		if err := r.each(row); err != nil {
 			return err
 		}
 	}
+}
+
+func notCSV(head []byte) error {
+	return fmt.Errorf("the file is neither Parquet, JSON nor CSV: it starts with %q", Excerpt(head))
 }
 
 func isBlank(cells []string) bool {
@@ -142,11 +149,23 @@ func named(header, cells []string) (map[string]json.RawMessage, error) {
 	return row, nil
 }
 
-// csvInput gives package csv what it lacks: a bound on a record's size, and lines that end in CR alone.
+// csvInput gives package csv what it lacks: a bound on a record's size, and lines that end in neither LF nor CRLF.
 type csvInput struct {
 	io.Reader
-	classicMac bool
-	unparsed   int // bytes read since the last record
+	lineEnd  string // of the first line
+	unparsed int    // bytes read since the last record
+}
+
+var lineEnd = regexp.MustCompile(`\r{0,2}\n|\r`)
+
+func (c *csvInput) mend(text []byte) []byte {
+	switch c.lineEnd {
+	case "\r": // Excel's "CSV (Macintosh)"
+		return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	case "\r\r\n": // Python's csv on Windows, in a file opened without newline=""
+		return bytes.ReplaceAll(text, []byte("\r"), nil)
+	}
+	return text
 }
 
 func (c *csvInput) Read(buffer []byte) (int, error) {
@@ -154,8 +173,6 @@ func (c *csvInput) Read(buffer []byte) (int, error) {
 		return 0, errTooLarge
 	}
 	n, err := c.Reader.Read(buffer)
-	if c.unparsed += n; c.classicMac {
-		copy(buffer, bytes.ReplaceAll(buffer[:n], []byte("\r"), []byte("\n")))
-	}
-	return n, err
+	c.unparsed += n
+	return copy(buffer, c.mend(buffer[:n])), err
 }

@@ -178,6 +178,7 @@ func refuse(head []byte) error {
 		{"/annex/objects/", "this is a git-annex pointer, not the data; fetch it with `git annex get`"},
 		{"<!doctype html", "this is a web page, not the data; download the raw file"},
 		{"<html", "this is a web page, not the data; download the raw file"},
+		{"```", "the file starts with a Markdown fence; remove the lines that start with ```"},
 		{"PK\x03\x04", "this is a zip archive or a spreadsheet; unpack it, or save it as CSV"},
 		{"\xd0\xcf\x11\xe0", "this is a spreadsheet; save it as CSV"},
 		{"BZh91AY", "this is a bzip2 file" + formats},

@@ -97,6 +97,7 @@ func TestHowAFileWasSavedChangesNothing(t *testing.T) {
 		"packed UTF-16":    func(s string) string { return gzipped(utf16(unicode.BigEndian)(s)) },
 		"CRLF":             func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
 		"CR":               func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
+		"CR CR LF":         func(s string) string { return strings.ReplaceAll(s, "\n", "\r\r\n") },
 		"blank lines":      func(s string) string { return "\n \n" + s + "\n\n" },
 		"no final newline": strings.TrimSpace,
 		"gzip in two":      func(s string) string { return gzipped(s[:9]) + gzipped(s[9:]) },
@@ -112,6 +113,7 @@ func TestHowAFileWasSavedChangesNothing(t *testing.T) {
 	for _, text := range []string{
 		columns, gzipped(columns), zstded(columns),
 		first + second, first + "\n\ufeff" + second, first + ",\n" + second + ",", "[" + first + ",\n" + second + ",]",
+		"q,r\r\"é, \"\"a\"\"\",1\r\"b\nc\",2\r",
 		"sep=,\n" + asCSV, "My data,\n,\n" + asCSV + ",\n", strings.Replace(asCSV, "\"b", "q,r\n\"b", 1),
 		",q,r,\n0,\"é, \"\"a\"\"\",1,\n1,\"b\nc\",2,", "r, q\n1, \"é, \"\"a\"\"\"\n2, \"b\nc\"",
 	} {
@@ -147,6 +149,8 @@ func TestWhatIsNotDataIsNamed(t *testing.T) {
 		gzipped(long)[:40] + long:         "the gzip file is damaged",
 		gzipped(""):                       "the file is empty",
 		"<!DOCTYPE html>":                 "a web page",
+		"Entry not found":                 `neither Parquet, JSON nor CSV: it starts with "Entry not found"`,
+		"```json\n[]\n```":                "a Markdown fence",
 		"PK\x03\x04":                      "a zip archive",
 		strings.Repeat("\x00", 600) + "a": "nothing but zeros",
 		"{\x00\"\x00q\x00":                "UTF-16 without a byte-order mark",
