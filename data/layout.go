@@ -169,7 +169,7 @@ func (p *rowParser) pairLayout(l layout) (layout, error) {
 	case l.completion != "" || p.Prompts:
 	case len(completions) > 1:
 		return l, ambiguous("the response", "columns.completion", completions...)
-	case len(completions) == 1:
+	case len(completions) == 1 && !strings.EqualFold(completions[0], "rejected"): // which is trained only if it is named
 		l.completion = completions[0]
 	}
 	return l, nil
@@ -289,9 +289,14 @@ func (p *rowParser) addPrompt(column string) error {
 			if !ok {
 				return mustBe(name, "text", p.row[name], nil)
 			}
-			if input != "" && name != p.Completion {
+			if input != "" && !strings.EqualFold(name, p.Completion) {
 				text, p.used = text+"\n"+input, append(p.used, name)
 			}
+		}
+	}
+	for _, name := range p.row.find(inputColumns...) {
+		if input, _ := asText(p.row[name]); !strings.Contains(text, input) && !strings.EqualFold(name, p.Completion) {
+			p.note(fmt.Sprintf("left out the `%s` of {rows}: it is added to an `instruction` or a `question`, not to `%s`", name, column))
 		}
 	}
 	if strings.TrimSpace(text) == "" {

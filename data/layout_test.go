@@ -64,12 +64,14 @@ func TestLayoutsAreToldFromTheContent(t *testing.T) {
 		{`{"instruction":"a","input":"","output":"b","text":"ab"}`, plain},
 		{`{"instruction":"a","input":"i","output":"b","system":"s","history":[["q","r"]]}`, "system:s|user:q|assistant:r|user:a\ni|assistant:b"},
 		{`{"prompt":[` + asked + `],"reward_model":{"ground_truth":"b"}}`, "user:a"},
+		{`{"prompt":"a","chosen":null,"rejected":"b"}`, "user:a"},
 		{`["a"]`, "user:a"},
 
 		{calling(`{"role":"assistant","content":[{"type":"thinking","thinking":"t"},{"type":"image_url"},"b"]}`), plain + `{"reasoning_content":"t"}`},
 		{calling(`{"role":"assistant","content":null,"refusal":"b"}`), plain},
 		{calling(`{"role":"function","content":{"z":[1]}}`), `user:a|tool:{"z":[1]}`},
 		{calling(`{"from":"function_call","value":"{\"name\":\"f\",\"arguments\":{\"z\":1,\"a\":null}}"}`), "user:a|" + call},
+		{calling(`{"role":"assistant","content":[{"type":"tool_call","value":"{\"name\":\"f\",\"arguments\":{\"z\":1,\"a\":null}}"}]}`), "user:a|" + call},
 		{calling(`{"role":"assistant","function_call":{"name":"f","arguments":"{\"z\": 1, \"a\": null}"}}`), "user:a|" + call},
 		{calling(`{"role":"assistant","tool_calls":[{"type":"function","function":{"name":"f","arguments":"{\"z\":1,\"a\":null}"}}]}`), "user:a|" + call},
 		{`{"messages":` + pair + `,"functions":["{\"z\": 1, \"name\": \"f\"}"]}`, plain + `[{"z":1,"name":"f"}]`},
@@ -106,6 +108,14 @@ func TestAnAmbiguousRowNamesTheKeyThatSettlesIt(t *testing.T) {
 	check(t, err)
 	if told(set.Episodes[0]) != plain || len(set.Notes) != 1 || !strings.Contains(set.Notes[0].Text, "not `conversations` in {rows}; columns.messages") {
 		t.Errorf("got %q, and the notes %v", told(set.Episodes[0]), set.Notes)
+	}
+}
+
+func TestAnInputThatThePromptLacksIsCounted(t *testing.T) {
+	set, err := readText(t, "prompt,input,output\nadd 1 and 2,1 and 2,3\nadd,1 and 2,3\nadd,,0", data.ReadOptions{})
+	check(t, err)
+	if n := set.Notes[len(set.Notes)-1]; !strings.HasPrefix(n.Text, "left out the `input`") || n.Rows != 1 || !strings.HasSuffix(n.First, "(line 3)") {
+		t.Errorf("the notes are %v", set.Notes)
 	}
 }
 

@@ -126,7 +126,7 @@ func (p *rowParser) parseTurn(message rawValue) (t turn, err error) {
 	return t, nil
 }
 
-// parseContent joins the parts that are text. Those that are reasoning go into fields.
+// parseContent joins the parts that are text. Those that are reasoning, or LLaMA-Factory's tool calls, go into fields.
 func (p *rowParser) parseContent(t *turn, content rawValue, fields record) error {
 	var ok bool
 	if t.content, ok = asText(content); ok {
@@ -137,6 +137,7 @@ func (p *rowParser) parseContent(t *turn, content rawValue, fields record) error
 		parts = []rawValue{content}
 	}
 	var text, reasoning strings.Builder
+	var calls []string
 	for i, raw := range parts {
 		kind, said, ok := readPart(raw)
 		switch {
@@ -144,6 +145,8 @@ func (p *rowParser) parseContent(t *turn, content rawValue, fields record) error
 			reasoning.WriteString(said)
 		case ok && (kind == "" || kind == "refusal" || strings.HasSuffix(kind, "text")):
 			text.WriteString(said)
+		case ok && kind == "tool_call" && t.isResponse() && fields["tool_calls"] == nil:
+			calls = append(calls, said)
 		case mediaPart.MatchString(kind):
 			p.note("left out the images, sound or files of {rows}; heed reads text only")
 		case t.role == "tool" && i == 0: // a result that is data, not parts
@@ -152,11 +155,15 @@ func (p *rowParser) parseContent(t *turn, content rawValue, fields record) error
 		case kind == "":
 			return mustBe("content", "text or a list of parts", content, nil)
 		default:
-			return table.Faultf("an unknown kind of content", "content[%d] is a part of type %q with no text that heed can read", i, excerpt([]byte(kind)))
+			return table.Faultf("an unknown kind of content", "content[%d] is a part of type %q with no text that heed can read; "+
+				"give a call in `tool_calls`, and its result as a `tool` turn", i, excerpt([]byte(kind)))
 		}
 	}
 	if t.content = text.String(); reasoning.Len() > 0 && fields["reasoning_content"] == nil {
 		fields["reasoning_content"] = marshal(reasoning.String())
+	}
+	if calls != nil {
+		fields["tool_calls"] = marshal(calls)
 	}
 	return nil
 }

@@ -19,10 +19,15 @@ type Set struct {
 	Episodes []*Episode
 	Rows     int      // the episodes, and the bad rows that were skipped
 	Files    []string // in the order read
-	Ignored  []string // JSON or CSV files beside the data that hold something else
+	Ignored  []string // files with no rows, and JSON or CSV files beside the data that hold something else
 	Columns  []string // every column that any row has, sorted
 	Notes    []Note
 	Digest   string // of the files' content; their names and times play no part
+}
+
+// Has reports whether any row has the column that a name stands for or leads into.
+func (s *Set) Has(name string) bool {
+	return slices.ContainsFunc(s.Columns, func(column string) bool { return leadsInto(column, name) })
 }
 
 // A Note counts the rows that were read in some way that their author should know of.
@@ -64,10 +69,11 @@ func ReadFiles(ctx context.Context, files []string, o ReadOptions) (*Set, error)
 	r := setReader{ReadOptions: o, seen: map[string]bool{}}
 	digest := sha256.New()
 	for _, file := range files {
+		before := r.set.Rows
 		sum, err := r.readFile(ctx, file, datafiles.MayBeMetadata(file, files))
 		_, placed := errors.AsType[*BadRow](err)
 		switch {
-		case err == errMetadata:
+		case err == errMetadata, err == nil && r.set.Rows == before:
 			r.set.Ignored = append(r.set.Ignored, file)
 		case placed:
 			return nil, err
@@ -182,10 +188,10 @@ func (o *ReadOptions) wanted(columns []string) []string {
 	return slices.DeleteFunc(columns, func(column string) bool { return !o.keeps(column) && !o.knows(column) })
 }
 
-// leadsInto reports whether one of the paths is the column, or a field within it.
+// leadsInto reports whether one of the paths is the column, in any case, or a field within it.
 func leadsInto(column string, paths ...string) bool {
 	return column != "" && slices.ContainsFunc(paths, func(path string) bool {
-		rest, ok := strings.CutPrefix(path, column)
+		rest, ok := strings.CutPrefix(strings.ToLower(path), strings.ToLower(column))
 		return ok && (rest == "" || rest[0] == '.')
 	})
 }

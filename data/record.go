@@ -23,14 +23,17 @@ func (r record) get(name string) rawValue {
 	return nil
 }
 
-// at is get, with dots that lead into objects.
+// at is get, with names in any case and dots that lead into objects.
 func (r record) at(path string) rawValue {
 	if _, ok := r[path]; ok {
 		return r.get(path)
 	}
+	if name := r.first(path); name != "" {
+		return r[name]
+	}
 	name, rest, nested := strings.Cut(path, ".")
 	var inner record
-	if !nested || decode(r.get(name), &inner) != nil {
+	if !nested || decode(r.at(name), &inner) != nil {
 		return nil
 	}
 	return inner.at(rest)

@@ -58,7 +58,15 @@ func (l *loader) excuse(err error) (*data.BadRow, error) {
 	if bad, ok := errors.AsType[*data.BadRow](err); ok && l.skips() {
 		return bad, nil
 	}
-	return nil, err
+	return nil, offerSkip(err)
+}
+
+// offerSkip adds the way past a bad row to its error.
+func offerSkip(err error) error {
+	if _, bad := errors.AsType[*data.BadRow](err); bad {
+		return fmt.Errorf("%w\non_bad_row: skip leaves out the rows that can't be used, and counts them", err)
+	}
+	return err
 }
 
 // badCell is the error for a value that its column can't hold.

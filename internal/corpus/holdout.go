@@ -66,10 +66,11 @@ func readCell(e *data.Episode, column string) (cell, error) {
 	return c, nil
 }
 
-// equals compares as text, except that true equals True, and 2.0, which pandas makes of a 2 beside a gap, equals 2.
+// equals compares as text, except that space around it plays no part, true equals True,
+// and 2.0, which pandas makes of a 2 beside a gap, equals 2.
 func (c cell) equals(value string) bool {
 	if c.quoted {
-		return c.text == value
+		return strings.TrimSpace(c.text) == strings.TrimSpace(value)
 	}
 	if strings.Contains(c.text+value, ".") {
 		a, errA := strconv.ParseFloat(c.text, 64)

@@ -109,7 +109,7 @@ func (l *loader) readSplit(ctx context.Context, split Split, required ...setting
 	}
 	d := l.job.Data
 	for _, s := range []setting{{"columns.messages", d.Messages}, {"columns.prompt", d.Prompt}, {"columns.completion", d.Completion}} {
-		if root, _, _ := strings.Cut(s.column, "."); s.column != "" && !slices.Contains(set.Columns, s.column) && !slices.Contains(set.Columns, root) {
+		if s.column != "" && !set.Has(s.column) {
 			return nil, set.lacks(s)
 		}
 	}
@@ -140,7 +140,7 @@ func (l *loader) readWith(ctx context.Context, name string, required []setting, 
 	}
 	set, err := open(&opener{l, options})
 	if err != nil {
-		return nil, err
+		return nil, offerSkip(err)
 	}
 	for _, s := range required {
 		has := func(e *data.Episode) bool { return e.Column(s.column) != nil }
@@ -219,6 +219,9 @@ func (l *loader) nothingLeft(path string, rows []*row) error {
 	dropped := tally(rows, func(r *row) int { return r.plan.Dropped })
 	if bad := badAmong(rows); bad != nil {
 		return bad.allBad(path)
+	}
+	if column := l.job.Data.Completion; dropped.rows == 0 && column != "" {
+		return fmt.Errorf("%s: no row is left: none of the %d has a response to train on in %q, which columns.completion names", path, len(rows), column)
 	}
 	if dropped.rows == 0 {
 		return fmt.Errorf("%s: no row is left: none of the %d has an assistant turn to train on; "+

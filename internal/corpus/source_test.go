@@ -206,7 +206,7 @@ func TestSkippedRowsAreCountedByCauseWhereverTheyFail(t *testing.T) {
 	rows := append(numbered(4), narrated("narrator"), calling, object{"other": 1}, narrated("judge"), row("a", "task", []int{1}), tasked("b", "level", []int{1}), calling, tasked("c"))
 	settings := []string{"holdout.column=level", "holdout.values=[0]"}
 	_, err := corpus.Load(t.Context(), newJob(t, rows, settings...), tiny(t), contextLength)
-	wantNotices(t, []string{fmt.Sprint(err)}, `rows.jsonl: row 4 (line 5): messages[0]: unknown role "narrator"`)
+	wantNotices(t, []string{fmt.Sprint(err)}, `rows.jsonl: row 4 (line 5): messages[0]: unknown role "narrator"`, "on_bad_row: skip")
 
 	c := load(t, rows, append(settings, "on_bad_row=skip")...)
 	wantNotices(t, c.Notices(), "skipped 2 bad rows: an unknown role (first at", "skipped 1 bad row: no conversation or prompt",
@@ -220,6 +220,24 @@ func TestSkippedRowsAreCountedByCauseWhereverTheyFail(t *testing.T) {
 		_, err = corpus.Load(t.Context(), newJob(t, []object{bad}, "on_bad_row=skip"), tiny(t), contextLength)
 		wantNotices(t, []string{fmt.Sprint(err)}, "no row is left", "skipped 1 bad row")
 	}
+}
+
+func TestASpreadsheetsHeadingsAndPaddingChangeNothing(t *testing.T) {
+	dir := folder(t, map[string]string{
+		"a.csv": "Task,Kind,Ask,Reply\nheat,warm,please heat,go\ncool,cold ,please cool,go\nchill,cold,please chill,go\n",
+		"b.csv": "Task,Kind,Ask,Reply\n",
+	})
+	c := load(t, nil, "dataset_name="+dir, "columns.prompt=ask", "columns.completion=reply", "holdout.column=kind", "holdout.values=cold")
+	if got := epoch(t, c, 0); len(got) != 1 || got[0].Task != "heat" {
+		t.Errorf("training on %+v", got)
+	}
+	wantNotices(t, c.Notices(), "ignored 1 file with no conversation or prompt")
+}
+
+func TestAMistypedFieldOfResponsesIsNamed(t *testing.T) {
+	job := newJob(t, []object{{"prompt": "a", "info": object{"answer": "b"}}}, "columns.completion=info.answr")
+	_, err := corpus.Load(t.Context(), job, tiny(t), contextLength)
+	wantNotices(t, []string{fmt.Sprint(err)}, `a response to train on in "info.answr"`)
 }
 
 func TestAMistakenSourceSaysWhatToChange(t *testing.T) {
