@@ -1,6 +1,7 @@
 package train
 
 import (
+	"context"
 	"io"
 	"os"
 	"path/filepath"
@@ -43,13 +44,19 @@ func TestAnAdaptersUpdatesEqualPEFTs(t *testing.T) {
 }
 
 func TestOnlyTheAdapterHasMomentsAndTheReferenceCostsNoBase(t *testing.T) {
-	s := golden.Must(openSession(t.Context(), newJob(t, withLoRA("task_perturbation.weight=0.3")...), newConsole(io.Discard)))
-	defer s.close()
-	for name, w := range s.policy.Weights {
-		trained := strings.Contains(name, ".lora_")
-		if (s.optimiser.mean[name] != nil) != trained || (s.optimiser.variance[name] != nil) != trained || (s.reference.Weights[name] == w) == trained {
-			t.Errorf("%s should have moments if it is the adapter's, and else be shared with the reference", name)
+	for what, job := range map[string]*configs.Job{
+		"SFT":                  newJob(t, withLoRA("task_perturbation.weight=0.3")...),
+		"GRPO":                 newGRPOJob(t, withLoRA("beta=0.1")...),
+		"GRPO from an adapter": newGRPOJob(t, fromAdapter(t, "beta=0.1")...),
+	} {
+		s := golden.Must(openSession(t.Context(), job, newConsole(io.Discard)))
+		for name, w := range s.policy.Weights {
+			trained := strings.Contains(name, ".lora_")
+			if (s.optimiser.mean[name] != nil) != trained || (s.optimiser.variance[name] != nil) != trained || (s.reference.Weights[name] == w) == trained {
+				t.Errorf("%s: %s should have moments if it is the adapter's, and else be shared with the reference", what, name)
+			}
 		}
+		check(t, s.close())
 	}
 }
 
@@ -79,14 +86,16 @@ func TestARunWithDropoutResumesExactlyOverAMovedBase(t *testing.T) {
 
 func TestGRPOFromAnAdapterTakesItAsTheReference(t *testing.T) {
 	jobWith := func(more ...string) *configs.Job {
-		return newGRPOJob(t, byLuck(fromAdapter(t, append(more, "beta=0.1", "max_steps=3", "env.max_steps=1", "resume_from_checkpoint=auto")...)...)...)
+		return newGRPOJob(t, byLuck(fromAdapter(t, append(more, "beta=0.1", "rollout.decoding=constrained", "max_steps=3", "env.max_steps=1", "resume_from_checkpoint=auto")...)...)...)
 	}
 	unbroken, job := jobWith(), jobWith()
 	lines := reinforce(t, unbroken)
 	if lines[0]["kl"] != 0.0 || lines[2]["kl"].(float64) <= 0 {
 		t.Errorf("the KL is %v at first and %v at last", lines[0]["kl"], lines[2]["kl"])
 	}
-	trainUntil(t, job, 1)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	wantError(t, GRPO(ctx, job, stopper{"step 1/", cancel}), "stopped after step 1")
 	reinforce(t, job) // the same command, which leaves the rank unsaid
 	wantSameBits(t, job, unbroken)
 	if got := golden.Must(configs.Load(filepath.Join(job.OutputDir, configFile), nil)).LoRA; got.Rank != 4 || got.Alpha != 12 || got.Dropout != 0 || len(got.Targets) != 7 {
@@ -98,7 +107,7 @@ func TestGRPOFromAnAdapterTakesItAsTheReference(t *testing.T) {
 		t.Errorf("the KL from the base is %g", kl)
 	}
 	// Sampling has no dropout, so the first round is the same with it; training has.
-	if dropped := reinforce(t, jobWith("lora_dropout=0.05"))[0]; dropped["entropy"] != lines[0]["entropy"] || dropped["grad_norm"] == lines[0]["grad_norm"] {
+	if dropped := reinforce(t, jobWith("lora_dropout=0.1"))[0]; dropped["entropy"] != lines[0]["entropy"] || dropped["grad_norm"] == lines[0]["grad_norm"] {
 		t.Errorf("with dropout %v, and without %v", dropped, lines[0])
 	}
 }
