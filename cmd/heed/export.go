@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +16,9 @@ import (
 )
 
 type exporter struct{ output, dtype, base string }
+
+// exportOverride matches the overrides that have a bearing on an export. Any other, such as TRL's dtype, would be passed over in silence.
+var exportOverride = regexp.MustCompile(`^(chat.template|eos.token|model.revision|prompt[.=])`)
 
 func exportCommand() *cobra.Command {
 	var e exporter
@@ -25,7 +30,7 @@ func exportCommand() *cobra.Command {
 
 RUN is a run folder, which means its newest checkpoint; a checkpoint; a PEFT adapter; or any other model.
 The folder's chat template and stop tokens are set as a heed run used them. For another trainer's model,
-give chat_template_kwargs as an override. See docs/lora.md.`
+give chat_template_kwargs as an override. See docs/export.md.`
 	cmd.Example = `  heed export runs/alfworld-sft -o models/agent --dtype bfloat16
   heed export their-adapter --base Qwen/Qwen3-0.6B -o merged chat_template_kwargs.enable_thinking=false`
 	cmd.Flags().StringVarP(&e.output, "output", "o", "", "a new or empty folder")
@@ -82,6 +87,12 @@ func (e *exporter) check(name string, overrides []string) (*configs.Job, error) 
 	}
 	if !slices.Contains([]string{"float32", "bfloat16", "float16"}, e.dtype) {
 		return nil, fmt.Errorf("--dtype must be float32, bfloat16 or float16, not %q", e.dtype)
+	}
+	for _, override := range overrides {
+		if key, _, _ := strings.Cut(override, "="); !exportOverride.MatchString(override) {
+			return nil, fmt.Errorf("%s has no effect on an export, which takes -o, --dtype and --base, and as overrides "+
+				"chat_template, chat_template_kwargs, eos_token, model_revision and the prompt section", key)
+		}
 	}
 	if err := export.CheckFolder(e.output); err != nil {
 		return nil, err

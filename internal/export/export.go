@@ -30,7 +30,11 @@ func Plan(ctx context.Context, source *model.Source, tok *tokenizer.Tokenizer, j
 		return nil, err
 	}
 	small := tok.Files()
-	if err := settleTemplates(small, job.ChatTemplateKwargs); err != nil {
+	templated, err := settleTemplates(small, job.ChatTemplateKwargs)
+	if err == nil && templated { // a template that fails would pass for one with no stop token
+		_, err = tok.Render(tokenizer.Chat{Messages: []tokenizer.Message{{Role: "user", Content: "?"}}, Kwargs: job.ChatTemplateKwargs, AddGenerationPrompt: true})
+	}
+	if err != nil {
 		return nil, err
 	}
 	stop := data.NewRenderer(tok, data.RenderOptions{TemplateKwargs: job.ChatTemplateKwargs}).Stop()
@@ -79,13 +83,14 @@ func withStop(files Files, stop []int32) ([]byte, error) {
 		}
 	}
 	config["eos_token_id"] = encode(stop)
+	delete(config, "_from_model_config") // it no longer is, and this lets transformers make it again from config.json
 	return encode(config), nil
 }
 
 // settings leaves out the job's paths, since an export is made to be shared.
 func settings(job configs.Job) ([]byte, error) {
 	if job.Prompt.Format == "stepwise" {
-		job.Prompt.Template = cmp.Or(job.Prompt.Template)
+		job.Prompt.Template = cmp.Or(job.Prompt.Template, data.DefaultStepwise)
 	}
 	text, err := job.YAML("chat_template_kwargs", "max_length", "max_observation_length", "task", "prompt", "holdout")
 	const head = "# How this model was prompted in training. heed eval and heed probe take it up.\nmodel_name_or_path: unknown\ndataset_name: unknown\n"

@@ -22,6 +22,9 @@ type Files map[string]func(io.Writer) error
 func CheckFolder(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
+		if target, err := os.Readlink(filepath.Clean(dir)); err == nil {
+			return fmt.Errorf("%s is a link to %s, which does not exist; make that folder, or name another with -o", dir, target)
+		}
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("%w; name a new or empty folder with -o", err)
@@ -42,7 +45,7 @@ func (files Files) Write(dir string) error {
 		aside = atomicfile.Aside(filepath.Join(dir, modelConfig))
 	}
 	if err := os.MkdirAll(aside, 0o777); err != nil {
-		return err
+		return fmt.Errorf("can't write in %s: %w; name another folder with -o", filepath.Dir(aside), errors.Unwrap(err))
 	}
 	defer os.RemoveAll(aside)
 

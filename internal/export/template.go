@@ -6,7 +6,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -15,12 +14,12 @@ const (
 	tokenizerConfig = "tokenizer_config.json"
 )
 
-// settleTemplates makes the tokenizer's files hold the template as training ran it. It goes into both
+// settleTemplates makes the tokenizer's files hold the template, if they have one, as training ran it. It goes into both
 // of the places where a template may be, since transformers prefers one and some servers read only the other.
-func settleTemplates(files map[string][]byte, kwargs map[string]any) error {
+func settleTemplates(files map[string][]byte, kwargs map[string]any) (found bool, _ error) {
 	config, err := readObject(files[tokenizerConfig])
 	if err != nil {
-		return fmt.Errorf("%s: %w", tokenizerConfig, err)
+		return false, fmt.Errorf("%s: %w", tokenizerConfig, err)
 	}
 	template := string(files[templateFile])
 	var named []map[string]string
@@ -34,10 +33,10 @@ func settleTemplates(files map[string][]byte, kwargs map[string]any) error {
 		}
 		config["chat_template"] = encode(named)
 	default:
-		return nil
+		return false, nil
 	}
 	files[tokenizerConfig] = encode(config)
-	return nil
+	return true, nil
 }
 
 var identifier = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
@@ -59,13 +58,8 @@ func withDefaults(template string, kwargs map[string]any) string {
 	if strings.Contains(template, "strftime_now") { // training had no clock, so the template used its own date
 		lines = append(lines, "{%- set strftime_now = heed_has_no_clock %}")
 	}
-	var prefix strings.Builder
-	for _, line := range lines {
-		if !strings.Contains(template, line) { // as when an export is exported again
-			prefix.WriteString(line + "\n")
-		}
-	}
-	return prefix.String() + template
+	prefix := strings.Join(append(lines, ""), "\n")
+	return prefix + strings.TrimPrefix(template, prefix) // an export may be exported again
 }
 
 // literal spells one of chat_template_kwargs' values in Jinja.
@@ -74,12 +68,6 @@ func literal(value any) string {
 	switch v := value.(type) {
 	case nil:
 		return "none"
-	case float64:
-		text := strconv.FormatFloat(v, 'f', -1, 64)
-		if !strings.Contains(text, ".") {
-			text += ".0"
-		}
-		return text
 	case []any:
 		for _, item := range v {
 			items = append(items, literal(item))
@@ -91,5 +79,5 @@ func literal(value any) string {
 		}
 		return "{" + strings.Join(items, ", ") + "}"
 	}
-	return strings.TrimSpace(string(encode(value))) // JSON's text, whole numbers, true and false are Jinja's too
+	return strings.TrimSpace(string(encode(value))) // JSON's text, numbers, true and false are Jinja's too, and training reads them as JSON
 }
