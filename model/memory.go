@@ -11,13 +11,14 @@ type Workload struct {
 
 // Memory is what the arrays of a workload take, in bytes.
 type Memory struct {
-	Weights, Optimiser int64
-	Activations        int64 // of the largest tree, with the logits and the copies that kernels make
-	Caches             int64 // of decoding, which never goes on while a tree is held
+	Weights, Moments int64
+	Gradients        int64 // needed only during an update
+	Activations      int64 // of the largest tree, with its logits
+	Caches           int64 // of decoding, which never goes on while a tree is held
 }
 
 // Peak is the most that is held at once.
-func (m Memory) Peak() int64 { return m.Weights + m.Optimiser + max(m.Activations, m.Caches) }
+func (m Memory) Peak() int64 { return m.Weights + m.Moments + max(m.Gradients+m.Activations, m.Caches) }
 
 // Parameters counts the model's weights.
 func (c Config) Parameters() (n int) {
@@ -35,19 +36,18 @@ func (m *Model) Memory(w Workload) Memory {
 	c := m.config
 	bytes := func(floats int) int64 { return 4 * int64(floats) }
 	tiled := func(tokens int) int { return (tokens + m.tileSize - 1) / m.tileSize * m.tileSize }
-	oneLayer := c.layerFloats() + c.width // with its output
 
 	tokens, logits := tiled(w.Tokens), m.headRows()*c.Vocabulary
-	pass := tokens*oneLayer + logits
+	pass := max(tokens*c.layerFloats(), logits)
 	if w.Trained > 0 {
 		whole := min(m.keptTokens()*c.layers/max(tokens, 1), c.layers)
-		pass += tokens*(whole*c.layerFloats()+(c.layers-whole)*c.width) + logits
+		pass = tokens*(max(whole, 1)*c.layerFloats()+(c.layers-max(whole, 1))*c.width) + 2*logits
 	}
-	if w.Trained >= c.Parameters() { // the head's gradient, and the new sum that it is added to
-		pass += 2 * c.Vocabulary * c.width
+	if w.Trained >= c.Parameters() { // the head's gradient, before it joins the sum
+		pass += c.Vocabulary * c.width
 	}
 	return Memory{
-		Weights: bytes(c.Parameters() + w.Beside), Optimiser: bytes(3 * w.Trained), Activations: bytes(pass),
+		Weights: bytes(c.Parameters() + w.Beside), Moments: bytes(2 * w.Trained), Gradients: bytes(w.Trained), Activations: bytes(pass),
 		Caches: bytes(w.Episodes * tiled(w.Context) * c.layers * 2 * c.kvHeads * c.headDim),
 	}
 }

@@ -156,7 +156,9 @@ func TestARolloutThatOutgrowsTheContextKeepsItsTask(t *testing.T) {
 }
 
 func TestPromptsAreScoredAndValidatedAndLongOnesAreBadRows(t *testing.T) {
-	dir, row := t.TempDir(), func(prompt string) string { return fmt.Sprintf(`{"prompt": [{"role": "user", "content": %q}]}`, prompt) }
+	dir, row := t.TempDir(), func(prompt string) string {
+		return fmt.Sprintf(`{"prompt": [{"role": "user", "content": %q}]}`, prompt)
+	}
 	writeFile(t, filepath.Join(dir, "train.jsonl"), row("Say a."), row(strings.Repeat("Say b. ", 300)), row("Say c."))
 	writeFile(t, filepath.Join(dir, "test.jsonl"), row("Say d."))
 	common := []string{"dataset_name=" + dir, "reward_funcs=regex", "reward.pattern=e", "reward_weights=[2]", "eval_strategy=steps"}

@@ -56,7 +56,7 @@ func (m *supervised) largestTree(ctx context.Context, budget *memory.Budget, w m
 	steps := min(s.totalSteps(), m.stepsPerEpoch())
 	if !budget.Fits(w) {
 		steps = 1 // it is refused whatever its rows are
-	} else if w.Tokens = max(4*s.job.MaxLength, 1<<15); budget.Fits(w) {
+	} else if w.Tokens = max(4*s.job.MaxLength, 1<<15); budget.Roomy(w) {
 		return 0, nil
 	}
 	o := objective{job: s.job, policy: budget.Outline}
@@ -77,7 +77,8 @@ func (m *supervised) largestTree(ctx context.Context, budget *memory.Budget, w m
 	return tokens, ctx.Err()
 }
 
-// workloads adds a round's. Each episode is sure to have a page of keys and values, and may write as much as it is allowed.
+// workloads adds a round's. Only each group is sure to have a page of keys and values, since episodes that say the same
+// share theirs. Each episode may write as much as it is allowed.
 func (m *reinforced) workloads(ctx context.Context, sure, most *model.Workload, capacity int) error {
 	job := m.session.job
 	episodes, reach, prompt := max(job.BatchSize, job.GRPO.NumGenerations), memory.Reach(job, job.GRPO.MaxCompletionLength), 0
@@ -96,7 +97,7 @@ func (m *reinforced) workloads(ctx context.Context, sure, most *model.Workload, 
 			prompt = max(prompt, min(tokens, job.MaxLength-reach))
 		}
 	}
-	sure.Episodes, sure.Context, sure.Tokens = episodes, 1, prompt+job.GRPO.NumGenerations
+	sure.Episodes, sure.Context, sure.Tokens = episodes/job.GRPO.NumGenerations, 1, prompt
 	most.Episodes, most.Context = episodes, reach
 	most.Tokens = prompt + max(reach, min(job.GRPO.NumGenerations*reach, 4*capacity))
 	return nil

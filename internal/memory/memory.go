@@ -17,8 +17,10 @@ import (
 	"github.com/heed/heed/model"
 )
 
-// runtimeBytes is the least that XLA and its compiled kernels were measured to take.
-const runtimeBytes = 100e6
+const (
+	runtimeBytes = 100e6 // less than XLA and its compiled kernels were ever measured to take
+	waste        = 0.5   // what the allocator, the compiler and the data may add, as a share of the estimate: see docs/runtime.md
+)
 
 // A Budget is the room that a job has for a model.
 type Budget struct {
@@ -43,7 +45,12 @@ func (b *Budget) need(w model.Workload) int64 { return b.Outline.Memory(w).Peak(
 // Fits reports whether there is room for the workload.
 func (b *Budget) Fits(w model.Workload) bool { return b.need(w) <= b.room.bytes }
 
-// Check refuses a job that is sure to need more than there is, and gives a notice if only the most that it may need is too much.
+// Roomy reports whether there is room for the workload and for all that the estimate leaves out.
+func (b *Budget) Roomy(w model.Workload) bool {
+	return float64(b.need(w))*(1+waste) <= float64(b.room.bytes)
+}
+
+// Check refuses a job that is sure to need more than there is, and gives a notice if it only may.
 func (b *Budget) Check(sure, most model.Workload, notify func(string)) error {
 	there := download.Bytes(b.room.bytes) + " is available"
 	if b.room.limited {
@@ -53,9 +60,12 @@ func (b *Budget) Check(sure, most model.Workload, notify func(string)) error {
 		return request.Wrong(fmt.Errorf("this job needs at least %s of memory (%s), and %s.\nWhat to change:\n  %s\nTo try it anyway, as with swap, set check_memory=false",
 			download.Bytes(b.need(sure)), b.parts(sure), there, strings.Join(b.remedies(sure), "\n  ")))
 	}
-	if !b.Fits(most) {
-		notify(fmt.Sprintf("memory may run out: if %d episodes reach %d tokens, the job needs %s, and %s. To be safe, %s",
-			most.Episodes, most.Context, download.Bytes(b.need(most)), there, b.fewerEpisodes(most)+", or max_length"))
+	switch {
+	case !b.Roomy(sure):
+		notify(fmt.Sprintf("memory may run out: the job needs at least %s (%s), and may take half as much again; %s", download.Bytes(b.need(sure)), b.parts(sure), there))
+	case !b.Fits(most):
+		notify(fmt.Sprintf("memory may run out: if %d episodes reach %d tokens, the job needs %s, and %s. To be safe, %s, or max_length",
+			most.Episodes, most.Context, download.Bytes(b.need(most)), there, b.fewerEpisodes(most)))
 	}
 	return nil
 }
@@ -63,13 +73,17 @@ func (b *Budget) Check(sure, most model.Workload, notify func(string)) error {
 func (b *Budget) parts(w model.Workload) string {
 	m := b.Outline.Memory(w)
 	parts := []string{"weights in float32 " + download.Bytes(m.Weights)}
-	if m.Optimiser > 0 {
-		parts = append(parts, "gradients and AdamW's moments "+download.Bytes(m.Optimiser))
+	add := func(what string, bytes int64) {
+		if bytes > 0 {
+			parts = append(parts, what+" "+download.Bytes(bytes))
+		}
 	}
-	if m.Caches > m.Activations {
-		parts = append(parts, fmt.Sprintf("keys and values of %d episodes %s", w.Episodes, download.Bytes(m.Caches)))
+	add("AdamW's moments", m.Moments)
+	if m.Caches > m.Gradients+m.Activations {
+		add("keys and values of the episodes in play", m.Caches)
 	} else {
-		parts = append(parts, "activations "+download.Bytes(m.Activations))
+		add("gradients", m.Gradients)
+		add("activations", m.Activations)
 	}
 	return strings.Join(append(parts, "the runtime "+download.Bytes(runtimeBytes)), ", ")
 }
@@ -97,6 +111,12 @@ func (b *Budget) remedies(w model.Workload) (lines []string) {
 		after.Beside = after.Trained
 		try("train adapters, with use_peft=true", after)
 	}
+	if rank, usual := b.job.LoRA.Rank, configs.Default().LoRA.Rank; b.job.LoRA.On && rank > usual {
+		after = w
+		after.Trained = w.Trained / rank * usual
+		after.Beside -= w.Trained - after.Trained
+		try(fmt.Sprint("lower lora_r to ", usual), after)
+	}
 	after = w
 	after.Tokens = min(w.Tokens, 512)
 	try(fmt.Sprintf("read fewer than %d tokens at once, with a lower per_device_train_batch_size or shorter episodes", w.Tokens), after)
@@ -109,7 +129,7 @@ func (b *Budget) remedies(w model.Workload) (lines []string) {
 // Asking adds to a job's workloads what measuring a model takes: reading the probe set, which may be nil, and playing some games.
 func Asking(sure, most *model.Workload, job *configs.Job, set *corpus.ProbeSet, games int) {
 	decode := func(episodes, context int) {
-		sure.Episodes, sure.Context = max(sure.Episodes, episodes), 1
+		sure.Episodes, sure.Context = max(sure.Episodes, episodes), 1 // a page each
 		if episodes*context > most.Episodes*most.Context {
 			most.Episodes, most.Context = episodes, context
 		}
@@ -122,7 +142,9 @@ func Asking(sure, most *model.Workload, job *configs.Job, set *corpus.ProbeSet, 
 	for _, s := range corpus.Sequences(set.Examples) {
 		longest = max(longest, len(s.IDs))
 	}
-	sure.Tokens, most.Tokens = max(sure.Tokens, longest), max(most.Tokens, longest)
+	if sure.Trained == 0 { // in training they would be counted with a backward pass, which they never have
+		sure.Tokens, most.Tokens = max(sure.Tokens, longest), max(most.Tokens, longest)
+	}
 	if len(set.Probes) > 0 {
 		decode(min(len(set.Examples), job.Eval.BatchSize), longest)
 	}
