@@ -95,6 +95,15 @@ func TestNotesAreOnlyThoseThatApply(t *testing.T) {
 	}
 }
 
+func TestAdapterSettingsWithNoAdapterAreNoted(t *testing.T) {
+	for settings, want := range map[string]bool{"lora_r=8": true, "lora_r=8 use_peft=true": false, "lora_dropout=0": false} {
+		notes := strings.Join(mustLoad(t, base, strings.Fields(settings)...).Notes(), "; ")
+		if strings.Contains(notes, "use_peft") != want || want && !strings.HasSuffix(notes, "ignored: lora_r") {
+			t.Errorf("%s: got %q", settings, notes)
+		}
+	}
+}
+
 func TestChangedNamesWhatWouldAlterThePast(t *testing.T) {
 	const text = base + "holdout: {column: c, values: [a, b]}\nchat_template_kwargs: {x: 1}\n"
 	past := mustLoad(t, text+"heed: {format: 1}")

@@ -56,6 +56,18 @@ func (l LoRA) Continuing(adapter LoRA) (LoRA, error) {
 	return adapter, nil
 }
 
+// idleLoRAKeys names the adapter settings that were changed in a job that trains no adapter.
+// It leaves out lora_dropout, which disable_dropout changes too.
+func (j *Job) idleLoRAKeys() (names []string) {
+	usual := (&Job{LoRA: defaultLoRA()}).loraKeys()
+	for i, k := range j.loraKeys() {
+		if !j.LoRA.On && k.name != "lora_dropout" && !same(k, usual[i]) {
+			names = append(names, k.name)
+		}
+	}
+	return names
+}
+
 func (j *Job) validateLoRA(report func(key, problem string)) {
 	const mostRank = 1 << 16 // wider than any model, and low enough that sizes can't overflow
 	if j.LoRA.Rank > mostRank {

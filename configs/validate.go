@@ -123,6 +123,9 @@ func (j *Job) Notes() []string {
 	if j.BF16 == nil {
 		notes = append(notes, "precision is chosen by device (TRL's default is bf16: true)")
 	}
+	if keys := j.idleLoRAKeys(); keys != nil {
+		notes = append(notes, "without use_peft: true every weight is trained, and these are ignored: "+strings.Join(keys, ", "))
+	}
 	return append(notes, j.Remarks...)
 }
 
