@@ -225,7 +225,7 @@ func TestAnAdapterThatCannotBeRunExactlyIsRefusedByName(t *testing.T) {
 	for changes, want := range map[string]string{
 		`{"use_dora": true}`:               "use_dora: true",
 		`{"modules_to_save": ["lm_head"]}`: `modules_to_save: ["lm_head"]`,
-		`{"peft_type": "IA3"}`:             `peft_type "IA3"`,
+		`{"peft_type": "IA3"}`:             `peft_type is "IA3"`,
 		`{"task_type": "SEQ_CLS"}`:         "task_type",
 		`{"bias": "all"}`:                  `bias: "all"`,
 		`{"init_lora_weights": "pissa"}`:   "pissa",
@@ -233,7 +233,8 @@ func TestAnAdapterThatCannotBeRunExactlyIsRefusedByName(t *testing.T) {
 		`{"next_years_variant": true}`:     "next_years_variant",
 		`{"r": 5}`:                         "has shape [4 ",
 		`{"r": 0}`:                         "r must be positive",
-		`{"r": "4"}`:                       "not a valid adapter configuration",
+		`{"r": "4"}`:                       "r must be a whole number",
+		`{"lora_alpha": "N/A"}`:            "lora_alpha must be a number",
 	} {
 		cases[adapterVariant(t, changes)] = want
 	}
@@ -247,6 +248,11 @@ func TestAnAdapterThatCannotBeRunExactlyIsRefusedByName(t *testing.T) {
 		var file bytes.Buffer
 		golden.Must(0, weights.Write(d, &file))
 		write(t, filepath.Join(dir, adapterWeightsFile), file.Bytes())
+		cases[dir] = want
+	}
+	for text, want := range map[string]string{"": "line 1", "{\n\"r\": 4,\n}": "line 3", "[]": "not a JSON object", "null": "peft_type is null"} {
+		dir := adapterVariant(t, `{}`)
+		write(t, filepath.Join(dir, adapterConfigFile), []byte(text))
 		cases[dir] = want
 	}
 	pickled, both := adapterVariant(t, `{}`), adapterVariant(t, `{}`)

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -59,14 +60,18 @@ func ReadAdapter(dir string) (*LoRA, error) {
 
 func parseAdapter(text []byte) (*LoRA, error) {
 	f, keys := adapterConfig{Rank: 8, Alpha: 8}, map[string]any{} // PEFT's defaults
-	err := json.Unmarshal(text, &keys)
-	if err == nil && keys["peft_type"] != "LORA" {
-		return nil, fmt.Errorf("peft_type %s is not supported, only LORA; %s", asJSON(keys["peft_type"]), mergeAdvice)
-	} else if err == nil {
-		err = json.Unmarshal(text, &f)
+	if err := json.Unmarshal(text, &keys); err != nil {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			err = fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
+		}
+		return nil, fmt.Errorf("not a JSON object in UTF-8: %w; mend it, or save the adapter again", err)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("not a valid adapter configuration, which is JSON in UTF-8: %w", err)
+	if keys["peft_type"] != "LORA" {
+		return nil, fmt.Errorf(`peft_type is %s, and heed reads only "LORA"; if the adapter is of another kind, %s`, asJSON(keys["peft_type"]), mergeAdvice)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(text, &f)); ok {
+		want := map[string]string{"int": "a whole number, with no point or quotes", "float64": "a number", "bool": "true or false", "string": "text"}
+		return nil, fmt.Errorf("%s must be %s, not %s", wrong.Field, want[wrong.Type.String()], wrong.Value)
 	}
 	var refused []string
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
