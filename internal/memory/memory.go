@@ -17,10 +17,8 @@ import (
 	"github.com/heed/heed/model"
 )
 
-const (
-	runtimeBytes = 100e6 // less than XLA and its compiled kernels were ever measured to take
-	waste        = 0.5   // what the allocator, the compiler and the data may add, as a share of the estimate: see docs/runtime.md
-)
+// runtimeBytes is less than XLA and its compiled kernels were ever measured to take.
+const runtimeBytes = 100e6
 
 // A Budget is the room that a job has for a model.
 type Budget struct {
@@ -45,10 +43,11 @@ func (b *Budget) need(w model.Workload) int64 { return b.Outline.Memory(w).Peak(
 // Fits reports whether there is room for the workload.
 func (b *Budget) Fits(w model.Workload) bool { return b.need(w) <= b.room.bytes }
 
-// Roomy reports whether there is room for the workload and for all that the estimate leaves out.
-func (b *Budget) Roomy(w model.Workload) bool {
-	return float64(b.need(w))*(1+waste) <= float64(b.room.bytes)
-}
+// ample adds to the need what the allocator, the compiler and the data may take. It is above each peak in docs/runtime.md.
+func (b *Budget) ample(w model.Workload) int64 { return b.need(w)/4*5 + 400e6 }
+
+// Roomy reports whether there is room for the workload and for what the estimate leaves out.
+func (b *Budget) Roomy(w model.Workload) bool { return b.ample(w) <= b.room.bytes }
 
 // Check refuses a job that is sure to need more than there is, and gives a notice if it only may.
 func (b *Budget) Check(sure, most model.Workload, notify func(string)) error {
@@ -62,7 +61,8 @@ func (b *Budget) Check(sure, most model.Workload, notify func(string)) error {
 	}
 	switch {
 	case !b.Roomy(sure):
-		notify(fmt.Sprintf("memory may run out: the job needs at least %s (%s), and may take half as much again; %s", download.Bytes(b.need(sure)), b.parts(sure), there))
+		notify(fmt.Sprintf("memory may run out: the job needs at least %s (%s), and may take %s; %s",
+			download.Bytes(b.need(sure)), b.parts(sure), download.Bytes(b.ample(sure)), there))
 	case !b.Fits(most):
 		notify(fmt.Sprintf("memory may run out: if %d episodes reach %d tokens, the job needs %s, and %s. To be safe, %s, or max_length",
 			most.Episodes, most.Context, download.Bytes(b.need(most)), there, b.fewerEpisodes(most)))

@@ -88,3 +88,17 @@ func TestAJobIsNotCheckedOnAGPUOrIfItSaysSo(t *testing.T) {
 		}
 	}
 }
+
+func TestMeasuredPeaksLieBetweenARefusalAndANotice(t *testing.T) {
+	const adapter = 921600
+	for peak, w := range map[float64]model.Workload{ // as in docs/runtime.md
+		5.19: {Trained: parameters, Beside: parameters, Tokens: 1566},
+		2.38: {Trained: adapter, Beside: adapter, Tokens: 1566},
+		1.17: {Trained: adapter, Beside: adapter, Episodes: 2, Context: 1},
+		1.06: {Episodes: 8, Context: 1},
+	} {
+		if b := budget(t, peak); !b.Fits(w) || b.Roomy(w) {
+			t.Errorf("a peak of %g GB is not between %d and %d bytes", peak, b.need(w), b.ample(w))
+		}
+	}
+}
