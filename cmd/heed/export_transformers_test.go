@@ -5,6 +5,8 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 	"math"
 	"os"
 	"os/exec"
@@ -77,6 +79,7 @@ func widestGap(a, b []float32) (gap float64) {
 
 func TestPEFTAndTransformersServeWhatHeedTrained(t *testing.T) {
 	inNewFolder(t)
+	python := startOracle(t)
 	writeText(t, "rows.jsonl", exchange)
 	writeText(t, "odd.jinja", oddTemplate)
 	copyWith(t, golden.Adapter("qwen2"), "theirs", "adapter_config.json", "testdata/models/qwen2", "claims-tied")
@@ -119,18 +122,28 @@ func TestPEFTAndTransformersServeWhatHeedTrained(t *testing.T) {
 		prompt, stop := trainedOn(t, "model_name_or_path="+source, "dataset_name=rows.jsonl", override)
 		export(source, t.TempDir(), "float32", prompt, stop, override)
 	}
-	checkServed(t, cases)
+	checkServed(t, cases, python(cases))
 }
 
-func checkServed(t *testing.T, cases []served) {
+// startOracle lets Python import its libraries while the cases are made, and returns what runs them.
+func startOracle(t *testing.T) func([]served) io.Reader {
 	cmd := exec.CommandContext(t.Context(), os.Getenv("HEED_PYTHON"), golden.Path("oracle", "load_export.py"))
-	var stderr strings.Builder
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(golden.Must(json.Marshal(cases))), &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("running $HEED_PYTHON: %v\n%s", err, &stderr)
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	stdin := golden.Must(cmd.StdinPipe())
+	if err := cmd.Start(); err != nil {
+		t.Fatalf("starting $HEED_PYTHON: %v", err)
 	}
-	lines := json.NewDecoder(bytes.NewReader(out))
+	return func(cases []served) io.Reader {
+		if err := errors.Join(json.NewEncoder(stdin).Encode(cases), stdin.Close(), cmd.Wait()); err != nil {
+			t.Fatalf("running $HEED_PYTHON: %v\n%s", err, &stderr)
+		}
+		return &stdout
+	}
+}
+
+func checkServed(t *testing.T, cases []served, printed io.Reader) {
+	lines := json.NewDecoder(printed)
 	for _, want := range cases {
 		var got struct {
 			LogProbs     []float32
