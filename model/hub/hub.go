@@ -61,10 +61,15 @@ func resolve(ctx context.Context, name string, o Options, client download.Client
 		return "", "", err
 	}
 	s, err := r.resolve(ctx, shortWait)
-	if err != nil {
-		return "", "", cmp.Or(ctx.Err(), err)
+	if err == nil {
+		return s.dir(), s.commit, nil
 	}
-	return s.dir(), s.commit, nil
+	if owner, rest, ok := strings.Cut(name, "/"); ok {
+		if info, _ := os.Stat(owner); info != nil && info.IsDir() { // most likely a mistyped path, such as run/checkpoint-7
+			err = notExist("the folder %s has no %s: check the path. As a name on the hub: %v", owner, rest, err)
+		}
+	}
+	return "", "", cmp.Or(ctx.Err(), err)
 }
 
 // The kinds of repository, as the cache names them.

@@ -47,6 +47,15 @@ func TestFoldersAndMistypedPathsNeedNoHub(t *testing.T) {
 	}
 }
 
+func TestAMissingFolderThatCouldBeAHubNameIsSaidToBeMissing(t *testing.T) {
+	h := newHub(t)
+	t.Chdir(t.TempDir())
+	if err := os.Mkdir("run", 0o777); err != nil {
+		t.Fatal(err)
+	}
+	wantError(t, h.resolveWithin(0, "run/checkpoint-7", Options{}).err, true, "the folder run has no checkpoint-7")
+}
+
 func TestOnlyNeededFilesAreFetchedIntoTheSharedLayout(t *testing.T) {
 	h := newHub(t)
 	commit := h.push("main", map[string]string{"chat_template.jinja": "jinja"})
