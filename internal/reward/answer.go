@@ -12,21 +12,26 @@ import (
 	"github.com/heed/heed/internal/games"
 )
 
-// answerColumns are tried in this order. Short answers come before worked solutions.
-var answerColumns = []string{
-	"reward_model.ground_truth", "ground_truth", "answer", "final_answer", "expected_answer",
-	"answers", "solution", "target", "label", "completion", "output",
+// answerColumns are tried a rank at a time. Short answers come before worked solutions.
+var answerColumns = [][]string{
+	{"reward_model.ground_truth"}, {"ground_truth"}, {"answer", "final_answer", "expected_answer", "answers", "target"},
+	{"solution"}, {"label"}, {"completion"}, {"output"},
 }
 
-// findColumn returns the given column, or else the first of the usual ones, provided that some row has it.
+// findColumn returns the given column, or else the usual one of the highest rank, provided that some row has it.
 func findColumn(rows []games.Game, given string) (string, error) {
-	candidates := answerColumns
+	ranks := answerColumns
 	if given != "" {
-		candidates = []string{given}
+		ranks = [][]string{{given}}
 	}
-	for _, column := range candidates {
-		if slices.ContainsFunc(rows, func(g games.Game) bool { return field(g.Columns, column) != nil }) {
-			return column, nil
+	for _, rank := range ranks {
+		found := slices.DeleteFunc(slices.Clone(rank), func(column string) bool {
+			return !slices.ContainsFunc(rows, func(g games.Game) bool { return field(g.Columns, column) != nil })
+		})
+		if len(found) > 1 {
+			return "", fmt.Errorf("the answer could be in any of %q; name its column in reward.answer_column", found)
+		} else if len(found) == 1 {
+			return found[0], nil
 		}
 	}
 	columns := map[string]json.RawMessage{}

@@ -106,6 +106,7 @@ func TestARowThatCannotBeScoredIsRefusedAtTheStart(t *testing.T) {
 		{"reward_funcs=exact", `{"answer": []}`, "row 1: it has no answer"},
 		{"reward_funcs=exact", `{"answer": {"target": 3}}`, "name a field of it"},
 		{"reward_funcs=exact reward.answer_column=gold", `{"other": 1}`, `The columns are ["answer" "other"]`},
+		{"reward_funcs=exact", `{"answer": 1, "target": 2}`, `any of ["answer" "target"]; name its column in reward.answer_column`},
 		{"seed=1", `{}`, "reward_funcs is required"},
 		{"reward_funcs=program reward.command=./gone", `{}`, "reward.command"},
 	} {
