@@ -145,7 +145,7 @@ func (j *Job) keys() []key {
 		{name: "bf16", field: &j.BF16, unset: "by device",
 			doc: "Compute in bfloat16. Master weights and moments are float32 either way."},
 		{name: "check_memory", field: &j.CheckMemory, free: true,
-			doc: "On a CPU, refuse a job that is [estimated](performance.md#the-memory-check) not to fit. `false` lets it try, as with swap."},
+			doc: "On a CPU, refuse a job that is [estimated](runtime.md#the-memory-check) not to fit. `false` lets it try, as with swap."},
 
 		{name: "task.column", field: &j.Task.Column,
 			doc: "The column that holds each episode's task, if the data has one."},

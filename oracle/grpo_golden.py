@@ -58,7 +58,9 @@ def rollouts() -> list[Row]:
             seen, said = tokens(3) if turn else [], [*tokens(4), END]
             completion += seen + said
             mask += [0] * len(seen) + [1] * len(said)
-        episodes.append({"prompt": prompt, "completion": completion, "mask": mask, "reward": reward})
+        episodes.append(
+            {"prompt": prompt, "completion": completion, "mask": mask, "reward": reward}
+        )
     return episodes
 
 

@@ -108,16 +108,6 @@ func openFolder(cmd *cobra.Command, job *configs.Job, dir string) (*model.Source
 	return source, tok, err
 }
 
-// openModel checks a model's folder, and loads no weights.
-func openModel(dir string) (*model.Source, *tokenizer.Tokenizer, error) {
-	source, err := model.Open(dir)
-	if err != nil {
-		return nil, nil, request.Wrong(err)
-	}
-	tok, err := tokenizer.Load(dir)
-	return source, tok, request.Wrong(err)
-}
-
 // loader puts models on the job's device, which it opens for the first of them.
 type loader struct {
 	probes  *corpus.ProbeSet // that the model will be measured on, if any
