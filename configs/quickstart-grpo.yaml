@@ -1,29 +1,28 @@
-# Finish a half-trained quick-start agent with GRPO, in the built-in house:
+# Improve a half-trained quick-start agent with GRPO, in the built-in house:
 #
-#   heed sft quickstart max_steps=150 output_dir=runs/half
+#   heed sft quickstart
 #   heed grpo quickstart-grpo
 #   heed grpo quickstart-grpo task_perturbation.fraction=0 output_dir=runs/quickstart-grpo-plain
 
 method: grpo
-model_name_or_path: runs/half/checkpoint-150
+model_name_or_path: runs/quickstart/checkpoint-200 # the first that the quick start saves
 output_dir: runs/quickstart-grpo
 
-learning_rate: 5.0e-4
+# Many small groups: a model this small learns little from a few games a step.
+per_device_train_batch_size: 64
+num_generations: 4
+loss_type: grpo
+learning_rate: 2.0e-4
 adam_beta2: 0.95
-per_device_train_batch_size: 32 # 4 groups
-num_generations: 8
 max_completion_length: 8
-max_steps: 200
+max_steps: 120
 seed: 1
 
 logging_steps: 10
-save_steps: 50
+save_steps: 60
 
 task_perturbation:
   fraction: 0.3
-
-rollout:
-  decoding: constrained
 
 env:
   games: house:10000-14999
@@ -31,4 +30,3 @@ env:
 
 eval:
   games: {new: house:1000000-1000199}
-  decoding: rank

@@ -33,8 +33,8 @@ func killedJobs(dir string) [][]string {
 		"beta=0.1", "log_completions=true", "save_steps=3", "probe.episodes=0"}
 	return [][]string{
 		tinySFT(dir, append(often, "save_steps=2", "probe.episodes=1")...),
-		slices.Concat(grpo, often, []string{"env.games=house:0-19", "env.max_steps=2", "reward_funcs=regex", "reward.pattern=[a-k]$"}),
-		slices.Concat(grpo, often, []string{"dataset_name=" + golden.Path("testdata", "episodes.jsonl"), "rollout.decoding=free", "max_completion_length=4",
+		slices.Concat(grpo, often, []string{"env.games=house:0-19", "env.max_steps=2", "rollout.decoding=constrained", "reward_funcs=regex", "reward.pattern=[a-k]$"}),
+		slices.Concat(grpo, often, []string{"dataset_name=" + golden.Path("testdata", "episodes.jsonl"), "max_completion_length=4",
 			"use_peft=true", "lora_dropout=0.1", "reward_funcs=program", `reward.command=[sh, -c, 'while read -r line; do echo ${#line}; done']`}),
 	}
 }
