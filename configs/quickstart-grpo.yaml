@@ -15,7 +15,7 @@ loss_type: grpo
 learning_rate: 2.0e-4
 adam_beta2: 0.95
 max_completion_length: 8
-max_steps: 120
+max_steps: 180
 seed: 1
 
 logging_steps: 10
