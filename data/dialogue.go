@@ -16,7 +16,7 @@ import (
 // ErrTooLong marks a step that no prompt within MaxLength can show.
 var ErrTooLong = errors.New("the prompt is too long")
 
-// Dialogue is the prompt of an agent at play. Call [Dialogue.Observe] and [Dialogue.Respond] in turn.
+// Dialogue is the prompt of an agent at play. Call [Dialogue.Show] and [Dialogue.Respond] in turn.
 // While the episode fits, each prompt is the one that training on the same episode would have.
 // It is not safe for concurrent use.
 type Dialogue struct {
@@ -59,11 +59,6 @@ func (d *Dialogue) Offer(tools json.RawMessage) error {
 	}
 	d.episode.tools = compact.Bytes()
 	return nil
-}
-
-// Observe is [Dialogue.Show] for one user turn.
-func (d *Dialogue) Observe(observation string, admissible []string) (prompt []int32, err error) {
-	return d.Show([]tokenizer.Message{{Role: "user", Content: observation}}, admissible)
 }
 
 // Show adds one or more turns, and returns the prompt for the response to them, which the caller must not change.

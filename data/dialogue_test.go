@@ -22,7 +22,7 @@ func encode(tok *tokenizer.Tokenizer, text string) []int32 {
 
 func observe(t testing.TB, d *data.Dialogue, observation string, admissible ...string) []int32 {
 	t.Helper()
-	prompt, err := d.Observe(observation, admissible)
+	prompt, err := d.Show([]tokenizer.Message{{Role: "user", Content: observation}}, admissible)
 	check(t, err)
 	return prompt
 }
@@ -181,7 +181,7 @@ func TestAnObservationTooLongToPlayIsShortened(t *testing.T) {
 			}
 			d.Respond(encode(tok, "go"))
 		}
-		_, err := r.Begin(eggTask, 295).Observe(kitchen, nil)
+		_, err := r.Begin(eggTask, 295).Show([]tokenizer.Message{{Role: "user", Content: kitchen}}, nil)
 		wantError(t, err, "max_length 300 less 295")
 	})
 }

@@ -72,7 +72,7 @@ func openThink(prompt string) string {
 }
 
 // Stop returns the tokens that end a turn: the template's, and the tokenizer's end of text.
-// It is empty if the template is broken, which [Dialogue.Observe] reports.
+// It is empty if the template is broken, which [Dialogue.Show] reports.
 func (r *Renderer) Stop() []int32 {
 	f, _ := r.frame()
 	return slices.Clone(f.stop)
