@@ -60,11 +60,13 @@ func (p *Pass) attend(layer []activations, i int) {
 
 // emptySoftmax is the state of queries that have seen no key yet. It is finite, so one whose keys are all knocked out keeps it.
 func (m *Model) emptySoftmax(q device.Array) (attended, logSum device.Array) {
-	out := m.run("empty softmax", func(in []*Node) []*Node {
-		zeros := ZerosLike(in[0])
-		return []*Node{zeros, AddScalar(SliceAxis(zeros, 2, AxisElem(0)), -math.MaxFloat32)}
-	}, q)
+	out := m.run("empty softmax", emptySoftmaxKernel, q)
 	return out[0], out[1]
+}
+
+func emptySoftmaxKernel(in []*Node) []*Node {
+	zeros := ZerosLike(in[0])
+	return []*Node{zeros, AddScalar(SliceAxis(zeros, 2, AxisElem(0)), -math.MaxFloat32)}
 }
 
 func (a arithmetic) attendKernel(logits, _ *Node, in []*Node) []*Node {

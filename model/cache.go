@@ -13,6 +13,7 @@ import (
 const (
 	smallTile = 32 // for the few tokens of a decoding step, where a whole tile would be mostly filling
 	blockRows = 32 // how many of one episode's queries attend together
+	fewPages  = 4  // the most that one kernel attends to; each number of them is compiled apart
 )
 
 // Cache holds the keys and values of the tokens that an episode has read. Each use keeps the longest prefix that it
@@ -183,19 +184,54 @@ func (e *extension) attend(p *Pass, l, i int, t *activations) {
 			dims := []int{m.config.kvHeads, m.config.headDim, b.add.Size()}
 			old = &page{m.zeros(dims...), m.zeros(dims...), 1}
 		}
-		out := m.run("open block", m.openBlockKernel, old.k, old.v, t.q, t.k, t.v, b.add, b.take)
-		old.release()
-		q := out[2]
-		b.cache.pages[b.page][l] = &page{out[0], out[1], 1}
-
-		attended, logSum := m.emptySoftmax(q)
-		for n, keys := range b.keys {
-			page := b.cache.pages[n][l]
-			device.Replace(m.runPair("attend", m.attendKernel, pair{q, page.k, b.nodes, keys}, page.v, attended, logSum), &attended, &logSum)
+		if len(b.keys) <= fewPages && !slices.ContainsFunc(b.keys, func(k keyMask) bool { return k.bias != nil }) {
+			b.attendAtOnce(m, l, old, t)
+		} else {
+			b.attendByPage(m, l, old, t)
 		}
-		device.Replace(m.run("close block", m.closeBlockKernel, t.attended, attended, b.put), &t.attended)
-		device.Free(q, attended, logSum)
+		old.release()
 	}
+}
+
+// attendByPage replaces the block's old page of layer l, and sets what the block's queries attend to.
+func (b block) attendByPage(m *Model, l int, old *page, t *activations) {
+	out := m.run("open block", m.openBlockKernel, old.k, old.v, t.q, t.k, t.v, b.add, b.take)
+	q := out[2]
+	b.cache.pages[b.page][l] = &page{out[0], out[1], 1}
+
+	attended, logSum := m.emptySoftmax(q)
+	for n, keys := range b.keys {
+		page := b.cache.pages[n][l]
+		device.Replace(m.runPair("attend", m.attendKernel, pair{q, page.k, b.nodes, keys}, page.v, attended, logSum), &attended, &logSum)
+	}
+	device.Replace(m.run("close block", m.closeBlockKernel, t.attended, attended, b.put), &t.attended)
+	device.Free(q, attended, logSum)
+}
+
+// attendAtOnce is attendByPage in one kernel, since over a few pages the calls cost more than the arithmetic.
+func (b block) attendAtOnce(m *Model, l int, old *page, t *activations) {
+	inputs := []device.Array{t.q, t.k, t.v, b.add, b.take, b.nodes, t.attended, b.put}
+	for n, keys := range b.keys {
+		page := b.cache.pages[n][l]
+		if n == b.page {
+			page = old
+		}
+		inputs = append(inputs, page.k, page.v, keys.nodes, keys.ends)
+	}
+	out := m.run("whole block", func(in []*Node) []*Node {
+		queries, tile, put, pages := in[5], in[6], in[7], slices.Collect(slices.Chunk(slices.Clone(in[8:]), 4))
+		own := pages[len(pages)-1]
+		opened := m.openBlockKernel(slices.Concat(own[:2], in[:5]))
+		own[0], own[1] = opened[0], opened[1]
+		q, softmax := opened[2], emptySoftmaxKernel(opened[2:])
+		for _, page := range pages {
+			logits := m.maskedLogits(q, page[0], queries, page[2], page[3])
+			softmax = m.attendKernel(logits, nil, []*Node{page[1], softmax[0], softmax[1]})
+		}
+		return []*Node{own[0], own[1], m.closeBlockKernel([]*Node{tile, softmax[0], put})[0]}
+	}, inputs...)
+	b.cache.pages[b.page][l] = &page{out[0], out[1], 1}
+	device.Replace(out[2:], &t.attended)
 }
 
 // openBlockKernel returns the page's keys and values with the block's added, and the block's queries.
