@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
 
-class Metrics(TrainerCallback):  # type: ignore[misc]
+class Metrics(TrainerCallback):
     """Appends a line to metrics.jsonl for each step."""
 
     def on_log(self, args: Any, state: Any, _: Any, logs: dict[str, float], **__: Any) -> None:
