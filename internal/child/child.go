@@ -64,6 +64,7 @@ func Check(c Command) error {
 // A Process is a program that was started.
 type Process struct {
 	cmd    *exec.Cmd
+	group  int
 	output tail
 	done   chan struct{}
 	stop   sync.Once
@@ -87,32 +88,38 @@ func Start(c Command) (*Process, error) {
 	if c.Stderr != nil {
 		p.cmd.Stderr = c.Stderr
 	}
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p.cmd.WaitDelay = time.Second // a process that it left behind may hold its output open
-	if err := p.cmd.Start(); err != nil {
-		return nil, err
+
+	// The keeper comes first, so that there is no moment at which killing heed would leave the program running.
+	keeper, err := startKeeper()
+	if err != nil {
+		return nil, fmt.Errorf("starting the process that would stop it if heed were killed: %w", err)
 	}
-	keeper, err := startKeeper(p.cmd.Process.Pid)
-	go func() {
-		p.cmd.Wait() // Report reads the outcome from ProcessState
+	p.group = keeper.Process.Pid
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: p.group}
+	endGroup := func() {
 		p.signal(syscall.SIGKILL)
 		keeper.Wait()
 		close(p.done)
-	}()
-	if err != nil {
-		p.Stop()
-		return nil, fmt.Errorf("starting the process that would stop it if heed were killed: %w", err)
 	}
+	if err := p.cmd.Start(); err != nil {
+		endGroup()
+		return nil, err
+	}
+	go func() {
+		p.cmd.Wait() // Report reads the outcome from ProcessState
+		endGroup()
+	}()
 	return p, nil
 }
 
-// startKeeper adds to a process group a process that ends the group once its input closes, as that does however
+// startKeeper begins a process group with a process that ends the group once its input closes, as that does however
 // heed ends. The kernel's death signal would reach the program alone, and on Linux only.
-func startKeeper(group int) (*exec.Cmd, error) {
+func startKeeper() (*exec.Cmd, error) {
 	keeper := exec.Command("/bin/sh", "-c", `trap '' TERM; read -r line; kill -s TERM 0; sleep 5; kill -s KILL 0`)
-	keeper.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
+	keeper.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if _, err := keeper.StdinPipe(); err != nil { // open until Wait
-		return keeper, err
+		return nil, err
 	}
 	return keeper, keeper.Start()
 }
@@ -151,7 +158,12 @@ func (p *Process) Stop() {
 	})
 }
 
-func (p *Process) signal(s syscall.Signal) { syscall.Kill(-p.cmd.Process.Pid, s) }
+func (p *Process) signal(s syscall.Signal) {
+	syscall.Kill(-p.group, s)
+	if p.cmd.Process != nil {
+		syscall.Kill(-p.cmd.Process.Pid, s) // the group that it leads, if it has left the keeper's
+	}
+}
 
 // A tail keeps the end of what is written to it.
 type tail struct {

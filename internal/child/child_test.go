@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 // TestMain lets the test binary stand in for heed, with a program that shares its output.
@@ -38,16 +39,20 @@ func waitUp(t *testing.T, out io.Reader) {
 }
 
 func TestStopEndsWhatTheProgramStartedToo(t *testing.T) {
-	out, w, err := os.Pipe()
-	check(t, err)
-	p, err := Start(Command{Args: []string{"sh", "-c", "(trap '' TERM; echo up; exec sleep 1000) 2>&1 & wait"}, Stdout: w})
-	check(t, err)
-	w.Close()
-	waitUp(t, out)
-	p.Stop()
-	p.Stop()
-	_, err = io.ReadAll(out)
-	check(t, err)
+	program := []string{"sh", "-c", "(trap '' TERM; echo up; exec sleep 1000) 2>&1 & wait"}
+	for _, args := range [][]string{program, append([]string{"setsid"}, program...)} {
+		out, w, err := os.Pipe()
+		check(t, err)
+		check(t, out.SetReadDeadline(time.Now().Add(time.Minute)))
+		p, err := Start(Command{Args: args, Stdout: w})
+		check(t, err)
+		w.Close()
+		waitUp(t, out)
+		p.Stop()
+		p.Stop()
+		_, err = io.ReadAll(out)
+		check(t, err)
+	}
 }
 
 func TestAKilledParentTakesTheProgramAndWhatItStartedWithIt(t *testing.T) {
@@ -55,6 +60,7 @@ func TestAKilledParentTakesTheProgramAndWhatItStartedWithIt(t *testing.T) {
 	parent.Env = append(os.Environ(), "HEED_TEST_AS_PARENT=1")
 	out, err := parent.StdoutPipe()
 	check(t, err)
+	check(t, out.(*os.File).SetReadDeadline(time.Now().Add(time.Minute)))
 	check(t, parent.Start())
 	waitUp(t, out)
 	check(t, parent.Process.Kill())
