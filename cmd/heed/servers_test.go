@@ -222,7 +222,7 @@ func TestTheWebShopServerOnAStandInShop(t *testing.T) {
 	t.Run("is started by the recipe", func(t *testing.T) {
 		t.Chdir(t.TempDir())
 		args := slices.Concat([]string{"grpo", "webshop-grpo", "model_name_or_path=" + roomyModel(t)}, briefRun, oneGroup)
-		if _, stderr := call(t, 2, args...); !strings.Contains(stderr, "openenv.directory") {
+		if _, stderr := call(t, 1, args...); !strings.Contains(stderr, "openenv.directory") {
 			t.Errorf("with no shop it says %q", stderr)
 		}
 		call(t, 0, append(args, "openenv.directory="+shop)...)
