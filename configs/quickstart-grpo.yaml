@@ -1,11 +1,11 @@
 # Improve a half-trained quick-start agent with GRPO, in the built-in house:
 #
-#   heed sft quickstart max_steps=150 output_dir=runs/quickstart-half
+#   heed sft quickstart save_steps=150 output_dir=runs/quickstart-sft
 #   heed grpo quickstart-grpo
 #   heed grpo quickstart-grpo task_perturbation.fraction=0 output_dir=runs/quickstart-grpo-plain
 
 method: grpo
-model_name_or_path: runs/quickstart-half
+model_name_or_path: runs/quickstart-sft/checkpoint-150
 output_dir: runs/quickstart-grpo
 
 # Many small groups: a model this small learns little from a few games a step.
@@ -15,11 +15,11 @@ loss_type: grpo
 learning_rate: 2.0e-4
 adam_beta2: 0.95
 max_completion_length: 8
-max_steps: 120
+max_steps: 150
 seed: 1
 
 logging_steps: 10
-save_steps: 60
+save_steps: 50
 
 task_perturbation:
   fraction: 0.3
