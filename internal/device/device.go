@@ -24,6 +24,8 @@ type Array = *tensors.Tensor
 
 // Device compiles each kernel once for each set of input shapes. It is safe for concurrent use.
 type Device struct {
+	NativeProducts bool // whether graphs may call the matrix product of package native; set before any use
+
 	backend backends.Backend
 	mu      sync.Mutex
 	kernels map[signature]*graph.Graph
@@ -116,6 +118,20 @@ func Download[T float32 | int32](d *Device, a Array) []T {
 		panic(err)
 	}
 	return values
+}
+
+// View is a float32 array's own memory, until it is freed. The device must be a CPU.
+func (d *Device) View(a Array) []float32 {
+	return must(d.backend.BufferData(must(a.Buffer(d.backend, 0)))).([]float32)
+}
+
+// Blank makes float32 zeros on a CPU, which may be filled in through [Device.View] until a kernel reads them.
+func (d *Device) Blank(dims ...int) Array {
+	buffer, _, err := d.backend.NewSharedBuffer(0, shapes.Make(dtypes.Float32, dims...))
+	if err != nil {
+		panic(err)
+	}
+	return must(tensors.FromBuffer(d.backend, buffer))
 }
 
 // Free releases arrays. Nil and already freed ones are passed over.

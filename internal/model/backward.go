@@ -84,16 +84,15 @@ func (p *Pass) layerBackward(l int, dx []device.Array, live []bool, grads Tensor
 	m, layer, prefix := p.model, p.layers[l], layerPrefix(l)
 	d := make([]qkv, len(layer))
 	for i, t := range layer {
-		if live[i] {
-			d[i] = qkv{m.zerosLike(t.q), m.zerosLike(t.k), m.zerosLike(t.v)}
-		}
+		d[i] = m.treeAttention().zeros(m, t)
 	}
 	for i, t := range slices.Backward(layer) {
 		if !live[i] {
+			device.Free(d[i].q, d[i].k, d[i].v)
 			continue
 		}
 		dMix := m.backward(m.mix, prefix, arrays{t.x, t.attended, p.tiles[i].noise(l)}, t.mixed, arrays{dx[i]}, grads)
-		p.attendBackward(layer, i, dMix[1], d, live)
+		m.treeAttention().backward(p, layer, i, dMix[1], d, live)
 		inputs := arrays{t.x, p.tiles[i].cos, p.tiles[i].sin, p.tiles[i].noise(l)}
 		dProject := m.backward(m.project, prefix, inputs, t.projected, arrays{d[i].q, d[i].k, d[i].v}, grads)
 		device.Free(dx[i], dMix[1], d[i].q, d[i].k, d[i].v)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/heed/heed/internal/data"
 	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/model/internal/hostkv"
+	"github.com/heed/heed/internal/native"
 )
 
 const smallTile = 32 // for the few tokens of a decoding step, where a whole tile would be mostly filling
@@ -18,7 +18,7 @@ type Cache struct {
 	ids  []int32
 	bias []float32 // under which each was read
 
-	host  []hostkv.Layer // on a CPU, by layer
+	host  []native.Layer // on a CPU, by layer
 	pages [][]*page      // on a GPU, by page and layer
 }
 
@@ -66,8 +66,8 @@ func (c *Cache) keepShared(tree *data.Tree, nodes int) (n int) {
 type extension interface {
 	// lay takes note of the nodes of a tree that its cache lacks, which lie in the tiles from place at on.
 	lay(m *Model, tileSize, at int, cache *Cache, tree *data.Tree)
-	// attend adds tile i's keys and values of layer l to their caches, and sets what its queries attend to there.
-	attend(p *Pass, l, i int, t *activations)
+	// Its attend first adds the tile's keys and values to their caches.
+	attender
 	free()
 }
 
@@ -92,15 +92,17 @@ func (m *Model) extend(ctx context.Context, caches []*Cache, trees []*data.Tree)
 		sized.tileSize = min(smallTile, m.tileSize)
 	}
 	p := &Pass{ctx: ctx, model: &sized, tree: fresh, tiles: sized.cut(fresh)}
-	if p.extension = new(onHost); m.gpu {
-		p.extension = &onDevice{blocks: make([][]block, len(p.tiles))}
+	var e extension = &onHost{runs: make([][]hostRun, len(p.tiles))}
+	if m.gpu {
+		e = &onDevice{blocks: make([][]block, len(p.tiles))}
 	}
+	p.attender = e
 	at := 0
 	for i, tree := range trees {
-		p.extension.lay(m, sized.tileSize, at, caches[i], tree)
+		e.lay(m, sized.tileSize, at, caches[i], tree)
 		at += len(tree.Tokens) - held[i]
 	}
-	defer p.extension.free()
+	defer e.free()
 
 	x := p.runLayers(Want{})
 	for i, tree := range trees { // the first branch lies where a plain sequence would, so it can be kept too

@@ -91,8 +91,8 @@ func places(size, start, n, first int) []int32 {
 	return list
 }
 
-func (e *onDevice) attend(p *Pass, l, i int, t *activations) {
-	m := p.model
+func (e *onDevice) attend(p *Pass, l int, layer []activations, i int) {
+	m, t := p.model, &layer[i]
 	t.attended = m.zerosLike(t.q)
 	for _, b := range e.blocks[i] {
 		p.checkContext()

@@ -1,61 +1,48 @@
 package model
 
 import (
-	"runtime"
-	"sync"
-	"sync/atomic"
-
 	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/model/internal/hostkv"
+	"github.com/heed/heed/internal/native"
 )
 
 // onHost is the [extension] for a CPU.
-type onHost struct{ tokens []hostToken }
-
-// hostToken is a new token, as a node of its own episode's tree.
-type hostToken struct {
-	cache *Cache
-	tree  *data.Tree
-	node  int
+type onHost struct {
+	runs [][]hostRun // by tile
 }
 
-func (e *onHost) lay(m *Model, _, _ int, cache *Cache, tree *data.Tree) {
+// hostRun is those of one cache's new nodes that lie in one tile, from place start up to end.
+type hostRun struct {
+	cache            *Cache
+	tree             *data.Tree
+	node, start, end int
+}
+
+func (e *onHost) lay(m *Model, tileSize, at int, cache *Cache, tree *data.Tree) {
 	if cache.host == nil {
-		cache.host = make([]hostkv.Layer, m.config.layers)
+		cache.host = make([]native.Layer, m.config.layers)
 	}
-	for node := len(cache.ids); node < len(tree.Tokens); node++ {
-		e.tokens = append(e.tokens, hostToken{cache, tree, node})
+	for node := len(cache.ids); node < len(tree.Tokens); {
+		start := at % tileSize
+		n := min(len(tree.Tokens)-node, tileSize-start)
+		e.runs[at/tileSize] = append(e.runs[at/tileSize], hostRun{cache, tree, node, start, start + n})
+		node, at = node+n, at+n
 	}
 }
 
-func (e *onHost) attend(p *Pass, l, i int, t *activations) {
+func (e *onHost) attend(p *Pass, l int, layer []activations, i int) {
 	p.checkContext()
-	m, c, size := p.model, p.model.config, p.model.tileSize
-	tokens := e.tokens[i*size : min((i+1)*size, len(e.tokens))]
-	tile := &hostkv.Tile{
-		Heads: c.heads, KVHeads: c.kvHeads, Dim: c.headDim, Tokens: size, Attended: make([]float32, t.q.Size()),
-		Q: device.Download[float32](m.device, t.q), K: device.Download[float32](m.device, t.k), V: device.Download[float32](m.device, t.v),
+	m, t, heads := p.model, &layer[i], p.model.config.nativeHeads()
+	t.attended = m.blankLike(t.q)
+	k, v, floats := m.device.View(t.k), m.device.View(t.v), heads.KV*heads.Dim
+	tile := native.Queries{Q: m.device.View(t.q), Attended: m.device.View(t.attended), LogSum: make([]float32, m.tileSize*heads.Query)}
+	queries := make([]native.Queries, len(e.runs[i]))
+	for j, r := range e.runs[i] {
+		own := &r.cache.host[l]
+		own.Write(heads, r.node, k[r.start*floats:r.end*floats], v[r.start*floats:r.end*floats])
+		tile.Keys, tile.Node = own.Keys(heads, r.tree.End, r.tree.Bias), r.node-r.start
+		queries[j] = tile.Slice(r.start, r.end)
 	}
-	for at, token := range tokens {
-		token.cache.host[l].Write(tile, at, token.node)
-	}
-
-	var taken atomic.Int64
-	work := func() {
-		var scratch hostkv.Scratch
-		for at := int(taken.Add(1)) - 1; at < len(tokens); at = int(taken.Add(1)) - 1 {
-			token := tokens[at]
-			token.cache.host[l].Attend(tile, at, token.node, token.tree.End, token.tree.Bias, &scratch)
-		}
-	}
-	var others sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(tokens)) - 1 {
-		others.Go(work)
-	}
-	work()
-	others.Wait()
-	t.attended = device.Upload(m.device, tile.Attended, t.q.Shape().Dimensions...)
+	native.Attend(queries...)
 }
 
 func (e *onHost) free() {}

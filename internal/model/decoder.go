@@ -11,7 +11,7 @@ import (
 )
 
 // This file is the decoder's arithmetic on one tile of tokens. A layer is project, then attention
-// (attend.go), which alone looks beyond the tile, then mix. In a pass with dropout, both take the tile's noise as one more input.
+// (attend_host.go or attend_device.go), which alone looks beyond the tile, then mix. In a pass with dropout, both take the tile's noise as one more input.
 
 const (
 	embeddingName = "model.embed_tokens.weight"
@@ -47,8 +47,8 @@ func normWeights(name string, width int) []weight {
 	return []weight{{name + ".weight", []int{width}}}
 }
 
-// projectStage maps x [tokens, width], and the rope's cos and sin, to
-// queries [kvHeads, group*tokens, headDim], already scaled, and keys and values [kvHeads, headDim, tokens].
+// projectStage maps x [tokens, width], and the rope's cos and sin, to queries, already scaled, keys and values.
+// On a CPU all are [tokens, heads, headDim]. On a GPU queries are [kvHeads, group*tokens, headDim], and the others [kvHeads, headDim, tokens].
 func projectStage(c Config) *stage {
 	s := &stage{name: "project", differentiable: 1}
 	s.uses(normWeights("input_layernorm", c.width),
@@ -69,6 +69,9 @@ func projectStage(c Config) *stage {
 		}
 		q = MulScalar(rotate(q, cos, sin), 1/math.Sqrt(float64(c.headDim)))
 		k = rotate(k, cos, sin)
+		if !b.gpu {
+			return []*Node{q, k, v}
+		}
 		// The query heads that share a key head become more rows of one matrix.
 		q = Reshape(Transpose(q, 0, 1), c.kvHeads, -1, c.headDim)
 		return []*Node{q, TransposeAllAxes(k, 1, 2, 0), TransposeAllAxes(v, 1, 2, 0)}
@@ -86,9 +89,11 @@ func mixStage(c Config) *stage {
 		linearWeights("mlp.down_proj", c.width, c.mlpWidth, c.mlpBias))
 	s.build = func(b *builder, in []*Node) []*Node {
 		b.dropBy(in[2:])
-		x, tokens := in[0], in[0].Shape().Dim(0)
-		attended := Reshape(Transpose(Reshape(in[1], c.heads, tokens, c.headDim), 0, 1), tokens, -1)
-		x = b.keep(Add(x, b.linear("self_attn.o_proj", attended)))
+		x, attended, tokens := in[0], in[1], in[0].Shape().Dim(0)
+		if b.gpu {
+			attended = Transpose(Reshape(attended, c.heads, tokens, c.headDim), 0, 1)
+		}
+		x = b.keep(Add(x, b.linear("self_attn.o_proj", Reshape(attended, tokens, -1))))
 
 		normed := b.rmsNorm("post_attention_layernorm", x)
 		gate, up := b.keep(b.linear("mlp.gate_proj", normed)), b.keep(b.linear("mlp.up_proj", normed))
@@ -132,7 +137,7 @@ func (a arithmetic) product(l *Node, lAxis int, r *Node, rAxis int) *Node {
 		stack = []int{0}
 	}
 	dot := Dot(l, r)
-	if a.bf16 {
+	if a.bf16 && !a.ownProducts { // which round for themselves
 		dot = device.QuickBF16(Dot(ConvertDType(l, dtypes.BFloat16), ConvertDType(r, dtypes.BFloat16)))
 	}
 	return dot.General([]int{lAxis}, stack, []int{rAxis}, stack)

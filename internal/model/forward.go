@@ -37,7 +37,7 @@ type Pass struct {
 	layers [][]activations // by layer and tile
 	rows   []rows
 
-	extension extension // when decoding, the caches that the tiles continue
+	attender attender
 }
 
 // activations is what one layer computed for one tile. Only x is always there: the rest can be computed again.
@@ -72,7 +72,7 @@ func (m *Model) Forward(ctx context.Context, tree *data.Tree, want Want) (_ *Pas
 	if err := m.checkAllowed(tree, want.Allowed); err != nil {
 		return nil, err
 	}
-	p := &Pass{ctx: ctx, model: m, tree: tree, tiles: m.cut(tree)}
+	p := &Pass{ctx: ctx, model: m, tree: tree, tiles: m.cut(tree), attender: m.treeAttention()}
 	if !want.Backward {
 		defer p.Close()
 	} else {
@@ -99,10 +99,12 @@ func (m *Model) checkAllowed(tree *data.Tree, allowed [][]int32) error {
 // runLayers runs every layer, and returns the last one's output for each tile.
 func (p *Pass) runLayers(want Want) []device.Array {
 	m := p.model
-	var watches []watch
+	var measure func(l int, layer []activations)
 	if want.Attention {
-		watches = p.watch(want.ByNode)
-		defer freeWatches(watches)
+		p.makeMasses(want.ByNode)
+		var free func()
+		measure, free = m.treeAttention().watch(p)
+		defer free()
 	}
 	// The last layers are the ones kept whole, since the backward pass frees them first.
 	whole := m.keptTokens() * m.config.layers / max(len(p.tiles)*m.tileSize, 1)
@@ -111,10 +113,12 @@ func (p *Pass) runLayers(want Want) []device.Array {
 		layer := make([]activations, len(x))
 		for i := range layer {
 			layer[i].x = x[i]
-			x[i] = p.layerForward(l, layer, i)
+			if x[i] = p.layerForward(l, layer, i); !want.Backward { // no later tile reads these
+				device.Free(append(layer[i].mixed, layer[i].x)...)
+			}
 		}
-		for _, w := range watches {
-			p.measure(w, l, layer)
+		if measure != nil {
+			measure(l, layer)
 		}
 		for i := range layer {
 			if !want.Backward {
@@ -128,11 +132,12 @@ func (p *Pass) runLayers(want Want) []device.Array {
 	return x
 }
 
+// embed gives zeros for a tile's filling, which then stays zero, so that a CPU's products leave it out.
 func (p *Pass) embed() []device.Array {
 	x := make([]device.Array, len(p.tiles))
 	for i, t := range p.tiles {
 		x[i] = p.model.run("embed", func(in []*Node) []*Node {
-			return []*Node{Gather(in[0], InsertAxes(in[1], -1))}
+			return []*Node{splice(BroadcastToDims(ScalarZero(in[0].Graph(), in[0].DType()), in[1].Shape().Dim(0), in[0].Shape().Dim(1)), in[0], in[1], 0)}
 		}, p.model.Weights[embeddingName], t.tokens)[0]
 	}
 	return x
@@ -143,11 +148,7 @@ func (p *Pass) layerForward(l int, layer []activations, i int) device.Array {
 	m, t := p.model, &layer[i]
 	out := m.forward(m.project, layerPrefix(l), t.x, p.tiles[i].cos, p.tiles[i].sin, p.tiles[i].noise(l))
 	t.q, t.k, t.v, t.projected = out[0], out[1], out[2], out[3:]
-	if p.extension != nil {
-		p.extension.attend(p, l, i, t)
-	} else {
-		p.attend(layer, i)
-	}
+	p.attender.attend(p, l, layer, i)
 	out = m.forward(m.mix, layerPrefix(l), t.x, t.attended, p.tiles[i].noise(l))
 	t.mixed = out[1:]
 	return out[0]

@@ -19,7 +19,9 @@ import (
 func withEitherCache(t *testing.T, test func(*testing.T, *Model)) {
 	for i, name := range []string{"on the host", "on the device"} {
 		m := load(t, golden.Model("qwen3"))
-		m.gpu = i == 1
+		if i == 1 {
+			m.asOnGPU()
+		}
 		t.Run(name, func(t *testing.T) { test(t, m) })
 	}
 }

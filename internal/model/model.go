@@ -11,6 +11,7 @@ package model
 import (
 	"cmp"
 	"maps"
+	"os"
 	"strconv"
 
 	"github.com/heed/heed/internal/device"
@@ -19,7 +20,7 @@ import (
 // Options says how a model computes.
 type Options struct {
 	BF16 bool // round the operands of matrix products to bf16; weights, sums and all else stay float32
-	GPU  bool // size tiles and kept activations for a GPU, and keep caches there
+	GPU  bool // size tiles and kept activations for a GPU, and leave all the arithmetic to XLA
 }
 
 // OptionsFor gives the options for a CPU or a GPU. Unless bf16 says otherwise, only a GPU computes in it.
@@ -38,7 +39,6 @@ type Model struct {
 	project, mix, head *stage
 	logitsOnly         *stage
 	tileSize           int // tokens
-	gpu                bool
 	keepBytes          int // the most that a pass keeps of what its backward pass could compute again
 
 	adapter    *LoRA  // nil for a plain model
@@ -49,15 +49,18 @@ type Model struct {
 
 func newModel(d *device.Device, c Config, o Options) *Model {
 	m := &Model{
-		arithmetic: arithmetic{c, o.BF16}, device: d, gpu: o.GPU,
+		arithmetic: arithmetic{c, o.BF16, o.GPU, !o.GPU && d != nil && d.NativeProducts}, device: d,
 		project: projectStage(c), mix: mixStage(c), head: headStage(c), logitsOnly: logitsStage(c),
 		tileSize: 256, keepBytes: 1400 << 20,
 	}
 	switch {
 	case o.GPU:
 		m.tileSize, m.keepBytes = 1024, 8<<30
-	case c.width <= 128: // in a narrow model attention is most of the work, and small tiles waste less of it
-		m.tileSize = 128
+	case c.width <= 128: // in a narrow model a call of a kernel costs as much as a hundred tokens
+		m.tileSize = 512
+	}
+	if s := os.Getenv("TILE"); s != "" {
+		m.tileSize, _ = strconv.Atoi(s)
 	}
 	return m
 }

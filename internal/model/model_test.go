@@ -25,6 +25,9 @@ func load(t testing.TB, dir string) *Model {
 	return m
 }
 
+// asOnGPU has the CPU's plugin run the kernels that a GPU would.
+func (m *Model) asOnGPU() { m.gpu, m.ownProducts = true, false }
+
 // sequence trains the last n of the ids.
 func sequence(n int, ids ...int32) *data.Sequence {
 	span := data.Span{Start: len(ids) - n, End: len(ids)}

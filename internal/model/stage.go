@@ -7,12 +7,14 @@ import (
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
 	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/native"
 )
 
 // arithmetic is everything, shapes aside, that a kernel's graph depends on.
 type arithmetic struct {
-	config Config
-	bf16   bool
+	config      Config
+	bf16, gpu   bool
+	ownProducts bool // the stages' matrix products are package native's
 }
 
 type kernelKey struct {
@@ -114,6 +116,13 @@ func (b *builder) gradients(outputs, cotangents, inputs []*Node) []*Node {
 	return Gradient(total, inputs...)
 }
 
+// lower is the last thing done to a stage's graph.
+func (b *builder) lower(g *Graph) {
+	if b.ownProducts {
+		native.LowerProducts(g, b.bf16)
+	}
+}
+
 // given leaves out a stage's last input if it is nil, as a tile's noise may be.
 func given(inputs []device.Array) (_ []device.Array, whole bool) {
 	if last := len(inputs) - 1; inputs[last] == nil {
@@ -129,6 +138,7 @@ func (m *Model) forward(s *stage, prefix string, inputs ...device.Array) []devic
 	return m.device.Run(m.stageKey(s.name, bound, nil), func(in []*Node) []*Node {
 		b := m.builder(bound, in[len(inputs):], nil)
 		outputs := s.build(b, in[:len(inputs)])
+		b.lower(in[0].Graph())
 		return append(outputs, b.kept...)
 	}, slices.Concat(inputs, bound.arrays)...)
 }
@@ -160,6 +170,7 @@ func (m *Model) backward(s *stage, prefix string, inputs, kept, cotangents []dev
 		for i, sum := range sums {
 			out[i] = Add(sum, out[i])
 		}
+		b.lower(inputs[0].Graph())
 		return out
 	}, slices.Concat(inputs, kept, cotangents, bound.arrays, sums)...)
 

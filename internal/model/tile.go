@@ -11,8 +11,8 @@ import (
 
 // tile is a run of consecutive nodes of a tree. Every tile has the same size, so no kernel is compiled for a new length.
 type tile struct {
-	keyMask
-	tokens   device.Array // [size]
+	keyMask               // on a GPU
+	tokens   device.Array // [size]; -1 in the filling
 	cos, sin device.Array // [size, headDim/2]
 	sees     []int        // the tiles that hold a node visible from this one, its own first
 
@@ -40,7 +40,7 @@ func (m *Model) cut(tree *data.Tree) []tile {
 	reach := make([]int, len(tiles)) // one past the last node that sees into each tile
 	for i := range tiles {
 		start := i * size
-		tokens, positions, ends := make([]int32, size), make([]int32, size), places(size, 0, size, start+1)
+		tokens, positions, ends := slices.Repeat([]int32{-1}, size), make([]int32, size), places(size, 0, size, start+1)
 		copy(tokens, tree.Tokens[start:])
 		copy(positions, tree.Positions[start:])
 		copy(ends, tree.End[start:])
@@ -48,10 +48,12 @@ func (m *Model) cut(tree *data.Tree) []tile {
 		cos, sin := m.config.rope.table(positions, m.config.headDim)
 
 		t := tile{
-			keyMask: m.keyMask(tree, start, ends),
-			tokens:  device.Upload(m.device, tokens, size),
-			cos:     device.Upload(m.device, cos, size, len(cos)/size),
-			sin:     device.Upload(m.device, sin, size, len(sin)/size),
+			tokens: device.Upload(m.device, tokens, size),
+			cos:    device.Upload(m.device, cos, size, len(cos)/size),
+			sin:    device.Upload(m.device, sin, size, len(sin)/size),
+		}
+		if m.gpu {
+			t.keyMask = m.keyMask(tree, start, ends)
 		}
 		for j := i; j >= 0; j-- {
 			if reach[j] > start {

@@ -20,6 +20,7 @@ func crossing(m *Model, do func()) (up, down int) {
 
 func TestATrainingPassMovesOnlyItsTokensAndTheirScores(t *testing.T) {
 	m := load(t, golden.Model("qwen3"))
+	m.asOnGPU()
 	const tokens, targets = 64, 16 // whole tiles, and one whole group of the head's, all in the last tile
 	up, down := crossing(m, func() {
 		grads := golden.Must(m.Zeros())
@@ -34,7 +35,7 @@ func TestATrainingPassMovesOnlyItsTokensAndTheirScores(t *testing.T) {
 
 func TestDecodingFetchesOnlyTheLogitsThatItDrawsAmong(t *testing.T) {
 	m := load(t, golden.Model("qwen3"))
-	m.gpu = true
+	m.asOnGPU()
 	for name, c := range map[string]struct {
 		temperature float64
 		choices     [][]int32

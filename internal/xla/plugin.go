@@ -28,6 +28,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"sync"
 	"unsafe"
 
@@ -35,6 +36,7 @@ import (
 	gomlxla "github.com/gomlx/gomlx/backends/xla"
 
 	kernels "github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/native"
 )
 
 // loading guards what a load changes for the whole process, above all go-xla's table of plugins.
@@ -71,8 +73,14 @@ func load(path, device string) (*Runtime, error) {
 	}
 	major, minor := plugin.Version()
 	rt := &Runtime{Backend: backend, Kernels: kernels.New(backend), Device: device, Plugin: path, PJRT: fmt.Sprintf("%d.%d", major, minor)}
+	rt.Kernels.NativeProducts = device == CPU && native.RegisterProduct(functions(plugin))
 	opened[plugin.Name()] = rt
 	return rt, nil
+}
+
+// functions is the plugin's table of functions, which go-xla keeps private.
+func functions(plugin *pjrt.Plugin) unsafe.Pointer {
+	return reflect.ValueOf(plugin).Elem().FieldByName("api").UnsafePointer()
 }
 
 // settings gives GoMLX's flags for a device, and the plugin's options.

@@ -1,0 +1,52 @@
+package model
+
+import (
+	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/native"
+)
+
+// tilesOnHost is the [treeAttention] of a CPU. Package native reads and writes the tiles' arrays where they lie.
+type tilesOnHost struct{}
+
+func (c Config) nativeHeads() native.Heads {
+	return native.Heads{Query: c.heads, KV: c.kvHeads, Dim: c.headDim}
+}
+
+// hostKeys views the keys and values of the tiles up to last, or their cotangents.
+func (p *Pass) hostKeys(last int, of func(tile int) (k, v device.Array)) *native.Keys {
+	keys := &native.Keys{Heads: p.model.config.nativeHeads(), Ends: p.tree.End, Bias: p.tree.Bias}
+	for i := range last + 1 {
+		k, v := of(i)
+		keys.AddTile(p.model.device.View(k), p.model.device.View(v))
+	}
+	return keys
+}
+
+// hostQueries views the queries of tile i, without its filling.
+func (p *Pass) hostQueries(layer []activations, i int) native.Queries {
+	m, t := p.model, layer[i]
+	keys := p.hostKeys(i, func(j int) (k, v device.Array) { return layer[j].k, layer[j].v })
+	all := native.Queries{Keys: keys, Node: i * m.tileSize, Q: m.device.View(t.q), Attended: m.device.View(t.attended), LogSum: m.device.View(t.logSum)}
+	return all.Slice(0, min(m.tileSize, len(p.tree.Tokens)-all.Node))
+}
+
+func (tilesOnHost) attend(p *Pass, _ int, layer []activations, i int) {
+	p.checkContext()
+	m, t := p.model, &layer[i]
+	t.attended, t.logSum = m.blankLike(t.q), m.device.Blank(m.tileSize, m.config.heads)
+	native.Attend(p.hostQueries(layer, i))
+}
+
+func (m *Model) blankLike(a device.Array) device.Array {
+	return m.device.Blank(a.Shape().Dimensions...)
+}
+
+func (tilesOnHost) zeros(m *Model, t activations) qkv {
+	return qkv{m.blankLike(t.q), m.blankLike(t.k), m.blankLike(t.v)}
+}
+
+func (tilesOnHost) backward(p *Pass, layer []activations, i int, dAttended device.Array, d []qkv, _ []bool) {
+	p.checkContext()
+	dKeys := p.hostKeys(i, func(j int) (k, v device.Array) { return d[j].k, d[j].v })
+	p.hostQueries(layer, i).Backward(p.model.device.View(dAttended), p.model.device.View(d[i].q), dKeys)
+}

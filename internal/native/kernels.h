@@ -1,0 +1,8 @@
+// Compiles the kernels under the name NAME, for the instruction set of the file that includes this.
+
+#include "vector.h"
+
+#include "attention.h"
+#include "product.h"
+
+const kernels NAME = {LANES, plan, multiply, attend, weigh, attend_backward};

@@ -1,0 +1,27 @@
+// Package native holds the two kernels in which a CPU spends nearly all of a job: the matrix product and attention.
+//
+// XLA's own product transposes the weights at every call, shares small products poorly among cores, and can't leave out a token.
+// Its attention can't skip what a tree's mask hides, nor add to a cache in place. So on a CPU, XLA calls this product
+// from inside the decoder's graphs, and Go calls this attention between them. A GPU uses neither.
+package native
+
+/*
+#cgo CFLAGS: -O2
+#cgo LDFLAGS: -lm
+#include "native.h"
+*/
+import "C"
+
+// An instructionSet is one compilation of the kernels.
+type instructionSet struct {
+	name    string
+	kernels *C.kernels
+}
+
+var portable = instructionSet{"portable", &C.base_kernels}
+
+// best is what this CPU runs.
+var best = supported()[0]
+
+// Instructions names the instruction set that the kernels use on this CPU.
+func Instructions() string { return best.name }

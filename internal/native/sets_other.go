@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package native
+
+func supported() []instructionSet { return []instructionSet{portable} }
