@@ -35,7 +35,7 @@ func globalNorm(g *ranks.Group, d *device.Device, grads model.Tensors) (_ float6
 }
 
 // step makes update number t, counted from 1, given the gradients' global norm.
-// XLA updates nothing in place, so each array is replaced on its own, and the next can take the memory that it leaves.
+// XLA updates nothing in place, so each weight is replaced on its own, and the next can take the memory that it leaves.
 func (o *adamW) step(weights, grads model.Tensors, norm, rate float64, t int) (err error) {
 	defer device.Recover(&err)
 	j, clip := o.job, 1.0
@@ -52,44 +52,33 @@ func (o *adamW) step(weights, grads model.Tensors, norm, rate float64, t int) (e
 	settings := device.Upload(o.device, scalars, len(scalars))
 	defer device.Free(settings)
 
-	replace := func(t model.Tensors, name, key string, kernel func(at func(int) *Node, in []*Node) *Node, others ...device.Array) {
-		old := t[name]
-		t[name] = o.device.Run(key, func(in []*Node) []*Node {
-			return []*Node{kernel(func(i int) *Node { return Reshape(Slice(in[0], AxisElem(i))) }, in[1:])}
-		}, append([]device.Array{settings, old}, others...)...)[0]
-		device.Free(old)
-	}
-	for name := range grads { // a frozen weight has none
-		replace(o.mean, name, "adamw mean", nextMean, grads[name])
-		replace(o.variance, name, "adamw variance", nextVariance, grads[name])
-		others := []device.Array{o.mean[name], o.variance[name]}
+	for name, grad := range grads { // a frozen weight has none
+		old := []device.Array{weights[name], o.mean[name], o.variance[name]}
+		inputs := append([]device.Array{settings, grad}, old...)
 		if o.masks != nil {
-			others = append(others, o.masks[name])
+			inputs = append(inputs, o.masks[name])
 		}
-		replace(weights, name, "adamw weight", nextWeight, others...)
+		next := o.device.Run("adamw", adamWKernel, inputs...)
+		weights[name], o.mean[name], o.variance[name] = next[0], next[1], next[2]
+		device.Free(old...)
 	}
 	return nil
 }
 
-func nextMean(setting func(int) *Node, in []*Node) *Node {
-	mean, grad, gain := in[0], Mul(in[1], setting(0)), setting(2)
-	return Add(mean, Mul(gain, Sub(grad, mean)))
-}
+func adamWKernel(in []*Node) []*Node {
+	setting := func(i int) *Node { return Reshape(Slice(in[0], AxisElem(i))) }
+	clip, decay, meanGain, beta, varianceGain := setting(0), setting(1), setting(2), setting(3), setting(4)
+	eps, stepSize, correction := setting(5), setting(6), setting(7)
+	grad, w, mean, variance := Mul(in[1], clip), in[2], in[3], in[4]
 
-func nextVariance(setting func(int) *Node, in []*Node) *Node {
-	variance, grad, beta, gain := in[0], Mul(in[1], setting(0)), setting(3), setting(4)
-	return Add(Mul(beta, variance), Mul(gain, Square(grad)))
-}
-
-func nextWeight(setting func(int) *Node, in []*Node) *Node {
-	w, mean, variance := in[0], in[1], in[2]
-	decay, eps, stepSize, correction := setting(1), setting(5), setting(6), setting(7)
+	mean = Add(mean, Mul(meanGain, Sub(grad, mean)))
+	variance = Add(Mul(beta, variance), Mul(varianceGain, Square(grad)))
 	if w.Rank() > 1 {
 		w = Mul(w, decay)
 	}
 	w = Sub(w, Mul(stepSize, Div(mean, Add(Div(Sqrt(variance), correction), eps))))
-	if len(in) > 3 {
-		w = Where(IsPositive(in[3]), w, in[0])
+	if len(in) > 5 {
+		w = Where(IsPositive(in[5]), w, in[2])
 	}
-	return w
+	return []*Node{w, mean, variance}
 }

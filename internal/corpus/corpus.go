@@ -1,7 +1,7 @@
 // Package corpus turns a job into what is trained on and what is measured, for `heed sft`, `probe` and `inspect`.
 //
 // [Load] reads and checks every row before training starts, holds rows out, sets the probe set aside and
-// counts whatever is skipped, split or guessed. It keeps episodes as text. [Corpus.Batch] tokenises a
+// counts whatever is skipped, split or guessed. It keeps episodes as text, most of a large data set's in a temporary file. [Corpus.Batch] tokenises a
 // step's rows on demand, and depends only on the data, the seed and the step, so resuming needs no replay.
 //
 // Rows may name the games that they were played in. The games' expert then says which steps a swap makes
@@ -288,10 +288,19 @@ func (c *Corpus) shuffled(epoch int) []*row {
 }
 
 // shuffle returns the items in the order of a random number drawn for each.
-func shuffle[T comparable](items []T, number func(T) uint64) []T {
-	numbers := make(map[T]uint64, len(items))
-	for _, item := range items {
-		numbers[item] = number(item)
+func shuffle[T any](items []T, number func(T) uint64) []T {
+	type drawn struct {
+		number uint64
+		item   int
 	}
-	return slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(numbers[a], numbers[b]) })
+	order := make([]drawn, len(items))
+	for i, item := range items {
+		order[i] = drawn{number(item), i}
+	}
+	slices.SortFunc(order, func(a, b drawn) int { return cmp.Or(cmp.Compare(a.number, b.number), a.item-b.item) })
+	shuffled := make([]T, len(items))
+	for i, d := range order {
+		shuffled[i] = items[d.item]
+	}
+	return shuffled
 }

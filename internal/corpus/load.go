@@ -92,6 +92,9 @@ func newReader(job *configs.Job) (_ *loader, err error) {
 	return l, nil
 }
 
+// textInMemory is how many bytes of a data set's text are held. The rest is read again when it is needed.
+var textInMemory = 64 << 20
+
 // A setting is a key of the job that names a column, or none.
 type setting struct{ key, column string }
 
@@ -134,7 +137,7 @@ func (l *loader) readWith(ctx context.Context, name string, required []setting, 
 	required = slices.DeleteFunc(required, func(s setting) bool { return s.column == "" })
 	options := data.ReadOptions{
 		Messages: d.Messages, Prompt: d.Prompt, Completion: d.Completion, Prompts: l.prompts, TrainPrompt: l.job.TrainsPrompt(),
-		Keep: []string{taskColumn, gameColumn}, KeepAll: l.prompts,
+		Keep: []string{taskColumn, gameColumn}, KeepAll: l.prompts, Shelf: &data.Shelf{Budget: textInMemory},
 	}
 	// The probes take a house's commands from its game.
 	if isStepwise(l.job) || l.job.Eval.Decoding != "free" && !alfworld.IsHouse(name) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Episode is one row of a data set: a conversation, held as text.
+// Episode is one row of a data set: a conversation, held as text. Each exported method begins with [Episode.whole], as that may be on a [Shelf].
 type Episode struct {
 	Row   int    // counted from 0 over the whole data set
 	Where string // the file and row, for messages
@@ -22,14 +22,16 @@ type Episode struct {
 	instruction string // the task, in a layout that has a place for it
 	unanswered  bool   // all of it is a prompt
 	paired      bool   // what comes before its first step is a prompt, which is never trained
+
+	shelved shelved
 }
 
 // Column returns the row's value in a column that [Read] was asked for, as JSON. Dots lead into objects, as in
 // reward_model.ground_truth. It is nil where the row has none, or null.
-func (e *Episode) Column(name string) json.RawMessage { return e.columns.at(name) }
+func (e *Episode) Column(name string) json.RawMessage { return e.whole().columns.at(name) }
 
-// Columns returns all the columns that were kept. The map is the episode's own.
-func (e *Episode) Columns() map[string]json.RawMessage { return e.columns }
+// Columns returns all the columns that were kept. The map must not be changed.
+func (e *Episode) Columns() map[string]json.RawMessage { return e.whole().columns }
 
 // TemplateKwargs returns the row's own variables for the chat template, or nil.
 func (e *Episode) TemplateKwargs() map[string]any { return e.kwargs }

@@ -13,7 +13,7 @@ const (
 // sequence of the episode shows again is not trained again.
 func (p *Plan) Everything() ([]*Sequence, error) {
 	sequences, err := p.Sequences("")
-	e := p.episode
+	e := p.episode.whole()
 	flagged := slices.ContainsFunc(e.turns, func(t turn) bool { return t.isResponse() && !t.trained })
 	for i, s := range sequences {
 		from := max(1, s.fresh[0])

@@ -32,6 +32,7 @@ func NewEpisode(exchanges []Exchange, columns map[string]any) *Episode {
 // Exchanges lists the episode's responses, trained or not, from the task's turn on, without their admissible
 // actions. If swap is not empty it replaces the task in the observations.
 func (e *Episode) Exchanges(swap string) []Exchange {
+	e = e.whole()
 	var exchanges []Exchange
 	var observation []part
 	index, start := 0, e.taskTurn()
@@ -80,6 +81,7 @@ func actionIn(response string) (at extent, marked bool) {
 
 // Turns returns the conversation as a chat template takes it.
 func (e *Episode) Turns() []tokenizer.Message {
+	e = e.whole()
 	messages := make([]tokenizer.Message, len(e.turns))
 	for i, t := range e.turns {
 		messages[i] = tokenizer.Message{Role: t.role, Content: t.content, Extra: t.extra}
@@ -88,4 +90,4 @@ func (e *Episode) Turns() []tokenizer.Message {
 }
 
 // Tools returns the row's list of tool schemas, or nil.
-func (e *Episode) Tools() json.RawMessage { return e.tools }
+func (e *Episode) Tools() json.RawMessage { return e.whole().tools }

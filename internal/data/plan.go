@@ -20,9 +20,12 @@ type Plan struct {
 // Plan renders the episode to check it and to decide its windows. Call [Episode.FindTask] first.
 // Its error is a *[BadRow].
 func (r *Renderer) Plan(e *Episode) (*Plan, error) {
-	p := planner{Plan: &Plan{renderer: r, episode: e}, encoder: r.newEncoder()}
+	p := planner{Plan: &Plan{renderer: r, episode: e.whole()}, encoder: r.newEncoder()}
 	if err := p.plan(); err != nil {
 		return nil, newBadRow(e.Where, err)
+	}
+	if p.episode != e {
+		p.episode, e.shelved.stepwise = e, r.options.Stepwise != nil
 	}
 	shortened := map[int]bool{}
 	for _, w := range p.windows {
@@ -41,9 +44,10 @@ func (r *Renderer) Plan(e *Episode) (*Plan, error) {
 // the cuts and the responses' tokens stay the same, so a longer swap may go over the length limit.
 func (p *Plan) Sequences(swap string) ([]*Sequence, error) {
 	var sequences []*Sequence
-	c := p.renderer.newEncoder()
+	c, whole := p.renderer.newEncoder(), *p
+	whole.episode = p.episode.whole()
 	for _, w := range p.windows {
-		t, err := p.tokenise(c, w, swap)
+		t, err := whole.tokenise(c, w, swap)
 		if err != nil {
 			return nil, newBadRow(p.episode.Where, err)
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/heed/heed/internal/datafiles"
 )
 
-// Set is a data set, read into memory.
+// Set is a data set that has been read.
 type Set struct {
 	Episodes []*Episode
 	Rows     int      // the episodes, and the bad rows that were skipped
@@ -52,6 +52,7 @@ type ReadOptions struct {
 
 	FirstRow int           // the number of the first row
 	Skip     func(*BadRow) // is told of each bad row; if it is nil, a bad row is an error
+	Shelf    *Shelf        // nil keeps all the text in memory
 }
 
 // Read loads the training episodes of a file, a folder or a glob. The named columns are kept for [Episode.Column].
@@ -89,7 +90,7 @@ func ReadFiles(ctx context.Context, files []string, o ReadOptions) (*Set, error)
 	}
 	r.set.Columns = slices.Sorted(maps.Keys(r.seen))
 	r.set.Digest = hex.EncodeToString(digest.Sum(nil))
-	return &r.set, nil
+	return &r.set, o.Shelf.flush()
 }
 
 type setReader struct {
@@ -123,6 +124,10 @@ func (r *setReader) readFile(ctx context.Context, path string, mayBeMetadata boo
 				return bad
 			}
 			r.Skip(bad)
+		} else if r.Shelf != nil {
+			if err := r.Shelf.put(r.set.Episodes[len(r.set.Episodes)-1]); err != nil {
+				return err
+			}
 		}
 		r.set.Rows++
 		return nil

@@ -10,6 +10,7 @@ import (
 // Rewritten returns a copy of the episode with rewrite applied to all its text: the task, each turn, the
 // admissible actions, and the values in tool calls and schemas. The task must still occur where it did.
 func (e *Episode) Rewritten(rewrite func(string) string) *Episode {
+	e = e.whole()
 	c := *e
 	c.Task, c.tools, c.turns = rewrite(e.Task), rewriteValues(e.tools, rewrite), slices.Clone(e.turns)
 	for i := range c.turns {
@@ -26,6 +27,7 @@ func (e *Episode) Rewritten(rewrite func(string) string) *Episode {
 
 // Retasked returns a copy of the episode with another task wherever a swap would put it. The responses stay as they are.
 func (e *Episode) Retasked(task string) *Episode {
+	e = e.whole()
 	c := *e
 	c.Task, c.turns = task, slices.Clone(e.turns)
 	for i := range c.turns {
@@ -40,6 +42,7 @@ func (e *Episode) Retasked(task string) *Episode {
 // Continued returns the episode up to the observation of the first exchange, as context that is not trained, and then the exchanges.
 // It is nil if the response that they replace is more than its action, since theirs would be of another form.
 func (e *Episode) Continued(exchanges []Exchange) *Episode {
+	e = e.whole()
 	c, index := *e, 0
 	c.turns = nil
 	for _, t := range e.turns {
@@ -72,6 +75,7 @@ func rewriteValues(compact json.RawMessage, rewrite func(string) string) json.Ra
 
 // Text is all that the episode says, for searches and fingerprints.
 func (e *Episode) Text() string {
+	e = e.whole()
 	parts := []string{e.Task, string(e.tools)}
 	for _, t := range e.turns {
 		parts = append(parts, t.role, t.content, string(t.extra))
@@ -82,6 +86,7 @@ func (e *Episode) Text() string {
 // Admissible gives the admissible actions of each response, by [Step.Index], as far as the row has them.
 // [Read] must have been asked for [AdmissibleColumn].
 func (e *Episode) Admissible() (map[int][]string, error) {
+	e = e.whole()
 	if err := e.readAdmissible(); err != nil {
 		return nil, err
 	}
@@ -99,6 +104,7 @@ func (e *Episode) Admissible() (map[int][]string, error) {
 
 // Responses counts the episode's responses, trained or not.
 func (e *Episode) Responses() (n int) {
+	e = e.whole()
 	for i := range e.turns {
 		if e.turns[i].isResponse() {
 			n++

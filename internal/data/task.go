@@ -31,6 +31,11 @@ var (
 // or its first group, if it has any), else the usual wordings, else the first user turn. Either argument
 // may be empty. Every occurrence of the task outside the responses is then tagged, and swapped.
 func (e *Episode) FindTask(column string, pattern *regexp.Regexp) error {
+	if whole := e.whole(); whole != e {
+		err := whole.FindTask(column, pattern)
+		e.Task, e.TaskSource = strings.Clone(whole.Task), whole.TaskSource // a part of the text would keep all of it in memory
+		return err
+	}
 	task, ok := asText(e.Column(column))
 	if !ok {
 		return &BadRow{e.Where, wrongType, fmt.Errorf("column %q must hold the task as text, not %s", column, excerpt(e.Column(column)))}

@@ -9,7 +9,8 @@ import (
 	"github.com/heed/heed/internal/native"
 )
 
-const smallTile = 32 // for the few tokens of a decoding step, where a whole tile would be mostly filling
+// smallTiles are for the few tokens of a decoding step, where a whole tile would be mostly filling.
+var smallTiles = []int{128, 32}
 
 // Cache holds the keys and values of the tokens that an episode has read. Each use keeps the longest prefix that it
 // shares with the new prompt, bias included, so a caller need only pass whole prompts. The zero value is empty.
@@ -88,8 +89,10 @@ func (m *Model) extend(ctx context.Context, caches []*Cache, trees []*data.Tree)
 	fresh.End, fresh.Bias = make([]int32, len(fresh.Tokens)), make([]float32, len(fresh.Tokens)) // what these tokens see is said by their own trees
 
 	sized := *m
-	if len(fresh.Tokens) <= m.tileSize/2 {
-		sized.tileSize = min(smallTile, m.tileSize)
+	for _, size := range smallTiles {
+		if len(fresh.Tokens) <= size {
+			sized.tileSize = min(size, m.tileSize)
+		}
 	}
 	p := &Pass{ctx: ctx, model: &sized, tree: fresh, tiles: sized.cut(fresh)}
 	var e extension = &onHost{runs: make([][]hostRun, len(p.tiles))}

@@ -15,19 +15,8 @@ import (
 	"github.com/heed/heed/internal/golden"
 )
 
-// withEitherCache runs a test with the caches of a CPU, and with those of a GPU.
-func withEitherCache(t *testing.T, test func(*testing.T, *Model)) {
-	for i, name := range []string{"on the host", "on the device"} {
-		m := load(t, golden.Model("qwen3"))
-		if i == 1 {
-			m.asOnGPU()
-		}
-		t.Run(name, func(t *testing.T) { test(t, m) })
-	}
-}
-
 func TestCachedDecodingEqualsScoringFromScratch(t *testing.T) {
-	withEitherCache(t, testCachedDecoding)
+	onEitherDevice(t, testCachedDecoding)
 }
 
 func testCachedDecoding(t *testing.T, m *Model) {

@@ -111,8 +111,13 @@ func (r rows) free() {
 	device.Free(r.inputs()...)
 }
 
-// headRows is the size of a group: half a tile, unless tiles are small.
-func (m *Model) headRows() int { return max(m.tileSize/2, min(m.tileSize, 64)) }
+// headRows is the size of a group: a tile, or less, since logits are large.
+func (m *Model) headRows() int {
+	if m.gpu {
+		return min(m.tileSize, 512)
+	}
+	return min(m.tileSize, 128)
+}
 
 // headForward scores the targets from the last layer's output x.
 func (p *Pass) headForward(x []device.Array, want Want) {

@@ -11,7 +11,6 @@ package model
 import (
 	"cmp"
 	"maps"
-	"os"
 	"strconv"
 
 	"github.com/heed/heed/internal/device"
@@ -51,16 +50,10 @@ func newModel(d *device.Device, c Config, o Options) *Model {
 	m := &Model{
 		arithmetic: arithmetic{c, o.BF16, o.GPU, !o.GPU && d != nil && d.NativeProducts}, device: d,
 		project: projectStage(c), mix: mixStage(c), head: headStage(c), logitsOnly: logitsStage(c),
-		tileSize: 256, keepBytes: 1400 << 20,
+		tileSize: 512, keepBytes: 1400 << 20,
 	}
-	switch {
-	case o.GPU:
+	if o.GPU {
 		m.tileSize, m.keepBytes = 1024, 8<<30
-	case c.width <= 128: // in a narrow model a call of a kernel costs as much as a hundred tokens
-		m.tileSize = 512
-	}
-	if s := os.Getenv("TILE"); s != "" {
-		m.tileSize, _ = strconv.Atoi(s)
 	}
 	return m
 }

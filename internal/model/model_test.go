@@ -28,6 +28,17 @@ func load(t testing.TB, dir string) *Model {
 // asOnGPU has the CPU's plugin run the kernels that a GPU would.
 func (m *Model) asOnGPU() { m.gpu, m.ownProducts = true, false }
 
+// onEitherDevice runs a test with the kernels of a CPU, and with those of a GPU.
+func onEitherDevice(t *testing.T, test func(*testing.T, *Model)) {
+	for _, name := range []string{"CPU", "GPU"} {
+		m := load(t, golden.Model("qwen3"))
+		if name == "GPU" {
+			m.asOnGPU()
+		}
+		t.Run(name, func(t *testing.T) { test(t, m) })
+	}
+}
+
 // sequence trains the last n of the ids.
 func sequence(n int, ids ...int32) *data.Sequence {
 	span := data.Span{Start: len(ids) - n, End: len(ids)}
@@ -96,10 +107,41 @@ func TestLogProbabilitiesEqualTransformers(t *testing.T) {
 	}
 }
 
-func TestTreeScoresAsItsSequencesDoOneByOne(t *testing.T) {
+// The goldens hold the CPU's kernels to transformers, and this holds the GPU's to those.
+func TestAGPUsKernelsGiveWhatACPUsDo(t *testing.T) {
+	boosted := sequence(20, count(10, 45)...)
+	boosted.Bias = data.Bias{Spans: []data.Span{{Start: 12, End: 20}}, Value: 2}
+	tree := data.Pack([]*data.Sequence{sequence(5, count(10, 40)...), boosted, sequence(3, count(60, 30)...)})
+	var results [][][]float32
+	onEitherDevice(t, func(t *testing.T, m *Model) {
+		grads := golden.Must(m.Zeros())
+		defer grads.Free()
+		logProbs := differentiate(m, grads, slices.Repeat([]float32{1}, len(tree.Targets)), tree.Sequences...)
+		pass := golden.Must(m.Forward(t.Context(), tree, Want{Attention: true, ByNode: true}))
+		values := pass.ByNode
+		for _, layer := range slices.Concat(pass.Attention...) {
+			for _, head := range layer {
+				values = append(values, head[:]...)
+			}
+		}
+		var attention []float32
+		for _, value := range values {
+			attention = append(attention, float32(value))
+		}
+		results = append(results, [][]float32{logProbs, flatten(m, grads), attention})
+	})
+	for i, name := range []string{"log-probabilities", "gradients", "attention"} {
+		if d := apart(results[1][i], results[0][i]); !(d < 1e-5) || slices.Max(results[0][i]) == slices.Min(results[0][i]) {
+			t.Errorf("%s differ by %g, or are all the same", name, d)
+		}
+	}
+}
+
+func TestTreeScoresAsItsSequencesDoOneByOne(t *testing.T) { onEitherDevice(t, testTreeScores) }
+
+func testTreeScores(t *testing.T, m *Model) {
 	flag.Set("rapid.seed", "1")
-	flag.Set("rapid.checks", "60")
-	m := load(t, golden.Model("qwen3"))
+	flag.Set("rapid.checks", "40")
 	rapid.Check(t, func(t *rapid.T) {
 		var sequences []*data.Sequence
 		var cotangents [][]float32
@@ -205,8 +247,9 @@ func TestRecomputedActivationsGiveTheSameBits(t *testing.T) {
 	}
 }
 
-func TestBF16StaysNearFloat32(t *testing.T) {
-	m := load(t, golden.Model("llama"))
+func TestBF16StaysNearFloat32(t *testing.T) { onEitherDevice(t, testBF16) }
+
+func testBF16(t *testing.T, m *Model) {
 	var scores, gradients [][]float32
 	for _, m.bf16 = range []bool{true, false} {
 		grads := golden.Must(m.Zeros())

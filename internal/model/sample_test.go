@@ -50,7 +50,7 @@ func TestTokensAreScoredUnderTheDistributionThatTheyWereDrawnFrom(t *testing.T) 
 }
 
 func TestRequestsWithOnePromptShareItsCacheAndDrawAsTheyWouldAlone(t *testing.T) {
-	withEitherCache(t, testSharedPrompts)
+	onEitherDevice(t, testSharedPrompts)
 }
 
 func testSharedPrompts(t *testing.T, m *Model) {

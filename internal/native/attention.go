@@ -3,22 +3,12 @@ package native
 /*
 #include "native.h"
 
-static void attend(const kernels *set, keys k, queries q, float *scratch) { set->attend(&k, &q, scratch); }
-static void weigh(const kernels *set, keys k, queries q, float *weights, int nodes, float *scratch) { set->weigh(&k, &q, weights, nodes, scratch); }
-static void attend_backward(const kernels *set, keys k, queries q, float *d_attended, float *dq, float *own, float *scratch) {
-	set->attend_backward(&k, &q, d_attended, dq, own, scratch);
+static void attend(keys k, queries q, float *scratch) { chosen->attend(&k, &q, scratch); }
+static void weigh(keys k, queries q, float *weights, int nodes, float *scratch) { chosen->weigh(&k, &q, weights, nodes, scratch); }
+static void attend_backward(keys k, queries q, float *d_attended, float *dq, float *own, float *scratch) {
+	chosen->attend_backward(&k, &q, d_attended, dq, own, scratch);
 }
-
-// move adds own's rows for the nodes that the queries see to the pages of d, and clears them.
-__attribute__((optimize("tree-vectorize"))) static void move(keys d, queries q, float *own, int padded) {
-	for (int node = 0; node < q.node + q.count; node++) {
-		if (d.ends[node] <= q.node) continue;
-		int page = node / d.page_tokens, at = node % d.page_tokens * d.token_pitch + q.kv_head * d.head_pitch;
-		float *restrict k = d.k[page] + at, *restrict v = d.v[page] + at, *restrict from = own + 2L * node * padded;
-		for (int i = 0; i < d.dim; i++) k[i] += from[i], v[i] += from[padded + i];
-		__builtin_memset(from, 0, 8 * padded);
-	}
-}
+static void settle(keys d, queries q, float *own) { chosen->settle(&d, &q, own); }
 */
 import "C"
 
@@ -117,7 +107,7 @@ func Attend(queries ...Queries) {
 	Each(len(pieces), func(i int) {
 		p, s := pieces[i], scratches.Get().(*scratch)
 		keys, queries := p.over(p.Keys)
-		C.attend(best.kernels, keys, queries, s.forKernel(p.Keys.Heads))
+		C.attend(keys, queries, s.forKernel(p.Keys.Heads))
 		scratches.Put(s)
 	})
 }
@@ -128,7 +118,7 @@ func (q Queries) Weigh(weights []float32) {
 	_ = weights[:nodes][q.Node+q.count()-1]
 	for _, p := range q.appendPieces(nil, q.count()) {
 		keys, queries := p.over(q.Keys)
-		C.weigh(best.kernels, keys, queries, first(weights), C.int(nodes), s.forKernel(q.Keys.Heads))
+		C.weigh(keys, queries, first(weights), C.int(nodes), s.forKernel(q.Keys.Heads))
 	}
 	scratches.Put(s)
 }
@@ -140,22 +130,22 @@ func (q Queries) Backward(dAttended, dq []float32, d *Keys) {
 	padded := (h.Dim + lanes - 1) / lanes * lanes
 	pieces := q.appendPieces(nil, 96)
 	slices.Reverse(pieces) // later nodes mostly see more, and the longest pieces should come first
-	moved := make([]chan struct{}, len(pieces))
-	for i := range moved {
-		moved[i] = make(chan struct{})
+	settled := make([]chan struct{}, len(pieces))
+	for i := range settled {
+		settled[i] = make(chan struct{})
 	}
 	Each(len(pieces), func(i int) {
-		defer close(moved[i])
+		defer close(settled[i])
 		p, s := pieces[i], scratches.Get().(*scratch)
 		at := (p.Node - q.Node) * h.Query * h.Dim
 		own := aligned(&s.own, 2*(p.Node+p.count())*padded)
 		keys, queries := p.over(q.Keys)
-		C.attend_backward(best.kernels, keys, queries, first(dAttended[at:at+len(p.Q)]), first(dq[at:at+len(p.Q)]), own, s.forKernel(h))
+		C.attend_backward(keys, queries, first(dAttended[at:at+len(p.Q)]), first(dq[at:at+len(p.Q)]), own, s.forKernel(h))
 		if i >= h.KV {
-			<-moved[i-h.KV]
+			<-settled[i-h.KV]
 		}
 		keys, queries = p.over(d)
-		C.move(keys, queries, own, C.int(padded))
+		C.settle(keys, queries, own)
 		scratches.Put(s)
 	})
 }

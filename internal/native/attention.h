@@ -64,17 +64,17 @@ FUNCTION bool next_run(panel *p) {
 }
 
 // against sets out [run, WIDE] to the products of the run's keys, or values, with packed queries.
-FUNCTION void against(const panel *p, float *rows, const float *packed, float *out) {
+FUNCTION void against(const panel *p, float *rows, const float *packed, float *out, errands *soon) {
 	multiply_block(&(block){
-		.rows = {rows, p->keys->token_pitch}, .count = p->run, .places = p->keys->dim, .step = 1,
+		.errands = soon, .rows = {rows, p->keys->token_pitch}, .count = p->run, .places = p->keys->dim, .step = 1,
 		.panels = packed, .vectors = p->vectors, .sums = out, .sums_pitch = WIDE,
 	});
 }
 
 // blend adds to out [dim, WIDE] the run's values, or keys, by weights [run, WIDE].
-FUNCTION void blend(const panel *p, float *rows, const float *weights, float *out) {
+FUNCTION void blend(const panel *p, float *rows, const float *weights, float *out, errands *soon) {
 	multiply_block(&(block){
-		.rows = {rows, 1}, .count = p->keys->dim, .places = p->run, .step = p->keys->token_pitch,
+		.errands = soon, .rows = {rows, 1}, .count = p->keys->dim, .places = p->run, .step = p->keys->token_pitch,
 		.panels = weights, .vectors = p->vectors, .sums = out, .sums_pitch = WIDE, .add = true,
 	});
 }
@@ -97,12 +97,16 @@ FUNCTION void write_rows(const panel *p, float *to, const float *sums) {
 FUNCTION void attend(const keys *k, const queries *q, float *scratch) {
 	panel p = new_panel(k, q, scratch);
 	floats *out = (floats *)(scratch + p.size), *weights = out + k->dim * PANEL;
-	while (next_panel(&p, NULL)) {
+	errands soon;
+	soon.count = 0;
+	// A cache is read once for each new token, from memory, so there the next values and keys are asked for early.
+	for (bool cold = k->page_tokens == RUN; next_panel(&p, NULL); cold = false) {
 		floats top[PANEL], sum[PANEL];
 		for (int v = 0; v < PANEL; v++) top[v] = splat(-FLT_MAX), sum[v] = splat(0);
 		memset(out, 0, 4 * k->dim * WIDE);
 		while (next_run(&p)) {
-			against(&p, p.k, p.q, (float *)weights);
+			if (cold) foresee(&soon, (lines){p.v, k->token_pitch}, p.run, k->dim);
+			against(&p, p.k, p.q, (float *)weights, &soon);
 			for (int v = 0; v < p.vectors; v++) {
 				floats most = top[v], more = {0};
 				for (int j = 0; j < p.run; j++) {
@@ -114,7 +118,9 @@ FUNCTION void attend(const keys *k, const queries *q, float *scratch) {
 				top[v] = most, sum[v] = sum[v] * earlier + more;
 				for (int d = 0; d < k->dim; d++) out[d * PANEL + v] *= earlier;
 			}
-			blend(&p, p.v, (float *)weights, (float *)out);
+			int page = p.key / k->page_tokens + 1;
+			if (cold && page * k->page_tokens <= q->node) foresee(&soon, (lines){k->k[page] + q->kv_head * k->head_pitch, k->token_pitch}, RUN, k->dim);
+			blend(&p, p.v, (float *)weights, (float *)out, &soon);
 		}
 		for (int v = 0; v < p.vectors; v++) {
 			sum[v] = choose(sum[v] == 0, splat(1), sum[v]); // every key may be knocked out
@@ -128,7 +134,7 @@ FUNCTION void attend(const keys *k, const queries *q, float *scratch) {
 
 // probabilities sets weights [run, WIDE] to the attention that attend found.
 FUNCTION void probabilities(const panel *p, const float *log_sums, floats *weights) {
-	against(p, p->k, p->q, (float *)weights);
+	against(p, p->k, p->q, (float *)weights, NULL);
 	for (int v = 0; v < p->vectors; v++) {
 		floats log_sum = ((const floats *)log_sums)[v];
 		for (int j = 0; j < p->run; j++) weights[j * PANEL + v] = exponential(logit(p, weights, j, v) - log_sum);
@@ -180,14 +186,27 @@ FUNCTION void attend_backward(const keys *k, const queries *q, float *d_attended
 		memset(out, 0, 4 * size);
 		while (next_run(&p)) {
 			probabilities(&p, log_sums, weights);
-			against(&p, p.v, d_packed, (float *)d_logits);
+			against(&p, p.v, d_packed, (float *)d_logits, NULL);
 			for (int v = 0; v < p.vectors; v++) {
 				for (int j = 0; j < p.run; j++) d_logits[j * PANEL + v] = weights[j * PANEL + v] * (d_logits[j * PANEL + v] - ((floats *)means)[v]);
 			}
-			blend(&p, p.k, (float *)d_logits, out);
+			blend(&p, p.k, (float *)d_logits, out, NULL);
 			credit(&p, d_logits, q_across, own);
 			credit(&p, weights, d_across, own + PARTS(k->dim, LANES) * LANES);
 		}
 		write_rows(&p, dq, out);
+	}
+}
+
+FUNCTION void settle(const keys *d, const queries *q, float *own) {
+	int padded = PARTS(d->dim, LANES) * LANES;
+	for (int node = 0; node < q->node + q->count; node++, own += 2 * padded) {
+		if (d->ends[node] <= q->node) continue;
+		int page = node / d->page_tokens, at = node % d->page_tokens * d->token_pitch + q->kv_head * d->head_pitch;
+		for (int i = 0, n = d->dim; n > 0; i += LANES, n -= LANES) {
+			float *k = d->k[page] + at + i, *v = d->v[page] + at + i;
+			store(k, load(k, n) + load(own + i, LANES), n), store(v, load(v, n) + load(own + padded + i, LANES), n);
+			store(own + i, splat(0), LANES), store(own + padded + i, splat(0), LANES);
+		}
 	}
 }

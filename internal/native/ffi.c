@@ -39,7 +39,7 @@ typedef struct { link link; void *before[2], *(*register_handler)(register_args 
 typedef struct { size_t size; link *extension; version version; } plugin_api;
 enum { FFI_EXTENSION = 5, METADATA_REQUEST = 1, RESOURCE_EXHAUSTED = 8 };
 
-static const kernels *registered;
+const kernels *chosen;
 
 // A job outlives its call if a helper begins too late to find any work.
 typedef struct {
@@ -57,7 +57,7 @@ static float *own_scratch(void) {
 static void work(job *j) {
 	product_thread thread = {own_scratch(), -1};
 	for (int piece; thread.scratch != NULL && (piece = j->taken++) < j->product.blocks * j->product.ranges; j->done++) {
-		registered->multiply(&j->product, piece, &thread);
+		chosen->multiply(&j->product, piece, &thread);
 	}
 }
 
@@ -87,7 +87,7 @@ static void *multiply(call *c) {
 	};
 	int64_t threads = 1;
 	c->api->threads(&(threads_args){sizeof(threads_args), .context = c->context, .threads = &threads});
-	registered->plan(&j->product, threads);
+	chosen->plan(&j->product, threads);
 
 	int pieces = j->product.blocks * j->product.ranges;
 	j->holders = 1;
@@ -101,12 +101,11 @@ static void *multiply(call *c) {
 	return NULL;
 }
 
-bool register_product(void *plugin, const char *name, const kernels *k) {
+bool register_product(void *plugin, const char *name) {
 	plugin_api *api = plugin;
 	if (api->version.major != 0 || api->version.minor != 81) return false; // the interface has changed its order between versions
 	for (link *l = api->extension; l != NULL; l = l->next) {
 		if (l->type != FFI_EXTENSION || l->size < sizeof(ffi_extension)) continue;
-		registered = k;
 		return ((ffi_extension *)l)->register_handler(&(register_args){sizeof(register_args), name, strlen(name), multiply, "Host", 4}) == NULL;
 	}
 	return false;

@@ -5,4 +5,4 @@
 #include "attention.h"
 #include "product.h"
 
-const kernels NAME = {LANES, plan, multiply, attend, weigh, attend_backward};
+const kernels NAME = {LANES, plan, multiply, attend, weigh, attend_backward, settle};

@@ -21,7 +21,12 @@ type instructionSet struct {
 var portable = instructionSet{"portable", &C.base_kernels}
 
 // best is what this CPU runs.
-var best = supported()[0]
+var best = use(supported()[0])
+
+func use(set instructionSet) instructionSet {
+	C.chosen = set.kernels
+	return set
+}
 
 // Instructions names the instruction set that the kernels use on this CPU.
 func Instructions() string { return best.name }

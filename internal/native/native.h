@@ -57,6 +57,8 @@ typedef struct {
 	void (*weigh)(const keys *, const queries *, float *weights, int nodes, float *scratch);
 	// attend_backward sets dq, and adds to own [nodes, 2, dim rounded up to lanes] the cotangents of the keys and the values.
 	void (*attend_backward)(const keys *, const queries *, float *d_attended, float *dq, float *own, float *scratch);
+	// settle adds what attend_backward left in own to the pages of the cotangents, and clears it.
+	void (*settle)(const keys *cotangents, const queries *, float *own);
 } kernels;
 
 // Attention's scratch takes (5 * (dim + WIDEST) + 2 * RUN) * WIDEST floats.
@@ -64,5 +66,7 @@ enum { RUN = 64, WIDEST = 48 };
 
 extern const kernels base_kernels, avx2_kernels, avx512_kernels, avx512_bf16_kernels;
 
-// register_product makes a plugin answer calls of that name with the kernels' product, and says whether it could.
-bool register_product(void *plugin, const char *name, const kernels *);
+extern const kernels *chosen; // for this CPU
+
+// register_product makes a plugin answer calls of that name with the product, and says whether it could.
+bool register_product(void *plugin, const char *name);

@@ -21,12 +21,10 @@ const productName = "heed_product"
 
 // RegisterProduct lets graphs on a CPU plugin, given as its table of functions, use [LowerProducts]. It declines
 // a plugin whose interface it doesn't know, and a CPU for which it has only portable code, which XLA's would beat.
-func RegisterProduct(plugin unsafe.Pointer) bool { return best != portable && register(plugin, best) }
-
-func register(plugin unsafe.Pointer, set instructionSet) bool {
+func RegisterProduct(plugin unsafe.Pointer) bool {
 	name := C.CString(productName)
 	defer C.free(unsafe.Pointer(name))
-	return bool(C.register_product(plugin, name, set.kernels))
+	return best != portable && bool(C.register_product(plugin, name))
 }
 
 // layouts gives the product's layout for the axes that the left and the right matrix are summed over.
