@@ -27,13 +27,13 @@ func ignoredKeys() []foreign {
 		{switches: "overwrite_output_dir", same: "false", remark: "a run is never overwritten"},
 		{switches: "save_only_model", same: "false", remark: "a checkpoint always holds the optimiser too"},
 		{switches: "do_eval", same: "false", remark: "`eval_strategy` decides"},
-		{switches: "dataset_streaming streaming", same: "false", remark: "the data is read whole"},
+		{switches: "dataset_streaming streaming", same: "false", remark: "every row is checked first, and large data sets stay out of memory anyway"},
 		{switches: "bf16_full_eval fp16_full_eval", same: "false", remark: "validation has training's precision"},
 		{names: "hub_token", remark: "downloads use $HF_TOKEN"},
 		{names: "max_prompt_length", remark: "no prompt is cut, as in TRL 1.20"},
 		{names: "log_completions_hub_repo", remark: "nothing is uploaded"},
 		{ // how PyTorch computes
-			switches: "activation_checkpointing activation_offloading gradient_checkpointing torch_compile use_cache use_liger " +
+			switches: "activation_offloading torch_compile use_cache use_liger " +
 				"use_liger_kernel use_liger_loss use_flash_attention_2 use_ipex jit_mode_eval tf32 padding_free auto_find_batch_size " +
 				"full_determinism trust_remote_code low_cpu_mem_usage use_mps_device",
 			names: "attn_implementation activation_checkpointing_kwargs gradient_checkpointing_kwargs torch_compile_backend " +

@@ -73,7 +73,8 @@ type Job struct {
 	Plugin string // xla_plugin
 	BF16   *bool  // nil: chosen by device
 
-	CheckMemory bool
+	ActivationCheckpointing bool
+	CheckMemory             bool
 
 	// Task says where an episode's task is found.
 	Task struct {

@@ -153,6 +153,8 @@ func (j *Job) keys() []key {
 			doc: "The path of the PJRT plugin to load."},
 		{name: "bf16", field: &j.BF16, unset: "by device",
 			doc: "Compute in bfloat16. Master weights and moments are float32 either way."},
+		{name: "activation_checkpointing", field: &j.ActivationCheckpointing, free: true,
+			doc: "Compute every layer again in the backward pass, which [saves memory](performance.md#memory) and changes no bit of the result. Otherwise that is done only for long episodes. TRL's default is `true`."},
 		{name: "check_memory", field: &j.CheckMemory, free: true,
 			doc: "On a CPU, refuse a job that is [estimated](runtime.md#the-memory-check) not to fit. `false` lets it try, as with swap."},
 

@@ -35,6 +35,8 @@ func translations() []translation {
 		renamed("dataset_prompt_column", "columns.prompt"),
 		renamed("per_gpu_train_batch_size", "per_device_train_batch_size"),
 		renamed("per_gpu_eval_batch_size", "per_device_eval_batch_size"),
+		{name: "gradient_checkpointing", isSwitch: true, doc: "`activation_checkpointing`",
+			apply: func(l *loader, old string, s setting) { l.rename(old, "activation_checkpointing", s) }},
 		{name: "warmup_ratio", apply: (*loader).warmupRatio, doc: "`warmup_steps`, as a fraction. In one file, a `warmup_steps` above 0 wins"},
 		{name: "use_cpu", isSwitch: true, apply: (*loader).useCPU, doc: "`device: cpu`"},
 		{name: "no_cuda", isSwitch: true, apply: (*loader).useCPU, doc: "`device: cpu`"},

@@ -56,7 +56,7 @@ func asJSON(value any) string {
 func TestDefaultsAreTRLs(t *testing.T) {
 	differing := map[string]any{
 		"model_revision": "main", "report_to": nil, "datasets": nil, // other spellings of the same
-		"max_length": nil, "assistant_only_loss": nil, // documented differences
+		"max_length": nil, "assistant_only_loss": nil, "activation_checkpointing": false, // documented differences
 	}
 	for method, trl := range trlScripts(t) {
 		for _, k := range mustLoadAs(t, method, "").keys() {
@@ -232,9 +232,9 @@ func TestWhatWouldChangeTheResultIsRefusedWithAnAlternative(t *testing.T) {
 }
 
 func TestIgnoredKeysShareOneNotice(t *testing.T) {
-	j := mustLoad(t, base+"dataloader_num_workers: 4\nattn_implementation: sdpa\npush_to_hub: true\nfp16: false\nreport_to: wandb", "gradient_checkpointing=true")
-	want := "these settings can't change what is learned, and are ignored: attn_implementation, dataloader_num_workers, gradient_checkpointing, " +
-		"push_to_hub (nothing is uploaded), wandb in report_to (metrics are in metrics.jsonl; see docs/tracking.md)"
+	j := mustLoad(t, base+"dataloader_num_workers: 4\nattn_implementation: sdpa\npush_to_hub: true\nfp16: false\nreport_to: wandb", "use_cache=true")
+	want := "these settings can't change what is learned, and are ignored: attn_implementation, dataloader_num_workers, " +
+		"push_to_hub (nothing is uploaded), use_cache, wandb in report_to (metrics are in metrics.jsonl; see docs/tracking.md)"
 	if diff := cmp.Diff(append(baseJob().Notes(), want), j.Notes()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

@@ -95,7 +95,7 @@ func openSession(ctx context.Context, given *configs.Job, o options) (_ *session
 	}
 	s.device = runtime.Kernels
 	options := model.OptionsFor(runtime.Device == xla.CUDA, job.BF16)
-	job.BF16 = &options.BF16
+	job.BF16, options.Recompute = &options.BF16, job.ActivationCheckpointing
 	s.recorded.Versions = runtime.Versions()
 	job.Recorded = s.recorded
 	s.announce(given, runtime.Device)

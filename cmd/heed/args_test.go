@@ -24,6 +24,7 @@ func TestTRLsCommandLineNeedsNoConfig(t *testing.T) {
 	got, want := golden.Must(loadJob("sft", operands[0], overrides)), configs.Default()
 	want.Model, want.Dataset, want.LoRA.On, want.LoRA.Targets = "m", "d", true, []string{"q_proj", "k_proj"}
 	want.SaveSteps, want.BF16, want.Remarks = 20000, new(true), got.Remarks
+	want.ActivationCheckpointing = true
 	want.Scheduler, want.SchedulerKwargs = "cosine_with_min_lr", map[string]any{"min_lr": 1e-6}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

@@ -21,6 +21,7 @@ import (
 
 	"github.com/heed/heed/internal/download"
 	"github.com/heed/heed/internal/hubenv"
+	"github.com/heed/heed/internal/native"
 	"github.com/heed/heed/internal/plain"
 	"github.com/heed/heed/internal/request"
 	"github.com/heed/heed/internal/xla"
@@ -103,6 +104,7 @@ func (c checkup) device(ctx context.Context, options xla.Options) error {
 	rt, err := xla.Open(ctx, options)
 	if err == nil {
 		c.say("XLA plugin", fmt.Sprintf("%s (PJRT %s)", rt.Plugin, rt.PJRT))
+		c.kernels(rt)
 		err = tryGradient(rt)
 	}
 	if err != nil {
@@ -111,6 +113,15 @@ func (c checkup) device(ctx context.Context, options xla.Options) error {
 	}
 	c.say("device", rt.Device+": a matrix product and its gradient came out right, so heed can train here")
 	return nil
+}
+
+func (c checkup) kernels(rt *xla.Runtime) {
+	switch {
+	case rt.Kernels.NativeProducts:
+		c.say("kernels", "heed's own matrix product and attention, for "+native.Instructions())
+	case rt.Device == xla.CPU:
+		c.say("kernels", "XLA's matrix product, which is slower than heed's own: see docs/runtime.md. Attention: "+native.Instructions())
+	}
 }
 
 // tryGradient compiles and runs the operations that training spends its time in.

@@ -12,6 +12,7 @@ var exhausted = regexp.MustCompile(`PJRT error \(code=(?:8\): (.*)|\d+\): (.*(?:
 
 const advice = `Any of these needs less:
   use_peft=true, which keeps gradients and moments only for an adapter, and needs no second copy as a reference
+  activation_checkpointing=true
   a lower per_device_train_batch_size, with gradient_accumulation_steps raised to match
   a lower max_length or, where episodes are played, fewer of them at once and shorter responses
   a smaller model

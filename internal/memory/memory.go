@@ -37,7 +37,7 @@ func Measure(job *configs.Job, config model.Config) *Budget {
 	if !known || !job.CheckMemory || job.Device == xla.CUDA || job.Device == xla.Auto && len(xla.GPUs()) > 0 {
 		return nil
 	}
-	return &Budget{config.Outline(model.OptionsFor(false, job.BF16)), job, config, room, 1}
+	return &Budget{config.Outline(model.Options{Recompute: job.ActivationCheckpointing}), job, config, room, 1}
 }
 
 // Divide leaves the budget its share of the room, among that many processes.
@@ -107,14 +107,18 @@ func (b *Budget) fewerEpisodes(w model.Workload) string {
 
 // remedies lists the changes that would save a tenth or more, each on top of those before it, until the job fits.
 func (b *Budget) remedies(w model.Workload) (lines []string) {
-	try := func(change string, after model.Workload) {
-		if !b.Fits(w) && (b.Fits(after) || b.need(after) < b.need(w)/10*9) {
-			w, lines = after, append(lines, fmt.Sprintf("%s: down to %s", change, download.Bytes(b.need(after))))
+	tryWith := func(change string, changed *Budget, after model.Workload) {
+		if !b.Fits(w) && (changed.Fits(after) || changed.need(after) < b.need(w)/10*9) {
+			b, w, lines = changed, after, append(lines, fmt.Sprintf("%s: down to %s", change, download.Bytes(changed.need(after))))
 		}
 	}
+	try := func(change string, after model.Workload) { tryWith(change, b, after) }
 	after := w
 	after.Episodes = min(w.Episodes, 1)
 	try(b.fewerEpisodes(w), after)
+	recomputing := *b
+	recomputing.Outline = b.config.Outline(model.Options{Recompute: true})
+	tryWith("compute activations again, with activation_checkpointing=true", &recomputing, w)
 	if whole := b.config.Parameters(); w.Trained >= whole && !b.job.LoRA.On {
 		after = w
 		after.Trained, _, _ = b.config.Adapted(model.LoRA{Rank: b.job.LoRA.Rank}) // every model has the default targets

@@ -58,11 +58,12 @@ func TestARefusalGivesTheEstimateAndWhatToChange(t *testing.T) {
 		want   string
 	}{
 		{budget(t, 3), whole, "needs at least 3.8 GB of memory (weights in float32 538 MB, AdamW's moments 1.1 GB, gradients 538 MB, activations 1.6 GB, the runtime 100 MB), " +
-			"and 3.0 GB is available under this process's cgroup limit.\nWhat to change:\n  train adapters, with use_peft=true: down to 2.1 GB\nTo try it anyway"},
-		{budget(t, 1.5), whole, "down to 2.1 GB\n  read fewer than 2048 tokens at once"},
+			"and 3.0 GB is available under this process's cgroup limit.\nWhat to change:\n  compute activations again, with activation_checkpointing=true: down to 2.6 GB\nTo try it anyway"},
+		{budget(t, 2), whole, "down to 2.6 GB\n  train adapters, with use_peft=true: down to 887 MB\nTo try it anyway"},
+		{budget(t, 0.8), whole, "down to 887 MB\n  read fewer than 2048 tokens at once"},
 		{budget(t, 0.5), whole, "\n  use a smaller model"},
 		{budget(t, 3, "use_peft=true", "lora_r=4096"), model.Workload{Trained: 57600 * 4096, Beside: 57600 * 4096}, "change:\n  lower lora_r to 16"},
-		{budget(t, 3), model.Workload{Episodes: 512, Context: 1}, "in play 6.0 GB, the runtime 100 MB), and 3.0 GB is available under this process's cgroup limit.\nWhat to change:\n  lower eval.batch_size"},
+		{budget(t, 3), model.Workload{Episodes: 2048, Context: 1}, "in play 6.0 GB, the runtime 100 MB), and 3.0 GB is available under this process's cgroup limit.\nWhat to change:\n  lower eval.batch_size"},
 	} {
 		err := c.budget.Check(c.work, c.work, func(notice string) { t.Error(notice) })
 		if !request.IsWrong(err) || !strings.Contains(err.Error(), c.want) {

@@ -107,14 +107,15 @@ func (p *Pass) runLayers(want Want) []device.Array {
 		defer free()
 	}
 	// The last layers are the ones kept whole, since the backward pass frees them first.
-	whole := m.keptTokens() * m.config.layers / max(len(p.tiles)*m.tileSize, 1)
+	whole := m.keptLayers(len(p.tiles) * m.tileSize)
 	x := p.embed()
 	for l := range m.config.layers {
 		layer := make([]activations, len(x))
 		for i := range layer {
 			layer[i].x = x[i]
 			if x[i] = p.layerForward(l, layer, i); !want.Backward { // no later tile reads these
-				device.Free(append(layer[i].mixed, layer[i].x)...)
+				device.Free(layer[i].x)
+				device.Free(layer[i].mixed...)
 			}
 		}
 		if measure != nil {

@@ -1,5 +1,7 @@
 package model
 
+import "github.com/heed/heed/internal/native"
+
 // Workload is the most that a job asks of a model at once.
 type Workload struct {
 	Trained int // parameters that have a gradient and AdamW's two moments; 0 if the job doesn't train
@@ -41,16 +43,16 @@ func (c Config) Shapes() map[string][]int {
 // Outline returns a model with neither weights nor a device, which can only be asked its [Model.Capacity] and [Model.Memory].
 func (c Config) Outline(o Options) *Model { return newModel(nil, c, o) }
 
-// Memory counts the arrays that are alive at a workload's peak. The allocator's waste and the runtime come on top.
+// Memory counts the arrays that are alive at a workload's peak on a CPU. The allocator's waste and the runtime come on top.
 func (m *Model) Memory(w Workload) Memory {
 	c := m.config
 	bytes := func(floats int) int64 { return 4 * int64(floats) }
-	tiled := func(tokens int) int { return (tokens + m.tileSize - 1) / m.tileSize * m.tileSize }
+	roundUp := func(tokens, unit int) int { return (tokens + unit - 1) / unit * unit }
 
-	tokens, logits := tiled(w.Tokens), m.headRows()*c.Vocabulary
+	tokens, logits := roundUp(w.Tokens, m.tileSize), m.headRows()*c.Vocabulary
 	pass := max(tokens*c.layerFloats(), logits)
 	if w.Trained > 0 {
-		whole := min(m.keptTokens()*c.layers/max(tokens, 1), c.layers)
+		whole := m.keptLayers(tokens)
 		pass = tokens*(max(whole, 1)*c.layerFloats()+(c.layers-max(whole, 1))*c.width) + 2*logits
 	}
 	if w.Trained >= c.Parameters() { // the head's gradient, before it joins the sum
@@ -58,6 +60,6 @@ func (m *Model) Memory(w Workload) Memory {
 	}
 	return Memory{
 		Weights: bytes(c.Parameters() + w.Beside), Moments: bytes(2 * w.Trained / max(w.Shards, 1)), Gradients: bytes(w.Trained), Activations: bytes(pass),
-		Caches: bytes(w.Episodes * tiled(w.Context) * c.layers * 2 * c.kvHeads * c.headDim),
+		Caches: bytes(w.Episodes * roundUp(w.Context, native.PageTokens) * c.layers * 2 * c.kvHeads * c.headDim),
 	}
 }

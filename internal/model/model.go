@@ -20,6 +20,8 @@ import (
 type Options struct {
 	BF16 bool // round the operands of matrix products to bf16; weights, sums and all else stay float32
 	GPU  bool // size tiles and kept activations for a GPU, and leave all the arithmetic to XLA
+
+	Recompute bool // keep only each layer's input for the backward pass
 }
 
 // OptionsFor gives the options for a CPU or a GPU. Unless bf16 says otherwise, only a GPU computes in it.
@@ -39,6 +41,7 @@ type Model struct {
 	logitsOnly         *stage
 	tileSize           int // tokens
 	keepBytes          int // the most that a pass keeps of what its backward pass could compute again
+	recompute          bool // keep none of that
 
 	adapter    *LoRA  // nil for a plain model
 	frozen     string // under an adapter, the folder of the base
@@ -50,7 +53,7 @@ func newModel(d *device.Device, c Config, o Options) *Model {
 	m := &Model{
 		arithmetic: arithmetic{c, o.BF16, o.GPU, !o.GPU && d != nil && d.NativeProducts}, device: d,
 		project: projectStage(c), mix: mixStage(c), head: headStage(c), logitsOnly: logitsStage(c),
-		tileSize: 512, keepBytes: 1400 << 20,
+		tileSize: 512, keepBytes: 1400 << 20, recompute: o.Recompute,
 	}
 	if o.GPU {
 		m.tileSize, m.keepBytes = 1024, 8<<30
@@ -63,6 +66,14 @@ func newModel(d *device.Device, c Config, o Options) *Model {
 func (m *Model) Capacity() int { return m.keptTokens() / m.tileSize * m.tileSize }
 
 func (m *Model) keptTokens() int { return m.keepBytes / (4 * m.config.layerFloats() * m.config.layers) }
+
+// keptLayers is how many layers of a tree's activations are kept whole.
+func (m *Model) keptLayers(tokens int) int {
+	if m.recompute {
+		return 0
+	}
+	return min(m.keptTokens()*m.config.layers/max(tokens, 1), m.config.layers)
+}
 
 // layerFloats is how many values one layer keeps for a token.
 func (c Config) layerFloats() int {

@@ -237,7 +237,7 @@ func TestPackedSequencesDoNotSeeEachOther(t *testing.T) {
 func TestRecomputedActivationsGiveTheSameBits(t *testing.T) {
 	m := load(t, golden.Model("llama"))
 	var results [][]float32
-	for _, m.keepBytes = range []int{1 << 30, 0} {
+	for _, m.recompute = range []bool{false, true} {
 		grads := golden.Must(m.Zeros())
 		differentiate(m, grads, []float32{1, 2, 3}, sequence(3, count(10, 50)...))
 		results = append(results, flatten(m, grads))

@@ -12,9 +12,10 @@ import (
 	"unsafe"
 )
 
-const pageTokens = C.RUN
+// PageTokens is the unit in which a [Layer] grows.
+const PageTokens = C.RUN
 
-// Layer is one layer of an episode's cache: keys and values by node, in pages [2, KV, pageTokens, Dim]. The zero value is empty.
+// Layer is one layer of an episode's cache: keys and values by node, in pages [2, KV, PageTokens, Dim]. The zero value is empty.
 // They lie outside Go's heap, where the collector would let garbage grow to their size, so Free must be called.
 type Layer struct {
 	pages   []*C.float
@@ -65,11 +66,11 @@ func (l *Layer) own(page, floats int) []float32 {
 
 // Write stores keys and values [nodes, KV, Dim] from a node on, which is at most one past the last that was ever written.
 func (l *Layer) Write(h Heads, node int, keys, values []float32) {
-	half := h.KV * pageTokens * h.Dim
+	half := h.KV * PageTokens * h.Dim
 	for ; len(keys) > 0; node++ {
-		page := l.own(node/pageTokens, 2*half)
+		page := l.own(node/PageTokens, 2*half)
 		for head := range h.KV {
-			at := (head*pageTokens + node%pageTokens) * h.Dim
+			at := (head*PageTokens + node%PageTokens) * h.Dim
 			copy(page[at:], keys[:h.Dim])
 			copy(page[half+at:], values[:h.Dim])
 			keys, values = keys[h.Dim:], values[h.Dim:]
@@ -79,7 +80,7 @@ func (l *Layer) Write(h Heads, node int, keys, values []float32) {
 
 // Keys is what the layer holds, until the next Write.
 func (l *Layer) Keys(h Heads, ends []int32, bias []float32) *Keys {
-	k := &Keys{Heads: h, Ends: ends, Bias: bias, k: l.pages, v: make([]*C.float, len(l.pages)), pageTokens: pageTokens, tokenPitch: h.Dim, headPitch: pageTokens * h.Dim}
+	k := &Keys{Heads: h, Ends: ends, Bias: bias, k: l.pages, v: make([]*C.float, len(l.pages)), pageTokens: PageTokens, tokenPitch: h.Dim, headPitch: PageTokens * h.Dim}
 	for i, page := range l.pages {
 		k.v[i] = (*C.float)(unsafe.Add(unsafe.Pointer(page), 4*h.KV*k.headPitch))
 	}
