@@ -3,29 +3,25 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 )
 
-// start reports how long a user waits for the shipped recipe on the whole data set.
+// start reports how long a user waits for a shipped recipe, on its whole data set.
 func (b *bench) start(ctx context.Context, table io.Writer) error {
-	rounds := cmp.Or(b.rounds, 3)
-	var announced, first sample
-	for range rounds {
-		r, err := b.train(ctx, b.heed("heed", recipe), 1, "dataset_name="+b.data, "probe.episodes=0", "logging_steps=1")
-		if err != nil {
-			return err
+	fmt.Fprintln(table, "seconds from the command, with the probe off; median (range)")
+	fmt.Fprintln(table, "recipe\ttraining begins\tstep 1 is logged")
+	for _, recipe := range [][]string{{"alfworld-sft", "model_name_or_path=" + b.model, "dataset_name=" + b.data}, {"quickstart"}} {
+		e := entrant{name: recipe[0], steps: 1, command: append([]string{b.binary, "sft", "device=cpu", "output_dir=" + outDir, "probe.episodes=0", "logging_steps=1"}, recipe...)}
+		var began, first sample
+		for range cmp.Or(b.rounds, 3) {
+			r, err := b.alone(ctx, e)
+			if err != nil {
+				return err
+			}
+			began, first = append(began, r.began.Seconds()), append(first, r.steps[0].logged.Seconds())
 		}
-		if r.announced == 0 {
-			return errors.New(`heed printed no line that starts with "Training"`)
-		}
-		announced = append(announced, r.announced.Seconds())
-		first = append(first, r.steps[0].logged.Seconds())
+		fmt.Fprintf(table, "%s\t%s\t%s\n", e.name, began.summary(1), first.summary(1))
 	}
-	fmt.Fprintf(table, "%s with the probe off, %d rounds; median (range)\n", recipe, rounds)
-	fmt.Fprintln(table, "until\tseconds")
-	fmt.Fprintf(table, "training begins\t%s\n", announced.summary(1))
-	fmt.Fprintf(table, "step 1 is logged\t%s\n", first.summary(1))
 	return nil
 }
