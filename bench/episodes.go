@@ -77,13 +77,14 @@ func (b *bench) typical(n int) (string, error) {
 	return writeRows(b, evenly(episodes, n)...)
 }
 
-// prompt writes a data set of one prompt: the opening of the median episode.
+// prompt writes a data set of one prompt: the opening turn of median length.
 func (b *bench) prompt() (string, error) {
 	episodes, err := b.episodes(1)
 	if err != nil {
 		return "", err
 	}
-	return writeRows(b, map[string]any{"prompt": evenly(episodes, 1)[0].Messages[:1]})
+	slices.SortStableFunc(episodes, func(x, y episode) int { return cmp.Compare(len(x.Messages[0].Content), len(y.Messages[0].Content)) })
+	return writeRows(b, map[string]any{"prompt": episodes[len(episodes)/2].Messages[:1]})
 }
 
 // long writes one episode of at most so many tokens, and gives its length. It is the longest episodes, end to end, up to the last step that fits.

@@ -60,7 +60,7 @@ def main() -> None:
         for i in range(0, len(playing), BATCH):
             step(model, tokenizer, playing[i : i + BATCH], job["eval.max_completion_length"])
     for game in games:
-        transcript = {"game": game.file, "messages": game.messages}
+        transcript = {"game": game.file, "messages": game.messages[:-1]}  # as heed records them
         write_row(Path(job["output_dir"], "all.jsonl"), transcript)
 
 
