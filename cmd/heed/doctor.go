@@ -120,7 +120,7 @@ func (c checkup) kernels(rt *xla.Runtime) {
 	case rt.Kernels.NativeProducts:
 		c.say("kernels", "heed's own matrix product and attention, for "+native.Instructions())
 	case rt.Device == xla.CPU:
-		c.say("kernels", "XLA's matrix product, which is slower than heed's own: see docs/runtime.md. Attention: "+native.Instructions())
+		c.say("kernels", "XLA's matrix product, which is slower than heed's own: see docs/architecture.md. Attention: "+native.Instructions())
 	}
 }
 
