@@ -39,8 +39,8 @@ type Model struct {
 	device             *device.Device
 	project, mix, head *stage
 	logitsOnly         *stage
-	tileSize           int // tokens
-	keepBytes          int // the most that a pass keeps of what its backward pass could compute again
+	tileSize           int  // tokens
+	keepBytes          int  // the most that a pass keeps of what its backward pass could compute again
 	recompute          bool // keep none of that
 
 	adapter    *LoRA  // nil for a plain model
