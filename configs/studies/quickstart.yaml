@@ -31,9 +31,14 @@ arms:
     augmentation: {paraphrase: 0.5}
   coin:
     coin_weight: 1000 # so that the cap, the NLL, decides
+  coin-light:
+    coin_weight: 0.05
   relabel:
     augmentation: {relabel: 0.5}
   rename:
+    augmentation: {rename: 0.5}
+  filter-rename:
+    task_perturbation: {weight: 0.3, counterfactual: true, margin: 4}
     augmentation: {rename: 0.5}
   boost:
     prompt: {task_boost: 1}

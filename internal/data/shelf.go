@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 )
 
 // A Shelf keeps the text of episodes in a temporary file once a budget of memory is used up, so that a data set needn't fit in memory.
@@ -45,7 +45,7 @@ func (s *Shelf) put(e *Episode) (err error) {
 		}
 		s.out = bufio.NewWriterSize(s.file, 1<<20)
 	}
-	text = s2.Encode(nil, text)
+	text = snappy.Encode(nil, text)
 	if _, err := s.out.Write(text); err != nil {
 		return shelfError(err)
 	}
@@ -77,7 +77,7 @@ func (e *Episode) whole() *Episode {
 	text := make([]byte, e.shelved.size)
 	_, err := e.shelved.file.ReadAt(text, e.shelved.at)
 	if err == nil {
-		text, err = s2.Decode(nil, text)
+		text, err = snappy.Decode(nil, text)
 	}
 	if err != nil {
 		panic(shelfError(err))
