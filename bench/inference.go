@@ -30,7 +30,7 @@ func (b *bench) repeat(ctx context.Context, rounds int, pair func(precision) (pe
 
 // eval times greedy play, by heed and by transformers with the official engine.
 func (b *bench) eval(ctx context.Context, table io.Writer) error {
-	games, steps := cmp.Or(b.size, 128), cmp.Or(b.steps, 20)
+	games, steps := cmp.Or(b.size, 128), cmp.Or(b.steps, 30)
 	folder, err := b.unpackGames(ctx, games)
 	if err != nil {
 		return err

@@ -10,15 +10,17 @@ output_dir: runs/study-alfworld
 seeds: [1, 2]
 
 dataset_name: alfworld-expert.parquet
-max_steps: 200
+max_steps: 100
 logging_steps: 10
 save_strategy: "no" # every checkpoint plays the games, which takes about as long as the training
 save_total_limit: 1
 task_perturbation: null # each arm gives its own
 probe:
-  episodes: 24
+  episodes: 20
   run: [replaced, placebo, knockout]
+env.max_steps: 30 # as in the paper
 eval:
+  decoding: constrained # the paper's agent is shown the admissible commands, which would double these prompts
   games: {seen: json_2.1.1/valid_seen, unseen: json_2.1.1/valid_unseen}
 
 arms:
