@@ -27,6 +27,7 @@ type result struct {
 	steps        []step
 	began, ended time.Duration // began is when it said that its work was starting
 	peakGB       float64
+	loadedGB     float64 // the peak until it began
 }
 
 // race runs the entrants in turns, with all but one frozen, so that a change in the machine's speed falls on all alike.
@@ -178,7 +179,7 @@ func (p *process) observe() error {
 	}
 	if p.began == 0 {
 		if said, _ := os.ReadFile(p.log); beginning.Match(said) {
-			p.began = p.ended
+			p.began, p.loadedGB = p.ended, p.peakGB
 		}
 	}
 	logged, _ := os.ReadFile(filepath.Join(p.dir, "metrics.jsonl"))

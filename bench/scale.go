@@ -15,18 +15,18 @@ func (b *bench) rows(ctx context.Context, table io.Writer) error {
 	if most < 100 {
 		return errors.New("-size must be at least 100")
 	}
-	fmt.Fprintf(table, "two steps of plain SFT, from episodes cut to %d steps\n", stepsOfARow)
-	fmt.Fprintln(table, "rows\tseconds until training\tpeak GB")
+	fmt.Fprintf(table, "until training begins, with the model loaded; episodes are cut to %d steps\n", stepsOfARow)
+	fmt.Fprintln(table, "rows\tseconds\tpeak GB")
 	for n := most / 100; n <= most; n *= 10 {
 		data, err := b.manyRows(n)
 		if err != nil {
 			return err
 		}
-		r, err := b.alone(ctx, b.trainer(fmt.Sprint(n, " rows"), "sft", plainJob, 2, "dataset_name="+data, "per_device_train_batch_size=1"))
+		r, err := b.alone(ctx, b.trainer(fmt.Sprint(n, " rows"), "sft", plainJob, 1, "dataset_name="+data, "per_device_train_batch_size=1"))
 		if err := errors.Join(err, os.Remove(data)); err != nil {
 			return err
 		}
-		fmt.Fprintf(table, "%d\t%.1f\t%.2f\n", n, r.began.Seconds(), r.peakGB)
+		fmt.Fprintf(table, "%d\t%.1f\t%.2f\n", n, r.began.Seconds(), r.loadedGB)
 	}
 	return nil
 }

@@ -3,7 +3,8 @@
 #   heed collect alfworld-sft env.games=json_2.1.1/train collect.output=alfworld-expert.parquet
 #   heed study alfworld --only plain,paper,rename
 #
-# Choose settings on the seen games, and report the unseen ones.
+# It reports the unseen games. Choose settings on the seen ones, with another output_dir and
+# eval.games.unseen=null eval.games.seen=json_2.1.1/valid_seen.
 
 base: alfworld-sft
 output_dir: runs/study-alfworld
@@ -12,7 +13,7 @@ seeds: [1, 2]
 dataset_name: alfworld-expert.parquet
 max_steps: 100
 logging_steps: 10
-save_strategy: "no" # every checkpoint plays the games, which takes about as long as the training
+save_strategy: "no" # every checkpoint plays the games, which takes half as long as the training
 save_total_limit: 1
 task_perturbation: null # each arm gives its own
 probe:
@@ -21,7 +22,7 @@ probe:
 env.max_steps: 30 # as in the paper
 eval:
   decoding: constrained # the paper's agent is shown the admissible commands, which would double these prompts
-  games: {seen: json_2.1.1/valid_seen, unseen: json_2.1.1/valid_unseen}
+  games: {unseen: json_2.1.1/valid_unseen}
 
 arms:
   plain: {}

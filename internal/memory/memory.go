@@ -50,8 +50,8 @@ func (b *Budget) need(w model.Workload) int64 { return b.Outline.Memory(w).Peak(
 // Fits reports whether there is room for the workload.
 func (b *Budget) Fits(w model.Workload) bool { return b.need(w) <= b.room.bytes }
 
-// ample adds to the need what the allocator, the compiler and the data may take. It is above each peak in docs/runtime.md.
-func (b *Budget) ample(w model.Workload) int64 { return b.need(w)/4*5 + 400e6 }
+// ample adds to the need what the allocator, the compiler and the data may take. It is above each peak in docs/runtime.md and docs/performance.md.
+func (b *Budget) ample(w model.Workload) int64 { return b.need(w)/4*5 + 500e6 }
 
 // Roomy reports whether there is room for the workload and for what the estimate leaves out.
 func (b *Budget) Roomy(w model.Workload) bool { return b.ample(w) <= b.room.bytes }

@@ -47,7 +47,7 @@ func budget(t *testing.T, gigabytes float64, overrides ...string) *Budget {
 		"num_attention_heads": 9, "num_key_value_heads": 3, "vocab_size": 49152, "max_position_embeddings": 8192, "tie_word_embeddings": true}`), 0o644))
 	config := golden.Must(model.ReadConfig(dir))
 	job := golden.Must(configs.Load("", append(overrides, "model_name_or_path=m", "dataset_name=d")))
-	return &Budget{Outline: config.Outline(model.Options{}), job: job, config: config, room: room{int64(gigabytes * 1e9), true}}
+	return &Budget{Outline: config.Outline(model.Options{Recompute: job.ActivationCheckpointing}), job: job, config: config, room: room{int64(gigabytes * 1e9), true}}
 }
 
 func TestARefusalGivesTheEstimateAndWhatToChange(t *testing.T) {
@@ -93,13 +93,16 @@ func TestAJobIsNotCheckedOnAGPUOrIfItSaysSo(t *testing.T) {
 func TestMeasuredPeaksLieBetweenARefusalAndANotice(t *testing.T) {
 	const adapter = 921600
 	for peak, w := range map[float64]model.Workload{ // as in docs/runtime.md
-		5.19: {Trained: parameters, Beside: parameters, Tokens: 1566},
-		2.38: {Trained: adapter, Beside: adapter, Tokens: 1566},
-		1.17: {Trained: adapter, Beside: adapter, Episodes: 2, Context: 1},
-		1.06: {Episodes: 8, Context: 1},
+		5.04: {Trained: parameters, Beside: parameters, Tokens: 1566},
+		2.30: {Trained: adapter, Beside: adapter, Tokens: 1566},
+		1.18: {Trained: adapter, Beside: adapter, Episodes: 2, Context: 1},
+		0.94: {Episodes: 8, Context: 1},
 	} {
 		if b := budget(t, peak); !b.Fits(w) || b.Roomy(w) {
 			t.Errorf("a peak of %g GB is not between %d and %d bytes", peak, b.need(w), b.ample(w))
 		}
+	}
+	if b, w := budget(t, 3.68, "activation_checkpointing=true"), (model.Workload{Trained: parameters, Tokens: 2034}); !b.Fits(w) || b.Roomy(w) {
+		t.Errorf("the peak in docs/performance.md is not between %d and %d bytes", b.need(w), b.ample(w))
 	}
 }
