@@ -128,6 +128,7 @@ type Job struct {
 		TopK                int
 		TopP                float64
 		MaxCompletionLength int
+		LastStepOnly        bool
 	}
 
 	// Collect says what `heed collect` records.
@@ -146,13 +147,14 @@ type Job struct {
 
 	// Probe describes the fixed episodes that each checkpoint is measured on, and what is measured besides attention.
 	Probe struct {
-		Episodes    int // 0: no probe
-		Dataset     string
-		Run         []string // nil: replaced, and paraphrase if there is a table
-		SwapColumn  string
-		WrongColumn string
-		Paraphrases string  // the path of a table
-		Boost       float64 // added to the task's attention logits
+		Episodes     int // 0: no probe
+		Dataset      string
+		Run          []string // nil: replaced, and paraphrase if there is a table
+		SwapColumn   string
+		WrongColumn  string
+		Paraphrases  string  // the path of a table
+		Boost        float64 // added to the task's attention logits
+		LastStepOnly bool    // of the probes; attention is measured at every checkpoint
 	}
 
 	Data    Data

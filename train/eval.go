@@ -40,7 +40,7 @@ func (s *session) prepareEvaluation(ctx context.Context) (err error) {
 // SFT leaves out step 0: a model that is not yet trained plays every game to the step limit, at many times a checkpoint's cost.
 func (s *session) measureSuccess(ctx context.Context, line map[string]any) error {
 	step := s.state.Step
-	if step == 0 && s.job.Method == "sft" {
+	if step == 0 && s.job.Method == "sft" || s.job.Eval.LastStepOnly && step != s.schedule.total {
 		return nil
 	}
 	metrics, err := s.suite.Play(ctx, agent.New(s.policy, s.renderer, s.job), s.working(step),

@@ -2,9 +2,12 @@ package train
 
 import (
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/heed/heed/internal/games"
@@ -31,6 +34,23 @@ func TestCheckpointsPlayGamesAndAResumePlaysTheSame(t *testing.T) {
 	for _, name := range []string{"eval/step-1/new.jsonl", "eval/step-2/new.jsonl"} {
 		if !slices.Equal(golden.Must(os.ReadFile(filepath.Join(broken.OutputDir, name))), golden.Must(os.ReadFile(filepath.Join(whole.OutputDir, name)))) {
 			t.Errorf("%s differs from the unbroken run's", name)
+		}
+	}
+}
+
+func TestLastStepOnlyLeavesAttentionAtOtherCheckpointsAndTheLastLineAsItWas(t *testing.T) {
+	t.Parallel()
+	overrides := []string{"dataset_name=house:0-59", "probe.episodes=1", "env.max_steps=6", "per_device_train_batch_size=1", "max_steps=2", "save_steps=1",
+		"eval={games: {new: 'house:100'}, decoding: constrained}"}
+	want := train(t, newJob(t, overrides...))
+	for key, prefix := range map[string]string{"eval.last_step_only": "eval/", "probe.last_step_only": "probe/replaced/"} {
+		got := train(t, newJob(t, append(overrides, key+"=true")...))
+		for step, line := range want {
+			line = maps.Clone(line)
+			maps.DeleteFunc(line, func(name string, _ any) bool { return step < 2 && strings.HasPrefix(name, prefix) })
+			if !reflect.DeepEqual(got[step], line) || step == 1 && len(line) == len(want[step]) {
+				t.Errorf("with %s, step %d has\n%v, want\n%v", key, step, got[step], line)
+			}
 		}
 	}
 }

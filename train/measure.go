@@ -15,6 +15,10 @@ func (s *session) measure(ctx context.Context, line map[string]any) error {
 	if err != nil {
 		return err
 	}
+	if s.job.Probe.LastStepOnly && step != s.schedule.total {
+		attentionOnly := *set
+		attentionOnly.Probes, set = nil, &attentionOnly
+	}
 	measured, err := evaluate.Probe(ctx, s.policy, set, s.job, step, s.working(step))
 	if err != nil {
 		return err

@@ -11,18 +11,21 @@ output_dir: runs/study-alfworld
 seeds: [1, 2]
 
 dataset_name: alfworld-expert.parquet
-max_steps: 100
+max_steps: 160
+per_device_train_batch_size: 1
 logging_steps: 10
-save_strategy: "no" # every checkpoint plays the games, which takes half as long as the training
+save_steps: 40
 save_total_limit: 1
 task_perturbation: null # each arm gives its own
 probe:
-  episodes: 20
+  episodes: 12
   run: [replaced, placebo, knockout]
+  last_step_only: true
 env.max_steps: 30 # as in the paper
 eval:
   decoding: constrained # the paper's agent is shown the admissible commands, which would double these prompts
   games: {unseen: json_2.1.1/valid_unseen}
+  last_step_only: true # on a CPU the games take about as long as the training
 
 arms:
   plain: {}

@@ -33,7 +33,8 @@ type Setting struct {
 var inert = []string{
 	"output_dir", "run_name", "report_to", "logging_dir", "logging_strategy", "logging_first_step", "logging_steps", "log_completions",
 	"save_strategy", "save_steps", "save_minutes", "save_total_limit", "resume_from_checkpoint",
-	"device", "xla_plugin", "activation_checkpointing", "check_memory", "eval.batch_size", "probe.run", "collect", "heed.format", "heed.versions", "heed.commits",
+	"device", "xla_plugin", "activation_checkpointing", "check_memory", "eval.batch_size", "eval.last_step_only", "probe.run", "probe.last_step_only",
+	"collect", "heed.format", "heed.versions", "heed.commits",
 }
 
 // fingerprinted gives the keys that name an input, by the key of that input's fingerprint.
