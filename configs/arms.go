@@ -20,6 +20,8 @@ func (j *Job) armKeys() []key {
 			doc: "The share of rows whose object, verbs and appliances get [other names](arms.md#rename-augmentation)."},
 		{name: "augmentation.relabel", field: &a.Relabel, limit: rows,
 			doc: "The share of rows that the expert also [finishes under another task](arms.md#counterfactual-relabelling). Rows must name their games."},
+		{name: "augmentation.new_verb", field: &a.NewVerb, limit: rows,
+			doc: "The share of ALFWorld's rows that treat an object whose task asks for [a new verb](arms.md#new-verbs) instead. Rows must name their games."},
 	}
 }
 

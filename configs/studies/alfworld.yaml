@@ -37,3 +37,5 @@ arms:
     augmentation: {relabel: 0.5}
   rename:
     augmentation: {rename: 0.5}
+  new-verb:
+    augmentation: {new_verb: 0.5}

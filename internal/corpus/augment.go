@@ -47,7 +47,7 @@ func (v variant) fits(task, wording string) bool {
 // prepareAugmentation counts the rows that each change can't be made to, and refuses one that would do nothing.
 func (c *Corpus) prepareAugmentation(ctx context.Context, l *loader, held []*data.Episode) (err error) {
 	job, shares := l.job, l.job.Augmentation
-	if shares.Paraphrase+shares.Rename+shares.Relabel+job.CoINWeight == 0 {
+	if shares.Paraphrase+shares.Rename+shares.Relabel+shares.NewVerb+job.CoINWeight == 0 {
 		return nil
 	}
 	a := &augmenter{corpus: c, job: job, renderer: l.renderer}
@@ -67,8 +67,10 @@ func (c *Corpus) prepareAugmentation(ctx context.Context, l *loader, held []*dat
 		}
 		n.add(lacking, "there is no paraphrase for the task of {rows}")
 	}
-	if shares.Rename > 0 {
+	if shares.Rename+shares.NewVerb > 0 {
 		a.names = namesAvoiding(held)
+	}
+	if shares.Rename > 0 {
 		lacking := tally(c.rows, func(r *row) int { return oneIf(a.object(r) == "") })
 		if lacking.rows == len(c.rows) {
 			return fmt.Errorf("%s: augmentation.rename has nothing to rename: in no training row does an action name a word of the task", job.Dataset)
@@ -76,9 +78,12 @@ func (c *Corpus) prepareAugmentation(ctx context.Context, l *loader, held []*dat
 		n.add(lacking, "not renaming {rows} in which no action names a word of the task")
 	}
 	if c.notices = append(c.notices, n...); shares.Relabel > 0 {
-		return a.prepareRelabelling(ctx)
+		err = a.prepareRelabelling(ctx)
 	}
-	return nil
+	if shares.NewVerb > 0 && err == nil {
+		err = a.prepareNewVerbs(ctx)
+	}
+	return err
 }
 
 func (a *augmenter) draw(purpose string, r *row, epoch int) uint64 {

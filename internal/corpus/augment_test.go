@@ -160,10 +160,14 @@ func TestSwapsOfEachStrength(t *testing.T) {
 func TestAnArmThatWouldDoNothingIsRefused(t *testing.T) {
 	for setting, want := range map[string]string{
 		"augmentation.paraphrase=1": "has a paraphrase", "coin_weight=1": "has a paraphrase",
-		"augmentation.rename=1": "nothing to rename", "augmentation.relabel=1": strconv.Quote("game"),
+		"augmentation.rename=1": "nothing to rename", "augmentation.relabel=1": strconv.Quote("game"), "augmentation.new_verb=1": strconv.Quote("game"),
 	} {
 		if _, err := corpus.Load(t.Context(), newJob(t, numbered(3), setting), tiny(t), contextLength); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", setting, err, want)
 		}
+	}
+	_, err := corpus.Load(t.Context(), newJob(t, nil, heldOutHouses("augmentation.new_verb=1")...), tiny(t), contextLength)
+	if err == nil || !strings.Contains(err.Error(), "needs ALFWorld's episodes") {
+		t.Errorf("a new verb in the house: got %v", err)
 	}
 }

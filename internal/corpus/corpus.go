@@ -116,6 +116,8 @@ func Load(ctx context.Context, job *configs.Job, tok *tokenizer.Tokenizer, conte
 		needsExpert = "task_perturbation.counterfactual"
 	} else if job.Augmentation.Relabel > 0 {
 		needsExpert = "augmentation.relabel"
+	} else if job.Augmentation.NewVerb > 0 {
+		needsExpert = "augmentation.new_verb"
 	}
 	if needsExpert != "" {
 		columns = append(columns, setting{needsExpert, gameColumn})
@@ -252,6 +254,9 @@ func (c *Corpus) Example(i int) (Example, error) { return c.example(c.rows[i], 0
 func (c *Corpus) example(r *row, epoch int) (e Example, err error) {
 	v := variant{row: r}
 	if c.augmenter != nil {
+		if e, made, err := c.augmenter.newVerbExample(r, epoch); made || err != nil {
+			return e, err
+		}
 		e, v, err = c.augmenter.example(r, epoch)
 	} else {
 		e, err = c.taught(r)

@@ -81,7 +81,7 @@ func (a *augmenter) relabel(r *row, epoch int) (*row, error) {
 		if exchanges == nil {
 			continue
 		}
-		if continued := r.Retasked(task).Continued(exchanges); continued != nil {
+		if continued := r.Retasked(task).Continued(exchanges, false); continued != nil {
 			return a.plan(continued)
 		}
 	}

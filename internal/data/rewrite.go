@@ -39,9 +39,9 @@ func (e *Episode) Retasked(task string) *Episode {
 	return &c
 }
 
-// Continued returns the episode up to the observation of the first exchange, as context that is not trained, and then the exchanges.
+// Continued returns the episode up to the observation of the first exchange, and then the exchanges. Unless trainStart, that start is only context.
 // It is nil if the response that they replace is more than its action, since theirs would be of another form.
-func (e *Episode) Continued(exchanges []Exchange) *Episode {
+func (e *Episode) Continued(exchanges []Exchange, trainStart bool) *Episode {
 	e = e.whole()
 	c, index := *e, 0
 	c.turns = nil
@@ -52,7 +52,7 @@ func (e *Episode) Continued(exchanges []Exchange) *Episode {
 			}
 			break
 		} else if t.isResponse() {
-			t.trained, index = false, index+1
+			t.trained, index = t.trained && trainStart, index+1
 		}
 		c.turns = append(c.turns, t)
 	}
