@@ -38,4 +38,4 @@ arms:
   rename:
     augmentation: {rename: 0.5}
   new-verb:
-    augmentation: {new_verb: 0.5}
+    augmentation: {new_verb: 0.7}

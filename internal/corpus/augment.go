@@ -16,12 +16,13 @@ import (
 
 // An augmenter changes training rows, as docs/arms.md describes. What it does to one depends on the seed and the epoch alone.
 type augmenter struct {
-	corpus   *Corpus
-	job      *configs.Job
-	renderer *data.Renderer
-	table    wordings       // nil: ALFWorld's own
-	names    names          // to rename to
-	tasks    *perturb.Index // to relabel with: the training rows' own, so that none is held out
+	corpus     *Corpus
+	job        *configs.Job
+	renderer   *data.Renderer
+	table      wordings       // nil: ALFWorld's own
+	names      names          // to rename to
+	tasks      *perturb.Index // to relabel with: the training rows' own, so that none is held out
+	appliances []string       // in the order in which a new verb is tried
 }
 
 // A variant is a row as one epoch trains it.

@@ -16,9 +16,26 @@ import (
 // treating matches ALFWorld's commands for it, with the verb, the object and the appliance. The house's name no appliance.
 var treating = regexp.MustCompile(`^(heat|clean|cool) (.+) with (.+)$`)
 
-// prepareNewVerbs counts the rows that can't be given a new verb, which takes playing them.
+// tryInVain is how often a new verb is tried at a wrong appliance, which is how a player who writes freely finds out.
+// The other times it moves on at once, as one that is held to admissible commands must.
+const tryInVain = 0.75
+
+// prepareNewVerbs orders the appliances, and says how many rows can be given a new verb, which takes playing them.
 func (a *augmenter) prepareNewVerbs(ctx context.Context) error {
-	c := a.corpus
+	c, uses := a.corpus, map[string]int{}
+	for _, r := range c.sample() {
+		for _, x := range r.Exchanges("") {
+			if treated := treating.FindStringSubmatch(x.Action); treated != nil {
+				uses[treated[3]]++
+			}
+		}
+	}
+	for _, t := range treatments() {
+		a.appliances = append(a.appliances, t.appliances[0]+" 1")
+	}
+	// An unknown verb is likeliest to belong to an appliance that the known ones leave idle.
+	slices.SortStableFunc(a.appliances, func(x, y string) int { return uses[x] - uses[y] })
+
 	tried, err := inParallel(ctx, c.sample(), func(r *row) (*row, error) { return a.withNewVerb(r, 0) })
 	if err != nil {
 		return err
@@ -72,18 +89,18 @@ func (a *augmenter) withNewVerb(r *row, epoch int) (*row, error) {
 	}
 
 	renamed := map[string]string{}
-	var appliances []string
 	for _, t := range treatments() {
-		if name := t.appliances[0] + " 1"; slices.Contains(played.Start().State().Admissible, "go to "+name) {
-			appliances = append(appliances, name)
-		}
 		for _, word := range t.verbs {
 			renamed[word] = verbs[0]
 		}
 	}
+	moves := played.Start().State().Admissible
+	appliances := slices.DeleteFunc(slices.Clone(a.appliances), func(name string) bool { return !slices.Contains(moves, "go to "+name) })
+	if len(appliances) == 0 {
+		return nil, nil
+	}
 	t := tour{replay: played, verb: verbs[0], object: treated[2], appliances: appliances, works: pick(appliances, a.draw("appliance", r, epoch)),
-		// Trying in vain is how a player who writes freely finds out. One held to admissible commands must know to move on instead.
-		tries: func(appliance string) bool { return a.chosen("try "+appliance, 0.5, r, epoch) }}
+		tries: func(appliance string) bool { return a.chosen("try "+appliance, tryInVain, r, epoch) }}
 	exchanges, err := t.play(at, []string{"go to " + treated[3], treated[0]}, a.job.Env.MaxSteps)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.Where, err)

@@ -21,7 +21,7 @@ func TestANewVerbIsTriedAtEachApplianceUntilOneWorks(t *testing.T) {
 	c, err := corpus.Load(t.Context(), job, tok, 1<<14)
 	check(t, err)
 	treatment := regexp.MustCompile(`assistant\n(\w+) (\w+ \d+) with (\w+ 1)<[^\n]*\n[^\n]*\n([^<]*)<`)
-	order, worked := []string{"microwave 1", "sinkbasin 1", "fridge 1"}, map[string]int{}
+	order, worked := []string{"fridge 1", "microwave 1", "sinkbasin 1"}, map[string]int{} // the least used first
 	var inVain, passedBy int
 	for _, e := range epoch(t, c, 0) {
 		text := tok.Decode(e.True[0].IDs)
@@ -59,7 +59,7 @@ func TestANewVerbIsTriedAtEachApplianceUntilOneWorks(t *testing.T) {
 			before = at
 		}
 	}
-	if len(worked) != len(order) || slices.Min(slices.Collect(maps.Values(worked))) < 5 || inVain < 5 || passedBy < 5 {
+	if len(worked) != len(order) || slices.Min(slices.Collect(maps.Values(worked))) < 5 || inVain < 5 || passedBy < 3 {
 		t.Errorf("the verb worked at %v, was tried in vain %d times, and not tried %d times", worked, inVain, passedBy)
 	}
 }
