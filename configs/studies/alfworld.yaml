@@ -1,14 +1,14 @@
 # SmolLM2-135M on ALFWorld, with Cool and Pick Two held out. The games are found here or under $ALFWORLD_DATA:
 #
 #   heed collect alfworld-sft env.games=json_2.1.1/train collect.output=alfworld-expert.parquet
-#   heed study alfworld --only plain,paper,rename
+#   heed study alfworld --only plain,paper,new-verb
 #
 # It reports the unseen games. Choose settings on the seen ones, with another output_dir and
 # eval.games.unseen=null eval.games.seen=json_2.1.1/valid_seen.
 
 base: alfworld-sft
 output_dir: runs/study-alfworld
-seeds: [1, 2]
+seeds: [1, 2, 3]
 
 dataset_name: alfworld-expert.parquet
 max_steps: 160

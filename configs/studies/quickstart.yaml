@@ -1,4 +1,4 @@
-# Every arm on the quick start's tiny agent, with Cool and Pick Two held out. It needs no model and no data:
+# The SFT arms on the quick start's tiny agent, with Cool and Pick Two held out. It needs no model and no data:
 #
 #   heed study quickstart
 #   heed study quickstart --only plain,paper,filter
