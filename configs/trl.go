@@ -35,8 +35,7 @@ func translations() []translation {
 		renamed("dataset_prompt_column", "columns.prompt"),
 		renamed("per_gpu_train_batch_size", "per_device_train_batch_size"),
 		renamed("per_gpu_eval_batch_size", "per_device_eval_batch_size"),
-		{name: "gradient_checkpointing", isSwitch: true, doc: "`activation_checkpointing`",
-			apply: func(l *loader, old string, s setting) { l.rename(old, "activation_checkpointing", s) }},
+		{name: "gradient_checkpointing", isSwitch: true, apply: (*loader).checkpointing, doc: "`activation_checkpointing`, which wins if one file has both"},
 		{name: "warmup_ratio", apply: (*loader).warmupRatio, doc: "`warmup_steps`, as a fraction. In one file, a `warmup_steps` above 0 wins"},
 		{name: "use_cpu", isSwitch: true, apply: (*loader).useCPU, doc: "`device: cpu`"},
 		{name: "no_cuda", isSwitch: true, apply: (*loader).useCPU, doc: "`device: cpu`"},
@@ -175,6 +174,20 @@ func (l *loader) rename(old, name string, s setting) {
 		l.set(name, s.node, s.at)
 	} else if !s.isNull() && !s.equals(&node{text: fmt.Sprint(l.keys[indexOf(l.keys, name)].value())}) {
 		l.report(s.at, "%s is the older name of %s, which line %d sets to something else; remove one", old, name, l.given[name].line)
+	}
+}
+
+// checkpointing is a rename that refuses nothing, since no value of it can change what is learned.
+func (l *loader) checkpointing(old string, s setting) {
+	const name = "activation_checkpointing"
+	on, ok := s.boolean()
+	switch {
+	case !ok && !s.isEmpty():
+		l.ignore(old, "it is neither true nor false")
+	case s.at.override > 0 || !l.has(name):
+		l.set(name, &node{text: fmt.Sprint(on)}, s.at)
+	case ok && on != l.job.ActivationCheckpointing:
+		l.ignore(old, name+" wins")
 	}
 }
 
