@@ -2,13 +2,11 @@ package corpus
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/alfworld"
 	"github.com/heed/heed/internal/data"
 	"github.com/heed/heed/internal/phrase"
 )
@@ -65,13 +63,8 @@ func (a *augmenter) newVerbExample(r *row, epoch int) (e Example, made bool, err
 // withNewVerb has the row's task ask for a verb that no game knows, and that one of the room's appliances performs. Nothing tells which,
 // so the player carries the object from one to the next. It is nil for a row that treats no object, or can't be finished so.
 func (a *augmenter) withNewVerb(r *row, epoch int) (*row, error) {
-	if !r.hasTask(a.job) {
-		return nil, nil
-	}
-	played, err := a.corpus.games.replay(r.Episode)
-	if errors.Is(err, alfworld.ErrUnknownTask) {
-		return nil, nil
-	} else if err != nil {
+	played, err := a.replay(r)
+	if played == nil {
 		return nil, err
 	}
 	at := slices.IndexFunc(played.commands, treating.MatchString)
@@ -99,7 +92,7 @@ func (a *augmenter) withNewVerb(r *row, epoch int) (*row, error) {
 	if len(appliances) == 0 {
 		return nil, nil
 	}
-	t := tour{replay: played, verb: verbs[0], object: treated[2], appliances: appliances, works: pick(appliances, a.draw("appliance", r, epoch)),
+	t := tour{replay: *played, verb: verbs[0], object: treated[2], appliances: appliances, works: pick(appliances, a.draw("appliance", r, epoch)),
 		tries: func(appliance string) bool { return a.chosen("try "+appliance, tryInVain, r, epoch) }}
 	exchanges, err := t.play(at, []string{"go to " + treated[3], treated[0]}, a.job.Env.MaxSteps)
 	if err != nil {

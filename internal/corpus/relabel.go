@@ -35,8 +35,8 @@ func (a *augmenter) prepareRelabelling(ctx context.Context) error {
 	return nil
 }
 
-// relabel keeps the row up to a step that a near task makes wrong, and has the expert finish that task. It is nil if that can't be done.
-func (a *augmenter) relabel(r *row, epoch int) (*row, error) {
+// replay is nil for a row without a task that the expert understands.
+func (a *augmenter) replay(r *row) (*replay, error) {
 	if !r.hasTask(a.job) {
 		return nil, nil
 	}
@@ -44,6 +44,15 @@ func (a *augmenter) relabel(r *row, epoch int) (*row, error) {
 	if errors.Is(err, alfworld.ErrUnknownTask) {
 		return nil, nil
 	} else if err != nil {
+		return nil, err
+	}
+	return &played, nil
+}
+
+// relabel keeps the row up to a step that a near task makes wrong, and has the expert finish that task. It is nil if that can't be done.
+func (a *augmenter) relabel(r *row, epoch int) (*row, error) {
+	played, err := a.replay(r)
+	if played == nil {
 		return nil, err
 	}
 	own, _ := played.ParseTask(r.Task) // the replay has understood it
