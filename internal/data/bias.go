@@ -25,18 +25,6 @@ func (b Bias) at(token int) (bias float32) {
 	return bias
 }
 
-// boost is the bias that the renderer gives the task, in a page's tokens from that byte on, which follow so many others.
-func (r *Renderer) boost(p *page, from int, t tokens, after int) Bias {
-	b := Bias{Boost: r.options.TaskBoost}
-	for _, piece := range p.placed {
-		if b.Boost != 0 && piece.label == taskLabel && piece.end > from {
-			s := t.overlapping(extent{piece.start - from, piece.end - from})
-			b.Task = append(b.Task, Span{after + s.Start, after + s.End})
-		}
-	}
-	return b
-}
-
 // agreeing is how many of the first n tokens come before any on which the two biases differ.
 func (b Bias) agreeing(other Bias, n int) int {
 	for _, s := range slices.Concat(b.Spans, other.Spans, b.Task, other.Task) {

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/heed/heed/internal/tokenizer"
 )
@@ -173,12 +172,4 @@ func (d *draft) fill(p *page, rendered string) {
 		p.text.WriteString(text)
 		rendered = rest
 	}
-}
-
-// trimmed narrows an extent of text as Python's strip would.
-func trimmed(text string, x extent) extent {
-	space := func(r rune) bool { return unicode.IsSpace(r) || 0x1c <= r && r <= 0x1f }
-	x.start = x.end - len(strings.TrimLeftFunc(text[x.start:x.end], space))
-	x.end = x.start + len(strings.TrimRightFunc(text[x.start:x.end], space))
-	return x
 }

@@ -34,49 +34,22 @@ func NewEpisode(exchanges []Exchange, columns map[string]any) *Episode {
 func (e *Episode) Exchanges(swap string) []Exchange {
 	e = e.whole()
 	var exchanges []Exchange
-	var observation []part
+	var observation []string
 	index, start := 0, e.taskTurn()
 	for i := range e.turns {
 		switch t := &e.turns[i]; {
 		case t.isResponse():
 			if i > start {
-				exchanges = append(exchanges, Exchange{Index: index, Observation: joined(observation), Action: t.action()})
+				exchanges = append(exchanges, Exchange{Index: index, Observation: strings.Join(observation, "\n"), Action: t.action()})
 			}
 			index, observation = index+1, nil
 		case t.isObservation():
-			observation = onNewLine(observation, e.parts(t, templateLabel, nil, nil, swap), templateLabel)
+			if t.content != "" {
+				observation = append(observation, e.swapped(t, swap))
+			}
 		}
 	}
 	return exchanges
-}
-
-// action is what a response does, without its reasoning.
-func (t *turn) action() string {
-	if calls := t.calls(); calls != nil {
-		return string(calls)
-	}
-	at, _ := actionIn(t.content)
-	return t.content[at.start:at.end]
-}
-
-func (t *turn) calls() json.RawMessage {
-	var fields record
-	if t.extra != nil {
-		_ = json.Unmarshal(t.extra, &fields) // it was parsed when it was read
-	}
-	return fields.get("tool_calls")
-}
-
-// actionIn finds a response's marked action, or else all that follows its reasoning.
-func actionIn(response string) (at extent, marked bool) {
-	at = extent{0, len(response)}
-	if action := markedAction(response, at); action != (extent{}) {
-		return action, true
-	}
-	if i := strings.LastIndex(response, "</think>"); i >= 0 {
-		at.start = i + len("</think>")
-	}
-	return trimmed(response, at), false
 }
 
 // Turns returns the conversation as a chat template takes it.

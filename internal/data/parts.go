@@ -61,21 +61,6 @@ func (e *Episode) parts(t *turn, base label, cuts, omitted []extent, swap string
 	return parts
 }
 
-// Removal is the swap that leaves nothing in the task's place.
-const Removal = " "
-
-// replacement is swap as it stands in for one occurrence: without its full stop if the prompt drops the
-// task's, or goes on with its own.
-func (e *Episode) replacement(occurrence, rest, swap string) string {
-	if swap == Removal {
-		return ""
-	}
-	if occurrence != e.Task || !strings.HasSuffix(occurrence, ".") && strings.HasPrefix(rest, ".") {
-		return strings.TrimSuffix(swap, ".")
-	}
-	return swap
-}
-
 var (
 	listHeading = regexp.MustCompile(`(?i)\b(?:admissible|available|valid|possible|legal)[ _](?:actions|commands)\b[^:.\n]{0,60}:\s*`)
 	bulletLines = regexp.MustCompile(`^(?:[ \t]*(?:[-*•]|\d+[.)]) [^\n]*\n?)+`)

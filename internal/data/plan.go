@@ -142,3 +142,15 @@ func (p *planner) length(w window) (int, error) {
 	}
 	return t.longest, nil
 }
+
+// boost is the bias that the renderer gives the task, in a page's tokens from that byte on, which follow so many others.
+func (r *Renderer) boost(p *page, from int, t tokens, after int) Bias {
+	b := Bias{Boost: r.options.TaskBoost}
+	for _, piece := range p.placed {
+		if b.Boost != 0 && piece.label == taskLabel && piece.end > from {
+			s := t.overlapping(extent{piece.start - from, piece.end - from})
+			b.Task = append(b.Task, Span{after + s.Start, after + s.End})
+		}
+	}
+	return b
+}

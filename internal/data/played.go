@@ -1,11 +1,7 @@
 package data
 
 import (
-	"regexp"
 	"slices"
-	"strings"
-
-	"github.com/heed/heed/internal/tokenizer"
 )
 
 // A playedStep is a prompt that a dialogue gave, and what was sampled after it.
@@ -69,20 +65,4 @@ func (d *Dialogue) Abridged() bool {
 	return slices.ContainsFunc(d.played, func(s playedStep) bool {
 		return len(s.shown.cuts) > 0 || s.shown.from > 0 && d.renderer.options.Stepwise == nil
 	})
-}
-
-// TaskIn is [Episode.FindTask] for the turns with which an episode opens.
-func TaskIn(turns []tokenizer.Message, pattern *regexp.Regexp) (string, TaskSource) {
-	var e Episode
-	for _, m := range turns {
-		e.turns = append(e.turns, turn{role: m.Role, content: m.Content})
-	}
-	e.turns = append(e.turns, turn{role: "assistant", trained: true})
-	return e.searchTask(pattern)
-}
-
-// Marked reports whether a response marks its action, as a stepwise prompt asks: between both tags, or after "Action:".
-func Marked(response string) bool {
-	at, marked := actionIn(response)
-	return marked && at.start < at.end && (!strings.Contains(response[:at.start], "<action>") || strings.Contains(response[at.end:], "</action>"))
 }

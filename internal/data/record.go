@@ -3,6 +3,7 @@ package data
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -111,3 +112,18 @@ func asText(value rawValue) (text string, ok bool) {
 func marshal(value any) rawValue { return table.Marshal(value) }
 
 func excerpt(value []byte) string { return table.Excerpt(value) }
+
+// Texts reads a column's value that is text, a list of texts or nothing. It trims them, and leaves out blank ones.
+// Its error is the rest of a sentence that starts with the column.
+func Texts(value json.RawMessage) ([]string, error) {
+	var texts []string
+	if decode(value, &texts) != nil {
+		if texts = []string{""}; json.Unmarshal(value, &texts[0]) != nil {
+			return nil, fmt.Errorf("must hold text or a list of texts, not %s", excerpt(value))
+		}
+	}
+	for i, text := range texts {
+		texts[i] = strings.TrimSpace(text)
+	}
+	return slices.DeleteFunc(texts, func(text string) bool { return text == "" }), nil
+}

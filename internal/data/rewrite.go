@@ -32,11 +32,26 @@ func (e *Episode) Retasked(task string) *Episode {
 	c.Task, c.turns = task, slices.Clone(e.turns)
 	for i := range c.turns {
 		if t := &c.turns[i]; len(t.tasks) > 0 {
-			t.content, t.tasks = joined(e.parts(t, templateLabel, nil, nil, task)), nil
+			t.content, t.tasks = e.swapped(t, task), nil
 		}
 	}
 	c.locateTask()
 	return &c
+}
+
+// swapped is a turn's content with swap in place of the task, unless swap is empty.
+func (e *Episode) swapped(t *turn, swap string) string {
+	if swap == "" {
+		return t.content
+	}
+	var text strings.Builder
+	from := 0
+	for _, at := range t.tasks {
+		text.WriteString(t.content[from:at.start])
+		text.WriteString(e.replacement(t.content[at.start:at.end], t.content[at.end:], swap))
+		from = at.end
+	}
+	return text.String() + t.content[from:]
 }
 
 // Continued returns the episode up to the observation of the first exchange, and then the exchanges. Unless trainStart, that start is only context.
@@ -83,25 +98,6 @@ func (e *Episode) Text() string {
 	return strings.Join(parts, "\n")
 }
 
-// Admissible gives the admissible actions of each response, by [Step.Index], as far as the row has them.
-// [Read] must have been asked for [AdmissibleColumn].
-func (e *Episode) Admissible() (map[int][]string, error) {
-	e = e.whole()
-	if err := e.readAdmissible(); err != nil {
-		return nil, err
-	}
-	lists, index := map[int][]string{}, 0
-	for i := range e.turns {
-		if e.turns[i].isResponse() {
-			if i > 0 {
-				lists[index] = e.turns[i-1].admissible
-			}
-			index++
-		}
-	}
-	return lists, nil
-}
-
 // Responses counts the episode's responses, trained or not.
 func (e *Episode) Responses() (n int) {
 	e = e.whole()
@@ -111,4 +107,19 @@ func (e *Episode) Responses() (n int) {
 		}
 	}
 	return n
+}
+
+// Removal is the swap that leaves nothing in the task's place.
+const Removal = " "
+
+// replacement is swap as it stands in for one occurrence: without its full stop if the prompt drops the
+// task's, or goes on with its own.
+func (e *Episode) replacement(occurrence, rest, swap string) string {
+	if swap == Removal {
+		return ""
+	}
+	if occurrence != e.Task || !strings.HasSuffix(occurrence, ".") && strings.HasPrefix(rest, ".") {
+		return strings.TrimSuffix(swap, ".")
+	}
+	return swap
 }

@@ -5,38 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/heed/heed/internal/data/internal/table"
 )
-
-// AdmissibleColumn is the column in which the stepwise format looks for a list of actions for each response.
-const AdmissibleColumn = "admissible_actions"
-
-// readAdmissible moves the row's lists to the turns that its responses answer.
-func (e *Episode) readAdmissible() error {
-	var lists [][]string
-	value := e.Column(AdmissibleColumn)
-	if decode(value, &lists) != nil {
-		return table.Faultf(wrongType, "`%s` must hold a list of texts for each assistant turn, not %s", AdmissibleColumn, excerpt(value))
-	}
-	if len(lists) == 0 {
-		return nil
-	}
-	n := 0
-	for i := range e.turns {
-		if e.turns[i].isResponse() {
-			if i > 0 && n < len(lists) {
-				e.turns[i-1].admissible = lists[n]
-			}
-			n++
-		}
-	}
-	if n != len(lists) {
-		return table.Faultf("a wrong number of lists of actions", "`%s` must hold a list for each of the %d assistant turns, but has %d", AdmissibleColumn, n, len(lists))
-	}
-	delete(e.columns, AdmissibleColumn)
-	return nil
-}
 
 // stepwise gives each step a window of its own, or drops it.
 func (p *planner) stepwise(steps []int) error {

@@ -205,10 +205,7 @@ func (t *tagger) labelSchemas(end int) {
 	}
 }
 
-var (
-	restatement = regexp.MustCompile(`^\s*(?:<think>\s*(?:</think>\s*)?)?Task:[^\n]*\n*`)
-	actionLine  = regexp.MustCompile(`(?:\bAction(?: \d+)?|\bACTION):(?:\*\*)?`)
-)
+var restatement = regexp.MustCompile(`^\s*(?:<think>\s*(?:</think>\s*)?)?Task:[^\n]*\n*`)
 
 // step finds the spans of a response.
 func (t *tagger) step(r response) (Step, error) {
@@ -239,24 +236,4 @@ func (t *tagger) step(r response) (Step, error) {
 		step.Ratio.Start = t.overlapping(rest).Start
 	}
 	return step, nil
-}
-
-// markedAction finds the text in a response's last <action> tags, or else after its last "Action:".
-// It is empty if there is neither.
-func markedAction(text string, body extent) extent {
-	if i := strings.LastIndex(text[body.start:body.end], "</think>"); i >= 0 {
-		body.start += i
-	}
-	said := text[body.start:body.end]
-	if i := strings.LastIndex(said, "<action>"); i >= 0 {
-		action, _, _ := strings.Cut(said[i:], "</action>")
-		return trimmed(text, extent{body.start + i + len("<action>"), body.start + i + len(action)})
-	}
-	if !strings.Contains(said, ":") { // most commands; the pattern is slow to find that out
-		return extent{}
-	}
-	if markers := actionLine.FindAllStringIndex(said, -1); markers != nil {
-		return trimmed(text, extent{body.start + markers[len(markers)-1][1], body.end})
-	}
-	return extent{}
 }

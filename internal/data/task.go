@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/heed/heed/internal/tokenizer"
 )
 
 // TaskSource says how an episode's task was found.
@@ -173,4 +175,14 @@ func insideWord(text string, i int) bool {
 func spacedLetter(r rune) bool {
 	return unicode.IsDigit(r) || unicode.IsLetter(r) &&
 		!unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai)
+}
+
+// TaskIn is [Episode.FindTask] for the turns with which an episode opens.
+func TaskIn(turns []tokenizer.Message, pattern *regexp.Regexp) (string, TaskSource) {
+	var e Episode
+	for _, m := range turns {
+		e.turns = append(e.turns, turn{role: m.Role, content: m.Content})
+	}
+	e.turns = append(e.turns, turn{role: "assistant", trained: true})
+	return e.searchTask(pattern)
 }

@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
@@ -16,9 +15,19 @@ func Families() []string { return []string{"llama", "llama3", "qwen2", "qwen3"} 
 
 // Path resolves a path given from the repository's root.
 func Path(parts ...string) string {
-	_, self, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(self), "..", "..", filepath.Join(parts...))
+	return filepath.Join(root, filepath.Join(parts...))
 }
+
+// root is found before any test changes the working folder.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
 
 // Model is the folder of a tiny model.
 func Model(family string) string { return Path("testdata", "models", family) }

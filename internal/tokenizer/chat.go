@@ -10,14 +10,6 @@ import (
 	"github.com/heed/heed/internal/tokenizer/internal/jinja"
 )
 
-// A Message is one turn of a conversation.
-type Message struct {
-	Role, Content string
-	// Extra is a JSON object of the message's other fields, such as tool_calls,
-	// or nil. A "content" in it, which may be null or a list, replaces Content.
-	Extra json.RawMessage
-}
-
 // A Chat holds the arguments of transformers' apply_chat_template.
 type Chat struct {
 	Messages []Message
@@ -116,7 +108,7 @@ func (c *chatTemplates) variables(chat Chat) (map[string]any, error) {
 	messages := make([]any, len(chat.Messages))
 	for i, message := range chat.Messages {
 		var err error
-		if messages[i], err = message.value(); err != nil {
+		if messages[i], err = message.messageValue(); err != nil {
 			return nil, fmt.Errorf("message %d: %w", i+1, err)
 		}
 	}
@@ -156,7 +148,7 @@ func isListOfObjects(v any) bool {
 
 // value returns the message as transformers shows it to a template: without
 // its null fields, and with any reasoning under the names that templates read.
-func (m Message) value() (*jinja.Dict, error) {
+func (m Message) messageValue() (*jinja.Dict, error) {
 	extra := &jinja.Dict{}
 	if len(m.Extra) > 0 {
 		parsed, err := jinja.FromJSON(m.Extra)
