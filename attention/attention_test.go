@@ -9,7 +9,7 @@ import (
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
 	"github.com/heed/heed/attention"
-	"github.com/heed/heed/internal/xla/xlatest"
+	"github.com/heed/heed/internal/compute/xla/xlatest"
 )
 
 func TestMassFollowsEachStepsOwnRegions(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/heed/heed/internal/splits"
+	"github.com/heed/heed/data/splits"
 )
 
 // Data says how the data set is read.

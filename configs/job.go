@@ -15,7 +15,7 @@ package configs
 import (
 	"cmp"
 
-	"github.com/heed/heed/internal/launcher"
+	"github.com/heed/heed/internal/compute/ranks/launcher"
 )
 
 // A Job is everything that decides a training run. A field's comment gives its

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
-	"github.com/heed/heed/internal/probenames"
+	"github.com/heed/heed/internal/measure/probenames"
 )
 
 func TestMain(m *testing.M) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/probenames"
+	"github.com/heed/heed/internal/measure/probenames"
 )
 
 // A key ties a name in YAML to a field of one Job.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/child"
+	"github.com/heed/heed/internal/play/child"
 )
 
 // OpenEnv describes an environment server.

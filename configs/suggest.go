@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/ui"
 )
 
 // advise returns what to say after an unknown key, and the keys that may be meant.
@@ -107,7 +107,7 @@ func either(names []string) string {
 // in it that a terminal would act on.
 func quote(text string) string {
 	const longest = 80
-	text = secret.Hide(text)
+	text = ui.HideSecrets(text)
 	if runes := []rune(text); len(runes) > longest {
 		text = string(runes[:longest]) + "…"
 	}
@@ -116,7 +116,7 @@ func quote(text string) string {
 
 // printable quotes text only if it must.
 func printable(text string) string {
-	text = secret.Hide(text)
+	text = ui.HideSecrets(text)
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
 		return strconv.Quote(text)
 	}

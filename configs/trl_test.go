@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// trlScript is what oracle/trl_defaults.py read from the parser of `trl sft` or `trl grpo`.
+// trlScript is what dev/oracle/trl_defaults.py read from the parser of `trl sft` or `trl grpo`.
 type trlScript struct {
 	Defaults        map[string]any
 	Switches, Lists string

@@ -11,7 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/heed/heed/internal/tokenizer"
+	"github.com/heed/heed/data"
 )
 
 // The kinds of error that [Play] tells apart.
@@ -63,4 +63,4 @@ type Remote interface {
 
 // Message is a turn of a conversation. It has a Role, a Content and, in Extra, a JSON object of any other fields,
 // such as tool_calls.
-type Message = tokenizer.Message
+type Message = data.Message

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/alfworld"
+	"github.com/heed/heed/internal/play/alfworld"
 )
 
 // countdown is won after a number of commands.

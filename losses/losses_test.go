@@ -9,8 +9,8 @@ import (
 	"github.com/gomlx/gomlx/pkg/core/dtypes"
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/xla/xlatest"
+	"github.com/heed/heed/internal/compute/xla/xlatest"
+	"github.com/heed/heed/internal/testkit/golden"
 	"github.com/heed/heed/losses"
 )
 

@@ -6,9 +6,9 @@ import (
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/ranks"
 )
 
 // adamW is torch.optim.AdamW after clip_grad_norm_, with transformers' rule that norms and biases don't decay.

@@ -10,8 +10,9 @@ import (
 	"testing"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/tokenizer"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func TestSchedulesEqualTransformers(t *testing.T) {
@@ -29,7 +30,7 @@ func TestSchedulesEqualTransformers(t *testing.T) {
 	}
 }
 
-// splits writes a data set with the training and validation rows of oracle/trl_cadence.py.
+// splits writes a data set with the training and validation rows of dev/oracle/trl_cadence.py.
 func splits(t *testing.T) string {
 	dir, rows := t.TempDir(), episodes()
 	writeFile(t, filepath.Join(dir, "train.jsonl"), rows[:4]...)
@@ -154,7 +155,7 @@ func TestAJobsChatTemplateIsTrainedWithAndSaved(t *testing.T) {
 	if own[0]["num_tokens"] == changed[0]["num_tokens"] {
 		t.Error("the template changes nothing")
 	}
-	text, err := golden.Must(tokenizer.Load(checkpoint(job, 1))).Render(tokenizer.Chat{Messages: []tokenizer.Message{{Role: "user", Content: "hi"}}})
+	text, err := golden.Must(tokenizer.Load(checkpoint(job, 1))).Render(tokenizer.Chat{Messages: []data.Message{{Role: "user", Content: "hi"}}})
 	if text != "user: hi<|im_start|>" {
 		t.Errorf("the checkpoint renders %q (error %v)", text, err)
 	}

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/plain"
+	"github.com/heed/heed/internal/ui"
 )
 
 const (
@@ -94,12 +94,12 @@ func (s *session) writeCheckpoint() error {
 func (s *session) stop(cause error) error {
 	switch {
 	case errors.Is(cause, context.Canceled), errors.Is(cause, context.DeadlineExceeded):
-		cause = fmt.Errorf("stopped after step %d of %d (%w)\nTo go on: heed resume %s", s.state.Step, s.schedule.total, cause, plain.Word(s.job.OutputDir))
+		cause = fmt.Errorf("stopped after step %d of %d (%w)\nTo go on: heed resume %s", s.state.Step, s.schedule.total, cause, ui.ShellWord(s.job.OutputDir))
 	case errors.Is(cause, errNonFinite):
 		cause = fmt.Errorf("%w\nIf those rows are at fault, go on with: heed resume %s on_non_finite=skip\n"+
-			"If the run has diverged, start a new one with a lower learning_rate; model_name_or_path may be an earlier checkpoint", cause, plain.Word(s.job.OutputDir))
+			"If the run has diverged, start a new one with a lower learning_rate; model_name_or_path may be an earlier checkpoint", cause, ui.ShellWord(s.job.OutputDir))
 	case errors.Is(cause, errOutage):
-		cause = fmt.Errorf("stopped after step %d of %d: %w\nOnce that is mended, go on with: heed resume %s", s.state.Step, s.schedule.total, cause, plain.Word(s.job.OutputDir))
+		cause = fmt.Errorf("stopped after step %d of %d: %w\nOnce that is mended, go on with: heed resume %s", s.state.Step, s.schedule.total, cause, ui.ShellWord(s.job.OutputDir))
 	default:
 		return cause
 	}

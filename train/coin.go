@@ -6,11 +6,11 @@ import (
 
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
-	"github.com/heed/heed/internal/corpus"
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/ranks"
 	"github.com/heed/heed/losses"
 )
 

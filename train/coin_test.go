@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func TestCoINEqualsPyTorchHoweverTheUpdateIsSplit(t *testing.T) {

@@ -8,8 +8,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/heed/heed/internal/plain"
-	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/ui"
 )
 
 // console shows notices and progress. A terminal gets one line that is rewritten; a file gets a line per logged step.
@@ -34,7 +33,7 @@ func newConsole(out io.Writer) *console {
 
 func (c *console) notice(text string) {
 	c.clear()
-	fmt.Fprintln(c.out, plain.Text(secret.Hide(text)))
+	fmt.Fprintln(c.out, ui.SafeText(ui.HideSecrets(text)))
 	c.said = time.Now()
 }
 

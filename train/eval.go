@@ -7,33 +7,33 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/heed/heed/internal/agent"
-	"github.com/heed/heed/internal/corpus"
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/evaluate"
-	"github.com/heed/heed/internal/games"
-	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/internal/measure/eval"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/agent"
+	"github.com/heed/heed/internal/ui"
 )
 
 // evaluation is what a session needs to let its model act.
 type evaluation struct {
-	worlds   *games.Worlds
-	suite    *evaluate.Suite
-	renderer *data.Renderer
+	worlds   *play.Worlds
+	suite    *eval.Suite
+	renderer *render.Renderer
 }
 
 // prepareEvaluation loads the job's games and checks that they can be put to the model.
 func (s *session) prepareEvaluation(ctx context.Context) (err error) {
-	if s.suite, err = evaluate.Load(ctx, s.job, s.worlds, s.console.notice); err != nil {
-		return request.Wrong(err)
+	if s.suite, err = eval.Load(ctx, s.job, s.worlds, s.console.notice); err != nil {
+		return ui.Wrong(err)
 	}
 	if s.renderer, err = corpus.NewRenderer(s.job, s.tokenizer, s.base.Config.ContextLength); err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	if err := agent.Check(ctx, s.renderer, s.job, s.suite.Episodes()); err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
-	return errors.Join(games.Pin(s.job), makeAbsolute(&s.job.Probe.Paraphrases))
+	return errors.Join(play.Pin(s.job), makeAbsolute(&s.job.Probe.Paraphrases))
 }
 
 // measureSuccess plays the eval section's games, adds their metrics to line, and writes their transcripts.

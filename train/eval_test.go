@@ -10,16 +10,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/games"
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/testkit/golden"
+	"github.com/heed/heed/internal/ui"
 )
 
 func TestCheckpointsPlayGamesAndAResumePlaysTheSame(t *testing.T) {
 	t.Parallel()
-	records := golden.Must(golden.Must(games.Load(t.Context(), "house:0-19", 0)).Expert(t.Context(), 50))
+	records := golden.Must(golden.Must(play.Load(t.Context(), "house:0-19", 0)).Expert(t.Context(), 50))
 	collected := filepath.Join(t.TempDir(), "collected.parquet")
-	check(t, os.WriteFile(collected, golden.Must(games.Parquet(records)), 0o666))
+	check(t, os.WriteFile(collected, golden.Must(play.Parquet(records)), 0o666))
 	overrides := []string{"dataset_name=" + collected, "probe.episodes=1", "env.max_steps=2", "per_device_train_batch_size=1", "max_steps=2", "save_steps=1",
 		"eval={games: {new: 'house:100-101'}, episodes: 1, decoding: constrained, temperature: 1}"}
 	whole, broken := newJob(t, overrides...), newJob(t, overrides...)
@@ -60,7 +60,7 @@ func TestMissingGamesStopAJobBeforeItsFolderIsMade(t *testing.T) {
 	job := newJob(t, "eval.games.new=/no/such/games")
 	err := SFT(t.Context(), job, WithLog(io.Discard))
 	wantError(t, err, "eval.games.new", "/no/such/games")
-	if _, missing := os.Stat(job.OutputDir); missing == nil || !request.IsWrong(err) {
+	if _, missing := os.Stat(job.OutputDir); missing == nil || !ui.IsWrong(err) {
 		t.Errorf("the folder was made, or %v is not the request's fault", err)
 	}
 }

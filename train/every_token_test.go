@@ -4,7 +4,7 @@ import (
 	"io"
 	"testing"
 
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func TestLossOnEveryTokenLogsWhatTRLDoesByDefault(t *testing.T) {

@@ -6,12 +6,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/heed/heed/internal/agent"
-	"github.com/heed/heed/internal/corpus"
-	"github.com/heed/heed/internal/games"
+	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/reward"
-	"github.com/heed/heed/internal/rollout"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/agent"
+	"github.com/heed/heed/internal/play/reward"
+	"github.com/heed/heed/internal/play/rollout"
 )
 
 // reinforced is GRPO: it plays a round of episodes, and takes one or more updates on them.
@@ -121,7 +121,7 @@ func (m *reinforced) play(ctx context.Context) (*round, error) {
 	return r, nil
 }
 
-func (m *reinforced) playGames(ctx context.Context, picked []games.Game, number int) (*rollout.Round, error) {
+func (m *reinforced) playGames(ctx context.Context, picked []play.Game, number int) (*rollout.Round, error) {
 	s := m.session
 	player := rollout.Player{Job: s.job, Agent: agent.Learner(s.policy, s.renderer, s.job), Scorer: m.scorer, Progress: s.working(s.state.Step + 1)}
 	played, err := player.Play(ctx, picked, number)

@@ -8,11 +8,11 @@ import (
 	"os"
 	"testing"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/data"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/rollout"
-	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/play/rollout"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 type grpoGolden struct {
@@ -80,7 +80,7 @@ func TestGRPOEqualsTRLOnFixedRollouts(t *testing.T) {
 			defer s.close()
 			s.method = fixedRollouts{s.method.(*reinforced), g.samples(advantages)}
 			check(t, s.loop(t.Context()))
-			compareLines(t, golden.Must(rundir.ReadMetrics(job.OutputDir)), c.Updates, 1e-4)
+			compareLines(t, golden.Must(run.ReadMetrics(job.OutputDir)), c.Updates, 1e-4)
 		})
 	}
 }

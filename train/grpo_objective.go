@@ -8,10 +8,10 @@ import (
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/ranks"
 )
 
 // policyObjective is GRPO's loss, from grpo_loss.go.

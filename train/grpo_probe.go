@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/heed/heed/internal/agent"
-	"github.com/heed/heed/internal/corpus"
-	"github.com/heed/heed/internal/games"
-	"github.com/heed/heed/internal/ranks"
-	"github.com/heed/heed/internal/rollout"
+	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/compute/ranks"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/agent"
+	"github.com/heed/heed/internal/play/rollout"
 )
 
 // probeSet is probe.dataset or, with none, episodes of the games that were set aside. Those are played
@@ -40,7 +40,7 @@ func (m *reinforced) probeSet(ctx context.Context) (_ *corpus.ProbeSet, err erro
 
 // probeFile returns the path of the run's episodes of those games, or "" if there are none. If the file is not there yet,
 // their expert plays them or, where they have none, the model.
-func (m *reinforced) probeFile(ctx context.Context, name string, set *games.Set) (string, error) {
+func (m *reinforced) probeFile(ctx context.Context, name string, set *play.Set) (string, error) {
 	s := m.session
 	path := filepath.Join(s.job.OutputDir, name)
 	if len(set.Games) == 0 {
@@ -55,18 +55,18 @@ func (m *reinforced) probeFile(ctx context.Context, name string, set *games.Set)
 		return path, err
 	}
 	records, err := set.Demonstrate(ctx, s.job, s.working(s.state.Step))
-	if errors.Is(err, games.ErrNoExpert) {
+	if errors.Is(err, play.ErrNoExpert) {
 		s.console.notice("there is no expert, so attention is measured on the model's own episodes, kept as " + path)
 		records, err = set.Play(ctx, agent.Learner(s.policy, s.renderer, s.job), s.job, s.working(s.state.Step))
 	}
 	if err != nil {
 		return "", err
 	}
-	records, _, notice := games.Played(records)
+	records, _, notice := play.Played(records)
 	if notice != "" {
 		s.console.notice("probe set: " + notice)
 	}
-	if records = slices.DeleteFunc(records, func(r games.Record) bool { return r.Steps() == 0 }); len(records) == 0 {
+	if records = slices.DeleteFunc(records, func(r play.Record) bool { return r.Steps() == 0 }); len(records) == 0 {
 		s.console.notice("no game for " + name + " could be played, so attention is not measured on them")
 		return "", nil
 	}
@@ -75,7 +75,7 @@ func (m *reinforced) probeFile(ctx context.Context, name string, set *games.Set)
 			records[i].Game = ""
 		}
 	}
-	text, err := games.JSONL(records)
+	text, err := play.JSONL(records)
 	if err != nil {
 		return "", err
 	}

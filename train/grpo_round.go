@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/rollout"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/play/rollout"
 )
 
 const (

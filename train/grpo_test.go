@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // newGRPOJob describes a short run of the tiny llama in the house. It wins nothing there, so a job that is to learn adds byLuck.
@@ -32,7 +32,7 @@ func byLuck(overrides ...string) []string {
 func reinforce(t *testing.T, job *configs.Job) []map[string]any {
 	t.Helper()
 	check(t, GRPO(t.Context(), job, WithLog(io.Discard)))
-	return golden.Must(rundir.ReadMetrics(job.OutputDir))
+	return golden.Must(run.ReadMetrics(job.OutputDir))
 }
 
 func TestTheSamplersLogProbabilitiesAreTheTrainers(t *testing.T) {
@@ -187,7 +187,7 @@ func TestPromptsAreProbedOnTheModelsOwnResponses(t *testing.T) {
 	var log strings.Builder
 	job := newGRPOJob(t, "dataset_name="+dataFile(t, rows...), "reward_funcs=regex", "reward.pattern=e", "probe.episodes=1")
 	check(t, GRPO(t.Context(), job, WithLog(&log)))
-	if line := golden.Must(rundir.ReadMetrics(job.OutputDir))[0]; line["attention/task"] == nil || strings.Contains(log.String(), "not found") {
+	if line := golden.Must(run.ReadMetrics(job.OutputDir))[0]; line["attention/task"] == nil || strings.Contains(log.String(), "not found") {
 		t.Errorf("got %v, after\n%s", line, &log)
 	}
 }

@@ -13,12 +13,12 @@ import (
 	"testing"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/compute/xla/xlatest"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/models"
-	"github.com/heed/heed/internal/rundir"
-	"github.com/heed/heed/internal/xla/xlatest"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // newJob describes a short run of the tiny llama in a new folder.
@@ -33,7 +33,7 @@ func newJob(t *testing.T, overrides ...string) *configs.Job {
 func train(t *testing.T, job *configs.Job) []map[string]any {
 	t.Helper()
 	check(t, SFT(t.Context(), job, WithLog(io.Discard)))
-	return golden.Must(rundir.ReadMetrics(job.OutputDir))
+	return golden.Must(run.ReadMetrics(job.OutputDir))
 }
 
 func check(t *testing.T, err error) {
@@ -85,7 +85,7 @@ func checkpoint(job *configs.Job, step int) string {
 }
 
 func savedSteps(job *configs.Job) (steps []int) {
-	for _, c := range golden.Must(rundir.Checkpoints(job.OutputDir)) {
+	for _, c := range golden.Must(run.Checkpoints(job.OutputDir)) {
 		steps = append(steps, c.Step)
 	}
 	return steps
@@ -93,7 +93,7 @@ func savedSteps(job *configs.Job) (steps []int) {
 
 func readWeights(t *testing.T, dir string) map[string][]float32 {
 	d := xlatest.Device(t)
-	folder := golden.Must(models.Finder{}.Find(t.Context(), dir, "", true))
+	folder := golden.Must(job.Finder{}.Find(t.Context(), dir, "", true))
 	m := golden.Must(golden.Must(folder.Open()).Load(t.Context(), d, model.Options{}))
 	defer m.Weights.Free()
 	weights := map[string][]float32{}

@@ -14,12 +14,12 @@ import (
 	"strings"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/alfworld"
-	"github.com/heed/heed/internal/corpus"
+	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/models"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/tokenizer"
+	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/play/alfworld"
+	"github.com/heed/heed/internal/ui"
 )
 
 // inputs is what a job reads, checked and fingerprinted, with no weights loaded yet.
@@ -39,7 +39,7 @@ func (s *session) readInputs(ctx context.Context, past *configs.Recorded) error 
 		maps.Copy(in.recorded.Commits, past.Commits)
 	}
 	if err := corpus.Pin(ctx, job, s.console.notice); err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	folder, err := s.find(ctx, &job.Model, job.ModelRevision, false)
 	if err != nil {
@@ -47,15 +47,15 @@ func (s *session) readInputs(ctx context.Context, past *configs.Recorded) error 
 	}
 	config, err := s.readText(ctx, folder)
 	if err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	trained, err := s.trainedParameters(config)
 	if err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	if job.WeightMask != "" {
 		if err := s.checkMask(config); err != nil {
-			return request.Wrong(fmt.Errorf("weight_mask: %w", err))
+			return ui.Wrong(fmt.Errorf("weight_mask: %w", err))
 		}
 	}
 	if err := s.checkMemory(ctx, folder, config, trained); err != nil {
@@ -68,7 +68,7 @@ func (s *session) readInputs(ctx context.Context, past *configs.Recorded) error 
 		return err
 	}
 	if err := s.chooseInitial(folder); err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 
 	if s.needsReference() {
@@ -85,8 +85,8 @@ func (s *session) readInputs(ctx context.Context, past *configs.Recorded) error 
 func (s *session) needsReference() bool { return s.job.Perturbation.Weight > 0 || s.job.GRPO.Beta > 0 }
 
 // find resolves a model's name, and if it is a path makes it absolute, and a run's that of the checkpoint taken.
-func (s *session) find(ctx context.Context, name *string, revision string, weights bool) (*models.Folder, error) {
-	finder := models.Finder{Seed: s.job.Seed, Commits: s.recorded.Commits, Notify: s.console.notice}
+func (s *session) find(ctx context.Context, name *string, revision string, weights bool) (*job.Folder, error) {
+	finder := job.Finder{Seed: s.job.Seed, Commits: s.recorded.Commits, Notify: s.console.notice}
 	folder, err := finder.Find(ctx, *name, revision, weights)
 	if err == nil && folder.Local {
 		*name, err = filepath.Abs(folder.Dir)
@@ -94,7 +94,7 @@ func (s *session) find(ctx context.Context, name *string, revision string, weigh
 	return folder, err
 }
 
-func (s *session) readText(ctx context.Context, folder *models.Folder) (config model.Config, err error) {
+func (s *session) readText(ctx context.Context, folder *job.Folder) (config model.Config, err error) {
 	if config, s.tokenizer, err = folder.Text(s.job.ChatTemplate, s.job.EOSToken); err != nil {
 		return config, err
 	}
@@ -118,7 +118,7 @@ func (s *session) openReference(ctx context.Context) error {
 	}
 	for id := range int32(s.tokenizer.Size()) {
 		if ours, theirs := s.tokenizer.Decode([]int32{id}), other.Decode([]int32{id}); ours != theirs {
-			return request.Wrong(fmt.Errorf("%s has another vocabulary (token %d is %q there, and %q in the model); name a model with the same tokenizer", folder.Dir, id, theirs, ours))
+			return ui.Wrong(fmt.Errorf("%s has another vocabulary (token %d is %q there, and %q in the model); name a model with the same tokenizer", folder.Dir, id, theirs, ours))
 		}
 	}
 	return nil

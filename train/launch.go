@@ -9,11 +9,11 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/launcher"
-	"github.com/heed/heed/internal/ranks"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/rundir"
-	"github.com/heed/heed/internal/xla"
+	"github.com/heed/heed/internal/compute/ranks"
+	"github.com/heed/heed/internal/compute/ranks/launcher"
+	"github.com/heed/heed/internal/compute/xla"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/ui"
 )
 
 // join meets the other processes that were launched with this one, if there are any.
@@ -23,11 +23,11 @@ func join(job *configs.Job) (*ranks.Group, error) {
 	if launch.Size > 1 && job.Device != xla.CPU {
 		unplaced = xla.ChooseGPU(launch.Local) // first, since an MPI library may start CUDA
 	}
-	g, err := ranks.Join(launch, request.ErrWrong, context.Canceled, context.DeadlineExceeded, env.ErrDown, errOutage, errNonFinite)
+	g, err := ranks.Join(launch, ui.ErrWrong, context.Canceled, context.DeadlineExceeded, env.ErrDown, errOutage, errNonFinite)
 	if err != nil {
-		return nil, request.Wrong(err)
+		return nil, ui.Wrong(err)
 	}
-	if err := g.Settle(request.Wrong(unplaced)); err != nil {
+	if err := g.Settle(ui.Wrong(unplaced)); err != nil {
 		g.Leave()
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func (s *session) checkSameJob() error {
 	beyond := func(lines, others []string) string {
 		return strings.Join(slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) }), "\n")
 	}
-	return request.Wrong(errors.New("the processes of a launch share one job, but this rank has\n" + beyond(mine, first) + "\nwhere rank 0 has\n" + beyond(first, mine) +
+	return ui.Wrong(errors.New("the processes of a launch share one job, but this rank has\n" + beyond(mine, first) + "\nwhere rank 0 has\n" + beyond(first, mine) +
 		"\nGive all the same command and files, or launch different jobs apart"))
 }
 
@@ -80,7 +80,7 @@ func (s *session) openFolder(past *configs.Job) (checkpoint string, err error) {
 		return "", err
 	}
 	if s.logged = at.Logged; !s.group.Leads() {
-		if err := s.restoreState(rundir.Checkpoint{Dir: at.Checkpoint}); err != nil {
+		if err := s.restoreState(run.Checkpoint{Dir: at.Checkpoint}); err != nil {
 			return "", fmt.Errorf("every rank must see output_dir: %w", err)
 		}
 		s.state.Log, s.state.Measure = at.Log, at.Measure

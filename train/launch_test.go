@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/launcher"
+	"github.com/heed/heed/internal/compute/ranks/launcher"
 )
 
 func TestAPanicOnOneRankEndsTheLaunch(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/heed/heed/internal/corpus"
+	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/model"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/models"
 )
 
 // adapterPrint is among the fingerprints of a run that goes on with an adapter. The model's covers the adapter's weights.
@@ -31,7 +31,7 @@ func (s *session) trainedParameters(config model.Config) (int, error) {
 }
 
 // chooseInitial decides what is trained: the model's weights, with any adapter merged into them; a new adapter; or the one that it is.
-func (s *session) chooseInitial(folder *models.Folder) (err error) {
+func (s *session) chooseInitial(folder *job.Folder) (err error) {
 	l, config := &s.job.LoRA, s.base.Config
 	if !l.On {
 		if folder.Adapter != nil {

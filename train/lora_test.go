@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/testkit/golden"
+	"github.com/heed/heed/internal/ui"
 )
 
 // withLoRA asks for an adapter of the same shape as PEFT's of the tiny llama, so that they share their kernels.
@@ -120,7 +120,7 @@ func TestWithoutUsePEFTAnAdapterIsMergedAndARunMeansItsNewestCheckpoint(t *testi
 	job := newJob(t, "model_name_or_path="+first.OutputDir, "dataset_name="+dataFile(t, episodes()[:4]...), "max_steps=1", "task_perturbation.weight=0.3", "task_perturbation.swap_column=swap")
 	var log strings.Builder
 	check(t, SFT(t.Context(), job, WithLog(&log)))
-	line := golden.Must(rundir.ReadMetrics(job.OutputDir))[0]
+	line := golden.Must(run.ReadMetrics(job.OutputDir))[0]
 	golden.Near(t, "the NLL", line["nll"].(float64), g.Probe["probe/nll"], 1e-5)
 	recorded := golden.Must(configs.Load(filepath.Join(job.OutputDir, configFile), nil))
 	if line["task_perturbation/loss"] != 0.0 || recorded.Model != checkpoint(first, 2) || !strings.Contains(log.String(), "every weight is trained") {
@@ -140,7 +140,7 @@ func TestWrongLoRASettingsAreRefusedBeforeARunIsMade(t *testing.T) {
 		job := newJob(t, overrides...)
 		err := SFT(t.Context(), job, WithLog(io.Discard))
 		wantError(t, err, want)
-		if _, made := os.Stat(job.OutputDir); made == nil || !request.IsWrong(err) {
+		if _, made := os.Stat(job.OutputDir); made == nil || !ui.IsWrong(err) {
 			t.Errorf("%s: a folder was made, or the request not blamed", want)
 		}
 	}

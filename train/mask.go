@@ -8,9 +8,9 @@ import (
 
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/mask"
+	"github.com/heed/heed/internal/compute/device"
 	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/model/weights"
 )
 
 // maskPrint is among the fingerprints of a run with a weight_mask.
@@ -19,7 +19,7 @@ const maskPrint = "weight_mask"
 // checkMask holds the job's mask against the model's weights.
 func (s *session) checkMask(config model.Config) error {
 	path := s.job.WeightMask
-	chosen, err := mask.Fit(path, config.Shapes())
+	chosen, err := weights.FitMask(path, config.Shapes())
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func hashFile(path string) (string, error) {
 // loadMask puts the mask of each weight that this rank updates on the device.
 func (o *adamW) loadMask(path string) (err error) {
 	defer device.Recover(&err)
-	file, err := mask.Open(path)
+	file, err := weights.OpenMask(path)
 	if err != nil {
 		return err
 	}

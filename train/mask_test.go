@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/mask"
 	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/model/weights"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // maskFile writes a mask for a tiny model that chooses every nth weight of each tensor, or none if n is 0.
@@ -17,7 +17,7 @@ func maskFile(t *testing.T, family string, n int) string {
 	dims, path := golden.Must(model.Open(golden.Model(family))).Config.Shapes(), filepath.Join(t.TempDir(), "mask.safetensors")
 	file := golden.Must(os.Create(path))
 	defer file.Close()
-	check(t, mask.Write(file, dims, func(name string) ([]byte, error) {
+	check(t, weights.WriteMask(file, dims, func(name string) ([]byte, error) {
 		size := 1
 		for _, d := range dims[name] {
 			size *= d

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/heed/heed/internal/evaluate"
+	"github.com/heed/heed/internal/measure/eval"
 )
 
 // measure adds to line all that is measured at a checkpoint, and writes the files that go with it.
@@ -19,7 +19,7 @@ func (s *session) measure(ctx context.Context, line map[string]any) error {
 		attentionOnly := *set
 		attentionOnly.Probes, set = nil, &attentionOnly
 	}
-	measured, err := evaluate.Probe(ctx, s.policy, set, s.job, step, s.working(step))
+	measured, err := eval.Probe(ctx, s.policy, set, s.job, step, s.working(step))
 	if err != nil {
 		return err
 	}

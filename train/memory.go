@@ -4,14 +4,14 @@ import (
 	"context"
 	"slices"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/memory"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/job"
+	"github.com/heed/heed/internal/job/memory"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/models"
 )
 
 // checkMemory needs only the model's shape and the data, so it comes before any weights are downloaded.
-func (s *session) checkMemory(ctx context.Context, folder *models.Folder, config model.Config, trained int) (err error) {
+func (s *session) checkMemory(ctx context.Context, folder *job.Folder, config model.Config, trained int) (err error) {
 	job := s.job
 	budget := memory.Measure(job, config)
 	if budget == nil {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/testkit/golden"
+	"github.com/heed/heed/internal/ui"
 )
 
 func TestAJobTooBigForMemoryIsRefusedBeforeItsWeightsAreRead(t *testing.T) {
@@ -26,7 +26,7 @@ func TestAJobTooBigForMemoryIsRefusedBeforeItsWeightsAreRead(t *testing.T) {
 	job := newJob(t, huge)
 	err := SFT(t.Context(), job, WithLog(io.Discard))
 	wantError(t, err, "needs at least", "weights in float32 10315.", "use_peft=true: down to", "check_memory=false")
-	if _, made := os.Stat(job.OutputDir); made == nil || !request.IsWrong(err) {
+	if _, made := os.Stat(job.OutputDir); made == nil || !ui.IsWrong(err) {
 		t.Error("a folder was made, or the request not blamed")
 	}
 	// A reference is a second copy of the weights, except under an adapter.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/reward"
+	"github.com/heed/heed/internal/play/reward"
 )
 
 // An Option gives a job something that YAML can't hold. [Resume] needs the same games and rewards again.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heed/heed/internal/ranks"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/report"
 )
 

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/plain"
-	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/ui"
 )
 
 // resumePoint checks resume_from_checkpoint, and returns the step of the checkpoint that it names, or 0 for the newest.
@@ -15,8 +15,8 @@ func resumePoint(job *configs.Job) (step int, err error) {
 	switch {
 	case job.Resume == "":
 		return 0, nil
-	case job.Resume == "auto" || sameFolder(job.Resume, job.OutputDir) && rundir.IsRun(job.OutputDir):
-		if saved, _ := rundir.Checkpoints(job.OutputDir); len(saved) > 0 { // a folder that can't be read is reported when it is claimed
+	case job.Resume == "auto" || sameFolder(job.Resume, job.OutputDir) && run.IsRun(job.OutputDir):
+		if saved, _ := run.Checkpoints(job.OutputDir); len(saved) > 0 { // a folder that can't be read is reported when it is claimed
 			return 0, refuseTRLs(saved[len(saved)-1].Dir)
 		}
 		return 0, nil
@@ -29,8 +29,8 @@ func resumePoint(job *configs.Job) (step int, err error) {
 	if err := refuseTRLs(named); err != nil {
 		return 0, err
 	}
-	if rundir.IsRun(job.OutputDir) {
-		saved, err := rundir.Checkpoints(job.OutputDir)
+	if run.IsRun(job.OutputDir) {
+		saved, err := run.Checkpoints(job.OutputDir)
 		if err != nil {
 			return 0, err
 		}
@@ -41,9 +41,9 @@ func resumePoint(job *configs.Job) (step int, err error) {
 		}
 	}
 	advice := "name a checkpoint-N folder of that run, or set it to true for the newest"
-	for _, run := range []string{named, filepath.Join(named, "..")} {
-		if rundir.IsRun(run) && !sameFolder(run, job.OutputDir) {
-			advice = "a run goes on in its own folder, so set output_dir=" + plain.Word(run) + ", or copy that folder and resume the copy"
+	for _, folder := range []string{named, filepath.Join(named, "..")} {
+		if run.IsRun(folder) && !sameFolder(folder, job.OutputDir) {
+			advice = "a run goes on in its own folder, so set output_dir=" + ui.ShellWord(folder) + ", or copy that folder and resume the copy"
 		}
 	}
 	return 0, fmt.Errorf("resume_from_checkpoint: %s is not a checkpoint of a run in output_dir, %s; %s. To start a new run from a model's weights, give it as model_name_or_path",
@@ -51,7 +51,7 @@ func resumePoint(job *configs.Job) (step int, err error) {
 }
 
 // rewindFolder takes the run's folder back to the resume point.
-func (s *session) rewindFolder() (rundir.Checkpoint, error) {
+func (s *session) rewindFolder() (run.Checkpoint, error) {
 	s.job.Resume = "auto" // config.yaml must not send the next resume back here
 	if s.resumeStep > 0 {
 		return s.run.RewindTo(s.resumeStep, s.restoreState, s.console.notice)
@@ -64,7 +64,7 @@ func refuseTRLs(checkpoint string) error {
 		return nil
 	}
 	return fmt.Errorf("resume_from_checkpoint: %s was written by TRL, whose optimiser state and data order heed can't take up. "+
-		"To train on from its weights, remove the key, set model_name_or_path=%s, and choose a new output_dir", checkpoint, plain.Word(checkpoint))
+		"To train on from its weights, remove the key, set model_name_or_path=%s, and choose a new output_dir", checkpoint, ui.ShellWord(checkpoint))
 }
 
 func sameFolder(a, b string) bool {

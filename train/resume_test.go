@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/testkit/golden"
+	"github.com/heed/heed/internal/ui"
 )
 
 // resumable has epochs of three steps, a warm-up of five, swaps and a probe.
@@ -103,7 +103,7 @@ func TestARunIsGuarded(t *testing.T) {
 	refused := func(err error, parts ...string) {
 		t.Helper()
 		wantError(t, err, parts...)
-		if !request.IsWrong(err) || !slices.Equal(files(), before) {
+		if !ui.IsWrong(err) || !slices.Equal(files(), before) {
 			t.Errorf("%v: the request is not marked wrong, or the run was changed", err)
 		}
 	}

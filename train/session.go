@@ -13,14 +13,14 @@ import (
 	"time"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/games"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/compute/ranks"
+	"github.com/heed/heed/internal/compute/xla"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/ranks"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/rundir"
-	"github.com/heed/heed/internal/track"
-	"github.com/heed/heed/internal/xla"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/run/track"
+	"github.com/heed/heed/internal/ui"
 )
 
 const configFile = "config.yaml"
@@ -33,12 +33,12 @@ type session struct {
 	options options
 	console *console
 	group   *ranks.Group
-	run     *rundir.Run // nil on every rank but 0
+	run     *run.Run // nil on every rank but 0
 
 	trackers *track.Trackers
 
 	device *device.Device
-	weights
+	parameters
 	method   method
 	schedule schedule
 
@@ -54,7 +54,7 @@ type session struct {
 // openSession brings a job to the point where its next step can be taken. Nothing is written until every input has been checked.
 func openSession(ctx context.Context, given *configs.Job, o options) (_ *session, err error) {
 	if err := given.Validate(); err != nil {
-		return nil, request.Wrong(err)
+		return nil, ui.Wrong(err)
 	}
 	job, console := *given, newConsole(o.log)
 	s := &session{job: &job, options: o, console: console, group: ranks.From(ctx)}
@@ -69,14 +69,14 @@ func openSession(ctx context.Context, given *configs.Job, o options) (_ *session
 		tracked = configs.Default()
 	}
 	if s.trackers, err = track.New(tracked, console.notice); err != nil {
-		return nil, request.Wrong(err)
+		return nil, ui.Wrong(err)
 	}
 	past, err := s.claimFolder()
 	if err != nil {
 		return nil, err
 	}
 	job.Processes = cmp.Or(job.Processes, s.group.Size)
-	s.worlds, s.method = games.Open(s.job, console.notice), &supervised{session: s}
+	s.worlds, s.method = play.Open(s.job, console.notice), &supervised{session: s}
 	for name, g := range o.games {
 		s.worlds.Add(name, g.n, g.newEnv)
 	}
@@ -91,7 +91,7 @@ func openSession(ctx context.Context, given *configs.Job, o options) (_ *session
 	}
 	runtime, err := xla.Open(ctx, xla.Options{Device: job.Device, Plugin: job.Plugin, Notify: console.notice})
 	if err != nil {
-		return nil, request.WrongIfMissing(err)
+		return nil, ui.WrongIfMissing(err)
 	}
 	s.device = runtime.Kernels
 	options := model.OptionsFor(runtime.Device == xla.CUDA, job.BF16)
@@ -122,14 +122,14 @@ func openSession(ctx context.Context, given *configs.Job, o options) (_ *session
 func (s *session) claimFolder() (past *configs.Job, err error) {
 	dir := s.job.OutputDir
 	if s.resumeStep, err = resumePoint(s.job); err != nil {
-		return nil, request.Wrong(err)
+		return nil, ui.Wrong(err)
 	}
-	if s.job.Resume == "" || !rundir.IsRun(dir) {
-		return &configs.Job{}, request.Wrong(rundir.Check(dir))
+	if s.job.Resume == "" || !run.IsRun(dir) {
+		return &configs.Job{}, ui.Wrong(run.Check(dir))
 	}
 	if s.group.Leads() {
-		if s.run, err = rundir.Open(dir); err != nil {
-			return nil, request.Wrong(err)
+		if s.run, err = run.Open(dir); err != nil {
+			return nil, ui.Wrong(err)
 		}
 	}
 	if past, err = configs.Load(filepath.Join(dir, configFile), nil); err != nil {
@@ -144,7 +144,7 @@ func (s *session) claimFolder() (past *configs.Job, err error) {
 	s.job.Processes = cmp.Or(s.job.Processes, past.Processes)
 	s.inheritAdapter(past)
 	if changes := s.job.Changed(past); len(changes) > 0 {
-		return nil, request.Wrong(fmt.Errorf("can't resume %s with settings that would change what it has done:\n  %s\nPut them back, or start a new run in another output_dir",
+		return nil, ui.Wrong(fmt.Errorf("can't resume %s with settings that would change what it has done:\n  %s\nPut them back, or start a new run in another output_dir",
 			dir, strings.Join(changes, "\n  ")))
 	}
 	return past, nil
@@ -181,9 +181,9 @@ func (s *session) begin() error {
 		return err
 	}
 	s.state = s.firstState()
-	s.run, err = rundir.Create(s.job.OutputDir, config)
-	if errors.Is(err, rundir.ErrExists) || errors.Is(err, rundir.ErrLocked) {
-		return request.Wrong(err)
+	s.run, err = run.Create(s.job.OutputDir, config)
+	if errors.Is(err, run.ErrExists) || errors.Is(err, run.ErrLocked) {
+		return ui.Wrong(err)
 	}
 	return err
 }
@@ -193,7 +193,7 @@ func (s *session) rewind(past *configs.Job) (checkpoint string, err error) {
 	was, now := past.Recorded, s.recorded
 	for _, name := range []string{"model", "tokenizer", "reference", "data", maskPrint} {
 		if was.Fingerprints[name] != now.Fingerprints[name] {
-			return "", request.Wrong(fmt.Errorf("can't resume %s: the %s has changed since the run began (fingerprint %q, now %q). Put the original back or name its new path, or start a new run in another output_dir",
+			return "", ui.Wrong(fmt.Errorf("can't resume %s: the %s has changed since the run began (fingerprint %q, now %q). Put the original back or name its new path, or start a new run in another output_dir",
 				s.run.Path(), name, was.Fingerprints[name], now.Fingerprints[name]))
 		}
 	}
@@ -221,12 +221,12 @@ func (s *session) rewind(past *configs.Job) (checkpoint string, err error) {
 	return newest.Dir, s.run.SetConfig(config)
 }
 
-func (s *session) restoreState(c rundir.Checkpoint) (err error) {
+func (s *session) restoreState(c run.Checkpoint) (err error) {
 	if s.state = s.firstState(); c.Dir != "" {
 		s.state, err = readState(c.Dir)
 	}
 	if total := s.totalSteps(); err == nil && total < s.state.Step {
-		return request.Wrong(fmt.Errorf("%s is at step %d, past the %d that the job asks for; raise max_steps or num_train_epochs", s.run.Path(), s.state.Step, total))
+		return ui.Wrong(fmt.Errorf("%s is at step %d, past the %d that the job asks for; raise max_steps or num_train_epochs", s.run.Path(), s.state.Step, total))
 	}
 	return err
 }
@@ -234,7 +234,7 @@ func (s *session) restoreState(c rundir.Checkpoint) (err error) {
 // close releases whatever the session came to hold.
 func (s *session) close() (err error) {
 	s.console.clear()
-	s.weights.free()
+	s.parameters.free()
 	if s.method != nil {
 		err = errors.Join(s.method.close(), s.worlds.Close())
 	}

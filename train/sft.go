@@ -16,10 +16,10 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/ranks"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/rundir"
-	"github.com/heed/heed/internal/track"
+	"github.com/heed/heed/internal/compute/ranks"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/run/track"
+	"github.com/heed/heed/internal/ui"
 )
 
 // SFT runs a supervised job to its end.
@@ -35,11 +35,11 @@ func GRPO(ctx context.Context, job *configs.Job, options ...Option) error {
 
 func runAs(ctx context.Context, method string, job *configs.Job, given []Option) error {
 	if job.Method != method {
-		return request.Wrong(fmt.Errorf("the job's method is %q, not %s", job.Method, method))
+		return ui.Wrong(fmt.Errorf("the job's method is %q, not %s", job.Method, method))
 	}
 	options, err := gather(job, given)
 	if err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	group, err := join(job)
 	if err != nil {
@@ -82,16 +82,16 @@ func runRank(ctx context.Context, job *configs.Job, options options) (err error)
 // Resume goes on with the run in dir from its newest whole checkpoint.
 // The overrides, each "key=value", may change anything but what the run has already done.
 func Resume(ctx context.Context, dir string, overrides []string, options ...Option) error {
-	if !rundir.IsRun(dir) {
-		return request.Wrong(fmt.Errorf("%s is not a run folder; name the job's output_dir, not a checkpoint in it, or, if the job never began to train, start it again", dir))
+	if !run.IsRun(dir) {
+		return ui.Wrong(fmt.Errorf("%s is not a run folder; name the job's output_dir, not a checkpoint in it, or, if the job never began to train, start it again", dir))
 	}
 	job, err := configs.Load(filepath.Join(dir, configFile), overrides)
 	if err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	for _, override := range overrides {
 		if strings.HasPrefix(override, "output_dir=") {
-			return request.Wrong(errors.New("a resumed run stays in its folder; to go on elsewhere, copy the folder and resume the copy"))
+			return ui.Wrong(errors.New("a resumed run stays in its folder; to go on elsewhere, copy the folder and resume the copy"))
 		}
 	}
 	job.OutputDir, job.Resume = dir, cmp.Or(job.Resume, "auto")

@@ -12,12 +12,12 @@ import (
 
 	"github.com/gomlx/go-xla/pkg/pjrt"
 
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/compute/xla/xlatest"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/tokenizer"
-	"github.com/heed/heed/internal/xla/xlatest"
+	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/testkit/golden"
+	"github.com/heed/heed/internal/ui"
 )
 
 func TestAccumulationDoesNotChangeTheUpdate(t *testing.T) {
@@ -135,7 +135,7 @@ func TestANonFiniteStep(t *testing.T) {
 
 	err := SFT(t.Context(), job, WithLog(io.Discard))
 	wantError(t, err, "is not finite", "episodes.jsonl", "row 4", "on_non_finite=skip")
-	if request.IsWrong(err) {
+	if ui.IsWrong(err) {
 		t.Error("a failed job is reported as a wrong request")
 	}
 

@@ -7,9 +7,9 @@ import (
 	"github.com/gomlx/gomlx/pkg/core/dtypes"
 	"github.com/gomlx/gomlx/pkg/core/shapes"
 
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/ranks"
 )
 
 // bucketFloats is the size from which a message costs little more than its bytes: 32 MB.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/heed/heed/internal/corpus"
+	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/model"
 )
 

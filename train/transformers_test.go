@@ -16,14 +16,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/corpus"
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/compute/xla/xlatest"
 	"github.com/heed/heed/internal/hub"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/models"
-	"github.com/heed/heed/internal/tokenizer"
-	"github.com/heed/heed/internal/xla/xlatest"
+	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/testkit/golden"
 
 	"github.com/parquet-go/parquet-go"
 )
@@ -79,16 +79,16 @@ func TestSmolLM2TrainsAsInTransformers(t *testing.T) {
 }
 
 func TestTransformersLoadsACheckpointAsItStands(t *testing.T) {
-	dirs := []string{"oracle/load_checkpoint.py"}
-	for _, family := range append(golden.Families(), models.House) {
-		if family != models.House {
+	dirs := []string{"dev/oracle/load_checkpoint.py"}
+	for _, family := range append(golden.Families(), job.House) {
+		if family != job.House {
 			family = golden.Model(family)
 		}
 		job := newJob(t, "model_name_or_path="+family, "max_steps=2")
 		train(t, job)
 		dirs = append(dirs, checkpoint(job, 2))
 	}
-	messages := []tokenizer.Message{{Role: "user", Content: "Your task is to: bring one mug to desk.\nÉ\u00ad\x7f"}, {Role: "assistant", Content: "go shelf"}}
+	messages := []data.Message{{Role: "user", Content: "Your task is to: bring one mug to desk.\nÉ\u00ad\x7f"}, {Role: "assistant", Content: "go shelf"}}
 	cmd := exec.CommandContext(t.Context(), os.Getenv("HEED_PYTHON"), dirs...)
 	var stderr strings.Builder
 	cmd.Dir, cmd.Stderr = golden.Path(), &stderr

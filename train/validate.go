@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heed/heed/internal/corpus"
-	"github.com/heed/heed/internal/data"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/model"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/heed/heed/internal/model"
 )
 
-// weights is all that a run keeps on the device between steps.
-type weights struct {
+// parameters is all that a run keeps on the device between steps.
+type parameters struct {
 	policy, reference *model.Model // the reference is nil unless the loss needs one
 	optimiser         *adamW
 	shards            *shards
@@ -65,7 +65,7 @@ func (s *session) beginUpdate() (model.Tensors, error) {
 	return s.policy.Zeros()
 }
 
-func (w *weights) free() {
+func (w *parameters) free() {
 	if w.optimiser != nil {
 		w.optimiser.mean.Free()
 		w.optimiser.variance.Free()

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/ui"
 )
 
 // overridingCommand is a command that takes the named operands and then any keys of a job, as key=value or --key value.
@@ -25,7 +25,7 @@ func overridingCommand(use, short string, operands []string, run func(cmd *cobra
 				return cmd.Help()
 			}
 			if err != nil {
-				return request.Wrong(fmt.Errorf("%w\nUsage: %s", err, cmd.UseLine()))
+				return ui.Wrong(fmt.Errorf("%w\nUsage: %s", err, cmd.UseLine()))
 			}
 			return run(cmd, given, overrides)
 		},
@@ -47,7 +47,7 @@ func jobCommand(use, short string, run func(cmd *cobra.Command, job *configs.Job
 func loadJob(method, source string, overrides []string) (*configs.Job, error) {
 	job, err := configs.LoadAs(method, source, overrides)
 	if err != nil {
-		return nil, request.Wrong(err)
+		return nil, ui.Wrong(err)
 	}
 	for name, value := range job.Variables {
 		if err := os.Setenv(name, value); err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func TestTRLsCommandLineNeedsNoConfig(t *testing.T) {

@@ -10,11 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/agent"
-	"github.com/heed/heed/internal/atomicfile"
-	"github.com/heed/heed/internal/games"
-	"github.com/heed/heed/internal/plain"
-	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/agent"
+	"github.com/heed/heed/internal/ui"
 )
 
 func collectCommand() *cobra.Command {
@@ -37,19 +36,19 @@ and which file is written. See docs/evaluation.md.`
 func collect(cmd *cobra.Command, job *configs.Job) error {
 	c := job.Collect
 	if c.Policy == "model" && job.Model == "" {
-		return request.Wrong(errors.New("collect.policy is model, so model_name_or_path is required"))
+		return ui.Wrong(errors.New("collect.policy is model, so model_name_or_path is required"))
 	}
 	if _, err := os.Lstat(c.Output); err == nil {
-		return request.Wrong(fmt.Errorf("%s exists, and is never overwritten; name a new file with collect.output=PATH", c.Output))
+		return ui.Wrong(fmt.Errorf("%s exists, and is never overwritten; name a new file with collect.output=PATH", c.Output))
 	}
-	worlds := games.Open(job, notifier(cmd))
+	worlds := play.Open(job, notifier(cmd))
 	defer worlds.Close()
 	set, err := worlds.Load(cmd.Context(), job.Env.Games, c.Episodes)
 	if err != nil {
-		return request.Wrong(fmt.Errorf("env.games: %w", err))
+		return ui.Wrong(fmt.Errorf("env.games: %w", err))
 	}
 	if err := checkWritable(c.Output); err != nil {
-		return request.Wrong(fmt.Errorf("collect.output: %w", err))
+		return ui.Wrong(fmt.Errorf("collect.output: %w", err))
 	}
 	notifier(cmd)(fmt.Sprintf("Collecting from %s", set))
 	records, who, err := playToCollect(cmd, job, set)
@@ -57,24 +56,24 @@ func collect(cmd *cobra.Command, job *configs.Job) error {
 		return err
 	}
 
-	records, leftOut, notice := games.Played(records)
+	records, leftOut, notice := play.Played(records)
 	if len(records) == 0 {
 		return errors.New("nothing to write: " + notice)
 	} else if notice != "" {
 		notifier(cmd)(notice)
 	}
 	played := len(records)
-	if resigned := games.Resignations(records, c.Policy == "expert"); resigned != "" {
+	if resigned := play.Resignations(records, c.Policy == "expert"); resigned != "" {
 		notifier(cmd)(resigned)
 	}
 	won := 0
-	records = slices.DeleteFunc(records, func(r games.Record) bool {
+	records = slices.DeleteFunc(records, func(r play.Record) bool {
 		if r.Won {
 			won++
 		}
 		return !r.Won && !c.KeepLost || r.Steps() == 0
 	})
-	kept := len(slices.DeleteFunc(slices.Clone(records), func(r games.Record) bool { return r.Won }))
+	kept := len(slices.DeleteFunc(slices.Clone(records), func(r play.Record) bool { return r.Won }))
 	outcome := fmt.Sprintf("%s won %d of %d games within %d steps; %d lost, of which %d kept",
 		who, won, played, job.Env.MaxSteps, played-won, kept)
 	if len(leftOut) > 0 {
@@ -83,22 +82,22 @@ func collect(cmd *cobra.Command, job *configs.Job) error {
 	if len(records) == 0 {
 		return fmt.Errorf("nothing to write: %s. collect.keep_lost=true keeps lost games in which a command was given", outcome)
 	}
-	file, err := games.Parquet(records)
+	file, err := play.Parquet(records)
 	if err != nil {
 		return err
 	}
-	if err := atomicfile.Create(c.Output, file); err != nil {
+	if err := files.Create(c.Output, file); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %d episodes to %s: %s\n", len(records), plain.Word(c.Output), outcome)
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %d episodes to %s: %s\n", len(records), ui.ShellWord(c.Output), outcome)
 	return err
 }
 
 // playToCollect returns a record of each game, and says who played.
-func playToCollect(cmd *cobra.Command, job *configs.Job, set *games.Set) (records []games.Record, who string, err error) {
+func playToCollect(cmd *cobra.Command, job *configs.Job, set *play.Set) (records []play.Record, who string, err error) {
 	if job.Collect.Policy == "expert" {
-		if records, err = set.Demonstrate(cmd.Context(), job, progress(cmd)); errors.Is(err, games.ErrNoExpert) {
-			err = request.Wrong(fmt.Errorf("%w. collect.policy=model records a model's episodes", err))
+		if records, err = set.Demonstrate(cmd.Context(), job, progress(cmd)); errors.Is(err, play.ErrNoExpert) {
+			err = ui.Wrong(fmt.Errorf("%w. collect.policy=model records a model's episodes", err))
 		}
 		return records, "the expert", err
 	}
@@ -119,7 +118,7 @@ func checkWritable(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	trial := atomicfile.Aside(path)
+	trial := files.Aside(path)
 	if err := os.WriteFile(trial, nil, 0o666); err != nil {
 		return err
 	}

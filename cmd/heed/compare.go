@@ -7,7 +7,7 @@ import (
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/export"
 	"github.com/heed/heed/internal/report/runs"
-	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/ui"
 )
 
 func compareCommand() *cobra.Command {
@@ -25,16 +25,16 @@ and each arm is set against that of the first RUN. Nothing is written to the run
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		for _, path := range *outputs {
 			if err := export.Check(path); err != nil {
-				return request.Wrong(err)
+				return ui.Wrong(err)
 			}
 		}
 		folders, err := runs.Find(paths, notifier(cmd))
 		if err != nil {
-			return request.Wrong(err)
+			return ui.Wrong(err)
 		}
 		c, err := compare.Load(cmd.Context(), folders)
 		if err != nil {
-			return request.Wrong(err)
+			return ui.Wrong(err)
 		}
 		// The files come first, so that a reader who closes the pipe early doesn't lose them.
 		for _, path := range *outputs {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/golden"
 	"github.com/heed/heed/internal/report/reporttest"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func TestCompareReadsWhatTrainingWrites(t *testing.T) {

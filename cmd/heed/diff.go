@@ -16,13 +16,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/atomicfile"
-	"github.com/heed/heed/internal/diff"
-	"github.com/heed/heed/internal/mask"
-	"github.com/heed/heed/internal/models"
+	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/job"
+	"github.com/heed/heed/internal/model/diff"
+	"github.com/heed/heed/internal/model/weights"
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/runs"
-	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/ui"
 )
 
 type differ struct {
@@ -58,7 +58,7 @@ or a PEFT adapter. C is another model trained from A; its changed weights are th
 func (o *differ) run(cmd *cobra.Command, names []string) error {
 	if o.mask != "" {
 		if err := checkMaskPath(o.mask); err != nil {
-			return request.Wrong(err)
+			return ui.Wrong(err)
 		}
 	}
 	sources, err := diffSources(cmd, names)
@@ -67,7 +67,7 @@ func (o *differ) run(cmd *cobra.Command, names []string) error {
 	}
 	d, err := diff.Open(sources)
 	if err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	defer d.Close()
 	notify := notifier(cmd)
@@ -100,18 +100,18 @@ func (o *differ) run(cmd *cobra.Command, names []string) error {
 }
 
 func diffSources(cmd *cobra.Command, names []string) (sources []diff.Source, err error) {
-	find := models.Finder{Notify: notifier(cmd)}
-	if slices.Contains(names, models.House) {
+	find := job.Finder{Notify: notifier(cmd)}
+	if slices.Contains(names, job.House) {
 		i := slices.IndexFunc(names, func(name string) bool { return trainingConfig(name) != "" })
 		if i < 0 {
-			return nil, request.Wrong(errors.New(models.House + " is drawn from a run's seed, so compare it with a run, or a checkpoint in one"))
+			return nil, ui.Wrong(errors.New(job.House + " is drawn from a run's seed, so compare it with a run, or a checkpoint in one"))
 		}
-		job, err := configs.Load(trainingConfig(names[i]), nil)
+		j, err := configs.Load(trainingConfig(names[i]), nil)
 		if err != nil {
-			return nil, request.Wrong(err)
+			return nil, ui.Wrong(err)
 		}
-		find.Seed = job.Seed
-		find.Notify(fmt.Sprintf("%s is drawn from seed %d, as for %s", models.House, job.Seed, names[i]))
+		find.Seed = j.Seed
+		find.Notify(fmt.Sprintf("%s is drawn from seed %d, as for %s", job.House, j.Seed, names[i]))
 	}
 	for _, name := range names {
 		folder, err := find.Find(cmd.Context(), name, "main", true)
@@ -132,7 +132,7 @@ func diffSources(cmd *cobra.Command, names []string) (sources []diff.Source, err
 
 // checkMaskPath lets only a mask be replaced, since a slip could name a model's weights.
 func checkMaskPath(path string) error {
-	if old, err := mask.Open(path); err == nil {
+	if old, err := weights.OpenMask(path); err == nil {
 		old.Close()
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("--mask: %s is there already, and is not a mask; choose another name", path)
@@ -144,7 +144,7 @@ func checkMaskPath(path string) error {
 }
 
 func saveMask(ctx context.Context, d *diff.Diff, path string) error {
-	file, err := os.Create(atomicfile.Aside(path))
+	file, err := os.Create(files.Aside(path))
 	if err != nil {
 		return err
 	}

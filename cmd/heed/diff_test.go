@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/diff"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/model/diff"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func TestDiffOfAnAdapterMatchesItsExport(t *testing.T) {

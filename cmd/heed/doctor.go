@@ -19,12 +19,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/heed/heed/internal/download"
-	"github.com/heed/heed/internal/hubenv"
-	"github.com/heed/heed/internal/native"
-	"github.com/heed/heed/internal/plain"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/xla"
+	"github.com/heed/heed/internal/compute/native"
+	"github.com/heed/heed/internal/compute/xla"
+	"github.com/heed/heed/internal/hub"
+	"github.com/heed/heed/internal/hub/download"
+	"github.com/heed/heed/internal/ui"
 )
 
 func doctorCommand() *cobra.Command {
@@ -38,7 +37,7 @@ func doctorCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !slices.Contains([]string{xla.Auto, xla.CPU, xla.CUDA}, options.Device) {
-				return request.Wrong(fmt.Errorf("unknown device %q: use auto, cpu or cuda", options.Device))
+				return ui.Wrong(fmt.Errorf("unknown device %q: use auto, cpu or cuda", options.Device))
 			}
 			options.Notify = notifier(cmd)
 			out := checkup{cmd.OutOrStdout()}
@@ -57,7 +56,7 @@ type checkup struct{ io.Writer }
 
 func (c checkup) say(topic, finding string) {
 	const width = 13
-	finding = strings.ReplaceAll(plain.Text(finding), "\n", "\n"+strings.Repeat(" ", width))
+	finding = strings.ReplaceAll(ui.SafeText(finding), "\n", "\n"+strings.Repeat(" ", width))
 	fmt.Fprintf(c, "%-*s%s\n", width, topic, finding)
 }
 
@@ -82,7 +81,7 @@ func (c checkup) storage() {
 	} else {
 		c.say("heed cache", describeCache(dir, "XDG_CACHE_HOME"))
 	}
-	settings, err := hubenv.Read()
+	settings, err := hub.ReadSettings()
 	if err != nil {
 		c.say("hub", "unusable: "+err.Error())
 		return

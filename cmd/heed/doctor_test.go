@@ -7,7 +7,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/ui"
 )
 
 func runDoctor(t *testing.T, args ...string) (string, error) {
@@ -49,14 +49,14 @@ func TestDoctorFailsWithoutADeviceAndStillReportsTheRest(t *testing.T) {
 	os.WriteFile(file, nil, 0o666)
 	t.Setenv("HF_HUB_CACHE", filepath.Join(file, "hub"))
 	report, err := runDoctor(t, "--xla_plugin", "no\x1bwhere.so")
-	if err == nil || request.IsWrong(err) {
+	if err == nil || ui.IsWrong(err) {
 		t.Errorf("error = %v, want a failure", err)
 	}
 	wantFindings(t, report, "FAILED", `no\x1bwhere.so`, "NOT WRITABLE", "set HF_HUB_CACHE")
 }
 
 func TestDoctorRefusesAnUnknownDevice(t *testing.T) {
-	if report, err := runDoctor(t, "--device", "gpu"); !request.IsWrong(err) || report != "" {
+	if report, err := runDoctor(t, "--device", "gpu"); !ui.IsWrong(err) || report != "" {
 		t.Errorf("error %v, report %q", err, report)
 	}
 }

@@ -15,11 +15,11 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/atomicfile"
-	"github.com/heed/heed/internal/evaluate"
-	"github.com/heed/heed/internal/games"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/reward"
+	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/measure/eval"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/reward"
+	"github.com/heed/heed/internal/ui"
 )
 
 func evalCommand() *cobra.Command {
@@ -28,7 +28,7 @@ func evalCommand() *cobra.Command {
 	cmd := overridingCommand("eval MODEL CONFIG", "Play games with a model, and report its success", []string{"MODEL", "CONFIG"},
 		func(cmd *cobra.Command, operands, overrides []string) error {
 			if err := o.check(); err != nil {
-				return request.Wrong(err)
+				return ui.Wrong(err)
 			}
 			job, err := loadPlayJob(cmd, operands[1], append(overrides, "model_name_or_path="+operands[0]))
 			if err != nil {
@@ -88,24 +88,24 @@ func (o evalOptions) check() error {
 
 func runEval(cmd *cobra.Command, job *configs.Job, o evalOptions) (map[string]any, error) {
 	if len(job.Eval.Games) == 0 {
-		return nil, request.Wrong(errors.New("eval.games names no games to play: give a split in the config, or as eval.games.NAME=GAMES, where GAMES is a path, house:A-B, openenv:SPLIT or openenv:A-B"))
+		return nil, ui.Wrong(errors.New("eval.games names no games to play: give a split in the config, or as eval.games.NAME=GAMES, where GAMES is a path, house:A-B, openenv:SPLIT or openenv:A-B"))
 	}
-	worlds := games.Open(job, notifier(cmd))
+	worlds := play.Open(job, notifier(cmd))
 	defer worlds.Close()
-	suite, err := evaluate.Load(cmd.Context(), job, worlds, notifier(cmd))
+	suite, err := eval.Load(cmd.Context(), job, worlds, notifier(cmd))
 	if err != nil {
-		return nil, request.Wrong(err)
+		return nil, ui.Wrong(err)
 	}
 	var scorer *reward.Scorer
 	if o.candidates > 1 {
 		if scorer, err = suite.Scorer(cmd.Context()); err != nil {
-			return nil, request.Wrong(fmt.Errorf("--candidates: %w", err))
+			return nil, ui.Wrong(fmt.Errorf("--candidates: %w", err))
 		}
 		defer scorer.Close()
 	}
 	dir, made, err := claimOutput(o.output, "eval", job.Model)
 	if err != nil {
-		return nil, request.Wrong(err)
+		return nil, ui.Wrong(err)
 	}
 	if made {
 		defer os.Remove(dir) // only if a failure left it empty
@@ -117,15 +117,15 @@ func runEval(cmd *cobra.Command, job *configs.Job, o evalOptions) (map[string]an
 	defer p.close()
 
 	notifier(cmd)("Transcripts and results go to " + dir)
-	save := func(name string, text []byte) error { return atomicfile.Create(filepath.Join(dir, name), text) }
+	save := func(name string, text []byte) error { return files.Create(filepath.Join(dir, name), text) }
 	var policy env.Policy = p
-	var sequels []evaluate.Sequel
+	var sequels []eval.Sequel
 	if scorer != nil {
 		chooser := suite.Chooser(p, scorer, o.candidates)
 		policy, sequels = chooser, append(sequels, chooser.Tally)
 	}
 	if o.mistakes || o.backtrack {
-		sequels = append(sequels, evaluate.Mistakes(p))
+		sequels = append(sequels, eval.Mistakes(p))
 	}
 	if o.backtrack {
 		sequels = append(sequels, suite.Backtrack(p.Greedy()))

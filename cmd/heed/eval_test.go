@@ -11,9 +11,9 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/heed/heed/internal/envtest"
-	"github.com/heed/heed/internal/games"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/testkit/envtest"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // expect runs heed, checks its exit code and that it said each part, and returns its standard output.
@@ -24,7 +24,7 @@ func expect(t *testing.T, code int, args string, parts ...string) string {
 	for i := range words {
 		words[i] = strings.Replace(words[i], "TINY", golden.Model("llama"), 1)
 	}
-	if got := run(t.Context(), words, nil, &out, &notices); got != code {
+	if got := execute(t.Context(), words, nil, &out, &notices); got != code {
 		t.Fatalf("heed %s: exit %d, want %d\n%s", args, got, code, &notices)
 	}
 	for _, part := range parts {
@@ -146,7 +146,7 @@ func TestCollectCountsLostGamesAndKeepsThemOnlyIfAsked(t *testing.T) {
 	expect(t, 2, collect+"collect.output=none.parquet collect.policy=model", "model_name_or_path")
 
 	won := 0
-	for _, r := range golden.Must(parquet.ReadFile[games.Record]("episodes.parquet")) {
+	for _, r := range golden.Must(parquet.ReadFile[play.Record]("episodes.parquet")) {
 		if r.Won {
 			won++
 		}
@@ -154,7 +154,7 @@ func TestCollectCountsLostGamesAndKeepsThemOnlyIfAsked(t *testing.T) {
 			t.Errorf("row %+v", r)
 		}
 	}
-	if kept := len(golden.Must(parquet.ReadFile[games.Record]("new/won.parquet"))); kept != won || won == 0 || won == 20 {
+	if kept := len(golden.Must(parquet.ReadFile[play.Record]("new/won.parquet"))); kept != won || won == 0 || won == 20 {
 		t.Errorf("%d rows kept, and %d of 20 games won", kept, won)
 	}
 	t.Chdir("new")
@@ -168,7 +168,7 @@ func TestAGameThatOutgrowsItsPromptIsLostAndCounted(t *testing.T) {
 	var notices strings.Builder
 	length := 20
 	for ; length < 300; length++ { // the least in which every first prompt fits
-		if notices.Reset(); run(t.Context(), strings.Fields(strings.Replace(play, "TINY", golden.Model("llama"), 1)+strconv.Itoa(length)), nil, io.Discard, &notices) != 2 {
+		if notices.Reset(); execute(t.Context(), strings.Fields(strings.Replace(play, "TINY", golden.Model("llama"), 1)+strconv.Itoa(length)), nil, io.Discard, &notices) != 2 {
 			break
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/child"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/play/child"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // amongExamples works in a copy of the examples, where `python` has OpenEnv.
@@ -55,7 +55,7 @@ func TestAServerThatStaysDeadStopsGRPOWithACheckpoint(t *testing.T) {
 
 	notices := &tripwire{cue: "step 2/", trip: server.Stop}
 	grpo := "grpo" + job + " openenv.wait=0.5 eval=null probe.episodes=0 logging_steps=1 num_generations=2 env.max_steps=2"
-	code := run(t.Context(), append(strings.Fields(grpo), "model_name_or_path="+golden.Model("llama")), nil, notices, notices)
+	code := execute(t.Context(), append(strings.Fields(grpo), "model_name_or_path="+golden.Model("llama")), nil, notices, notices)
 	stopped := regexp.MustCompile(`stopped after step (\d+) of 100: .*is down`).FindStringSubmatch(notices.String())
 	if code != 1 || stopped == nil {
 		t.Fatalf("exit %d:\n%s", code, notices)

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/export"
-	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/model/export"
+	"github.com/heed/heed/internal/ui"
 )
 
 type exporter struct{ output, dtype, base string }
@@ -42,7 +42,7 @@ give chat_template_kwargs as an override. See docs/export.md.`
 func (e *exporter) run(cmd *cobra.Command, name string, overrides []string) error {
 	job, err := e.check(name, overrides)
 	if err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	find := finder(cmd, job)
 	find.Base = e.base
@@ -51,7 +51,7 @@ func (e *exporter) run(cmd *cobra.Command, name string, overrides []string) erro
 		return err
 	}
 	if e.base != "" && folder.Adapter == nil {
-		return request.Wrong(fmt.Errorf("--base is for an adapter, and %s is a whole model", folder.Dir))
+		return ui.Wrong(fmt.Errorf("--base is for an adapter, and %s is a whole model", folder.Dir))
 	}
 	source, err := folder.Open()
 	if err != nil {
@@ -63,7 +63,7 @@ func (e *exporter) run(cmd *cobra.Command, name string, overrides []string) erro
 	}
 	files, err := export.Plan(cmd.Context(), source, tok, job, e.dtype)
 	if err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 
 	notify, what := notifier(cmd), folder.Dir

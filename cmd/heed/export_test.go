@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // copyWith copies a folder, and replaces some text in one of its files.
@@ -51,7 +51,7 @@ func TestAnExportKeepsItsStepwisePromptThroughAnother(t *testing.T) {
 	inNewFolder(t)
 	expect(t, 0, "export TINY -o first prompt.format=stepwise prompt.history=5")
 	expect(t, 0, "export first -o second --dtype float16", "prompt.template in second/heed.yaml")
-	if got := golden.Must(jobOf("second", nil)).Prompt; got.Template != data.DefaultStepwise || got.History != 5 {
+	if got := golden.Must(jobOf("second", nil)).Prompt; got.Template != render.DefaultStepwise || got.History != 5 {
 		t.Errorf("got %+v", got)
 	}
 }

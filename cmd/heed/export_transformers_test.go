@@ -14,11 +14,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/compute/xla/xlatest"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/models"
-	"github.com/heed/heed/internal/xla/xlatest"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 {% for m in messages %}<|im_start|>{{ m.role + "\n" + m.content }}<|endoftext|>{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant{{ "\n" }}{% endif %}`
 )
 
-// served is a case of oracle/load_export.py, with what it must print.
+// served is a case of dev/oracle/load_export.py, with what it must print.
 type served struct {
 	Dir      string          `json:"dir"`
 	Messages json.RawMessage `json:"messages"`
@@ -56,7 +56,7 @@ func trainedOn(t *testing.T, job ...string) (prompt []int32, stop int32) {
 
 // scoreAll gives heed's log-probabilities of a prompt's tokens, and then of every token that could follow.
 func scoreAll(t *testing.T, dir string, prompt []int32) []float32 {
-	folder := golden.Must(models.Finder{Notify: func(string) {}}.Find(t.Context(), dir, "main", true))
+	folder := golden.Must(job.Finder{Notify: func(string) {}}.Find(t.Context(), dir, "main", true))
 	source := golden.Must(folder.Open())
 	m := golden.Must(source.Load(t.Context(), xlatest.Device(t), model.Options{}))
 	defer m.Weights.Free()
@@ -127,7 +127,7 @@ func TestPEFTAndTransformersServeWhatHeedTrained(t *testing.T) {
 
 // startOracle lets Python import its libraries while the cases are made, and returns what runs them.
 func startOracle(t *testing.T) func([]served) io.Reader {
-	cmd := exec.CommandContext(t.Context(), os.Getenv("HEED_PYTHON"), golden.Path("oracle", "load_export.py"))
+	cmd := exec.CommandContext(t.Context(), os.Getenv("HEED_PYTHON"), golden.Path("dev", "oracle", "load_export.py"))
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	stdin := golden.Must(cmd.StdinPipe())

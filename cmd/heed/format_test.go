@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func TestRunFoldersOfEachFormatStillResume(t *testing.T) {
@@ -23,14 +23,14 @@ func TestRunFoldersOfEachFormatStillResume(t *testing.T) {
 			}
 			t.Chdir(root)
 			dir := filepath.Base(name)
-			args, want := []string{"resume", dir, "model_name_or_path=model"}, golden.Must(rundir.ReadMetrics(dir))
+			args, want := []string{"resume", dir, "model_name_or_path=model"}, golden.Must(run.ReadMetrics(dir))
 			if dir != "grpo" {
 				args = append(args, "dataset_name=episodes.jsonl")
 			}
 			if _, log := call(t, 0, args...); !strings.Contains(log, "Training steps 2 to 4") {
 				t.Fatalf("the run did not go on from its checkpoint:\n%s", log)
 			}
-			got := golden.Must(rundir.ReadMetrics(dir))
+			got := golden.Must(run.ReadMetrics(dir))
 			if len(got) != len(want) {
 				t.Fatalf("%d lines of metrics, want %d", len(got), len(want))
 			}

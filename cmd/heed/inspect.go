@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/corpus"
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/mask"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/model/weights"
+	"github.com/heed/heed/internal/ui"
 )
 
 func inspectCommand() *cobra.Command {
@@ -32,14 +32,14 @@ func inspectCommand() *cobra.Command {
 			return err
 		}
 		if err := corpus.Pin(ctx, job, notify); err != nil {
-			return request.Wrong(err)
+			return ui.Wrong(err)
 		}
 		if job.Method == "grpo" {
 			return inspectRollout(cmd, job, tok, config.ContextLength, asJSON)
 		}
 		c, err := corpus.Load(ctx, job, tok, config.ContextLength)
 		if err != nil {
-			return request.Wrong(err)
+			return ui.Wrong(err)
 		}
 		for _, notice := range slices.Concat(job.Remarks, c.Notices()) {
 			notify(notice)
@@ -241,8 +241,8 @@ func checkMask(job *configs.Job, config model.Config) error {
 	if job.WeightMask == "" {
 		return nil
 	}
-	if _, err := mask.Fit(job.WeightMask, config.Shapes()); err != nil {
-		return request.Wrong(fmt.Errorf("weight_mask: %w", err))
+	if _, err := weights.FitMask(job.WeightMask, config.Shapes()); err != nil {
+		return ui.Wrong(fmt.Errorf("weight_mask: %w", err))
 	}
 	return nil
 }

@@ -7,14 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/games"
-	"github.com/heed/heed/internal/plain"
-	"github.com/heed/heed/internal/reward"
-	"github.com/heed/heed/internal/rewardcheck"
+	"github.com/heed/heed/internal/measure/rewardcheck"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/reward"
+	"github.com/heed/heed/internal/ui"
 )
 
 // inspectReward shows how the job's reward ranks right actions among wrong ones, or says why that can't be known.
-func inspectReward(cmd *cobra.Command, job *configs.Job, set *games.Set, scorer *reward.Scorer) error {
+func inspectReward(cmd *cobra.Command, job *configs.Job, set *play.Set, scorer *reward.Scorer) error {
 	r, err := rewardcheck.Run(cmd.Context(), job, set, scorer)
 	if errors.Is(err, rewardcheck.ErrNoTruth) {
 		notifier(cmd)(err.Error())
@@ -35,7 +35,7 @@ func inspectReward(cmd *cobra.Command, job *configs.Job, set *games.Set, scorer 
 	printTable(out, "\nReward check: "+r.About+" (see docs/gaming.md)",
 		[]string{"scored", "reward", "n", "right first %", "95% interval", "chance %", "tied %", "beaten %"}, rows)
 	for _, note := range r.Notes {
-		fmt.Fprintln(out, plain.Text(note))
+		fmt.Fprintln(out, ui.SafeText(note))
 	}
 	return nil
 }

@@ -12,36 +12,35 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/agent"
-	"github.com/heed/heed/internal/corpus"
-	"github.com/heed/heed/internal/games"
-	"github.com/heed/heed/internal/plain"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/reward"
-	"github.com/heed/heed/internal/rollout"
-	"github.com/heed/heed/internal/tokenizer"
+	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/agent"
+	"github.com/heed/heed/internal/play/reward"
+	"github.com/heed/heed/internal/play/rollout"
+	"github.com/heed/heed/internal/ui"
 )
 
 // inspectRollout checks a GRPO job as a run would, shows one live episode of it, tagged as it would be trained, and tries its reward.
 func inspectRollout(cmd *cobra.Command, job *configs.Job, tok *tokenizer.Tokenizer, contextLength int, asJSON bool) error {
 	ctx, out, notify := cmd.Context(), cmd.OutOrStdout(), notifier(cmd)
-	worlds := games.Open(job, notify)
+	worlds := play.Open(job, notify)
 	defer worlds.Close()
 	source, err := rollout.Load(ctx, job, worlds)
 	if err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	renderer, err := corpus.NewRenderer(job, tok, contextLength)
 	if err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	if err := source.Check(ctx, agent.Learner(nil, renderer, job)); err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	scorer, err := reward.Open(ctx, job, source.Scored(), nil)
 	if err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	defer scorer.Close()
 	for _, notice := range slices.Concat(job.Remarks, source.Notices) {
@@ -68,26 +67,26 @@ func inspectRollout(cmd *cobra.Command, job *configs.Job, tok *tokenizer.Tokeniz
 		return err
 	}
 	fmt.Fprintf(out, "Played by %s, for a return of %g.\n%s\n", who, record.Reward,
-		plain.Text(fmt.Sprintf("Groups a round: %d, of %d episodes. Rounds an epoch: %d. Rewards: %s.",
+		ui.SafeText(fmt.Sprintf("Groups a round: %d, of %d episodes. Rounds an epoch: %d. Rewards: %s.",
 			rollout.Groups(job), job.GRPO.NumGenerations, source.RoundsPerEpoch(), strings.Join(scorer.Names, ", "))))
 	return inspectReward(cmd, job, source.Training, scorer)
 }
 
 // playOne has the expert play a set's only game or, if there is none, a stand-in.
-func playOne(ctx context.Context, set *games.Set, job *configs.Job) (_ games.Record, who string, err error) {
+func playOne(ctx context.Context, set *play.Set, job *configs.Job) (_ play.Record, who string, err error) {
 	records, err := set.Expert(ctx, job.Env.MaxSteps)
-	if who = "the expert"; errors.Is(err, games.ErrNoExpert) || err == nil && records[0].Steps() == 0 {
+	if who = "the expert"; errors.Is(err, play.ErrNoExpert) || err == nil && records[0].Steps() == 0 {
 		brief := *job
 		brief.Env.MaxSteps, who = min(job.Env.MaxSteps, 3), "a stand-in for the model"
 		records, err = set.Play(ctx, standIn{}, &brief, func(string) {})
 	}
 	switch {
 	case err != nil:
-		return games.Record{}, "", err
+		return play.Record{}, "", err
 	case records[0].Lost != nil:
-		return games.Record{}, "", fmt.Errorf("%s could not be played: %w", set.Games[0].Name, records[0].Lost)
+		return play.Record{}, "", fmt.Errorf("%s could not be played: %w", set.Games[0].Name, records[0].Lost)
 	case records[0].Steps() == 0:
-		return games.Record{}, "", fmt.Errorf("%s is over at its start", set.Games[0].Name)
+		return play.Record{}, "", fmt.Errorf("%s is over at its start", set.Games[0].Name)
 	}
 	return records[0], who, nil
 }
@@ -109,8 +108,8 @@ func (standIn) Act(_ context.Context, episodes []*env.Episode) (actions []env.Ac
 func (standIn) End(*env.Episode) {}
 
 // tagged renders a record by way of a file, as a run's probe set is.
-func tagged(ctx context.Context, record games.Record, job *configs.Job, tok *tokenizer.Tokenizer, contextLength int) (e corpus.Example, err error) {
-	text, err := games.JSONL([]games.Record{record})
+func tagged(ctx context.Context, record play.Record, job *configs.Job, tok *tokenizer.Tokenizer, contextLength int) (e corpus.Example, err error) {
+	text, err := play.JSONL([]play.Record{record})
 	if err != nil {
 		return e, err
 	}

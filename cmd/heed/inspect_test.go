@@ -34,7 +34,7 @@ func runInspect(t *testing.T, args ...string) (code int, stdout, stderr string) 
 	}
 	var out, notices strings.Builder
 	args = append([]string{"inspect", dir + "/job.yaml", "model_name_or_path=" + dir, "dataset_name=" + dir + "/rows.jsonl"}, args...)
-	code = run(t.Context(), args, nil, &out, &notices)
+	code = execute(t.Context(), args, nil, &out, &notices)
 	return code, out.String(), notices.String()
 }
 

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/heed/heed/internal/corpus"
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/plain"
-	"github.com/heed/heed/internal/tokenizer"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/ui"
 )
 
 const (
@@ -47,7 +47,7 @@ func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, er
 		shown = append(shown, e.WithRelabelled()...)
 	}
 	for _, e := range shown {
-		fmt.Fprintf(out, "== %s\ntask: %s\nswap: %s\n", plain.Text(e.Where), oneLine(e.Task), oneLine(e.Swap))
+		fmt.Fprintf(out, "== %s\ntask: %s\nswap: %s\n", ui.SafeText(e.Where), oneLine(e.Task), oneLine(e.Swap))
 		if e.Changes != nil {
 			fmt.Fprintf(out, "augmentation: %s\n", strings.Join(e.Changes, ", "))
 		}
@@ -87,7 +87,7 @@ func oneLine(task string) string {
 	case data.Removal:
 		return "(the task is removed)"
 	}
-	return strings.ReplaceAll(plain.Text(task), "\n", `\n`)
+	return strings.ReplaceAll(ui.SafeText(task), "\n", `\n`)
 }
 
 // highlighted returns a sequence's lines of text, with each run of tokens marked by what it is.
@@ -105,7 +105,7 @@ func highlighted(s *data.Sequence, tok *tokenizer.Tokenizer, colour bool) []stri
 			end++
 		}
 		// Marks close at each line's end, so that lines can be left out.
-		for i, line := range strings.Split(plain.Text(tok.Decode(s.IDs[start:end])), "\n") {
+		for i, line := range strings.Split(ui.SafeText(tok.Decode(s.IDs[start:end])), "\n") {
 			if i > 0 {
 				text.WriteByte('\n')
 			}

@@ -18,8 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heed/heed/internal/atomicfile"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 var kills = flag.Int("kills", 2, "how many times TestKillsAtRandomMomentsChangeNoBit kills a run, shared among its jobs from the last")
@@ -77,16 +77,16 @@ func killAt(t *testing.T, args []string, m moment) (killed bool, firstStep time.
 }
 
 // runFiles reads every file of a run, and says whether some are half written.
-func runFiles(dir string) (files map[string]string, partial bool) {
-	files = map[string]string{}
+func runFiles(dir string) (paths map[string]string, partial bool) {
+	paths = map[string]string{}
 	fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		partial = partial || atomicfile.IsAside(name)
+		partial = partial || files.IsAside(name)
 		if err == nil && !entry.IsDir() && name != "metrics.jsonl.before-resume" {
-			files[name] = string(golden.Must(os.ReadFile(filepath.Join(dir, name))))
+			paths[name] = string(golden.Must(os.ReadFile(filepath.Join(dir, name))))
 		}
 		return nil
 	})
-	return files, partial
+	return paths, partial
 }
 
 func wantSameFiles(t *testing.T, dir string, want map[string]string) {

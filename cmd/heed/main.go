@@ -16,12 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/launcher"
-	"github.com/heed/heed/internal/plain"
-	"github.com/heed/heed/internal/ranks"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/secret"
-	_ "github.com/heed/heed/internal/xla/onearena"
+	"github.com/heed/heed/internal/compute/ranks"
+	"github.com/heed/heed/internal/compute/ranks/launcher"
+	_ "github.com/heed/heed/internal/compute/xla/onearena"
+	"github.com/heed/heed/internal/ui"
 )
 
 func main() {
@@ -30,13 +28,13 @@ func main() {
 		stops = append(stops, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), stops...)
-	code := run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	code := execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 	stop()
 	os.Exit(code)
 }
 
-// run returns the exit code: 0, 1 if the job failed or was stopped, or 2 if the request was wrong.
-func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
+// execute returns the exit code: 0, 1 if the job failed or was stopped, or 2 if the request was wrong.
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			fmt.Fprintln(stderr, printable(fmt.Sprint("heed: internal error, please report it: ", cause)))
@@ -71,7 +69,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return 0
 	}
 	fmt.Fprintln(stderr, printable("heed: "+err.Error()))
-	if ctx.Err() == nil && !errors.Is(err, env.ErrDown) && (!began || request.IsWrong(err)) {
+	if ctx.Err() == nil && !errors.Is(err, env.ErrDown) && (!began || ui.IsWrong(err)) {
 		return 2
 	}
 	return 1
@@ -83,7 +81,7 @@ func checkLaunch(command string) error {
 	if launch.Size == 1 || slices.Contains([]string{"sft", "grpo", "resume", "doctor", "help"}, command) {
 		return nil
 	}
-	return request.Wrong(fmt.Errorf("heed %s runs as one process, and %s started %d; start it without the launcher", command, launch.Name, launch.Size))
+	return ui.Wrong(fmt.Errorf("heed %s runs as one process, and %s started %d; start it without the launcher", command, launch.Name, launch.Size))
 }
 
 // describeBuild gives the version and the commit, as far as the build recorded them.
@@ -108,4 +106,4 @@ func notifier(cmd *cobra.Command) func(string) {
 }
 
 // printable is a message without control characters or credentials.
-func printable(text string) string { return plain.Text(secret.Hide(text)) }
+func printable(text string) string { return ui.SafeText(ui.HideSecrets(text)) }

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // TestMain lets the test binary stand in for heed, for the tests that need a process to kill.
@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 func call(t *testing.T, code int, args ...string) (stdout, stderr string) {
 	t.Helper()
 	var out, errOut strings.Builder
-	if got := run(t.Context(), args, strings.NewReader(""), &out, &errOut); got != code {
+	if got := execute(t.Context(), args, strings.NewReader(""), &out, &errOut); got != code {
 		t.Fatalf("heed %q exits with %d, want %d\n%s", args, got, code, &errOut)
 	}
 	return out.String(), errOut.String()
@@ -109,7 +109,7 @@ func TestKilledAndTerminatedRunsEndWithTheSameBits(t *testing.T) {
 			t.Fatalf("the run outlived %v", signal)
 		}
 		if signal == syscall.SIGTERM {
-			saved, logged := golden.Must(rundir.Checkpoints(broken)), golden.Must(rundir.ReadMetrics(broken))
+			saved, logged := golden.Must(run.Checkpoints(broken)), golden.Must(run.ReadMetrics(broken))
 			if last := saved[len(saved)-1].Step; cmd.ProcessState.ExitCode() != 1 || last != len(logged) {
 				t.Errorf("%v, with step %d saved and step %d logged", cmd.ProcessState, last, len(logged))
 			}

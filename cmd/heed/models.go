@@ -10,22 +10,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/corpus"
-	"github.com/heed/heed/internal/export"
+	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/compute/xla"
 	"github.com/heed/heed/internal/hub"
-	"github.com/heed/heed/internal/memory"
+	"github.com/heed/heed/internal/job"
+	"github.com/heed/heed/internal/job/memory"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/models"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/rundir"
-	"github.com/heed/heed/internal/tokenizer"
-	"github.com/heed/heed/internal/xla"
+	"github.com/heed/heed/internal/model/export"
+	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/ui"
 )
 
 // trainingConfig returns the config.yaml of the heed run that name is, or is a checkpoint of, and otherwise "".
 func trainingConfig(name string) string {
 	for _, dir := range []string{name, filepath.Join(name, "..")} {
-		if _, err := os.Stat(name); err == nil && rundir.IsRun(dir) {
+		if _, err := os.Stat(name); err == nil && run.IsRun(dir) {
 			return filepath.Join(dir, "config.yaml")
 		}
 	}
@@ -62,27 +62,27 @@ func folderRead(name string) string {
 }
 
 // findModels lists the checkpoints in the job's model folder, oldest first, or, if there are none, the model itself.
-func findModels(cmd *cobra.Command, job *configs.Job) ([]rundir.Checkpoint, error) {
-	if checkpoints, _ := rundir.Checkpoints(job.Model); len(checkpoints) > 0 {
+func findModels(cmd *cobra.Command, j *configs.Job) ([]run.Checkpoint, error) {
+	if checkpoints, _ := run.Checkpoints(j.Model); len(checkpoints) > 0 {
 		return checkpoints, nil
 	}
-	if rundir.IsRun(job.Model) {
-		return nil, request.Wrong(fmt.Errorf("the run in %s has no checkpoint yet", job.Model))
+	if run.IsRun(j.Model) {
+		return nil, ui.Wrong(fmt.Errorf("the run in %s has no checkpoint yet", j.Model))
 	}
-	dir, _, err := models.Resolve(cmd.Context(), job.Model, job.Seed, hub.Options{Revision: job.ModelRevision, Notify: notifier(cmd)})
+	dir, _, err := job.Resolve(cmd.Context(), j.Model, j.Seed, hub.Options{Revision: j.ModelRevision, Notify: notifier(cmd)})
 	if err != nil {
-		return nil, request.WrongIfMissing(err)
+		return nil, ui.WrongIfMissing(err)
 	}
-	found := rundir.Checkpoint{Dir: dir}
+	found := run.Checkpoint{Dir: dir}
 	absolute, err := filepath.Abs(dir)
 	if number, ok := strings.CutPrefix(filepath.Base(absolute), "checkpoint-"); ok {
 		found.Step, _ = strconv.Atoi(number) // any other model is at step 0
 	}
-	return []rundir.Checkpoint{found}, err
+	return []run.Checkpoint{found}, err
 }
 
-func finder(cmd *cobra.Command, job *configs.Job) models.Finder {
-	return models.Finder{Seed: job.Seed, Notify: notifier(cmd)}
+func finder(cmd *cobra.Command, j *configs.Job) job.Finder {
+	return job.Finder{Seed: j.Seed, Notify: notifier(cmd)}
 }
 
 // readText reads the shape and the tokenizer of the job's model, and downloads no weights.
@@ -125,7 +125,7 @@ func (l *loader) load(cmd *cobra.Command, job *configs.Job, source *model.Source
 			}
 		}
 		if l.runtime, err = xla.Open(cmd.Context(), xla.Options{Device: job.Device, Plugin: job.Plugin, Notify: notifier(cmd)}); err != nil {
-			return nil, request.WrongIfMissing(err)
+			return nil, ui.WrongIfMissing(err)
 		}
 	}
 	return source.Load(cmd.Context(), l.runtime.Kernels, model.OptionsFor(l.runtime.Device == xla.CUDA, job.BF16))

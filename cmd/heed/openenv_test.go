@@ -8,9 +8,9 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/heed/heed/internal/envtest"
-	"github.com/heed/heed/internal/games"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/testkit/envtest"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // failingOnThree is a server for one episode at a time, whose game of seed 3 can't be played.
@@ -57,7 +57,7 @@ func TestCollectPlaysAServersExpertOrAModel(t *testing.T) {
 	inNewFolder(t)
 	collect := "collect job.yaml env.games=openenv:0-4 collect.keep_lost=true openenv.url=" + failingOnThree(t, func(envtest.Request) string { return envtest.Usual }).URL
 	expect(t, 0, collect, "Wrote 4 episodes", "won 3 of 4 games within 2 steps; 1 lost, of which 1 kept; 1 more left out")
-	if r := golden.Must(parquet.ReadFile[games.Record]("episodes.parquet"))[3]; r.Game != "openenv:4" || r.Task != "walk 4" || r.TaskType != "even" || r.Reward != 1 || len(r.Messages) != 4 {
+	if r := golden.Must(parquet.ReadFile[play.Record]("episodes.parquet"))[3]; r.Game != "openenv:4" || r.Task != "walk 4" || r.TaskType != "even" || r.Reward != 1 || len(r.Messages) != 4 {
 		t.Errorf("the last row is %+v", r)
 	}
 	expect(t, 0, "inspect job.yaml model_name_or_path=TINY dataset_name=episodes.parquet", "[task|walk 0]")

@@ -11,9 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/alfworld"
-	"github.com/heed/heed/internal/plain"
-	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/play/alfworld"
+	"github.com/heed/heed/internal/ui"
 )
 
 func playCommand() *cobra.Command {
@@ -30,20 +29,20 @@ folder, as a path, as ARCHIVE/inner/path, or relative to $ALFWORLD_DATA.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			game, err := new(alfworld.Loader).Load(cmd.Context(), args[0])
 			if err != nil {
-				return request.Wrong(err)
+				return ui.Wrong(err)
 			}
 			show := showStateAsText(cmd.OutOrStdout(), cmd.ErrOrStderr())
 			if asJSON {
 				show = showStateAsJSON(cmd.OutOrStdout())
 			}
-			return play(cmd.Context(), game.Start(), cmd.InOrStdin(), show)
+			return playByHand(cmd.Context(), game.Start(), cmd.InOrStdin(), show)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print each state as a line of JSON: observation, admissible, won")
 	return cmd
 }
 
-func play(ctx context.Context, e env.Env, in io.Reader, show func(env.State) error) error {
+func playByHand(ctx context.Context, e env.Env, in io.Reader, show func(env.State) error) error {
 	defer e.Close()
 	lines := bufio.NewReader(in)
 	state, err := e.Reset(ctx)
@@ -99,8 +98,8 @@ func showStateAsText(out, notices io.Writer) func(env.State) error {
 		if s.Won {
 			text += "\nYou have won."
 		}
-		_, err := fmt.Fprintln(out, plain.Text(text))
-		fmt.Fprintf(notices, "[%s]\n> ", plain.Text(strings.Join(s.Admissible, " | ")))
+		_, err := fmt.Fprintln(out, ui.SafeText(text))
+		fmt.Fprintf(notices, "[%s]\n> ", ui.SafeText(strings.Join(s.Admissible, " | ")))
 		return err
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/alfworld"
-	"github.com/heed/heed/internal/request"
+	"github.com/heed/heed/internal/play/alfworld"
+	"github.com/heed/heed/internal/ui"
 )
 
 func runPlay(ctx context.Context, in io.Reader, args ...string) (string, error) {
@@ -70,7 +70,7 @@ func TestPlayTellsAPersonOfTheWin(t *testing.T) {
 }
 
 func TestPlayBlamesTheRequestForAMissingGame(t *testing.T) {
-	if _, err := runPlay(t.Context(), strings.NewReader(""), "no/such/game"); !request.IsWrong(err) {
+	if _, err := runPlay(t.Context(), strings.NewReader(""), "no/such/game"); !ui.IsWrong(err) {
 		t.Errorf("got %v", err)
 	}
 }

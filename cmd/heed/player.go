@@ -9,26 +9,26 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/agent"
-	"github.com/heed/heed/internal/corpus"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/play/agent"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/ui"
 )
 
 // loadPlayJob reads a job that plays games. If its model is from a heed run, that run fills in how the model is prompted.
 func loadPlayJob(cmd *cobra.Command, source string, overrides []string) (*configs.Job, error) {
 	job, err := configs.LoadToPlay(source, overrides, nil)
 	if err != nil || runConfig(job.Model) == "" {
-		return job, request.Wrong(err)
+		return job, ui.Wrong(err)
 	}
 	trained, err := configs.Load(runConfig(job.Model), nil)
 	if err != nil {
-		return nil, request.Wrong(err)
+		return nil, ui.Wrong(err)
 	}
 	if job, err = configs.LoadToPlay(source, overrides, trained); err != nil {
-		return nil, request.Wrong(err)
+		return nil, ui.Wrong(err)
 	}
 	for _, change := range job.Changed(trained) {
 		if slices.ContainsFunc([]string{"prompt.", "holdout.", "chat_template_kwargs"}, func(key string) bool { return strings.HasPrefix(change, key) }) {
@@ -41,7 +41,7 @@ func loadPlayJob(cmd *cobra.Command, source string, overrides []string) (*config
 // player is a job's model, loaded and ready to act.
 type player struct {
 	*agent.Agent
-	rundir.Checkpoint
+	run.Checkpoint
 	model *model.Model
 }
 
@@ -58,10 +58,10 @@ func openPlayer(cmd *cobra.Command, job *configs.Job, openings []*env.Episode, g
 	}
 	renderer, err := corpus.NewRenderer(job, tok, source.Config.ContextLength)
 	if err != nil {
-		return nil, request.Wrong(err)
+		return nil, ui.Wrong(err)
 	}
 	if err := agent.Check(cmd.Context(), renderer, job, openings); err != nil {
-		return nil, request.Wrong(err)
+		return nil, ui.Wrong(err)
 	}
 	notifier(cmd)(fmt.Sprintf("Playing with %s: %s prompts; acting: %s", newest.Dir, job.Prompt.Format, agent.Way(job.Eval.Decoding, job.Eval.Temperature)))
 	m, err := (&loader{games: games}).load(cmd, job, source)

@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/corpus"
-	"github.com/heed/heed/internal/evaluate"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/rundir"
-	"github.com/heed/heed/internal/tokenizer"
+	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/measure/eval"
+	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/ui"
 )
 
 // prober measures one model after another on the same file.
@@ -54,7 +54,7 @@ probe.run chooses the probes (all), and probe.episodes how many episodes they ta
 
 func (p *prober) run(name string, overrides []string) (err error) {
 	if err := p.loadJob(name, overrides); err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	models, err := findModels(p.cmd, p.job)
 	if err != nil {
@@ -62,7 +62,7 @@ func (p *prober) run(name string, overrides []string) (err error) {
 	}
 	dir, made, err := claimOutput(p.output, "probe", folderRead(p.job.Model))
 	if err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	if made {
 		defer os.Remove(dir) // only if a failure left it empty
@@ -103,7 +103,7 @@ func (p *prober) loadJob(name string, overrides []string) (err error) {
 }
 
 // measureEach goes on past a checkpoint that fails, since the others are still worth their rows.
-func (p *prober) measureEach(models []rundir.Checkpoint, out *probeFolder) (lines []map[string]any, _ error) {
+func (p *prober) measureEach(models []run.Checkpoint, out *probeFolder) (lines []map[string]any, _ error) {
 	var failures []error
 	for _, found := range models {
 		measured, err := p.measure(found)
@@ -129,13 +129,13 @@ func (p *prober) measureEach(models []rundir.Checkpoint, out *probeFolder) (line
 	return lines, errors.Join(failures...)
 }
 
-func (p *prober) measure(found rundir.Checkpoint) (*evaluate.Measurement, error) {
+func (p *prober) measure(found run.Checkpoint) (*eval.Measurement, error) {
 	source, tok, err := openFolder(p.cmd, p.job, found.Dir)
 	if err != nil {
 		return nil, err
 	}
 	if err := p.loadSet(tok, source.Config.ContextLength); err != nil {
-		return nil, request.Wrong(err)
+		return nil, ui.Wrong(err)
 	}
 	notifier(p.cmd)(fmt.Sprintf("Measuring %s on %d episodes", found.Dir, len(p.probes.Examples)))
 	m, err := p.load(p.cmd, p.job, source)
@@ -143,7 +143,7 @@ func (p *prober) measure(found rundir.Checkpoint) (*evaluate.Measurement, error)
 		return nil, err
 	}
 	defer m.Weights.Free()
-	measured, err := evaluate.Probe(p.cmd.Context(), m, p.probes, p.job, found.Step, progress(p.cmd))
+	measured, err := eval.Probe(p.cmd.Context(), m, p.probes, p.job, found.Step, progress(p.cmd))
 	if err == nil && measured.Broken {
 		err = errors.New("its output is not finite: its weights are broken")
 	}

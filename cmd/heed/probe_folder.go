@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/evaluate"
+	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/report/runs"
-	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/run"
 )
 
 // probeFolder is the run folder that `heed probe` leaves. It is made with its first result, so a failure leaves none.
@@ -28,20 +28,20 @@ type probeFolder struct {
 	config  []byte
 	history map[int]map[string]any // by step, what training logged and is yet to be copied
 	single  bool                   // one model was named, not a folder of checkpoints
-	run     *rundir.Run
+	run     *run.Run
 }
 
 // isProbeFolder tells a folder of results from a run, which has a heed section or checkpoints.
 func isProbeFolder(dir string) bool {
-	if checkpoints, _ := rundir.Checkpoints(dir); len(checkpoints) > 0 || !rundir.IsRun(dir) {
+	if checkpoints, _ := run.Checkpoints(dir); len(checkpoints) > 0 || !run.IsRun(dir) {
 		return false
 	}
 	r, err := runs.Load(runs.Folder{Dir: dir}, func(string) bool { return false })
 	return err == nil && r.Config["probe.dataset"] != "" && r.Config["heed.format"] == ""
 }
 
-func newProbeFolder(cmd *cobra.Command, dir string, job *configs.Job, models []rundir.Checkpoint) (f *probeFolder, err error) {
-	checkpoints, _ := rundir.Checkpoints(job.Model)
+func newProbeFolder(cmd *cobra.Command, dir string, job *configs.Job, models []run.Checkpoint) (f *probeFolder, err error) {
+	checkpoints, _ := run.Checkpoints(job.Model)
 	f = &probeFolder{dir: dir, history: map[int]map[string]any{}, single: len(checkpoints) == 0}
 	trained := readTraining(job.Model, models, notifier(cmd))
 	recorded := *job
@@ -104,10 +104,10 @@ type trainerState struct {
 }
 
 // readTraining reads a heed run's metrics, or else the newest state that can be read.
-func readTraining(model string, checkpoints []rundir.Checkpoint, notify func(string)) trainerState {
+func readTraining(model string, checkpoints []run.Checkpoint, notify func(string)) trainerState {
 	var failure error
 	if config := trainingConfig(model); config != "" {
-		lines, err := rundir.ReadMetrics(filepath.Dir(config))
+		lines, err := run.ReadMetrics(filepath.Dir(config))
 		if err != nil {
 			notify(fmt.Sprintf("leaving out the training loss: %v", err))
 		}
@@ -147,9 +147,9 @@ func readTrainerState(path string) (state trainerState, err error) {
 }
 
 // add writes a checkpoint's results, after what training logged up to its step.
-func (f *probeFolder) add(step int, measured *evaluate.Measurement) (err error) {
+func (f *probeFolder) add(step int, measured *eval.Measurement) (err error) {
 	if f.run == nil {
-		if f.run, err = rundir.Create(f.dir, f.config); err != nil {
+		if f.run, err = run.Create(f.dir, f.config); err != nil {
 			return err
 		}
 	}

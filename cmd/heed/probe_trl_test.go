@@ -12,13 +12,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func TestProbeReadsAFolderThatTRLWrote(t *testing.T) {
 	trl, out := filepath.Join(t.TempDir(), "trl"), filepath.Join(t.TempDir(), "probed")
-	train := exec.CommandContext(t.Context(), os.Getenv("HEED_PYTHON"), "oracle/trl_run.py", trl)
+	train := exec.CommandContext(t.Context(), os.Getenv("HEED_PYTHON"), "dev/oracle/trl_run.py", trl)
 	var stderr strings.Builder
 	train.Dir, train.Stderr = golden.Path(), &stderr
 	text, err := train.Output()
@@ -36,7 +36,7 @@ func TestProbeReadsAFolderThatTRLWrote(t *testing.T) {
 	if diff := cmp.Diff(before, contents(trl)); diff != "" {
 		t.Errorf("TRL's folder was written to:\n%s", diff)
 	}
-	lines := golden.Must(rundir.ReadMetrics(out))
+	lines := golden.Must(run.ReadMetrics(out))
 	for _, checkpoint := range want {
 		line := lines[int(checkpoint["step"])-1]
 		for key, value := range checkpoint {

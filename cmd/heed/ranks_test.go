@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // mpirun is the command that launches the test binary as heed, once for each command line.
@@ -56,7 +56,7 @@ func wantExit(t *testing.T, cmd *exec.Cmd, code int) string {
 // wantSameToRounding compares every figure that two runs logged.
 func wantSameToRounding(t *testing.T, dir, wantDir string) {
 	t.Helper()
-	got, want := golden.Must(rundir.ReadMetrics(dir)), golden.Must(rundir.ReadMetrics(wantDir))
+	got, want := golden.Must(run.ReadMetrics(dir)), golden.Must(run.ReadMetrics(wantDir))
 	if len(got) != len(want) {
 		t.Fatalf("%d lines of metrics, want %d", len(got), len(want))
 	}

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // Each secret in these tests has this in it.

@@ -20,9 +20,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/openenv"
-	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/play/openenv"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func TestTheScienceWorldServer(t *testing.T) {
@@ -235,12 +235,12 @@ var (
 	oneGroup = []string{"max_steps=1", "num_generations=2", "per_device_train_batch_size=2", "max_completion_length=4"}
 )
 
-func lastLineHas(t *testing.T, run string, metrics ...string) {
+func lastLineHas(t *testing.T, folder string, metrics ...string) {
 	t.Helper()
-	lines := golden.Must(rundir.ReadMetrics(run))
+	lines := golden.Must(run.ReadMetrics(folder))
 	for _, name := range metrics {
 		if _, ok := lines[len(lines)-1][name].(float64); !ok {
-			t.Errorf("%s logs no %s: %v", run, name, lines)
+			t.Errorf("%s logs no %s: %v", folder, name, lines)
 		}
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/launcher"
-	"github.com/heed/heed/internal/rundir"
+	"github.com/heed/heed/internal/compute/ranks/launcher"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/train"
 )
 
@@ -70,7 +70,7 @@ func summarise(cmd *cobra.Command, dir string) error {
 	if launcher.Find().Rank > 0 {
 		return nil
 	}
-	lines, err := rundir.ReadMetrics(dir)
+	lines, err := run.ReadMetrics(dir)
 	if err != nil {
 		return err
 	}

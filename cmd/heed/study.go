@@ -16,8 +16,8 @@ import (
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/export"
 	"github.com/heed/heed/internal/report/runs"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/study"
+	"github.com/heed/heed/internal/run/study"
+	"github.com/heed/heed/internal/ui"
 )
 
 func studyCommand() *cobra.Command {
@@ -26,11 +26,11 @@ func studyCommand() *cobra.Command {
 	cmd := overridingCommand("study CONFIG", "Train each arm of a study with each seed, and compare them", []string{"CONFIG"},
 		func(cmd *cobra.Command, operands, overrides []string) error {
 			if operands[0] == "" {
-				return request.Wrong(errors.New("CONFIG is missing: name a study's YAML file, or a shipped study"))
+				return ui.Wrong(errors.New("CONFIG is missing: name a study's YAML file, or a shipped study"))
 			}
 			config, err := configs.LoadStudy(operands[0], overrides)
 			if err != nil {
-				return request.Wrong(err)
+				return ui.Wrong(err)
 			}
 			_, chosen, err := openStudy(config, only)
 			if err != nil {
@@ -63,12 +63,12 @@ func openStudy(config *configs.Study, only []string) (*study.Study, []*study.Run
 	}
 	for _, name := range only {
 		if !slices.Contains(names, name) {
-			return nil, nil, request.Wrong(fmt.Errorf("--only: there is no arm %q; the arms are %s", name, strings.Join(names, ", ")))
+			return nil, nil, ui.Wrong(fmt.Errorf("--only: there is no arm %q; the arms are %s", name, strings.Join(names, ", ")))
 		}
 	}
 	s, err := study.Open(config)
 	if err != nil {
-		return nil, nil, request.Wrong(err)
+		return nil, nil, ui.Wrong(err)
 	}
 	return s, slices.DeleteFunc(slices.Clone(s.Runs), func(r *study.Run) bool { return len(only) > 0 && !slices.Contains(only, r.Arm) }), nil
 }
@@ -90,7 +90,7 @@ func printRuns(out io.Writer, all []*study.Run) {
 func runStudy(cmd *cobra.Command, config *configs.Study, only []string) error {
 	unlock, err := study.Lock(config.Dir)
 	if err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
 	defer unlock()
 	s, chosen, err := openStudy(config, only) // again, since another study may have had the folder meanwhile

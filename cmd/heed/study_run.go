@@ -15,13 +15,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/corpus"
-	"github.com/heed/heed/internal/evaluate"
-	"github.com/heed/heed/internal/games"
-	"github.com/heed/heed/internal/request"
-	"github.com/heed/heed/internal/reward"
-	"github.com/heed/heed/internal/rollout"
-	"github.com/heed/heed/internal/study"
+	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/measure/eval"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/reward"
+	"github.com/heed/heed/internal/play/rollout"
+	"github.com/heed/heed/internal/run/study"
+	"github.com/heed/heed/internal/ui"
 )
 
 // checkArms reads the inputs of each arm that has a run left, so that the last arm's mistake doesn't wait for the others to train.
@@ -61,9 +61,9 @@ func checkInputs(cmd *cobra.Command, job configs.Job) error {
 		return err
 	}
 	if err := corpus.Pin(ctx, &job, notifier(cmd)); err != nil {
-		return request.Wrong(err)
+		return ui.Wrong(err)
 	}
-	worlds := games.Open(&job, quiet)
+	worlds := play.Open(&job, quiet)
 	defer worlds.Close()
 	if job.Method == "grpo" {
 		err = checkRollouts(ctx, &job, worlds)
@@ -71,12 +71,12 @@ func checkInputs(cmd *cobra.Command, job configs.Job) error {
 		_, err = corpus.Load(ctx, &job, tok, config.ContextLength)
 	}
 	if err == nil && len(job.Eval.Games) > 0 {
-		_, err = evaluate.Load(ctx, &job, worlds, quiet)
+		_, err = eval.Load(ctx, &job, worlds, quiet)
 	}
-	return request.Wrong(err)
+	return ui.Wrong(err)
 }
 
-func checkRollouts(ctx context.Context, job *configs.Job, worlds *games.Worlds) error {
+func checkRollouts(ctx context.Context, job *configs.Job, worlds *play.Worlds) error {
 	source, err := rollout.Load(ctx, job, worlds)
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // tinyStudy writes a study with the given arms, and returns its command line and its folder.
@@ -43,7 +43,7 @@ func TestAStudyGoesOnAfterAStopAndAFailure(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	log := &stopper{at: "Training steps", stop: cancel}
-	if code := run(ctx, args, nil, log, log); code != 1 || !strings.Contains(log.String(), "stopped with 0 of its 2 runs finished") {
+	if code := execute(ctx, args, nil, log, log); code != 1 || !strings.Contains(log.String(), "stopped with 0 of its 2 runs finished") {
 		t.Fatalf("a stopped study exits with %d:\n%s", code, log)
 	}
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/heed/heed/internal/agent"
-	"github.com/heed/heed/internal/plain"
-	"github.com/heed/heed/internal/probenames"
+	"github.com/heed/heed/internal/measure/probenames"
+	"github.com/heed/heed/internal/play/agent"
+	"github.com/heed/heed/internal/ui"
 )
 
 // printAttention prints a row for each line of metrics that holds a probe's keys under prefix, and nothing if none does.
@@ -86,12 +86,12 @@ func printProbes(out io.Writer, lines []map[string]any) {
 				}
 				judge, _ := line[prefix+"judge"].(string)
 				rows = append(rows, []string{name + "/" + figure, number("%.0f", line["step"], 1), number(format, line[key], scale), interval(format, line, key, scale),
-					number("%.0f", line[key+"_n"], 1), number("%.0f", line[prefix+"episodes"], 1), acting(line, prefix), plain.Text(cmp.Or(judge, "-"))})
+					number("%.0f", line[key+"_n"], 1), number("%.0f", line[prefix+"episodes"], 1), acting(line, prefix), ui.SafeText(cmp.Or(judge, "-"))})
 			}
 		}
 		for _, line := range lines {
 			if why, ok := line[prefix+"skipped"].(string); ok {
-				notes = append(notes, plain.Text(fmt.Sprintf("The %s probe has no cases: %s.", name, why)))
+				notes = append(notes, ui.SafeText(fmt.Sprintf("The %s probe has no cases: %s.", name, why)))
 			}
 		}
 	}
@@ -158,7 +158,7 @@ func evalGroups(line map[string]any, byType bool) (groups []evalGroup) {
 func successRows(line map[string]any, byType bool) (rows [][]string) {
 	for _, g := range evalGroups(line, byType) {
 		value := func(format, name string, scale float64) string { return number(format, line[g.prefix+name], scale) }
-		rows = append(rows, []string{plain.Text(g.split), plain.Text(g.tasks), acting(line, "eval/"),
+		rows = append(rows, []string{ui.SafeText(g.split), ui.SafeText(g.tasks), acting(line, "eval/"),
 			value("%.0f", "episodes", 1), value("%.1f", "success", 100), value("%.1f", "success_low", 100) + "-" + value("%.1f", "success_high", 100),
 			value("%.3f", "reward", 1), value("%.1f", "steps", 1), value("%.1f", "invalid", 100), value("%.0f", "skipped", 1), value("%.0f", "lost", 1)})
 	}
@@ -173,5 +173,5 @@ func acting(line map[string]any, prefix string) string {
 	if n, chosen := line[prefix+"candidates"].(float64); chosen {
 		way += fmt.Sprintf(", best of %.0f by %v", n, line[prefix+"scorer"])
 	}
-	return plain.Text(way)
+	return ui.SafeText(way)
 }

@@ -17,7 +17,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/phrase"
+	"github.com/heed/heed/data/phrase"
 )
 
 // An Index holds a set of tasks for neighbour searches. It is safe for

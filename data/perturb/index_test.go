@@ -13,7 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/heed/heed/internal/phrase"
+	"github.com/heed/heed/data/phrase"
 )
 
 func TestMain(m *testing.M) {

@@ -1,6 +1,6 @@
 package perturb
 
-import "github.com/heed/heed/internal/phrase"
+import "github.com/heed/heed/data/phrase"
 
 // Invalidates guesses whether an action that was right for task is wrong for swap: it is, if it names a word
 // that task has and swap lacks, other than an English function word. "heat egg 1" is wrong once "heat an egg"

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/heed/heed/internal/download"
+	"github.com/heed/heed/internal/hub/download"
 )
 
 // Dataset is one commit of a data set on the hub.

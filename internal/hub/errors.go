@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"net/http"
 
-	"github.com/heed/heed/internal/download"
+	"github.com/heed/heed/internal/hub/download"
 )
 
 // A notExistError matches fs.ErrNotExist without adding its words to the message.

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/heed/heed/internal/download"
+	"github.com/heed/heed/internal/hub/download"
 )
 
 const (

@@ -20,8 +20,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heed/heed/internal/download"
-	"github.com/heed/heed/internal/hubenv"
+	"github.com/heed/heed/internal/hub/download"
 )
 
 // Options say which version of a repository to fetch, and how much of it.
@@ -82,7 +81,7 @@ const (
 type repo struct {
 	kind, name, revision string
 	weights              bool
-	settings             hubenv.Settings
+	settings             Settings
 	client               download.Client
 }
 
@@ -91,7 +90,7 @@ func newRepo(kind, name string, o Options, client download.Client) (*repo, error
 	if !isPlainPath(revision) {
 		return nil, notExist("the revision %q is not the name of a branch, tag or commit", revision)
 	}
-	settings, err := hubenv.Read()
+	settings, err := ReadSettings()
 	client.Token = settings.Token
 	return &repo{kind, name, revision, !o.NoWeights, settings, client}, err
 }

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heed/heed/internal/download"
+	"github.com/heed/heed/internal/hub/download"
 )
 
 const (

@@ -1,6 +1,6 @@
 package model
 
-import "github.com/heed/heed/internal/device"
+import "github.com/heed/heed/internal/compute/device"
 
 // An attender is the one part of a layer that looks beyond a tile. A CPU and a GPU each have one for a tree, and an [extension] for decoding.
 type attender interface {

@@ -5,7 +5,7 @@ import (
 
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/compute/device"
 )
 
 // On a GPU, attention runs on one pair of tiles at a time, with a running softmax as in FlashAttention (arXiv 2205.14135):

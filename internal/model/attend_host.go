@@ -1,8 +1,8 @@
 package model
 
 import (
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/native"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/compute/native"
 )
 
 // tilesOnHost is the [treeAttention] of a CPU. Package native reads and writes the tiles' arrays where they lie.

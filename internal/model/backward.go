@@ -6,7 +6,7 @@ import (
 
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/compute/device"
 )
 
 // Backward adds to grads, which began as [Model.Zeros], the gradient of the sum of cotangents[i] * LogProbs[i], and closes the pass.

@@ -8,7 +8,7 @@ import (
 	"github.com/gomlx/gomlx/pkg/core/dtypes"
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/compute/device"
 )
 
 // Tokens are drawn on the host, in float64 and from each episode's own generator. This file fetches no more logits than a draw reads.

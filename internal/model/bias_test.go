@@ -12,8 +12,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 var knockOut = float32(math.Inf(-1))
@@ -27,7 +27,7 @@ func drawBias(t *rapid.T, n int) data.Bias {
 	return b
 }
 
-// maskedCase is what transformers gives under one attention mask; see oracle/attention_golden.py.
+// maskedCase is what transformers gives under one attention mask; see dev/oracle/attention_golden.py.
 type maskedCase struct {
 	Tokens   []int
 	Value    string

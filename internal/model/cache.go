@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/native"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/compute/native"
 )
 
 // smallTiles are for the few tokens of a decoding step, where a whole tile would be mostly filling.

@@ -1,8 +1,8 @@
 package model
 
 import (
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/native"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/compute/native"
 )
 
 // onHost is the [extension] for a CPU.

@@ -7,7 +7,7 @@ import (
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 	"github.com/gomlx/gomlx/pkg/core/shapes"
 
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/compute/device"
 )
 
 // Dropout on an adapter's input has no generator and keeps no mask. Whether a feature is dropped is a hash of the seed,

@@ -8,8 +8,8 @@ import (
 
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/compute/device"
 )
 
 // Want says what a forward pass is for, beyond log-probabilities.

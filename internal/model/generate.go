@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/compute/device"
 )
 
 // Request asks for one episode's next response.

@@ -11,8 +11,8 @@ import (
 	"github.com/gomlx/go-xla/pkg/pjrt"
 	"pgregory.net/rapid"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func TestCachedDecodingEqualsScoringFromScratch(t *testing.T) {

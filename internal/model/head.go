@@ -8,7 +8,7 @@ import (
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 	"github.com/gomlx/gomlx/pkg/core/shapes"
 
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/compute/device"
 )
 
 // logitsStage maps hidden states [rows, width] to logits [rows, vocabulary].

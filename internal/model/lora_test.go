@@ -18,9 +18,9 @@ import (
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 	"github.com/nlpodyssey/safetensors"
 
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/xla/xlatest"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/compute/xla/xlatest"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func adapted(family string) *Source {

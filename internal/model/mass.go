@@ -1,6 +1,6 @@
 package model
 
-import "github.com/heed/heed/internal/data"
+import "github.com/heed/heed/data"
 
 // The columns of a [Mass] that follow the regions.
 const (

@@ -6,7 +6,7 @@ import (
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
 	"github.com/heed/heed/attention"
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/compute/device"
 )
 
 // watchSteps is how many steps one kernel call measures.

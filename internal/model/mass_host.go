@@ -3,7 +3,7 @@ package model
 import (
 	"sync"
 
-	"github.com/heed/heed/internal/native"
+	"github.com/heed/heed/internal/compute/native"
 )
 
 func (tilesOnHost) watch(p *Pass) (measure func(int, []activations), free func()) {

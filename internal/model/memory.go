@@ -1,6 +1,6 @@
 package model
 
-import "github.com/heed/heed/internal/native"
+import "github.com/heed/heed/internal/compute/native"
 
 // Workload is the most that a job asks of a model at once.
 type Workload struct {

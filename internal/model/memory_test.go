@@ -4,9 +4,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func bytesHeld(arrays ...device.Array) (bytes int64) {

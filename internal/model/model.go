@@ -13,7 +13,7 @@ import (
 	"maps"
 	"strconv"
 
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/internal/compute/device"
 )
 
 // Options says how a model computes.

@@ -12,10 +12,10 @@ import (
 	"github.com/gomlx/go-xla/pkg/pjrt"
 	"pgregory.net/rapid"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/golden"
-	"github.com/heed/heed/internal/xla/xlatest"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/compute/xla/xlatest"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // load gives a model whose tiles are so small that short sequences span several.

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/weightfile"
+	"github.com/heed/heed/internal/model/weights"
 )
 
 // This file reads and writes an adapter's folder as PEFT does.
@@ -49,7 +49,7 @@ func ReadAdapter(dir string) (*LoRA, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if _, err := weightfile.Shards(dir); err == nil {
+	if _, err := weights.Shards(dir); err == nil {
 		return nil, fmt.Errorf("%s holds both a whole model and an adapter, which may or may not be merged into it; move %s and %s to a folder of their own",
 			dir, adapterConfigFile, adapterWeightsFile)
 	}
@@ -124,7 +124,7 @@ func (s *Source) WithAdapter(dir string) (*Source, error) {
 		return nil, fmt.Errorf("%s is not an adapter: it has no %s", dir, adapterConfigFile)
 	}
 	path := filepath.Join(dir, adapterWeightsFile)
-	file, err := weightfile.Open(path)
+	file, err := weights.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s has no %s; heed reads only safetensors, which PEFT's save_pretrained writes", dir, adapterWeightsFile)
 	} else if err != nil {
@@ -153,10 +153,10 @@ func (a *adapter) read(base *Source, stored storedTensors) error {
 		if !ok {
 			return fmt.Errorf("%s is missing", w.name)
 		}
-		if dims := weightfile.Dims(view); !slices.Equal(dims, w.dims) {
+		if dims := weights.Dims(view); !slices.Equal(dims, w.dims) {
 			return fmt.Errorf("%s has shape %v, but r and the base, %s, call for %v; is this the model that the adapter was trained on?", w.name, dims, base.dir, w.dims)
 		}
-		if err := weightfile.CheckDType(view); err != nil {
+		if err := weights.CheckDType(view); err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
 		a.values[w.name] = widen(view)

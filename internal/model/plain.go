@@ -11,8 +11,8 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas32"
 
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/weightfile"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/model/weights"
 )
 
 func (s *Source) merges(w weight) bool {
@@ -86,7 +86,7 @@ func narrow(name string, values []float32, dtype safetensors.DType) []byte {
 	}
 	raw := make([]byte, 0, 2*len(values))
 	for _, x := range values {
-		half, infinity := weightfile.BF16(x), uint16(0x7f80)
+		half, infinity := weights.BF16(x), uint16(0x7f80)
 		if dtype == safetensors.F16 {
 			half, infinity = float16.Fromfloat32(x).Bits(), 0x7c00
 		}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/gomlx/go-xla/pkg/pjrt"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func TestTokensAreScoredUnderTheDistributionThatTheyWereDrawnFrom(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/golden"
 	"github.com/heed/heed/internal/hub"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func TestGreedyOutputEqualsTransformersOnSmolLM2(t *testing.T) {

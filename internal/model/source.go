@@ -17,11 +17,11 @@ import (
 
 	"github.com/nlpodyssey/safetensors"
 
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/weightfile"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/model/weights"
 )
 
-const weightsFile = weightfile.Single
+const weightsFile = weights.Single
 
 // Source is a model folder whose weights have been checked against its configuration, but not yet loaded.
 type Source struct {
@@ -41,7 +41,7 @@ func Open(dir string) (*Source, error) {
 		return nil, err
 	}
 	s := &Source{Config: config, dir: dir, files: map[string][]byte{}}
-	if s.shards, err = weightfile.Shards(dir); err != nil {
+	if s.shards, err = weights.Shards(dir); err != nil {
 		return nil, err
 	}
 	if err := s.withTensors(s.check); err != nil {
@@ -64,7 +64,7 @@ type storedTensors = map[string]safetensors.TensorView
 func (s *Source) withTensors(use func(storedTensors) error) error {
 	stored := storedTensors{}
 	for _, path := range s.shards {
-		file, err := weightfile.Open(path)
+		file, err := weights.Open(path)
 		if err != nil {
 			return err
 		}
@@ -97,10 +97,10 @@ func (s *Source) check(stored storedTensors) error {
 		if !ok {
 			return fmt.Errorf("%s: the weights lack %s, which config.json calls for", s.dir, w.name)
 		}
-		if dims := weightfile.Dims(view); !slices.Equal(dims, w.dims) {
+		if dims := weights.Dims(view); !slices.Equal(dims, w.dims) {
 			return fmt.Errorf("%s: %s has shape %v, but config.json calls for %v", s.dir, w.name, dims, w.dims)
 		}
-		if err := weightfile.CheckDType(view); err != nil {
+		if err := weights.CheckDType(view); err != nil {
 			return fmt.Errorf("%s: %s: %w", s.dir, w.name, err)
 		}
 		delete(stored, w.name)

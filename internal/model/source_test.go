@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // variant copies a tiny model, and sets keys of its config.json. A null removes the key.

@@ -6,8 +6,8 @@ import (
 
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/native"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/compute/native"
 )
 
 // arithmetic is everything, shapes aside, that a kernel's graph depends on.

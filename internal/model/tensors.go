@@ -9,8 +9,8 @@ import (
 
 	"github.com/nlpodyssey/safetensors"
 
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/weightfile"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/model/weights"
 )
 
 // Tensors is a set of float32 arrays on a device, by name: weights, their gradients, or an optimiser's moments.
@@ -58,7 +58,7 @@ func writeViews(views map[string]lazyView, w io.Writer) error {
 // ReadTensors reads a safetensors file onto a device, without the tensors to skip.
 func ReadTensors(d *device.Device, path string, skip ...string) (_ Tensors, err error) {
 	defer device.Recover(&err)
-	file, err := weightfile.Open(path)
+	file, err := weights.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func ReadTensors(d *device.Device, path string, skip ...string) (_ Tensors, err 
 	t := Tensors{}
 	for _, view := range file.Tensors() {
 		if !slices.Contains(skip, view.Name) {
-			t[view.Name] = device.Upload(d, widen(view.TensorView), weightfile.Dims(view.TensorView)...)
+			t[view.Name] = device.Upload(d, widen(view.TensorView), weights.Dims(view.TensorView)...)
 		}
 	}
 	return t, nil
@@ -106,10 +106,10 @@ func bytesOf(values []float32) []byte {
 
 // widen copies a stored tensor as float32.
 func widen(view safetensors.TensorView) []float32 {
-	if err := weightfile.CheckDType(view); err != nil {
+	if err := weights.CheckDType(view); err != nil {
 		panic(err)
 	}
-	values := make([]float32, weightfile.Size(view))
-	weightfile.Widen(values, view, 0)
+	values := make([]float32, weights.Size(view))
+	weights.Widen(values, view, 0)
 	return values
 }

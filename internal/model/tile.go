@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heed/heed/internal/data"
-	"github.com/heed/heed/internal/device"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/compute/device"
 )
 
 // tile is a run of consecutive nodes of a tree. Every tile has the same size, so no kernel is compiled for a new length.

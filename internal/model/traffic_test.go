@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/device"
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // crossing is how many values go up to the device, and come down, while do runs.

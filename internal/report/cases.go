@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/plain"
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/ui"
 )
 
 const shownCases = 4
@@ -59,7 +59,7 @@ func worstCases(arm *compare.Arm, result *compare.Result) armCases {
 			seen[episode] = true
 			shown.Worst = append(shown.Worst, worstCase{
 				Where: fmt.Sprintf("row %s, step %d", short(episode), c.Step), Action: short(c.Action), Recorded: short(c.Recorded),
-				Prompt: compare.Clip(plain.Text(c.Prompt), 6000), First: c.First, Seeds: seeds[place(c)],
+				Prompt: compare.Clip(ui.SafeText(c.Prompt), 6000), First: c.First, Seeds: seeds[place(c)],
 				Task: words(short(c.Task), short(c.Swap)), Swap: words(short(c.Swap), short(c.Task)),
 			})
 		}

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heed/heed/internal/plain"
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/ui"
 )
 
 // What is shown of an arm's prompts. A long one keeps its start, its end and its task.
@@ -109,7 +109,7 @@ func shade(p runs.Prompt, step int, most float64) promptSide {
 			hidden, hiddenMass = 0, 0
 		}
 		side.Tokens = append(side.Tokens, token{
-			Text: plain.Text(compare.Clip(text, 40)), IsTask: isTask, Mass: fmt.Sprintf("%.2f%%", 100*mass),
+			Text: ui.SafeText(compare.Clip(text, 40)), IsTask: isTask, Mass: fmt.Sprintf("%.2f%%", 100*mass),
 			Shade: fmt.Sprintf("%.2f", min(max(mass/most, 0), 1)),
 		})
 	}

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/atomicfile"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/runs"
 )
@@ -36,7 +36,7 @@ body:has(label.a%[1]d:hover :checked) g:not(.a%[1]d, .shared) { opacity: .12 }
 `
 
 //go:embed page.html page.css
-var files embed.FS
+var assets embed.FS
 
 // WriteRun writes report.html in a run folder, from the folder's files.
 func WriteRun(dir string) error {
@@ -52,7 +52,7 @@ func WriteRun(dir string) error {
 	if err := Page(&text, c); err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(dir, "report.html"), text.Bytes())
+	return files.Write(filepath.Join(dir, "report.html"), text.Bytes())
 }
 
 // page is what the template is given.
@@ -89,11 +89,11 @@ func Page(w io.Writer, c *compare.Comparison) error {
 	layout, err := template.New("page.html").Funcs(template.FuncMap{
 		"count": compare.Count, "clip": compare.Clip, "spread": spread,
 		"class": func(v compare.Verdict) string { return strings.Fields(string(v))[0] },
-	}).ParseFS(files, "page.html")
+	}).ParseFS(assets, "page.html")
 	if err != nil {
 		return err
 	}
-	style, err := files.ReadFile("page.css")
+	style, err := assets.ReadFile("page.css")
 	if err != nil {
 		return err
 	}

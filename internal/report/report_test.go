@@ -11,10 +11,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/heed/heed/internal/golden"
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/reporttest"
 	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // hostile is text that would act on a page or a terminal if it weren't kept as text. It can be a folder's name.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/heed/heed/internal/golden"
 	"github.com/heed/heed/internal/report/reporttest"
 	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 type line = reporttest.Line

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // Student's sleep data. The intervals are those of scipy.stats' ttest_ind(equal_var=False) and ttest_rel.

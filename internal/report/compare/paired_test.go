@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/golden"
 	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func TestPairingTakesOutWhatASeedGivesBothArms(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/heed/heed/internal/atomicfile"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/report/compare"
 )
@@ -61,7 +61,7 @@ func Write(ctx context.Context, path string, c *compare.Comparison) (err error) 
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(atomicfile.Aside(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := os.OpenFile(files.Aside(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}

@@ -16,10 +16,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/heed/heed/internal/golden"
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/reporttest"
 	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func load(t *testing.T, dirs ...string) *compare.Comparison {

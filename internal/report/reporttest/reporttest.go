@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/golden"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // Line is a line of metrics.jsonl.

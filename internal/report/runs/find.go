@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/plain"
+	"github.com/heed/heed/internal/ui"
 )
 
 const metricsFile = "metrics.jsonl"
@@ -121,4 +121,4 @@ func name(folders []Folder) {
 var lineBreaks = strings.NewReplacer("\n", `\n`, "\t", `\t`)
 
 // Line is users' text as one line with no control characters.
-func Line(text string) string { return lineBreaks.Replace(plain.Text(text)) }
+func Line(text string) string { return lineBreaks.Replace(ui.SafeText(text)) }

@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/heed/heed/internal/golden"
 	"github.com/heed/heed/internal/report/reporttest"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func load(t *testing.T, files map[string]string) (*Run, error) {

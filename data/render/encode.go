@@ -1,0 +1,94 @@
+package render
+
+import (
+	"sort"
+	"strings"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/model/tokenizer"
+)
+
+// tokens is tokenised text.
+type tokens struct {
+	ids     []int32
+	offsets []tokenizer.Span
+}
+
+// overlapping gives the tokens that hold any of the bytes.
+func (t tokens) overlapping(x data.Extent) data.Span {
+	start := sort.Search(len(t.ids), func(i int) bool { return t.offsets[i].End > x.Start })
+	end := sort.Search(len(t.ids), func(i int) bool { return t.offsets[i].Start >= x.End })
+	if x.Start >= x.End {
+		end = start
+	}
+	return data.Span{Start: start, End: max(start, end)}
+}
+
+// An encoder tokenises the pages of one episode. Its branches and windows repeat the same turns, so it
+// cuts the text before each special token, where no token can span the cut, and remembers the segments.
+type encoder struct {
+	tok     *tokenizer.Tokenizer
+	known   map[segment]tokens
+	phrases *memo[segment, tokens] // the renderer's
+}
+
+// A segment is text in which only the first special bytes may be read as special tokens.
+type segment struct {
+	text    string
+	special int
+}
+
+// longestPhrase is the most bytes in a segment that is remembered beyond its episode.
+const longestPhrase = 96
+
+func (r *Renderer) newEncoder() *encoder {
+	return &encoder{r.tok, map[segment]tokens{}, &r.phrases}
+}
+
+func (c *encoder) segment(text string, special int) tokens {
+	key, short := segment{text, special}, len(text) <= longestPhrase
+	t, ok := c.known[key]
+	if short && !ok {
+		t, ok = c.phrases.get(key)
+	}
+	if ok {
+		return t
+	}
+	t.ids, t.offsets = c.tok.Encode(text, tokenizer.Span{Start: special, End: len(text)})
+	if c.known[key] = t; short {
+		const bytesPerToken = 20 // an id and its offsets
+		c.phrases.put(segment{strings.Clone(text), special}, t, len(text)+bytesPerToken*cap(t.ids))
+	}
+	return t
+}
+
+// page tokenises a page. It also returns where the template wrote special tokens; users' text has none.
+func (c *encoder) page(p *page) (all tokens, specials []data.Extent) {
+	text, from := p.text.String(), 0
+	scan := func(to int) {
+		gap := c.segment(text[from:to], to-from)
+		for i, id := range gap.ids {
+			if c.tok.IsSpecial(id) {
+				specials = append(specials, data.Extent{Start: from + gap.offsets[i].Start, End: from + gap.offsets[i].End})
+			}
+		}
+	}
+	for _, piece := range p.placed {
+		scan(piece.Start)
+		from = piece.End
+	}
+	scan(len(text))
+
+	const bytesPerToken = 3
+	all = tokens{make([]int32, 0, len(text)/bytesPerToken), make([]tokenizer.Span, 0, len(text)/bytesPerToken)}
+	var head data.Extent
+	for _, next := range append(specials, data.Extent{Start: len(text), End: len(text)}) {
+		t := c.segment(text[head.Start:next.Start], head.End-head.Start)
+		all.ids = append(all.ids, t.ids...)
+		for _, at := range t.offsets {
+			all.offsets = append(all.offsets, tokenizer.Span{Start: head.Start + at.Start, End: head.Start + at.End})
+		}
+		head = next
+	}
+	return all, specials
+}

@@ -1,0 +1,110 @@
+//go:build integration
+
+package render_test
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/internal/hub"
+	"github.com/heed/heed/internal/model/tokenizer"
+)
+
+const sharedData = "../../../shared/data/"
+
+func python(t *testing.T, args ...string) string {
+	t.Helper()
+	if os.Getenv("HEED_PYTHON") == "" {
+		t.Fatal("set HEED_PYTHON to a Python that has transformers, pyarrow and trl")
+	}
+	cmd := exec.CommandContext(t.Context(), os.Getenv("HEED_PYTHON"), args...)
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, &stderr)
+	}
+	return string(out)
+}
+
+func smolLM2(t *testing.T) (*tokenizer.Tokenizer, string) {
+	t.Helper()
+	dir, _, err := hub.Resolve(t.Context(), "HuggingFaceTB/SmolLM2-135M-Instruct", hub.Options{NoWeights: true})
+	check(t, err)
+	tok, err := tokenizer.Load(dir)
+	check(t, err)
+	return tok, dir
+}
+
+// compare checks the first rows of a file against dev/oracle/data_steps.py.
+func compare(t *testing.T, tok *tokenizer.Tokenizer, dir, path string, rows int, appendOnly bool) {
+	t.Helper()
+	oracle := json.NewDecoder(strings.NewReader(python(t, "../../dev/oracle/data_steps.py", dir, path, strconv.Itoa(rows))))
+	renderer := render.New(tok, render.Options{})
+	for _, e := range episodes(t, path)[:rows] {
+		var want struct {
+			Whole []int32
+			Steps []struct {
+				IDs     []int32
+				Start   int
+				Regions []string
+			}
+		}
+		check(t, oracle.Decode(&want))
+		plan, err := renderer.Plan(e)
+		check(t, err)
+		s := sequences(t, plan, "")
+		if appendOnly && (len(s) != 1 || !slices.Equal(s[0].IDs, want.Whole)) {
+			t.Fatalf("%s: %d sequences, starting\n%s\nwant\n%s", e.Where, len(s), tok.Decode(s[0].IDs), tok.Decode(want.Whole))
+		}
+		got := views(s)
+		if len(got) != len(want.Steps) {
+			t.Fatalf("%s: %d steps, want %d", e.Where, len(got), len(want.Steps))
+		}
+		for i, step := range want.Steps {
+			if !slices.Equal(got[i].ids, step.IDs) || got[i].Trained.Start != step.Start {
+				t.Fatalf("%s, step %d: trains from %d of\n%s\nwant %d of\n%s", e.Where, i, got[i].Trained.Start, tok.Decode(got[i].ids), step.Start, tok.Decode(step.IDs))
+			}
+			for at, region := range step.Regions {
+				if got[i].regions[at].String() != region {
+					t.Fatalf("%s, step %d: token %d is %s, want %s", e.Where, i, at, got[i].regions[at], region)
+				}
+			}
+		}
+	}
+}
+
+func TestALFWorldOnSmolLM2EqualsTransformers(t *testing.T) {
+	tok, dir := smolLM2(t)
+	compare(t, tok, dir, sharedData+"alfworld/expert_valid_unseen.parquet", 132, true)
+}
+
+// The templates are the models' own, as TRL ships them.
+func TestToolCallsUnderRealTemplatesEqualTransformers(t *testing.T) {
+	smol, _ := smolLM2(t)
+	templates := python(t, "-c", "import importlib.util as u; print(u.find_spec('trl').submodule_search_locations[0], end='')") + "/chat_templates/"
+	for name, base := range map[string]*tokenizer.Tokenizer{"qwen2_5": smol, "qwen3": smol, "llama3_1": tiny(t, "llama3")} {
+		t.Run(name, func(t *testing.T) {
+			template, err := os.ReadFile(templates + name + ".jinja")
+			check(t, err)
+			tok, dir := retemplated(t, base, string(template))
+			compare(t, tok, dir, sharedData+"formats/openai_tool_calls.jsonl", 4, name != "qwen3")
+		})
+	}
+}
+
+func TestBuiltInWordingFindsEveryALFWorldTask(t *testing.T) {
+	for _, e := range episodes(t, sharedData+"alfworld/expert_train.parquet") {
+		want := e.Task
+		if check(t, e.FindTask("", nil)); e.Task != want || e.TaskSource != data.FromWording {
+			t.Fatalf("%s: found %q, want %q", e.Where, e.Task, want)
+		}
+	}
+}

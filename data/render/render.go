@@ -1,0 +1,222 @@
+package render
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/model/tokenizer"
+)
+
+// Options says how episodes become sequences.
+type Options struct {
+	TemplateKwargs       map[string]any // variables for the chat template; a row's own take precedence
+	MaxLength            int            // tokens in a sequence; 0 is no limit
+	MaxObservationLength int            // tokens in an observation, besides the task; 0 shortens only where a step would not fit
+	Stepwise             *Stepwise      // nil is the conversation format
+	TaskBoost            float32        // added to the attention logits of the task's tokens
+}
+
+// Renderer applies a model's chat template and tokenizer to episodes. It is safe for concurrent use.
+type Renderer struct {
+	tok     *tokenizer.Tokenizer
+	options Options
+	frame   func() (frame, error)
+
+	shapes   memo[shapeKey, string] // rendered drafts
+	phrases  memo[segment, tokens]  // short segments, which episodes have in common
+	commands memo[string, []int32]  // tokenised as responses
+}
+
+type shapeKey struct {
+	shape  [sha256.Size]byte
+	prompt bool
+}
+
+// New returns a renderer for one model.
+func New(tok *tokenizer.Tokenizer, options Options) *Renderer {
+	r := &Renderer{tok: tok, options: options}
+	r.frame = sync.OnceValues(r.findFrame)
+	return r
+}
+
+func (r *Renderer) kwargs(e *data.Episode) map[string]any {
+	kwargs := map[string]any{}
+	maps.Copy(kwargs, r.options.TemplateKwargs)
+	maps.Copy(kwargs, e.Kwargs)
+	return kwargs
+}
+
+// apply runs the template on the draft's first n messages, with the generation prompt if asked.
+func (r *Renderer) apply(d *draft, n int, prompt bool) (string, error) {
+	key := shapeKey{d.shapes[n], prompt}
+	if text, ok := r.shapes.get(key); ok {
+		return text, nil
+	}
+	chat := d.chat
+	chat.Messages, chat.AddGenerationPrompt = chat.Messages[:n], prompt
+	text, err := r.tok.Render(chat)
+	if err == nil && !d.inline {
+		r.shapes.put(key, text, len(text))
+	}
+	return text, err
+}
+
+// faithfulDraft returns a draft that, rendered and filled in, is exactly what the template makes of the
+// real turns, and that rendering before and after it is filled in.
+func (r *Renderer) faithfulDraft(e *data.Episode, passages []passage, prompt bool) (*draft, string, *page, error) {
+	chat := tokenizer.Chat{Tools: e.Tools, Kwargs: r.kwargs(e), AddGenerationPrompt: prompt}
+	for _, p := range passages {
+		chat.Messages = append(chat.Messages, data.Message{Role: p.role, Content: joined(p.parts), Extra: p.extra})
+	}
+	want, err := r.tok.Render(chat)
+	if err != nil {
+		return nil, "", nil, err
+	}
+	for _, inline := range []bool{false, true} {
+		d := r.newDraft(e, passages, inline)
+		if rendered, err := r.apply(d, len(passages), prompt); err == nil {
+			var got page
+			if d.fill(&got, rendered); got.text.String() == want {
+				return d, rendered, &got, nil
+			}
+		}
+	}
+	return nil, "", nil, errors.New("the chat template rewrites this row's text in a way that heed cannot follow, so its tokens cannot be tagged")
+}
+
+// step renders message n of the draft as inference would: the prompt, and what the model should add to it.
+func (r *Renderer) step(d *draft, n int) (prompt, response string, err error) {
+	prompt, err = r.apply(d, n, true)
+	if err != nil {
+		return "", "", err
+	}
+	whole, err := r.apply(d, n+1, false)
+	if response, ok := strings.CutPrefix(whole, prompt); ok || err != nil {
+		return prompt, response, err
+	}
+	// Adding the response changed the turns before it. It then starts after the last role header.
+	past, err := r.apply(d, n, false)
+	if err != nil {
+		return "", "", err
+	}
+	if header, ok := strings.CutPrefix(prompt, past); ok && header != "" &&
+		strings.Count(whole, header) == strings.Count(prompt, header) {
+		return prompt, whole[strings.LastIndex(whole, header)+len(header):], nil
+	}
+	return "", "", errors.New("the chat template does not write this response as a continuation of its own prompt; " +
+		"check chat_template_kwargs (a response with reasoning cannot follow enable_thinking: false)")
+}
+
+// A branch is the steps that share a page, because the template only appended between them.
+type branch struct {
+	page
+	rendered  string // the page as the template wrote it, with marks
+	responses []response
+}
+
+// A response is a step's place on its page.
+type response struct {
+	turn int
+	data.Extent
+}
+
+// A rendering is a window as text.
+type rendering struct {
+	pieces   []piece
+	branches []*branch
+}
+
+// render lays out a window of the episode, with swap in place of its task unless that is empty.
+func (r *Renderer) render(e *data.Episode, w window, swap string) (*rendering, error) {
+	passages := r.passages(e, w, swap)
+	d, whole, _, err := r.faithfulDraft(e, passages, false)
+	if err != nil {
+		return nil, err
+	}
+	out := &rendering{pieces: d.pieces}
+	var b *branch
+	for n, p := range passages {
+		if p.turn < w.first || !e.Turns[p.turn].Trained {
+			continue
+		}
+		prompt, added, err := r.step(d, n)
+		if err != nil {
+			return nil, fmt.Errorf("messages[%d]: %w", p.turn, err)
+		}
+		if b == nil || !strings.HasPrefix(prompt, b.rendered) {
+			b = &branch{}
+			out.branches = append(out.branches, b)
+		}
+		d.fill(&b.page, prompt[len(b.rendered):])
+		start := b.text.Len()
+		d.fill(&b.page, added)
+		b.rendered = prompt + added
+		b.responses = append(b.responses, response{p.turn, data.Extent{Start: start, End: b.text.Len()}})
+	}
+	// Turns after the last response teach nothing. They stay so that the ids are those of the whole conversation.
+	if rest, ok := strings.CutPrefix(whole, b.rendered); ok {
+		d.fill(&b.page, rest)
+	}
+	return out, nil
+}
+
+// passages are the turns that a window shows.
+func (r *Renderer) passages(e *data.Episode, w window, swap string) []passage {
+	if r.options.Stepwise != nil {
+		return r.options.Stepwise.passages(e, w, swap)
+	}
+	passages, pinned := make([]passage, 0, w.to-w.from), pinned(e)
+	for i := range w.to {
+		if i >= w.from || slices.Contains(pinned, i) {
+			passages = append(passages, passageOf(e, i, w.cuts[i], swap))
+		}
+	}
+	return passages
+}
+
+func passageOf(e *data.Episode, i int, cuts []data.Extent, swap string) passage {
+	t, base := &e.Turns[i], data.ObservationLabel
+	if t.IsResponse() {
+		base = data.ResponseLabel
+	} else if t.IsSystem() || i == e.Briefing() {
+		base = data.StyleLabel
+	}
+	return passage{i, t.Role, t.Extra, base, parts(e, t, base, cuts, nil, swap)}
+}
+
+// omissions looks for text that the template left out of the whole episode's rendering. A missing prompt
+// turn or tool call is an error. Part of a response, such as its reasoning, is only reported.
+func (r *rendering) omissions(e *data.Episode) (inResponse bool, err error) {
+	seen := make(map[*piece]bool, len(r.pieces))
+	shown := make([]bool, len(e.Turns))
+	for _, b := range r.branches {
+		for _, p := range b.placed {
+			if seen[p.piece] = true; p.turn >= 0 {
+				shown[p.turn] = true
+			}
+		}
+	}
+	prompts := len(e.Prompts())
+	for i := range r.pieces {
+		p := &r.pieces[i]
+		if seen[p] || p.turn < 0 {
+			continue
+		}
+		switch t := &e.Turns[p.turn]; {
+		case p.call && t.Trained:
+			return false, fmt.Errorf("messages[%d]: the model's chat template does not write `tool_calls`, so the call would not be trained; "+
+				"use a model whose template has tools, or write the call into `content`", p.turn)
+		case !t.IsResponse() && !shown[p.turn] && p.turn < prompts:
+			return false, fmt.Errorf("messages[%d]: the model's chat template leaves out this %s turn; give it a role that the template knows", p.turn, t.Role)
+		case t.Trained:
+			inResponse = true
+		}
+	}
+	return inResponse, nil
+}

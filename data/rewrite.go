@@ -1,0 +1,125 @@
+package data
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Rewritten returns a copy of the episode with rewrite applied to all its text: the task, each turn, the
+// admissible actions, and the values in tool calls and schemas. The task must still occur where it did.
+func (e *Episode) Rewritten(rewrite func(string) string) *Episode {
+	e = e.Whole()
+	c := *e
+	c.Task, c.Tools, c.Turns = rewrite(e.Task), rewriteValues(e.Tools, rewrite), slices.Clone(e.Turns)
+	for i := range c.Turns {
+		t := &c.Turns[i]
+		t.Content, t.Extra, t.Tasks = rewrite(t.Content), rewriteValues(t.Extra, rewrite), nil
+		t.Admissible = slices.Clone(t.Admissible)
+		for j, command := range t.Admissible {
+			t.Admissible[j] = rewrite(command)
+		}
+	}
+	c.locateTask()
+	return &c
+}
+
+// Retasked returns a copy of the episode with another task wherever a swap would put it. The responses stay as they are.
+func (e *Episode) Retasked(task string) *Episode {
+	e = e.Whole()
+	c := *e
+	c.Task, c.Turns = task, slices.Clone(e.Turns)
+	for i := range c.Turns {
+		if t := &c.Turns[i]; len(t.Tasks) > 0 {
+			t.Content, t.Tasks = e.swapped(t, task), nil
+		}
+	}
+	c.locateTask()
+	return &c
+}
+
+// swapped is a turn's content with swap in place of the task, unless swap is empty.
+func (e *Episode) swapped(t *Turn, swap string) string {
+	if swap == "" {
+		return t.Content
+	}
+	var text strings.Builder
+	from := 0
+	for _, at := range t.Tasks {
+		text.WriteString(t.Content[from:at.Start])
+		text.WriteString(e.Replacement(t.Content[at.Start:at.End], t.Content[at.End:], swap))
+		from = at.End
+	}
+	return text.String() + t.Content[from:]
+}
+
+// Continued returns the episode up to the observation of the first exchange, and then the exchanges. Unless trainStart, that start is only context.
+// It is nil if the response that they replace is more than its action, since theirs would be of another form.
+func (e *Episode) Continued(exchanges []Exchange, trainStart bool) *Episode {
+	e = e.Whole()
+	c, index := *e, 0
+	c.Turns = nil
+	for _, t := range e.Turns {
+		if t.IsResponse() && index == exchanges[0].Index {
+			if strings.TrimSpace(t.Content) != t.Action() {
+				return nil
+			}
+			break
+		} else if t.IsResponse() {
+			t.Trained, index = t.Trained && trainStart, index+1
+		}
+		c.Turns = append(c.Turns, t)
+	}
+	c.Turns = append(c.Turns, NewEpisode(exchanges, nil).Turns[1:]...)
+	return &c
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
+
+// rewriteValues rewrites the strings of compact JSON, other than its keys.
+func rewriteValues(compact json.RawMessage, rewrite func(string) string) json.RawMessage {
+	return jsonString.ReplaceAllFunc(compact, func(quoted []byte) []byte {
+		var text string
+		if json.Unmarshal(quoted, &text) != nil { // a key, with its colon
+			return quoted
+		}
+		return Marshal(rewrite(text))
+	})
+}
+
+// Text is all that the episode says, for searches and fingerprints.
+func (e *Episode) Text() string {
+	e = e.Whole()
+	parts := []string{e.Task, string(e.Tools)}
+	for _, t := range e.Turns {
+		parts = append(parts, t.Role, t.Content, string(t.Extra))
+	}
+	return strings.Join(parts, "\n")
+}
+
+// Responses counts the episode's responses, trained or not.
+func (e *Episode) Responses() (n int) {
+	e = e.Whole()
+	for i := range e.Turns {
+		if e.Turns[i].IsResponse() {
+			n++
+		}
+	}
+	return n
+}
+
+// Removal is the swap that leaves nothing in the task's place.
+const Removal = " "
+
+// Replacement is swap as it stands in for one occurrence: without its full stop if the prompt drops the
+// task's, or goes on with its own.
+func (e *Episode) Replacement(occurrence, rest, swap string) string {
+	if swap == Removal {
+		return ""
+	}
+	if occurrence != e.Task || !strings.HasSuffix(occurrence, ".") && strings.HasPrefix(rest, ".") {
+		return strings.TrimSuffix(swap, ".")
+	}
+	return swap
+}

@@ -1,0 +1,230 @@
+// Package ranks lets the processes that mpirun or srun started do one job together.
+//
+// Every rank runs the same code, and makes the same calls of this package in the same order. Each call begins with a roll
+// call, so an error needs no care on its way up: the rank that has one answers the others' next roll call from [Group.Settle],
+// and whichever call they are in returns it too. Nobody is left waiting.
+//
+// A process that is alone has a group too, in which nothing is sent or encoded.
+package ranks
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/heed/heed/internal/compute/ranks/launcher"
+	"github.com/heed/heed/internal/compute/ranks/mpi"
+)
+
+// Group is one rank's view of all. It is not safe for concurrent use.
+type Group struct {
+	Rank, Size int
+	Neighbours int           // the ranks on this machine, itself included
+	Waited     time.Duration // for other ranks to come to a roll call
+
+	world  *mpi.World // nil when alone
+	kinds  []error
+	failed error // what a roll call found, until it is settled
+}
+
+// Alone is the group of one process.
+func Alone() *Group { return &Group{Size: 1, Neighbours: 1} }
+
+// Join meets the other processes of the launch, if there are any. An error that matches one of kinds matches it on every rank.
+func Join(launch launcher.Launch, kinds ...error) (*Group, error) {
+	if launch.Size == 1 {
+		return Alone(), nil
+	}
+	world, err := mpi.Start(launch)
+	if err != nil {
+		return nil, err
+	}
+	g := &Group{Rank: world.Rank, Size: world.Size, world: world, kinds: kinds}
+	here, _ := os.Hostname() // with none, all count as neighbours
+	for _, host := range world.Gather([]byte(here)) {
+		if string(host) == here {
+			g.Neighbours++
+		}
+	}
+	return g, nil
+}
+
+// Leave ends the group, after a last [Group.Settle].
+func (g *Group) Leave() {
+	if g.world != nil {
+		g.world.Finish()
+	}
+}
+
+// Leads reports whether this is rank 0, which writes the files and speaks to the user.
+func (g *Group) Leads() bool { return g.Rank == 0 }
+
+type contextKey struct{}
+
+// With returns a context under which games are played and probes are run by the group together.
+func With(ctx context.Context, g *Group) context.Context {
+	return context.WithValue(ctx, contextKey{}, g)
+}
+
+// From returns the context's group, or [Alone].
+func From(ctx context.Context) *Group {
+	if g, ok := ctx.Value(contextKey{}).(*Group); ok {
+		return g
+	}
+	return Alone()
+}
+
+// report is a rank's error, as it is sent.
+type report struct {
+	Text  string
+	Kinds []int
+}
+
+// failure is an error that a roll call found.
+type failure struct {
+	text  string
+	kinds []error
+	echo  bool // this is not rank 0
+}
+
+// IsEcho reports whether err is a copy of one that rank 0 has too, and tells the user of.
+func IsEcho(err error) bool {
+	var f failure
+	return errors.As(err, &f) && f.echo
+}
+
+func (f failure) Error() string   { return f.text }
+func (f failure) Unwrap() []error { return f.kinds }
+
+// Settle gives every rank the same error, which is nil only if each gave nil. The group can be used again after it.
+func (g *Group) Settle(err error) error {
+	if g.failed == nil {
+		g.failed = g.call(err)
+	}
+	err, g.failed = g.failed, nil
+	return err
+}
+
+// call is the roll call. Of several errors it returns the first of no known kind, which is the gravest, and else the first.
+func (g *Group) call(own error) error {
+	if g.world == nil {
+		return own
+	}
+	if g.failed != nil {
+		return g.failed
+	}
+	began := time.Now()
+	g.world.Meet()
+	g.Waited += time.Since(began)
+
+	var text []byte
+	if own != nil {
+		r := report{Text: own.Error()}
+		for i, kind := range g.kinds {
+			if errors.Is(own, kind) {
+				r.Kinds = append(r.Kinds, i)
+			}
+		}
+		text = encode(r)
+	}
+	for rank, text := range g.world.Gather(text) {
+		if len(text) == 0 {
+			continue
+		}
+		r := decode[report](text)
+		if g.failed == nil || r.Kinds == nil {
+			f := failure{text: fmt.Sprintf("rank %d: %s", rank, r.Text), echo: !g.Leads()}
+			for _, i := range r.Kinds {
+				f.kinds = append(f.kinds, g.kinds[i])
+			}
+			if g.failed = f; rank == g.Rank && g.Leads() {
+				g.failed = own
+			}
+		}
+		if r.Kinds == nil {
+			break
+		}
+	}
+	return g.failed
+}
+
+// Meet returns once every rank has called it.
+func (g *Group) Meet() error { return g.call(nil) }
+
+// Gather returns every rank's value, by rank. The others' come as gob carries them: exported fields only, and an empty slice as nil.
+func Gather[T any](g *Group, mine T) ([]T, error) {
+	all := slices.Repeat([]T{mine}, g.Size)
+	if err := g.call(nil); err != nil || g.world == nil {
+		return all, err
+	}
+	for rank, text := range g.world.Gather(encode(mine)) {
+		if rank != g.Rank {
+			all[rank] = decode[T](text)
+		}
+	}
+	return all, nil
+}
+
+// Leader returns rank 0's value.
+func Leader[T any](g *Group, mine T) (T, error) {
+	all, err := Gather(g, mine)
+	return all[0], err
+}
+
+// Add replaces each number by its sum over the ranks, which has the same bits on all.
+func (g *Group) Add(numbers ...*float64) error {
+	mine := make([]float64, len(numbers))
+	for i, x := range numbers {
+		mine[i], *x = *x, 0
+	}
+	all, err := Gather(g, mine)
+	for _, theirs := range all {
+		for i, x := range theirs {
+			*numbers[i] += x
+		}
+	}
+	return err
+}
+
+// Broadcast overwrites every rank's values with the root's. The group must have several ranks.
+func (g *Group) Broadcast(values []float32, root int) error {
+	err := g.call(nil)
+	if err == nil {
+		g.world.Broadcast(values, root)
+	}
+	return err
+}
+
+// Reduce writes the sums of the ranks' values to the root's sums. The group must have several ranks.
+func (g *Group) Reduce(values, sums []float32, root int) error {
+	err := g.call(nil)
+	if err == nil {
+		g.world.Reduce(values, sums, root)
+	}
+	return err
+}
+
+// A box lets gob carry nil and zero values too.
+type box[T any] struct{ Value T }
+
+// encode and decode fail only for a type that gob can't carry, which is a bug.
+func encode[T any](value T) []byte {
+	var text bytes.Buffer
+	if err := gob.NewEncoder(&text).Encode(box[T]{value}); err != nil {
+		panic(err)
+	}
+	return text.Bytes()
+}
+
+func decode[T any](text []byte) T {
+	var b box[T]
+	if err := gob.NewDecoder(bytes.NewReader(text)).Decode(&b); err != nil {
+		panic(err)
+	}
+	return b.Value
+}

@@ -1,0 +1,123 @@
+package export
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/model/tokenizer"
+)
+
+const (
+	// Settings is the file in which an export says how it was prompted. It is a job's YAML, and heed eval and probe read it.
+	Settings = "heed.yaml"
+
+	modelConfig      = "config.json"
+	generationConfig = "generation_config.json"
+)
+
+// Plan gives the files of a model that was prompted as the job says. The weights are read only when they are written.
+func Plan(ctx context.Context, source *model.Source, tok *tokenizer.Tokenizer, job *configs.Job, dtype string) (Files, error) {
+	files, err := source.Plain(ctx, dtype)
+	if err != nil {
+		return nil, err
+	}
+	small := tok.Files()
+	templated, err := settleTemplates(small, job.ChatTemplateKwargs)
+	if err == nil && templated { // a template that fails would pass for one with no stop token
+		_, err = tok.Render(tokenizer.Chat{Messages: []data.Message{{Role: "user", Content: "?"}}, Kwargs: job.ChatTemplateKwargs, AddGenerationPrompt: true})
+	}
+	if err != nil {
+		return nil, err
+	}
+	stop := render.New(tok, render.Options{TemplateKwargs: job.ChatTemplateKwargs}).Stop()
+	if small[generationConfig], err = withStop(files, stop); err != nil {
+		return nil, err
+	}
+	if small[Settings], err = settings(*job); err != nil {
+		return nil, err
+	}
+	for name, text := range small {
+		files[name] = func(w io.Writer) error {
+			_, err := w.Write(text)
+			return err
+		}
+	}
+	return files, nil
+}
+
+// withStop is the model's generation_config.json, whose eos_token_id begins with the tokens that ended a turn in training.
+// A base model's lacks them, and a server would then write on past the reply.
+func withStop(files Files, stop []int32) ([]byte, error) {
+	name := generationConfig
+	if files[name] == nil { // transformers then takes the tokens from the model's
+		name = modelConfig
+	}
+	var text bytes.Buffer
+	if err := files[name](&text); err != nil {
+		return nil, err
+	}
+	config, err := readObject(text.Bytes())
+	if err != nil {
+		return nil, fmt.Errorf("the model's %s: %w", name, err)
+	}
+	for key := range config {
+		if name == modelConfig && !slices.Contains([]string{"bos_token_id", "eos_token_id", "pad_token_id"}, key) {
+			delete(config, key)
+		}
+	}
+	var own []int32
+	if ids := config["eos_token_id"]; json.Unmarshal(ids, &own) != nil { // one id, a list, null or nothing
+		_ = json.Unmarshal(slices.Concat([]byte("["), ids, []byte("]")), &own)
+	}
+	for _, id := range own {
+		if !slices.Contains(stop, id) {
+			stop = append(stop, id)
+		}
+	}
+	config["eos_token_id"] = encode(stop)
+	delete(config, "_from_model_config") // it no longer is, and this lets transformers make it again from config.json
+	return encode(config), nil
+}
+
+// settings leaves out the job's paths, since an export is made to be shared.
+func settings(job configs.Job) ([]byte, error) {
+	if job.Prompt.Format == "stepwise" {
+		job.Prompt.Template = cmp.Or(job.Prompt.Template, render.DefaultStepwise)
+	}
+	text, err := job.YAML("chat_template_kwargs", "max_length", "max_observation_length", "task", "prompt", "holdout")
+	const head = "# How this model was prompted in training. heed eval and heed probe take it up.\nmodel_name_or_path: unknown\ndataset_name: unknown\n"
+	return append([]byte(head), text...), err
+}
+
+// readObject reads a JSON object, and no text as an empty one.
+func readObject(text []byte) (map[string]json.RawMessage, error) {
+	var object map[string]json.RawMessage
+	if text = bytes.TrimPrefix(text, []byte("\ufeff")); len(text) > 0 {
+		if err := json.Unmarshal(text, &object); err != nil {
+			return nil, err
+		}
+	}
+	if object == nil {
+		object = map[string]json.RawMessage{}
+	}
+	return object, nil
+}
+
+// encode can't fail on what was read from JSON or YAML.
+func encode(value any) []byte {
+	var text bytes.Buffer
+	e := json.NewEncoder(&text)
+	e.SetEscapeHTML(false)
+	e.SetIndent("", "  ")
+	_ = e.Encode(value)
+	return text.Bytes()
+}

@@ -1,0 +1,43 @@
+package weights
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/nlpodyssey/safetensors"
+	"github.com/x448/float16"
+)
+
+// CheckDType refuses a tensor that [Widen] can't read.
+func CheckDType(view safetensors.TensorView) error {
+	if t := view.DType(); t != safetensors.F32 && t != safetensors.BF16 && t != safetensors.F16 {
+		return fmt.Errorf("dtype %s is not supported, only F32, BF16 and F16", t)
+	}
+	return nil
+}
+
+// Widen fills values from a tensor, starting at its element first.
+func Widen[T float32 | float64](values []T, view safetensors.TensorView, first int) {
+	raw := view.Data()[first*int(view.DType().Size()):]
+	switch view.DType() {
+	case safetensors.F32:
+		for i := range values {
+			values[i] = T(math.Float32frombits(binary.LittleEndian.Uint32(raw[4*i:])))
+		}
+	case safetensors.BF16:
+		for i := range values {
+			values[i] = T(math.Float32frombits(uint32(binary.LittleEndian.Uint16(raw[2*i:])) << 16))
+		}
+	case safetensors.F16:
+		for i := range values {
+			values[i] = T(float16.Frombits(binary.LittleEndian.Uint16(raw[2*i:])).Float32())
+		}
+	}
+}
+
+// BF16 gives the bits of the nearest bfloat16 to a finite value, ties to even, as PyTorch does.
+func BF16(x float32) uint16 {
+	bits := math.Float32bits(x)
+	return uint16((bits + 0x7fff + bits>>16&1) >> 16)
+}

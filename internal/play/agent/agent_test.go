@@ -1,0 +1,124 @@
+package agent
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/compute/xla/xlatest"
+	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/testkit/golden"
+)
+
+func TestAgent(t *testing.T) {
+	source, tok := golden.Must(model.Open(golden.Model("llama"))), golden.Must(tokenizer.Load(golden.Model("llama")))
+	m := golden.Must(source.Load(t.Context(), xlatest.Device(t), model.Options{}))
+	defer m.Weights.Free()
+	set := golden.Must(play.Load(t.Context(), "house:0-3", 0))
+	newAgent := func(overrides ...string) *Agent {
+		job := golden.Must(configs.LoadToPlay("", append(overrides, "eval.max_completion_length=4"), nil))
+		return New(m, golden.Must(corpus.NewRenderer(job, tok, source.Config.ContextLength)), job)
+	}
+	play := func(t *testing.T, a *Agent, episodes []*env.Episode, batch int) map[string][]env.Step {
+		if err := env.Play(t.Context(), a, episodes, env.Rollout{Batch: batch, MaxSteps: 3}); err != nil || len(a.threads) > 0 {
+			t.Fatalf("error %v, with %d caches left", err, len(a.threads))
+		}
+		steps := map[string][]env.Step{}
+		for _, e := range episodes {
+			steps[e.Name] = e.Steps
+		}
+		return steps
+	}
+
+	for _, way := range []string{"free", "constrained", "rank"} {
+		t.Run(way+" draws depend on the seed, and not on batch or order", func(t *testing.T) {
+			a := newAgent("eval.decoding="+way, "eval.temperature=1")
+			alone, reversed := play(t, a, set.Episodes(), 1), set.Episodes()
+			slices.Reverse(reversed)
+			if diff := cmp.Diff(alone, play(t, a, reversed, 3)); diff != "" {
+				t.Error(diff)
+			}
+			if a.seed++; cmp.Equal(alone, play(t, a, set.Episodes(), 3)) {
+				t.Error("another seed gives the same games")
+			}
+			for _, steps := range alone {
+				for _, step := range steps {
+					if step.Valid() == (way == "free") { // a random model spells no command by itself
+						t.Errorf("%q is valid: %v", step.Command, step.Valid())
+					}
+				}
+			}
+		})
+	}
+
+	// alone is the log-probability of each token of a response to a prompt, from a pass over that and nothing else.
+	alone := func(prompt, response []int32) []float32 {
+		s := &data.Sequence{IDs: slices.Concat(prompt, response), Steps: []data.Step{{Trained: data.Span{Start: len(prompt), End: len(prompt) + len(response)}}}}
+		return golden.Must(m.Forward(t.Context(), data.Pack([]*data.Sequence{s}), model.Want{})).LogProbs
+	}
+
+	t.Run("proposals are its own action and then distinct draws, likeliest first", func(t *testing.T) {
+		a, plain, episodes := newAgent("eval.temperature=3").Greedy(), newAgent(), set.Episodes()[:2]
+		for _, e := range episodes {
+			e.State = golden.Must(e.Env.Reset(t.Context()))
+			defer a.End(e)
+			defer plain.End(e)
+		}
+		for range 2 { // the second time after a draw was taken
+			own := golden.Must(plain.Act(t.Context(), episodes))
+			for i, proposals := range golden.Must(a.Propose(t.Context(), episodes, 5)) {
+				e := episodes[i]
+				if len(proposals) < 4 || !cmp.Equal(proposals[0], own[i]) {
+					t.Fatalf("proposed %+v, where it acts %+v", proposals, own[i])
+				}
+				prompt, last := golden.Must(newAgent().request(e)).Prompt, float32(0)
+				for _, p := range proposals[1:] {
+					now := logProb(model.Response{LogProbs: alone(prompt, p.Tokens)})
+					if now > last+1e-4 {
+						t.Errorf("%q at %g comes after one at %g", p.Command, now, last)
+					}
+					last = now
+				}
+				e.Steps = append(e.Steps, env.Step{State: e.State, Action: proposals[2]})
+			}
+		}
+	})
+
+	t.Run("its confidence is that of each response's least likely token", func(t *testing.T) {
+		a, episodes := newAgent("eval.temperature=1"), set.Episodes()
+		a.Trails = map[*env.Episode]*Trail{}
+		play(t, a, episodes, 4)
+		for i, got := range golden.Must(a.Confidence(t.Context(), episodes)) {
+			var want []float32
+			for step, r := range a.Trails[episodes[i]].Responses {
+				s := golden.Must(a.Trails[episodes[i]].Dialogue.Sequences(step, step+1, ""))[0]
+				want = append(want, slices.Min(alone(s.IDs[:s.Steps[0].Trained.Start], r.IDs)))
+			}
+			if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 1e-4)); diff != "" {
+				t.Error(diff)
+			}
+		}
+	})
+
+	t.Run("steps that it did not choose replace its own", func(t *testing.T) {
+		led, fresh, e := newAgent(), newAgent(), set.Episodes()[0]
+		defer led.End(e)
+		e.State = golden.Must(e.Env.Reset(t.Context()))
+		golden.Must(led.Act(t.Context(), []*env.Episode{e}))
+		e.Steps = []env.Step{{State: e.State, Action: env.Action{Response: "go desk", Command: "go desk"}}}
+		e.State = golden.Must(e.Env.Step(t.Context(), "go desk"))
+		got, want := tok.Decode(golden.Must(led.request(e)).Prompt), tok.Decode(golden.Must(fresh.request(e)).Prompt)
+		if got != want || !strings.Contains(got, "go desk") {
+			t.Errorf("the prompt is\n%s\nwant\n%s", got, want)
+		}
+	})
+}

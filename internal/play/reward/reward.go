@@ -1,0 +1,191 @@
+// Package reward scores played episodes with a job's reward functions: the environment's return or its stages, a comparison with
+// a data set's answer, a pattern, or the user's own program.
+package reward
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/ui"
+)
+
+// Played is an episode that was played to its end, and its game.
+type Played struct {
+	Game    play.Game
+	Episode *env.Episode
+}
+
+// completion is the episode's last response.
+func (p Played) completion() string {
+	if steps := p.Episode.Steps; len(steps) > 0 {
+		return steps[len(steps)-1].Response
+	}
+	return ""
+}
+
+// validShare is the share of the episode's commands that the environment would take.
+func (p Played) validShare() float64 {
+	valid := 0.0
+	for _, step := range p.Episode.Steps {
+		if step.Valid() {
+			valid++
+		}
+	}
+	return valid / float64(len(p.Episode.Steps))
+}
+
+// Scorer is a job's reward functions. It is not safe for concurrent use.
+type Scorer struct {
+	Names   []string  // as in metrics: rewards/NAME/mean
+	Weights []float64 // for each name
+
+	pattern *regexp.Regexp
+	column  string // with the answers; "" if no function needs them
+	program *program
+	own     []Func // for each name; nil for heed's functions
+}
+
+// Open checks that the functions can score every game of the set, and starts the job's reward program, if it has one.
+// It makes that program's folder absolute in the job, so that a resume works from any folder.
+func Open(ctx context.Context, job *configs.Job, set *play.Set, own map[string]Func) (*Scorer, error) {
+	s, err := newScorer(job, set.Games)
+	if err != nil {
+		return nil, ui.Wrong(err)
+	}
+	if err := s.adopt(own); err != nil {
+		return nil, ui.Wrong(err)
+	}
+	for _, g := range set.Games {
+		if _, err := s.answerOf(g); err != nil {
+			return nil, ui.Wrong(fmt.Errorf("%s: %w", g.Name, err))
+		}
+		if slices.Contains(s.Names, "stages") && g.Native() == nil {
+			return nil, ui.Wrong(fmt.Errorf("%s: %w", g.Name, errNoStages))
+		}
+	}
+	if slices.Contains(s.Names, "program") {
+		if s.program, err = start(&job.Reward); err != nil {
+			return nil, ui.Wrong(fmt.Errorf("reward.command: %w", err))
+		}
+	}
+	return s, nil
+}
+
+// Screen says for each of a data set's games why it can't be scored, or nil, and what to tell the user about the rest.
+func Screen(job *configs.Job, rows []play.Game) (faults []error, notices []string, err error) {
+	s, err := newScorer(job, rows)
+	if err != nil {
+		return nil, nil, err
+	}
+	faults = make([]error, len(rows))
+	var none, noNumber int
+	for i, g := range rows {
+		var a answer
+		switch a, faults[i] = s.answerOf(g); {
+		case faults[i] != nil:
+		case a.texts == nil:
+			none++
+		case a.numbers == nil && slices.Contains(s.Names, "numeric"):
+			noNumber++
+		}
+	}
+	if s.column == "" {
+		return faults, nil, nil
+	}
+	notices = []string{fmt.Sprintf("answers are read from the column %s", s.column)}
+	if none > 0 {
+		notices = append(notices, fmt.Sprintf("rows with no answer, scored only by the functions that need none: %d", none))
+	}
+	if noNumber > 0 {
+		notices = append(notices, fmt.Sprintf("rows whose answer is no number, to which numeric does not apply: %d", noNumber))
+	}
+	return faults, notices, nil
+}
+
+func newScorer(job *configs.Job, rows []play.Game) (s *Scorer, err error) {
+	r := job.Reward
+	s = &Scorer{Names: r.Funcs, Weights: r.Weights}
+	if len(s.Names) == 0 {
+		if job.Dataset != "" {
+			return nil, errors.New("reward_funcs is required with dataset_name: numeric or exact compares a completion with its row's answer, " +
+				"regex looks for a pattern, and program asks a program of yours; see docs/rewards.md")
+		}
+		s.Names = []string{"env"}
+	}
+	if len(s.Weights) == 0 {
+		s.Weights = slices.Repeat([]float64{1}, len(s.Names))
+	}
+	if s.pattern, err = regexp.Compile(r.Pattern); err != nil {
+		return nil, fmt.Errorf("reward.pattern: %w", err)
+	}
+	if slices.ContainsFunc(s.Names, s.needsAnswer) {
+		if s.column, err = findColumn(rows, r.AnswerColumn); err != nil {
+			return nil, fmt.Errorf("%s: %w", cmp.Or(job.Dataset, "reward_funcs"), err)
+		}
+	}
+	return s, nil
+}
+
+func (s *Scorer) needsAnswer(name string) bool {
+	return name == "exact" || name == "numeric" || name == "regex" && s.pattern.SubexpIndex("answer") >= 0
+}
+
+// Score returns, for each episode, each function's reward: NaN where the function does not apply.
+// With no episodes it only checks that the reward program still runs.
+func (s *Scorer) Score(ctx context.Context, played []Played) (scores [][]float64, err error) {
+	var replies []float64
+	if s.program != nil {
+		if replies, err = s.program.score(ctx, played); err != nil {
+			return nil, err
+		}
+	}
+	for i, p := range played {
+		want, err := s.answerOf(p.Game)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", p.Game.Name, err)
+		}
+		row := make([]float64, len(s.Names))
+		for k, name := range s.Names {
+			switch {
+			case s.own[k] != nil:
+				if row[k], err = s.own[k].score(ctx, name, p); err != nil {
+					return nil, err
+				}
+			case name == "env":
+				row[k] = p.Episode.Return()
+			case name == "stages":
+				if row[k], err = p.stagesReached(); err != nil {
+					return nil, err
+				}
+			case name == "valid":
+				row[k] = p.validShare()
+			case name == "program":
+				row[k] = replies[i]
+			case s.needsAnswer(name) && want.texts == nil, name == "numeric" && want.numbers == nil:
+				row[k] = math.NaN()
+			case name == "exact" && want.isText(p.completion()),
+				name == "numeric" && want.isNumber(p.completion()),
+				name == "regex" && want.isMatch(p.completion(), s.pattern):
+				row[k] = 1
+			}
+		}
+		scores = append(scores, row)
+	}
+	return scores, nil
+}
+
+// Close stops the reward program.
+func (s *Scorer) Close() error {
+	if s.program != nil {
+		s.program.close()
+	}
+	return nil
+}

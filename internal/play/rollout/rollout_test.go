@@ -1,0 +1,79 @@
+package rollout
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/testkit/golden"
+)
+
+func TestEqualRewardsGiveAdvantagesOfExactlyZero(t *testing.T) {
+	for _, scale := range []string{"group", "batch", "none"} {
+		for _, reward := range []float64{0.35, 0.1, -1e9 / 3} {
+			advantages, even := Advantages(slices.Repeat([]float64{reward}, 14), 7, scale)
+			if even != 14 || slices.Min(advantages) != 0 || slices.Max(advantages) != 0 {
+				t.Errorf("%s, %g: advantages %v, %d even", scale, reward, advantages, even)
+			}
+		}
+	}
+}
+
+func TestEpisodesWithNoScoreAreNotScoredZero(t *testing.T) {
+	nan := math.NaN()
+	rewards := []float64{nan, nan, 5, nan, nan, 3, 5, nan, nan, nan, nan, nan}
+	for scale, want := range map[string]float64{"group": 1 / (math.Sqrt2 + 1e-4), "batch": 1 / (math.Sqrt(4.0/3) + 1e-4), "none": 1} {
+		advantages, _ := Advantages(rewards, 4, scale)
+		for i, sign := range []float64{0, 0, 0, 0, 0, -1, 1, 0, 0, 0, 0, 0} {
+			golden.Near(t, scale, advantages[i], sign*want, 1e-12)
+		}
+	}
+}
+
+func load(t *testing.T, overrides ...string) (*Source, error) {
+	job := golden.Must(configs.LoadAs("grpo", "", append([]string{"model_name_or_path=m", "env.games=house:0-59", "per_device_train_batch_size=32"}, overrides...)))
+	return Load(t.Context(), job, play.Open(job, nil))
+}
+
+func names(set []play.Game) (names []string) {
+	for _, g := range set {
+		names = append(names, g.Name)
+	}
+	return names
+}
+
+func TestAnEpochPlaysNoGameTwiceAndNoneThatIsHeldOutOrProbed(t *testing.T) {
+	kind := golden.Must(load(t)).Training.Games[0].Type
+	holdout := []string{"holdout.column=task_type", "holdout.values=" + kind}
+	s, other := golden.Must(load(t, holdout...)), golden.Must(load(t, append(holdout, "seed=7")...))
+	if len(s.Probe.Games) == 0 || !slices.Equal(names(s.Probe.Games), names(other.Probe.Games)) {
+		t.Errorf("the probe's games are %v, and under another seed %v", names(s.Probe.Games), names(other.Probe.Games))
+	}
+	var epochs [2][]string
+	for round := range 2 * s.RoundsPerEpoch() {
+		epoch := &epochs[round/s.RoundsPerEpoch()]
+		for _, g := range s.Games(round) {
+			if g.Type == kind || slices.Contains(*epoch, g.Name) || slices.Contains(names(s.Probe.Games), g.Name) {
+				t.Errorf("round %d plays %s", round, g.Name)
+			}
+			*epoch = append(*epoch, g.Name)
+		}
+	}
+	if len(s.Training.Games)-len(epochs[0]) > 3 || slices.Equal(epochs[0], epochs[1]) || slices.Equal(names(s.Games(0)), names(other.Games(0))) {
+		t.Errorf("the epochs of %d games are %v", len(s.Training.Games), epochs)
+	}
+	for _, swap := range s.Pool().Nearest(s.HeldOut.Games[0].Task) {
+		if slices.Contains(Tasks(s.HeldOut), swap) {
+			t.Errorf("the held-out task %q may be swapped in", swap)
+		}
+	}
+}
+
+func TestAHoldoutThatMatchesNothingIsNamed(t *testing.T) {
+	if _, err := load(t, "holdout.column=task_type", "holdout.values=cool"); err == nil || !strings.Contains(err.Error(), `nothing has the task_type "cool"`) {
+		t.Errorf("got %v", err)
+	}
+}
