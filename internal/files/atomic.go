@@ -1,15 +1,11 @@
-// Package files replaces files so that, after a kill or a power cut at any
-// moment, a reader finds either the old contents or the new, whole.
-//
-// The steps are always the same: write aside, sync, rename into place, and sync
-// the folder so that the rename lasts. [Write] does them for one file; [Aside]
-// and [SyncDir] are the parts, for a caller that builds a whole folder.
 package files
 
 import (
+	"bufio"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,7 +27,15 @@ func IsAside(path string) bool {
 
 // Write creates or replaces the file at path. Its folder must exist.
 func Write(path string, data []byte) error {
-	if err := replace(path, data); err != nil {
+	return WriteWith(path, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// WriteWith is [Write] for contents that a function writes. If that fails, the file is as it was.
+func WriteWith(path string, write func(io.Writer) error) error {
+	if err := replace(path, write); err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	return nil
@@ -56,14 +60,17 @@ func Create(path string, data []byte) error {
 	return SyncDir(filepath.Dir(path))
 }
 
-func replace(path string, data []byte) error {
+func replace(path string, write func(io.Writer) error) error {
 	// Not os.CreateTemp, whose files only their owner can read.
 	f, err := os.OpenFile(Aside(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(f.Name())
-	_, err = f.Write(data)
+	buffered := bufio.NewWriter(f)
+	if err = write(buffered); err == nil {
+		err = buffered.Flush()
+	}
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
