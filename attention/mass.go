@@ -1,4 +1,11 @@
-// Package attention measures where a model looks, as a GoMLX graph function. docs/plugin.md logs it from a train.Trainer.
+// Package attention measures where a model looks while it predicts an action.
+//
+// A step's queries are the positions that predict its action's tokens. The mass of a region of the prompt, such as the task,
+// is the sum of the attention probabilities on the region's tokens, averaged over those queries. The regions' masses sum to 1.
+//
+// [Mass] computes that as a GoMLX graph function, and docs/plugin.md logs it from your own train.Trainer. The rest of the package
+// turns masses into the figures that heed logs: [Keys] says where each token is counted, a [Head] adds up one head's mass, from
+// the device or on the host, and a [Summary] averages over steps, layers and heads.
 package attention
 
 import (

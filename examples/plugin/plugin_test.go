@@ -70,12 +70,11 @@ func TestTheTermLowersTheSameActionRateInAnotherModule(t *testing.T) {
 	}
 }
 
-func TestThePluginBringsNothingElseOfHeed(t *testing.T) {
-	got := strings.Fields(output(t, ".", nil, "go", "list", "-deps", "-f", `{{if and .DepOnly .Module .Module.Main}}{{.ImportPath}}{{end}}`))
-	slices.Sort(got)
-	// phrase splits perturb's tasks into words.
-	if want := []string{heed + "/attention", heed + "/data/perturb", heed + "/data/phrase", heed + "/losses"}; !slices.Equal(got, want) {
-		t.Errorf("the example needs %q, want %q", got, want)
+func TestThePluginBringsNeitherHeedsModelNorItsJobs(t *testing.T) {
+	for path := range strings.FieldsSeq(output(t, ".", nil, "go", "list", "-deps", "-f", `{{if and .DepOnly .Module .Module.Main}}{{.ImportPath}}{{end}}`)) {
+		if !slices.Contains([]string{"attention", "data", "data/perturb", "data/phrase", "internal/stats", "losses"}, strings.TrimPrefix(path, heed+"/")) {
+			t.Errorf("the example needs %s", path)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
+	"github.com/heed/heed/attention"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/internal/compute/device"
 )
@@ -25,10 +26,10 @@ type Want struct {
 
 // Pass is the model's reading of one tree.
 type Pass struct {
-	LogProbs  []float32 // for each of the tree's targets
-	Likeliest []int32   // for each of the tree's targets, the token that the model would have chosen
-	Attention []Mass    // for each step of each sequence
-	ByNode    []float64 // the attention on each node: a mean over layers, heads and a step's queries, summed over steps
+	LogProbs  []float32        // for each of the tree's targets
+	Likeliest []int32          // for each of the tree's targets, the token that the model would have chosen
+	Attention []attention.Step // for each step of each sequence
+	ByNode    []float64        // the attention on each node: a mean over layers, heads and a step's queries, summed over steps
 
 	ctx    context.Context
 	model  *Model

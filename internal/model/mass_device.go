@@ -63,28 +63,27 @@ func (tilesOnDevice) watch(p *Pass) (measure func(int, []activations), free func
 
 // columns lays out the steps' columns for the kernel: [watchSteps, tileSize] for each tile that the watch sees.
 // They are laid out anew for each layer, since those of all watches together grow with the square of the length.
-func (p *Pass) columns(w watch) (byTile [][]int32, first []int32) {
+func (p *Pass) columns(w watch) (byTile [][]int32, keys []attention.Keys) {
 	size := p.model.tileSize
 	byTile = make([][]int32, len(p.tiles))
 	for _, j := range p.tiles[w.tile].sees {
 		byTile[j] = slices.Repeat([]int32{-1}, watchSteps*size)
 	}
 	for row, s := range w.steps {
-		own, ownFirst := s.columns()
-		first = append(first, ownFirst)
-		for at, column := range own {
+		keys = append(keys, attention.KeysOf(s.sequence, s.step))
+		for at, column := range keys[row].Columns {
 			if node := int(s.path[at]); byTile[node/size] != nil {
 				byTile[node/size][row*size+node%size] = column
 			}
 		}
 	}
-	return byTile, first
+	return byTile, keys
 }
 
 // measure adds what the watched steps attend to in layer l.
 func (p *Pass) measure(w watch, l int, layer []activations) {
 	m, c := p.model, p.model.config
-	byTile, first := p.columns(w)
+	byTile, keys := p.columns(w)
 	for _, j := range p.tiles[w.tile].sees {
 		p.checkContext()
 		columns := device.Upload(m.device, byTile[j], watchSteps, m.tileSize)
@@ -92,7 +91,7 @@ func (p *Pass) measure(w watch, l int, layer []activations) {
 		values := device.Download[float32](m.device, out[0])
 		for row, s := range w.steps {
 			for head := range c.heads {
-				addMass(&s.mass[l][head], values[(row*c.heads+head)*Columns:][:Columns], int(first[row]))
+				s.mass[l][head].AddMass(keys[row], values[(row*c.heads+head)*attention.Columns:][:attention.Columns])
 			}
 		}
 		if p.ByNode != nil {
@@ -105,9 +104,9 @@ func (p *Pass) measure(w watch, l int, layer []activations) {
 	}
 }
 
-// massKernel returns the mass [watchSteps, heads, Columns], and each key's sum over steps and heads.
+// massKernel returns the mass [watchSteps, heads, attention.Columns], and each key's sum over steps and heads.
 func (a arithmetic) massKernel(logits, _ *Node, in []*Node) []*Node {
 	logSum, queries, columns := in[0], in[1], in[2]
 	probs := Reshape(Exp(Sub(logits, logSum)), a.config.heads, -1, logits.Shape().Dim(2))
-	return []*Node{attention.Mass(probs, queries, columns, Columns), ReduceSum(Einsum("sq,hqk->shk", queries, probs), 0, 1)}
+	return []*Node{attention.Mass(probs, queries, columns, attention.Columns), ReduceSum(Einsum("sq,hqk->shk", queries, probs), 0, 1)}
 }

@@ -3,6 +3,7 @@ package model
 import (
 	"sync"
 
+	"github.com/heed/heed/attention"
 	"github.com/heed/heed/internal/compute/native"
 )
 
@@ -29,7 +30,8 @@ func (tilesOnHost) watch(p *Pass) (measure func(int, []activations), free func()
 	}, func() {}
 }
 
-// measureStep sets a step's mass in layer l. If the pass measures ByNode, it returns the attention on each node of the step's path, summed over heads.
+// measureStep sets a step's mass in layer l.
+// If the pass measures ByNode, it returns the attention on each node of the step's path, summed over heads.
 func (p *Pass) measureStep(s measuredStep, l int, tiles []native.Queries, buffer *[]float32) (onPath []float64) {
 	if len(s.queries) == 0 {
 		return nil
@@ -45,21 +47,19 @@ func (p *Pass) measureStep(s measuredStep, l int, tiles []native.Queries, buffer
 		queries = queries[n:]
 	}
 
-	columns, first := s.columns()
-	columns = columns[:s.sequence.Steps[s.step].Action.End-1] // no query sees further
+	keys := attention.KeysOf(s.sequence, s.step)
+	probs := make([]float64, s.sequence.Steps[s.step].Action.End-1) // no query sees further
 	if p.ByNode != nil {
-		onPath = make([]float64, len(columns))
+		onPath = make([]float64, len(probs))
 	}
 	for head := range s.mass[l] {
-		var sums [Columns]float64
 		weights := (*buffer)[head*nodes:][:nodes]
-		for at, column := range columns {
-			weight := float64(weights[s.path[at]]) / float64(len(s.queries))
-			if sums[column] += weight; onPath != nil {
-				onPath[at] += weight
+		for at := range probs {
+			if probs[at] = float64(weights[s.path[at]]) / float64(len(s.queries)); onPath != nil {
+				onPath[at] += probs[at]
 			}
 		}
-		addMass(&s.mass[l][head], sums[:], int(first))
+		s.mass[l][head].AddProbabilities(keys, probs)
 	}
 	return onPath
 }

@@ -146,7 +146,7 @@ func TestAKnockedOutTaskGetsNoAttention(t *testing.T) {
 	}
 	got, sum := golden.Must(Measure(t.Context(), m, [][]*data.Sequence{{s}})).Metrics(), 0.0
 	for region := range data.NumRegions {
-		sum += got[massKey(region)]
+		sum += got["attention/"+data.Region(region).String()]
 	}
 	golden.Near(t, "task", got["attention/task"], 0, 0)
 	golden.Near(t, "all regions", sum, 1, 1e-5)
