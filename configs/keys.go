@@ -75,7 +75,8 @@ func (j *Job) keys() []key {
 		{name: "model_revision", field: &j.ModelRevision,
 			doc: "The branch, tag or commit of a hub model."},
 		{name: templateKey, field: &j.ChatTemplate, unset: "the model's own",
-			doc: "The text of a chat template to use in place of the model's. Checkpoints carry it."},
+			doc: "The text of a chat template to use in place of the model's, or `with_tools` for the model's own with " +
+				"[tools added](data.md#models-without-tools) if it has none. Checkpoints carry it."},
 		{name: "eos_token", field: &j.EOSToken, unset: "the model's own",
 			doc: "The token that ends a turn, such as `<|im_end|>` for a base model. It must be one of the tokenizer's special tokens."},
 		{name: "chat_template_kwargs", field: &j.ChatTemplateKwargs, unset: "none",

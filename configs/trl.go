@@ -39,7 +39,8 @@ func translations() []translation {
 		{name: "warmup_ratio", apply: (*loader).warmupRatio, doc: "`warmup_steps`, as a fraction. In one file, a `warmup_steps` above 0 wins"},
 		{name: "use_cpu", isSwitch: true, apply: (*loader).useCPU, doc: "`device: cpu`"},
 		{name: "no_cuda", isSwitch: true, apply: (*loader).useCPU, doc: "`device: cpu`"},
-		{name: "chat_template_path", apply: (*loader).templatePath, doc: "`chat_template`, read from a `.jinja` or `.j2` file"},
+		{name: "chat_template_path", apply: (*loader).templatePath,
+			doc: "`chat_template`, read from a `.jinja` or `.j2` file; or `with_tools`, as for `chat_template`"},
 		{name: "dataset_mixture", apply: (*loader).mixture, doc: "`datasets` and `test_split_size`, if each `weight` is 1. It is the Alignment Handbook's and Open R1's key"},
 		{name: "model_init_kwargs", apply: (*loader).modelKwargs, doc: "each of its entries, as a key of its own"},
 		{name: "torch_dtype", apply: func(l *loader, _ string, s setting) { l.set("dtype", s.node, s.at) }, doc: "`dtype`"},
@@ -223,14 +224,22 @@ func (l *loader) useCPU(name string, s setting) {
 	}
 }
 
+// WithTools is the value of chat_template_path, and then of Job.ChatTemplate, that adds tools to a model's template if it has none.
+const WithTools = "with_tools"
+
 // templatePath reads the template now, so that the run's config.yaml holds it.
 func (l *loader) templatePath(name string, s setting) {
 	if s.isEmpty() {
 		l.rename(name, templateKey, setting{&node{}, s.at})
 		return
 	}
+	if s.text == WithTools {
+		l.rename(name, templateKey, s)
+		return
+	}
 	if !strings.HasSuffix(s.text, ".jinja") && !strings.HasSuffix(s.text, ".j2") {
-		l.refuse(name, s, "another model's tokens can't be added: name a .jinja file with a template for this model's tokens, and its eos_token")
+		l.refuse(name, s, "another model's tokens can't be added: name a .jinja file with a template for this model's tokens, "+
+			"and its eos_token; or say "+WithTools+", which adds tools to the model's own template")
 		return
 	}
 	text, err := readFile(s.text)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -104,7 +105,8 @@ func openFolder(cmd *cobra.Command, job *configs.Job, dir string) (*model.Source
 	if err != nil {
 		return nil, nil, err
 	}
-	_, tok, err := folder.Text(job.ChatTemplate, job.EOSToken)
+	// A model that never met tools can be measured on them all the same. Other chats are rendered as before.
+	_, tok, err := folder.Text(cmp.Or(job.ChatTemplate, configs.WithTools), job.EOSToken)
 	return source, tok, err
 }
 

@@ -14,41 +14,17 @@ type Call struct {
 	Arguments json.RawMessage `json:"arguments"` // an object
 }
 
-// A callFormat is how a model writes tool calls.
-type callFormat uint8
-
-const (
-	noCalls     callFormat = iota // its template leaves tools out
-	taggedCalls                   // Qwen's: each call is JSON between two tags
-	bareCalls                     // Llama's: the response is nothing but JSON
-)
-
 const openCall, closeCall = "<tool_call>", "</tool_call>"
 
-// findCallFormat reads the format off what the template says about a tool, and how it writes a call of it.
-func (r *Renderer) findCallFormat() callFormat {
-	const name, opening = "the_only_tool", `[{"type":"function","function":{"name":"the_only_tool",`
-	chat := tokenizer.Chat{
-		Messages: []data.Message{{Role: "user", Content: "?"}}, Kwargs: r.options.TemplateKwargs,
-		Tools: json.RawMessage(opening + `"description":"","parameters":{"type":"object","properties":{}}}}]`),
-	}
-	prompt, err := r.tok.Render(chat)
-	if err != nil || !strings.Contains(prompt, name) {
-		return noCalls
-	}
-	chat.Messages = append(chat.Messages, data.Message{Role: "assistant", Extra: json.RawMessage(`{"tool_calls":` + opening + `"arguments":{}}}]}`)})
-	if called, _ := r.tok.Render(chat); strings.Contains(prompt+called, openCall) { // a template may refuse that turn
-		return taggedCalls
-	}
-	return bareCalls
-}
+// addTools is the remedy for a chat template that has no tools.
+const addTools = "set chat_template_path=" + tokenizer.WithTools + ", which adds tools to the model's own template"
 
 // Calls reads the tool calls that follow a response's reasoning, in the model's own format, and returns them with the
 // rest of its text. If one is malformed, wellFormed is false and there are none: half of a plan is not carried out.
 func (r *Renderer) Calls(response string) (calls []Call, prose string, wellFormed bool) {
 	f, _ := r.frame()
 	prose, rest := splitReasoning(response)
-	if f.calls != taggedCalls {
+	if !f.tools.Tagged {
 		if calls, wellFormed = readBareCalls(rest); calls == nil {
 			prose = response
 		}

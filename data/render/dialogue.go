@@ -54,8 +54,8 @@ func (d *Dialogue) Offer(tools json.RawMessage) error {
 		return err
 	case json.Compact(&compact, tools) != nil:
 		return fmt.Errorf("the tool schemas are not JSON: %s", data.Excerpt(tools))
-	case f.calls == noCalls:
-		return errors.New("there are tools, but the model's chat template does not show them; use a model that was trained to call tools, such as Qwen or Llama 3")
+	case !f.tools.Shown && !f.tools.Written:
+		return errors.New("there are tools, but the model's chat template does not show them; " + addTools)
 	case d.renderer.options.Stepwise != nil:
 		return errors.New("there are tools, whose results need turns of their own; set prompt.format to conversation")
 	}

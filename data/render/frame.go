@@ -14,7 +14,7 @@ import (
 type frame struct {
 	before, after string // after ends with the end-of-turn token
 	stop          []int32
-	calls         callFormat
+	tools         tokenizer.ToolSupport
 }
 
 // findFrame reads the frame off a chat of one step.
@@ -49,7 +49,7 @@ func (r *Renderer) findFrame() (frame, error) {
 			f.stop = append(f.stop, ids[0])
 		}
 	}
-	f.calls = r.findCallFormat()
+	f.tools = r.tok.ToolSupport(r.options.TemplateKwargs)
 	return f, nil
 }
 

@@ -100,6 +100,14 @@ func TestToolCallsUnderRealTemplatesEqualTransformers(t *testing.T) {
 	}
 }
 
+func TestAddedToolsOnSmolLM2EqualTransformers(t *testing.T) {
+	smol, _ := smolLM2(t)
+	added, err := smol.With(tokenizer.WithTools, "")
+	check(t, err)
+	tok, dir := retemplated(t, smol, string(added.Files()["chat_template.jinja"]))
+	compare(t, tok, dir, sharedData+"formats/openai_tool_calls.jsonl", 4, true)
+}
+
 func TestBuiltInWordingFindsEveryALFWorldTask(t *testing.T) {
 	for _, e := range episodes(t, sharedData+"alfworld/expert_train.parquet") {
 		want := e.Task

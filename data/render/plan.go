@@ -12,7 +12,7 @@ type Plan struct {
 	Specials  int // special tokens that the episode's own text spells, and that stay text
 
 	LostResponse bool // the template leaves out part of a response, such as its reasoning
-	LostTools    bool // the template leaves out the tool schemas, or does not write them as JSON
+	LostTools    bool // the template leaves out the tool schemas
 
 	renderer *Renderer
 	episode  *data.Episode

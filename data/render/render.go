@@ -211,7 +211,7 @@ func (r *rendering) omissions(e *data.Episode) (inResponse bool, err error) {
 		switch t := &e.Turns[p.turn]; {
 		case p.call && t.Trained:
 			return false, fmt.Errorf("messages[%d]: the model's chat template does not write `tool_calls`, so the call would not be trained; "+
-				"use a model whose template has tools, or write the call into `content`", p.turn)
+				addTools, p.turn)
 		case !t.IsResponse() && !shown[p.turn] && p.turn < prompts:
 			return false, fmt.Errorf("messages[%d]: the model's chat template leaves out this %s turn; give it a role that the template knows", p.turn, t.Role)
 		case t.Trained:

@@ -175,6 +175,7 @@ func (t *tagger) labelPreamble(e *data.Episode) {
 	taken = append(taken, t.specials[:sort.Search(len(t.specials), func(i int) bool { return t.specials[i].Start >= end })]...)
 	slices.SortFunc(taken, func(a, b data.Extent) int { return a.Start - b.Start })
 	from := 0
+	var proses []data.Extent
 	for _, next := range append(taken, data.Extent{Start: end, End: end}) {
 		gap := data.Extent{Start: min(from, end), End: min(max(from, next.Start), end)}
 		prose := gap
@@ -188,10 +189,31 @@ func (t *tagger) labelPreamble(e *data.Episode) {
 		if prose = data.Trimmed(t.text, prose); strings.Contains(t.text[prose.Start:prose.End], " ") {
 			t.paint(prose, data.StyleLabel)
 		}
+		proses = append(proses, prose)
 		from = next.End
 	}
 	if e.Tools != nil {
-		t.labelSchemas(end)
+		if t.labelSchemas(end); !t.schemas {
+			t.labelSignatures(e.Tools, proses)
+		}
+	}
+}
+
+// labelSignatures labels tools that are not written as JSON: the template's prose from the first tool's name on.
+func (t *tagger) labelSignatures(tools json.RawMessage, proses []data.Extent) {
+	var list []json.RawMessage
+	if json.Unmarshal(tools, &list) != nil || len(list) == 0 || read.ToolName(list[0]) == "" {
+		return
+	}
+	name := read.ToolName(list[0])
+	for _, written := range []string{"\n" + name + "(", name + "(", name + ":", "\n" + name} { // the name may be a word of the prose too
+		for _, prose := range proses {
+			if at := strings.Index(t.text[prose.Start:prose.End], written); at >= 0 {
+				t.paint(data.Trimmed(t.text, data.Extent{Start: prose.Start + at, End: prose.End}), data.SchemaLabel)
+				t.schemas = true
+				return
+			}
+		}
 	}
 }
 

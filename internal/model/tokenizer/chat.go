@@ -55,7 +55,8 @@ type chatTemplates struct {
 // A chatTemplate is a template, or the reason that there is none.
 type chatTemplate struct {
 	*jinja.Template
-	err error
+	source string
+	err    error
 }
 
 const templateAdvice = "put it in " + templateFile + " in a local copy of the model's folder"
@@ -99,7 +100,7 @@ func parseTemplate(where, source string) chatTemplate {
 	if err != nil {
 		err = fmt.Errorf("%s: %w; to use another template, %s", where, err, templateAdvice)
 	}
-	return chatTemplate{parsed, err}
+	return chatTemplate{parsed, source, err}
 }
 
 func (c *chatTemplates) variables(chat Chat) (map[string]any, error) {

@@ -6,11 +6,14 @@ import (
 	"maps"
 )
 
-// With returns the tokenizer with another chat template and another eos_token; "" keeps its own.
+// With returns the tokenizer with another chat template and another eos_token; "" keeps its own. See also [WithTools].
 // Its [Tokenizer.Files] say the same, so a checkpoint is prompted as it was trained.
 func (t *Tokenizer) With(template, eos string) (*Tokenizer, error) {
 	changed := *t
 	changed.files, changed.chat.specials = t.Files(), maps.Clone(t.chat.specials)
+	if template == WithTools {
+		template = t.templateWithTools()
+	}
 	if template != "" {
 		changed.files[templateFile] = []byte(template)
 		changed.chat.plain, changed.chat.toolUse = parseTemplate("the job's chat_template", template), nil
