@@ -17,6 +17,10 @@ type Request struct {
 	Bias    data.Bias  // its spans index Prompt
 	Choices [][]int32  // the responses allowed, none the beginning of another; nil allows any text
 	Rand    *rand.Rand // the episode's own, so that batching doesn't change its draws; unused when greedy
+
+	// These two save time in free text, and may be nil.
+	Draft  []int32                // a guess at the response, which greedy decoding checks in one pass
+	Enough func(ids []int32) bool // ends the response early, once the caller knows what it needs to
 }
 
 // continuation is the sequence that scores a response to the prompt.
@@ -46,6 +50,9 @@ func (m *Model) Rank(ctx context.Context, requests []Request, s Sampling) (_ [][
 	defer device.Recover(&err)
 	if err := checkRequests(requests, true); err != nil {
 		return nil, err
+	}
+	if s.SharePrefixes {
+		m.sharePrefixes(ctx, requests)
 	}
 	caches, trees := make([]*Cache, len(requests)), make([]*data.Tree, len(requests))
 	for i, r := range requests {
@@ -117,6 +124,10 @@ func (m *Model) Sample(ctx context.Context, requests []Request, s Sampling) (_ [
 		replies[i] = &reply{Request: r, read: slices.Clone(r.Prompt)}
 		replies[i].advance(s)
 	}
+	if s.SharePrefixes {
+		m.sharePrefixes(ctx, requests)
+	}
+	m.followDrafts(ctx, replies, s)
 	for open := slices.Clone(replies); ; {
 		if open = slices.DeleteFunc(open, func(r *reply) bool { return r.done }); len(open) == 0 {
 			break
@@ -222,7 +233,8 @@ func (r *reply) add(token int32, logProb float32, allowed []int32) {
 // advance writes the tokens that the choices leave no say in, which needs no model, and notes whether the reply is done.
 func (r *reply) advance(s Sampling) {
 	if r.Choices == nil {
-		r.done = len(r.IDs) >= s.MaxTokens || len(r.IDs) > 0 && slices.Contains(s.Stop, r.IDs[len(r.IDs)-1])
+		r.done = len(r.IDs) >= s.MaxTokens || len(r.IDs) > 0 && slices.Contains(s.Stop, r.IDs[len(r.IDs)-1]) ||
+			len(r.IDs) > 0 && r.Enough != nil && r.Enough(r.IDs)
 		return
 	}
 	for {

@@ -16,6 +16,8 @@ type Sampling struct {
 	TopP        float64 // 0 or 1 keeps all
 	MaxTokens   int     // of free text
 	Stop        []int32 // the tokens that end free text
+
+	SharePrefixes bool // read once what the prompts have in common, and not once for each cache
 }
 
 // describe gives the log-probability of logit i at the temperature, before top-k and top-p, and the entropy of that distribution.

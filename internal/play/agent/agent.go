@@ -139,7 +139,7 @@ func (a *Agent) Propose(ctx context.Context, episodes []*env.Episode, draws int)
 	if len(requests) == 0 {
 		return proposals, nil
 	}
-	own, err := a.decode(ctx, requests)
+	own, err := decode(ctx, a.model, requests, a.decoding, a.sampling)
 	if err != nil {
 		return nil, err
 	}
@@ -162,18 +162,6 @@ func (a *Agent) Propose(ctx context.Context, episodes []*env.Episode, draws int)
 		t.said, t.Responses = append(t.said, proposals[i][0].Response), append(t.Responses, own[k])
 	}
 	return proposals, nil
-}
-
-func (a *Agent) decode(ctx context.Context, requests []model.Request) ([]model.Response, error) {
-	if a.decoding != "rank" {
-		return a.model.Sample(ctx, requests, a.sampling)
-	}
-	picked, err := a.model.Rank(ctx, requests, a.sampling)
-	responses := make([]model.Response, len(picked))
-	for i, ids := range picked {
-		responses[i].IDs = ids
-	}
-	return responses, err
 }
 
 // read finds the action in a response to the thread's latest prompt.
