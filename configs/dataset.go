@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/heed/heed/data/splits"
+	"github.com/heed/heed/data"
 )
 
 // Data says how the data set is read.
@@ -105,7 +105,7 @@ func (j *Job) validateData(report func(key, problem string)) {
 		report("columns.messages", "names a whole conversation, so it can't go with columns.prompt or columns.completion; remove one")
 	}
 	for _, split := range []struct{ key, text string }{{"dataset_train_split", d.TrainSplit}, {"dataset_test_split", d.TestSplit}} {
-		if splits.Parse(split.text) == nil {
+		if data.ParseSplit(split.text) == nil {
 			report(split.key, splitProblem(split.text))
 		}
 	}
@@ -231,7 +231,7 @@ func (s *Source) decode(n *node) (problem string) {
 	switch {
 	case strings.TrimSpace(s.Path) == "":
 		return "path is required"
-	case splits.Parse(s.Split) == nil:
+	case data.ParseSplit(s.Split) == nil:
 		return "split " + splitProblem(s.Split)
 	}
 	return ""

@@ -16,12 +16,13 @@ func (t *Turn) Action() string {
 	return t.Content[at.Start:at.End]
 }
 
+// Calls is the turn's list of tool calls, or nil.
 func (t *Turn) Calls() json.RawMessage {
-	var fields Record
+	var fields map[string]json.RawMessage
 	if t.Extra != nil {
 		_ = json.Unmarshal(t.Extra, &fields) // it was parsed when it was read
 	}
-	return fields.Get("tool_calls")
+	return lookUp(fields, "tool_calls")
 }
 
 // ActionIn finds a response's marked action, or else all that follows its reasoning.
@@ -69,5 +70,6 @@ func Trimmed(text string, x Extent) Extent {
 // Marked reports whether a response marks its action, as a stepwise prompt asks: between both tags, or after "Action:".
 func Marked(response string) bool {
 	at, marked := ActionIn(response)
-	return marked && at.Start < at.End && (!strings.Contains(response[:at.Start], "<action>") || strings.Contains(response[at.End:], "</action>"))
+	unclosed := strings.Contains(response[:at.Start], "<action>") && !strings.Contains(response[at.End:], "</action>")
+	return marked && at.Start < at.End && !unclosed
 }

@@ -1,14 +1,14 @@
-// Package data turns files of agent episodes into the token sequences that a model is scored on.
+// Package data holds the types that an agent's experience passes through on its way to the model. Its children do the
+// work: data/read makes episodes of files, data/render makes sequences of episodes, and data/corpus makes batches.
 //
-// [Read] loads episodes from files in the usual formats and layouts, and [Episode.FindTask] finds what each was asked to do.
-// A [Renderer] then plans an episode: it decides once how the episode is cut to fit the context. The
-// [Plan] gives the episode's sequences as often as they are needed, under the true task or another.
-// [Pack] merges sequences on their common prefixes into the [Tree] that the model reads.
+// An [Episode] is a conversation, as text. Its turns are observations, which a user or a tool gives, and responses, which
+// the agent gives. Its task is the text in the observations that says what the agent is to do. A swap puts another
+// task in that place and changes nothing else, which shows whether a response depends on the task.
 //
-// A step is rendered as it would be at inference: its prompt is the chat template applied to the turns
-// before it, and its response is what the template adds for one more turn. Where the template only
-// appends, an episode is one [Sequence]. Where it rewrites the past, the steps branch into several.
-// In the [Stepwise] format each step is a sequence of its own.
+// A [Sequence] is an episode as tokens. Each trained response in it is a [Step]. From a step, every earlier token
+// lies in one [Region]: the task, the current observation, the history, and so on. Attention is measured by region,
+// and a [Bias] can hide tokens from attention or draw it to them.
 //
-// A [Dialogue] gives an agent at play the prompts that training on its episode would have.
+// A [Tree] is what the model reads. [Pack] merges sequences on their common prefixes, so that text which several
+// share is computed once, and those that share nothing lie side by side without padding.
 package data

@@ -5,50 +5,82 @@ import (
 	"slices"
 )
 
-// Episode is one row of a data set: a conversation, held as text. Each exported method begins with [Episode.whole], as that may be on a [Shelf].
+// An Episode is one row of a data set: a conversation, held as text.
+//
+// The text of a large data set is kept on disk, and such an episode has no Turns, Tools, Columns or Instruction
+// until it is made [Episode.Whole]. The methods that read text do that themselves, except for those that
+// give the number of a turn, since their caller needs the Turns too.
 type Episode struct {
 	Row   int    // counted from 0 over the whole data set
 	Where string // the file and row, for messages
+	File  *File  // nil if it was played rather than read
 
 	// Task and TaskSource are set by [Episode.FindTask].
 	Task       string
 	TaskSource TaskSource
 
 	Turns   []Turn
-	Tools   json.RawMessage
-	Kwargs  map[string]any // the row's own chat_template_kwargs
-	Columns Record         // those that Read was asked for
+	Tools   json.RawMessage            // a list of schemas, or nil
+	Kwargs  map[string]any             // the row's own variables for the chat template
+	Columns map[string]json.RawMessage // those that the reader was asked to keep
 
 	Instruction string // the task, in a layout that has a place for it
-	Unanswered  bool   // all of it is a prompt
+	Unanswered  bool   // all of it is a prompt; if its last turn is a response, the model is to continue that
 	Paired      bool   // what comes before its first step is a prompt, which is never trained
 
-	Shelved shelved
+	load func(*Episode) // see Offload
 }
 
-// Column returns the row's value in a column that [Read] was asked for, as JSON. Dots lead into objects, as in
-// reward_model.ground_truth. It is nil where the row has none, or null.
-func (e *Episode) Column(name string) json.RawMessage { return e.Whole().Columns.At(name) }
+// Offload frees the episode's text. load must put it back into the copy that it is given, and may be called from any goroutine.
+func (e *Episode) Offload(load func(*Episode)) {
+	e.Turns, e.Tools, e.Columns, e.Instruction, e.load = nil, nil, nil, "", load
+}
 
-// KeptColumns returns all the columns that were kept. The map must not be changed.
-func (e *Episode) KeptColumns() map[string]json.RawMessage { return e.Whole().Columns }
+// Whole is the episode with its text: itself, or a copy if the text was offloaded.
+func (e *Episode) Whole() *Episode {
+	if e.load == nil {
+		return e
+	}
+	c := *e
+	c.load = nil
+	e.load(&c)
+	if c.Task != "" && c.TaskSource != NotInPrompt {
+		c.locateTask()
+	}
+	return &c
+}
 
-// TemplateKwargs returns the row's own variables for the chat template, or nil.
-func (e *Episode) TemplateKwargs() map[string]any { return e.Kwargs }
+// A Message is a turn as a chat template takes it.
+type Message struct {
+	Role, Content string
+	// Extra is a JSON object of the message's other fields, such as tool_calls,
+	// or nil. A "content" in it, which may be null or a list, replaces Content.
+	Extra json.RawMessage
+}
 
 // An Extent is a half-open range of bytes.
 type Extent struct{ Start, End int }
 
+// A Turn is a [Message] of an episode, with what training needs to know of it.
 type Turn struct {
 	Role, Content string
-	Extra         json.RawMessage // an object of the other fields, for the template
+	Extra         json.RawMessage
 	Trained       bool
-	Tasks         []Extent // where the task stands in content
-	Admissible    []string // what the next response may do
+
+	// Masked are the stretches of a response's Content that are only context, in order and apart. A prefill, the start of
+	// a response that the prompt gives, is one that starts at 0.
+	Masked     []Extent
+	Tasks      []Extent // where the task stands in Content
+	Admissible []string // the actions that the next response may take
 }
 
-func (t *Turn) IsResponse() bool    { return t.Role == "assistant" }
-func (t *Turn) IsSystem() bool      { return t.Role == "system" || t.Role == "developer" }
+// IsResponse reports whether the turn is the agent's.
+func (t *Turn) IsResponse() bool { return t.Role == "assistant" }
+
+// IsSystem reports whether the turn is a system prompt.
+func (t *Turn) IsSystem() bool { return t.Role == "system" || t.Role == "developer" }
+
+// IsObservation reports whether the turn is a user's or a tool's.
 func (t *Turn) IsObservation() bool { return !t.IsResponse() && !t.IsSystem() }
 
 // Steps lists the turns that are trained. A response that opens the conversation has no prompt, and is not one.
@@ -76,6 +108,7 @@ func (e *Episode) TaskTurn() int {
 	return max(holder, e.FirstObservation())
 }
 
+// FirstObservation is the first turn of a user or a tool, or -1.
 func (e *Episode) FirstObservation() int {
 	return slices.IndexFunc(e.Turns, func(t Turn) bool { return t.IsObservation() })
 }

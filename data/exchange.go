@@ -15,14 +15,14 @@ type Exchange struct {
 // NewEpisode returns an episode that was played rather than read, with columns of text, numbers or booleans.
 // Each action is a trained response.
 func NewEpisode(exchanges []Exchange, columns map[string]any) *Episode {
-	e := &Episode{Turns: make([]Turn, 0, 2*len(exchanges)), Columns: Record{}}
+	e := &Episode{Turns: make([]Turn, 0, 2*len(exchanges)), Columns: map[string]json.RawMessage{}}
 	for _, x := range exchanges {
 		e.Turns = append(e.Turns,
 			Turn{Role: "user", Content: x.Observation, Admissible: x.Admissible},
 			Turn{Role: "assistant", Content: x.Action, Trained: true})
 	}
 	for name, value := range columns {
-		e.Columns[name] = Marshal(value)
+		e.Columns[name] = marshal(value)
 	}
 	return e
 }
@@ -59,6 +59,3 @@ func (e *Episode) Messages() []Message {
 	}
 	return messages
 }
-
-// ToolSchemas returns the row's list of tool schemas, or nil.
-func (e *Episode) ToolSchemas() json.RawMessage { return e.Whole().Tools }

@@ -15,7 +15,8 @@ func (e *Episode) Rewritten(rewrite func(string) string) *Episode {
 	c.Task, c.Tools, c.Turns = rewrite(e.Task), rewriteValues(e.Tools, rewrite), slices.Clone(e.Turns)
 	for i := range c.Turns {
 		t := &c.Turns[i]
-		t.Content, t.Extra, t.Tasks = rewrite(t.Content), rewriteValues(t.Extra, rewrite), nil
+		t.Extra, t.Tasks = rewriteValues(t.Extra, rewrite), nil
+		t.rewriteContent(rewrite)
 		t.Admissible = slices.Clone(t.Admissible)
 		for j, command := range t.Admissible {
 			t.Admissible[j] = rewrite(command)
@@ -23,6 +24,20 @@ func (e *Episode) Rewritten(rewrite func(string) string) *Episode {
 	}
 	c.locateTask()
 	return &c
+}
+
+// rewriteContent rewrites the masked stretches apart from the rest, so that they stay masked.
+func (t *Turn) rewriteContent(rewrite func(string) string) {
+	var text strings.Builder
+	var masked []Extent
+	from := 0
+	for _, x := range t.Masked {
+		text.WriteString(rewrite(t.Content[from:x.Start]))
+		start := text.Len()
+		text.WriteString(rewrite(t.Content[x.Start:x.End]))
+		masked, from = append(masked, Extent{start, text.Len()}), x.End
+	}
+	t.Content, t.Masked = text.String()+rewrite(t.Content[from:]), masked
 }
 
 // Retasked returns a copy of the episode with another task wherever a swap would put it. The responses stay as they are.
@@ -84,7 +99,7 @@ func rewriteValues(compact json.RawMessage, rewrite func(string) string) json.Ra
 		if json.Unmarshal(quoted, &text) != nil { // a key, with its colon
 			return quoted
 		}
-		return Marshal(rewrite(text))
+		return marshal(rewrite(text))
 	})
 }
 

@@ -44,11 +44,12 @@ type Sequence struct {
 	Starts []Marker // where the text passes to another of the episode's steps, in order
 }
 
-// A Marker says that the tokens from at on belong to the response of that index, or to what it answers.
+// A Marker says that the tokens from At on belong to the response of that index, or to what it answers.
 type Marker struct{ At, Index int }
 
 // Regions gives the region of each token of IDs[:Steps[step].Trained.End], as that step sees it.
-// A step that is no response sees them as the response before it does. In a sequence that no [Renderer] made, every token is [Other].
+// A step that is no response sees them as the response before it does.
+// In a sequence without labels, every token is [Other].
 func (s *Sequence) Regions(step int) []Region {
 	regions := make([]Region, s.Steps[step].Trained.End)
 	for step > 0 && s.Steps[step].Index < 0 {
@@ -108,6 +109,7 @@ func (s *Sequence) Only(keep func(Step) bool) *Sequence {
 // A Label is what a token is, whichever step looks at it. The lowest label that a token overlaps wins.
 type Label uint8
 
+// The labels.
 const (
 	TaskLabel Label = iota
 	SchemaLabel
@@ -122,6 +124,7 @@ const (
 // PastStep is the label of a step that a stepwise prompt shows.
 func PastStep(back int) Label { return pastLabel + Label(min(back, MaxBack)-1) }
 
+// IsPast reports whether the label is a [PastStep].
 func (l Label) IsPast() bool { return pastLabel <= l && l < TemplateLabel }
 
 // region is how a step sees the label; current says that the token comes after the last response.
@@ -137,8 +140,8 @@ func (l Label) region(current bool) Region {
 
 // The [Step.Index] of a stretch that is trained though it is no response. It has no ratio and no action.
 const (
-	NoResponse = -1 // from [Plan.Everything]
-	Observed   = -2 // from [Plan.WithObservations]
+	NoResponse = -1 // any other text, when the loss is on every token
+	Observed   = -2 // an observation that the model learns to predict
 )
 
 // FillGaps adds steps of that index for the wanted tokens, from that one on, that no step trains.

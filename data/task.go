@@ -36,9 +36,9 @@ func (e *Episode) FindTask(column string, pattern *regexp.Regexp) error {
 		e.Task, e.TaskSource = strings.Clone(whole.Task), whole.TaskSource // a part of the text would keep all of it in memory
 		return err
 	}
-	task, ok := AsText(e.Column(column))
+	task, ok := e.ColumnText(column)
 	if !ok {
-		return &BadRow{e.Where, WrongType, fmt.Errorf("column %q must hold the task as text, not %s", column, Excerpt(e.Column(column)))}
+		return &BadRow{e.Where, "a value of the wrong type", fmt.Errorf("column %q must hold the task as text, not %.60s", column, e.Column(column))}
 	}
 	for i := range e.Turns {
 		e.Turns[i].Tasks = nil

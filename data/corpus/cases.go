@@ -146,10 +146,7 @@ func (m *caseMaker) prepare(ctx context.Context, examples []Example) error {
 	}
 	for _, s := range m.subjects {
 		if s.admissible == nil {
-			var err error
-			if s.admissible, err = s.episode.Admissible(); err != nil {
-				return fmt.Errorf("%s: %w", s.Where, err)
-			}
+			s.admissible = s.episode.Admissible()
 		}
 		if slices.ContainsFunc(s.steps, func(step int) bool { return len(s.admissible[step]) == 0 }) {
 			m.note("the probes let the model write freely: eval.decoding %s needs a game or `%s`, and %s has neither", m.decoding, data.AdmissibleColumn, s.Where)

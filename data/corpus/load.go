@@ -13,8 +13,8 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/data/internal/datafiles"
 	"github.com/heed/heed/data/read"
+	"github.com/heed/heed/data/read/datafiles"
 	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/play/alfworld"
@@ -139,7 +139,7 @@ func (l *loader) readWith(ctx context.Context, name string, required []setting, 
 	required = slices.DeleteFunc(required, func(s setting) bool { return s.column == "" })
 	options := read.Options{
 		Messages: d.Messages, Prompt: d.Prompt, Completion: d.Completion, Prompts: l.prompts, TrainPrompt: l.job.TrainsPrompt(),
-		Keep: []string{taskColumn, gameColumn}, KeepAll: l.prompts, Shelf: &data.Shelf{Budget: textInMemory},
+		Keep: []string{taskColumn, gameColumn}, KeepAll: l.prompts, Spill: &read.Spill{Budget: textInMemory},
 	}
 	// The probes take a house's commands from its game.
 	if isStepwise(l.job) || l.job.Eval.Decoding != "free" && !alfworld.IsHouse(name) {

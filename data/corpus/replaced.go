@@ -8,6 +8,7 @@ import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/perturb"
 	"github.com/heed/heed/data/phrase"
+	"github.com/heed/heed/data/read"
 )
 
 const (
@@ -76,7 +77,7 @@ func (j judge) cases(s *subject, swaps []string, n int) (all []Case, err error) 
 }
 
 func givenSwaps(e *data.Episode, column string) ([]string, error) {
-	swaps, err := data.Texts(e.Column(column))
+	swaps, err := read.Texts(e.Column(column))
 	if err != nil {
 		return nil, badCell(e, column, "a task to swap in, or a list of them, as text")
 	}

@@ -12,9 +12,8 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/data/internal/datafiles"
 	"github.com/heed/heed/data/read"
-	"github.com/heed/heed/data/splits"
+	"github.com/heed/heed/data/read/datafiles"
 	"github.com/heed/heed/internal/play/alfworld"
 	"github.com/heed/heed/internal/stats"
 )
@@ -40,7 +39,7 @@ func Pin(ctx context.Context, job *configs.Job, notify func(string)) error {
 		if source.Path = path; err != nil || !datafiles.OnHub(path) {
 			return path, err
 		}
-		for _, part := range splits.Parse(strings.Join(names, "+")) {
+		for _, part := range data.ParseSplit(strings.Join(names, "+")) {
 			if _, err := datafiles.Find(ctx, source, part.Name, notify); err != nil && !isNoSplit(err) { // reading explains that
 				return "", err
 			}
@@ -187,7 +186,7 @@ func (o *opener) openFirst(ctx context.Context, s configs.Source, names ...strin
 // open reads the split that the source names.
 func (o *opener) open(ctx context.Context, s configs.Source) (*dataset, error) {
 	var sets []*dataset
-	for _, part := range splits.Parse(s.Split) {
+	for _, part := range data.ParseSplit(s.Split) {
 		first := o.options.FirstRow
 		set, err := o.openPart(ctx, s, part.Name)
 		if err != nil {

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/data/internal/table"
+	"github.com/heed/heed/data/internal/jsonval"
 )
 
 // The names that columns go by, in lower case.
@@ -31,7 +31,7 @@ const maxTurns = 5000
 // A rowParser makes an episode of one row. It is the one place that knows how rows are laid out.
 type rowParser struct {
 	*Options
-	row     data.Record
+	row     jsonval.Record
 	episode *data.Episode
 	used    []string // the columns that gave turns
 	notes   []string
@@ -63,8 +63,8 @@ func (p *rowParser) parse() error {
 		return err
 	}
 	if kwargs := p.row.Get("chat_template_kwargs"); kwargs != nil {
-		if err := data.Decode(kwargs, &e.Kwargs); err != nil {
-			return data.MustBe("chat_template_kwargs", "an object", kwargs, err)
+		if err := jsonval.Decode(kwargs, &e.Kwargs); err != nil {
+			return jsonval.MustBe("chat_template_kwargs", "an object", kwargs, err)
 		}
 	}
 	if p.Prompts {
@@ -90,7 +90,7 @@ func (p *rowParser) layout() (layout, error) {
 			p.note(fmt.Sprintf("there is no column %q in {rows}, whose layout is told from their content", n.path))
 			return l, nil
 		}
-		return named, table.Faultf("a missing column", "there is no column %q, which columns.%s names; the columns are %s", n.path, n.key, p.listColumns())
+		return named, jsonval.Faultf("a missing column", "there is no column %q, which columns.%s names; the columns are %s", n.path, n.key, p.listColumns())
 	}
 	switch {
 	case named.conversation != "":
@@ -132,7 +132,7 @@ func (p *rowParser) conversations() (found []string) {
 		halves = append(halves, p.row.Find(slices.Concat(completionColumns, []string{"history"})...)...)
 	}
 	for name, value := range p.row {
-		usual := slices.Contains(conversationColumns, strings.ToLower(name)) && data.LooksNested(value)
+		usual := slices.Contains(conversationColumns, strings.ToLower(name)) && jsonval.LooksNested(value)
 		if usual || !slices.Contains(halves, name) && holdsTurns(value) {
 			found = append(found, name)
 		}
@@ -176,7 +176,7 @@ func (p *rowParser) pairLayout(l layout) (layout, error) {
 	return l, nil
 }
 
-var errNoPrompt = table.Faultf("an empty prompt", "the prompt is empty")
+var errNoPrompt = jsonval.Faultf("an empty prompt", "the prompt is empty")
 
 func (p *rowParser) hasNull(names []string) bool {
 	return slices.ContainsFunc(p.columns(), func(column string) bool {
@@ -185,7 +185,7 @@ func (p *rowParser) hasNull(names []string) bool {
 }
 
 func ambiguous(what, key string, columns ...string) error {
-	return table.Faultf("an ambiguous layout", "it is ambiguous which column holds %s: `%s`; name it in %s", what, strings.Join(columns, "` or `"), key)
+	return jsonval.Faultf("an ambiguous layout", "it is ambiguous which column holds %s: `%s`; name it in %s", what, strings.Join(columns, "` or `"), key)
 }
 
 func (p *rowParser) unknownLayout() error {
@@ -198,7 +198,7 @@ func (p *rowParser) unknownLayout() error {
 	case p.row.First("input_ids") != "":
 		advice = "heed needs the text of the turns, not their tokens"
 	}
-	return table.Faultf(data.NoLayout, "found no conversation or prompt among the columns %s; %s", p.listColumns(), advice)
+	return jsonval.Faultf(jsonval.NoLayout, "found no conversation or prompt among the columns %s; %s", p.listColumns(), advice)
 }
 
 func (p *rowParser) columns() []string { return slices.Sorted(maps.Keys(p.row)) }
@@ -207,7 +207,7 @@ func (p *rowParser) listColumns() string {
 	const few = 30
 	var names []string
 	for _, name := range p.columns()[:min(len(p.row), few)] {
-		names = append(names, data.Excerpt([]byte(name)))
+		names = append(names, jsonval.Excerpt([]byte(name)))
 	}
 	return fmt.Sprintf("%q", names)
 }
@@ -217,7 +217,7 @@ func (p *rowParser) addTurns(column string) error {
 	value := p.row.At(column)
 	messages, err := turnsIn(value)
 	if err != nil {
-		return data.MustBe(column, "a list of turns", value, err)
+		return jsonval.MustBe(column, "a list of turns", value, err)
 	}
 	e := p.episode
 	if len(e.Turns)+len(messages) > maxTurns {
@@ -234,7 +234,7 @@ func (p *rowParser) addTurns(column string) error {
 	return nil
 }
 
-var errTooManyTurns = table.Faultf("too many turns", "the row has more than the limit of %d turns", maxTurns)
+var errTooManyTurns = jsonval.Faultf("too many turns", "the row has more than the limit of %d turns", maxTurns)
 
 // addPair adds a prompt and its completion, each of which is text or turns.
 func (p *rowParser) addPair(l layout) error {
@@ -253,7 +253,7 @@ func (p *rowParser) addPair(l layout) error {
 	if holdsTurns(value) && !p.Prompts {
 		return p.addTurns(l.completion)
 	}
-	text, ok := data.AsText(value)
+	text, ok := jsonval.AsText(value)
 	if lines := []string{}; !ok && json.Unmarshal(value, &lines) == nil {
 		text, ok = strings.Join(lines, "\n"), true
 	}
@@ -261,7 +261,7 @@ func (p *rowParser) addPair(l layout) error {
 	case p.Prompts || l.completion == "" || ok && text == "":
 		e.Unanswered = true
 	case !ok:
-		return data.MustBe(l.completion, "text or a list of turns", value, nil)
+		return jsonval.MustBe(l.completion, "text or a list of turns", value, nil)
 	default:
 		p.used, e.Turns = append(p.used, l.completion), append(e.Turns, data.Turn{Role: "assistant", Content: text, Trained: true})
 	}
@@ -273,9 +273,9 @@ func (p *rowParser) addPrompt(column string) error {
 	if holdsTurns(value) {
 		return p.addTurns(column)
 	}
-	text, ok := data.AsText(value)
+	text, ok := jsonval.AsText(value)
 	if !ok {
-		return data.MustBe(column, "text or a list of turns", value, nil)
+		return jsonval.MustBe(column, "text or a list of turns", value, nil)
 	}
 	p.used = append(p.used, column)
 	switch strings.ToLower(column) {
@@ -286,9 +286,9 @@ func (p *rowParser) addPrompt(column string) error {
 		fallthrough
 	case "question":
 		for _, name := range p.row.Find(inputColumns...) {
-			input, ok := data.AsText(p.row[name])
+			input, ok := jsonval.AsText(p.row[name])
 			if !ok {
-				return data.MustBe(name, "text", p.row[name], nil)
+				return jsonval.MustBe(name, "text", p.row[name], nil)
 			}
 			if input != "" && !strings.EqualFold(name, p.Completion) {
 				text, p.used = text+"\n"+input, append(p.used, name)
@@ -296,7 +296,7 @@ func (p *rowParser) addPrompt(column string) error {
 		}
 	}
 	for _, name := range p.row.Find(inputColumns...) {
-		if input, _ := data.AsText(p.row[name]); !strings.Contains(text, input) && !strings.EqualFold(name, p.Completion) {
+		if input, _ := jsonval.AsText(p.row[name]); !strings.Contains(text, input) && !strings.EqualFold(name, p.Completion) {
 			p.note(fmt.Sprintf("left out the `%s` of {rows}: it is added to an `instruction` or a `question`, not to `%s`", name, column))
 		}
 	}
@@ -311,15 +311,15 @@ func (p *rowParser) addPrompt(column string) error {
 func (p *rowParser) addHistory() error {
 	column := p.row.First("history")
 	value := p.row[column]
-	if column == "" || !data.LooksNested(value) {
+	if column == "" || !jsonval.LooksNested(value) {
 		return nil
 	}
 	if holdsTurns(value) {
 		return p.addTurns(column)
 	}
 	var pairs [][]string
-	if err := data.Decode(value, &pairs); err != nil || slices.ContainsFunc(pairs, func(pair []string) bool { return len(pair) != 2 }) {
-		return data.MustBe(column, "a list of [prompt, response] pairs", value, err)
+	if err := jsonval.Decode(value, &pairs); err != nil || slices.ContainsFunc(pairs, func(pair []string) bool { return len(pair) != 2 }) {
+		return jsonval.MustBe(column, "a list of [prompt, response] pairs", value, err)
 	}
 	if 2*len(pairs) > maxTurns {
 		return errTooManyTurns
@@ -340,7 +340,7 @@ func (p *rowParser) addSystem() error {
 		return nil
 	}
 	t := data.Turn{Role: "system"}
-	if err := p.parseContent(&t, p.row[column], data.Record{}); err != nil {
+	if err := p.parseContent(&t, p.row[column], jsonval.Record{}); err != nil {
 		return fmt.Errorf("`%s`: %w", column, err)
 	}
 	if t.Content != "" {
@@ -357,10 +357,10 @@ func (p *rowParser) addTools() error {
 	}
 	tools, err := objectsIn(p.row[column])
 	if err != nil {
-		return data.MustBe(column, "a list of schemas", p.row[column], err)
+		return jsonval.MustBe(column, "a list of schemas", p.row[column], err)
 	}
 	if len(tools) > 0 {
-		p.episode.Tools = data.Marshal(tools)
+		p.episode.Tools = jsonval.Marshal(tools)
 	}
 	return nil
 }

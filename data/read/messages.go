@@ -13,7 +13,7 @@ import (
 	"github.com/buger/jsonparser"
 
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/data/internal/table"
+	"github.com/heed/heed/data/internal/jsonval"
 )
 
 // The names that a turn's fields go by.
@@ -42,69 +42,69 @@ func roleOf(spelling string) string {
 	return ""
 }
 
-func isTurn(fields data.Record) bool {
+func isTurn(fields jsonval.Record) bool {
 	return fields.First(roleFields...) != "" && (fields.First(contentFields...) != "" || fields.First("tool_calls") != "")
 }
 
 var turnsAsText = regexp.MustCompile(`^"\[(?:\s|\\[nrt])*\{(?:\s|\\[nrt])*(?:\\"|')role\b`)
 
 // holdsTurns tells turns from any other value, by the first of them.
-func holdsTurns(value data.RawValue) bool {
-	if !data.LooksNested(value) {
+func holdsTurns(value jsonval.Value) bool {
+	if !jsonval.LooksNested(value) {
 		return false
 	}
 	messages, err := turnsIn(value)
 	if err != nil { // turns that are cut off or malformed are no text to train on
 		return turnsAsText.Match(value[:min(len(value), 64)])
 	}
-	var first data.Record
-	return len(messages) > 0 && data.Decode(messages[0], &first) == nil && isTurn(first)
+	var first jsonval.Record
+	return len(messages) > 0 && jsonval.Decode(messages[0], &first) == nil && isTurn(first)
 }
 
 // turnsIn reads a list of turns, a single one, or an object with a list for each field, as older
 // versions of datasets store a sequence of objects.
-func turnsIn(value data.RawValue) (messages []data.RawValue, err error) {
-	var fields data.Record
-	if err = data.Decode(value, &messages); err == nil || data.Decode(value, &fields) != nil || !isTurn(fields) {
+func turnsIn(value jsonval.Value) (messages []jsonval.Value, err error) {
+	var fields jsonval.Record
+	if err = jsonval.Decode(value, &messages); err == nil || jsonval.Decode(value, &fields) != nil || !isTurn(fields) {
 		return messages, err
 	}
-	var roles []data.RawValue
+	var roles []jsonval.Value
 	if json.Unmarshal(fields[fields.First(roleFields...)], &roles) != nil {
-		return []data.RawValue{data.Marshal(fields)}, nil
+		return []jsonval.Value{jsonval.Marshal(fields)}, nil
 	}
-	turns := make([]data.Record, min(len(roles), maxTurns+1))
+	turns := make([]jsonval.Record, min(len(roles), maxTurns+1))
 	for name := range fields {
-		var values []data.RawValue
+		var values []jsonval.Value
 		if json.Unmarshal(fields[name], &values) != nil || len(values) != len(roles) {
 			return nil, err
 		}
 		for i := range turns {
 			if turns[i] == nil {
-				turns[i] = data.Record{}
+				turns[i] = jsonval.Record{}
 			}
 			turns[i][name] = values[i]
 		}
 	}
 	for _, t := range turns {
-		messages = append(messages, data.Marshal(t))
+		messages = append(messages, jsonval.Marshal(t))
 	}
 	return messages, nil
 }
 
-func (p *rowParser) parseTurn(message data.RawValue) (t data.Turn, err error) {
-	var fields data.Record
-	if data.Decode(message, &fields) != nil || fields == nil {
-		return t, table.Faultf(data.WrongType, "a turn must be an object with `role` and `content`, not %s", data.Excerpt(message))
+func (p *rowParser) parseTurn(message jsonval.Value) (t data.Turn, err error) {
+	var fields jsonval.Record
+	if jsonval.Decode(message, &fields) != nil || fields == nil {
+		return t, jsonval.Faultf(jsonval.WrongType, "a turn must be an object with `role` and `content`, not %s", jsonval.Excerpt(message))
 	}
 	// A template tests whether a field is there, so null ones go.
-	maps.DeleteFunc(fields, func(_ string, value data.RawValue) bool { return string(value) == "null" })
+	maps.DeleteFunc(fields, func(_ string, value jsonval.Value) bool { return string(value) == "null" })
 	role := fields.Take(roleFields...)
 	if role == nil {
-		return t, table.Faultf("a turn with no role", "the turn has no `role`")
+		return t, jsonval.Faultf("a turn with no role", "the turn has no `role`")
 	}
-	spelling, _ := data.AsText(role)
+	spelling, _ := jsonval.AsText(role)
 	if t.Role = roleOf(spelling); t.Role == "" {
-		return t, table.Faultf("an unknown role", "unknown role %s; use system, user, assistant or tool", data.Excerpt(role))
+		return t, jsonval.Faultf("an unknown role", "unknown role %s; use system, user, assistant or tool", jsonval.Excerpt(role))
 	}
 	content := fields.Take(contentFields...)
 	if t.Role == callRole {
@@ -119,23 +119,23 @@ func (p *rowParser) parseTurn(message data.RawValue) (t data.Turn, err error) {
 		return t, err
 	}
 	if content == nil && fields["tool_calls"] == nil && fields["reasoning_content"] == nil {
-		return t, table.Faultf("a turn with no content", "the %s turn has no `content`", t.Role)
+		return t, jsonval.Faultf("a turn with no content", "the %s turn has no `content`", t.Role)
 	}
 	if len(fields) > 0 {
-		t.Extra = data.Marshal(fields)
+		t.Extra = jsonval.Marshal(fields)
 	}
 	return t, nil
 }
 
 // parseContent joins the parts that are text. Those that are reasoning, or LLaMA-Factory's tool calls, go into fields.
-func (p *rowParser) parseContent(t *data.Turn, content data.RawValue, fields data.Record) error {
+func (p *rowParser) parseContent(t *data.Turn, content jsonval.Value, fields jsonval.Record) error {
 	var ok bool
-	if t.Content, ok = data.AsText(content); ok {
+	if t.Content, ok = jsonval.AsText(content); ok {
 		return nil
 	}
-	var parts []data.RawValue
+	var parts []jsonval.Value
 	if json.Unmarshal(content, &parts) != nil {
-		parts = []data.RawValue{content}
+		parts = []jsonval.Value{content}
 	}
 	var text, reasoning strings.Builder
 	var calls []string
@@ -151,20 +151,20 @@ func (p *rowParser) parseContent(t *data.Turn, content data.RawValue, fields dat
 		case mediaPart.MatchString(kind):
 			p.note("left out the images, sound or files of {rows}; heed reads text only")
 		case t.Role == "tool" && i == 0: // a result that is data, not parts
-			t.Content = string(data.Marshal(content))
+			t.Content = string(jsonval.Marshal(content))
 			return nil
 		case kind == "":
-			return data.MustBe("content", "text or a list of parts", content, nil)
+			return jsonval.MustBe("content", "text or a list of parts", content, nil)
 		default:
-			return table.Faultf("an unknown kind of content", "content[%d] is a part of type %q with no text that heed can read; "+
-				"give a call in `tool_calls`, and its result as a `tool` turn", i, data.Excerpt([]byte(kind)))
+			return jsonval.Faultf("an unknown kind of content", "content[%d] is a part of type %q with no text that heed can read; "+
+				"give a call in `tool_calls`, and its result as a `tool` turn", i, jsonval.Excerpt([]byte(kind)))
 		}
 	}
 	if t.Content = text.String(); reasoning.Len() > 0 && fields["reasoning_content"] == nil {
-		fields["reasoning_content"] = data.Marshal(reasoning.String())
+		fields["reasoning_content"] = jsonval.Marshal(reasoning.String())
 	}
 	if calls != nil {
-		fields["tool_calls"] = data.Marshal(calls)
+		fields["tool_calls"] = jsonval.Marshal(calls)
 	}
 	return nil
 }
@@ -172,12 +172,12 @@ func (p *rowParser) parseContent(t *data.Turn, content data.RawValue, fields dat
 var mediaPart = regexp.MustCompile(`^(?:input_)?(?:image|audio|video|file|document)(?:_url)?$`)
 
 // readPart returns a part's type, and its text if it has any.
-func readPart(raw data.RawValue) (kind, text string, ok bool) {
-	var part data.Record
+func readPart(raw jsonval.Value) (kind, text string, ok bool) {
+	var part jsonval.Record
 	if json.Unmarshal(raw, &part) != nil || part == nil {
 		return "", text, raw[0] == '"' && json.Unmarshal(raw, &text) == nil
 	}
-	kind, _ = data.AsText(part.Get("type"))
+	kind, _ = jsonval.AsText(part.Get("type"))
 	names := []string{"text"}
 	if kind != "" {
 		names = append(names, kind, "value", "content")
@@ -188,95 +188,95 @@ func readPart(raw data.RawValue) (kind, text string, ok bool) {
 }
 
 // parseFlags honours the fields by which other trainers switch a turn's loss off.
-func parseFlags(t *data.Turn, fields data.Record) error {
+func parseFlags(t *data.Turn, fields jsonval.Record) error {
 	const cause = "a loss flag that cannot be honoured"
 	t.Trained = t.IsResponse()
 	for _, name := range fields.Find("loss", "weight", "loss_weight", "loss_mask", "train", "training") {
 		flag := fields[name]
 		delete(fields, name)
-		switch text, _ := data.AsText(flag); strings.ToLower(text) {
+		switch text, _ := jsonval.AsText(flag); strings.ToLower(text) {
 		case "false", "0", "0.0":
 			t.Trained = false
 		case "true", "1", "1.0":
 			if !t.IsResponse() {
-				return table.Faultf(cause, "`%s` asks to train on a %s turn, but only assistant turns are trained by a flag; "+
+				return jsonval.Faultf(cause, "`%s` asks to train on a %s turn, but only assistant turns are trained by a flag; "+
 					"remove it, and set assistant_only_loss: false to train on every turn", name, t.Role)
 			}
 		default:
-			return table.Faultf(cause, "`%s` is %s, but a turn is either trained or not; use 1 or 0, true or false", name, data.Excerpt(flag))
+			return jsonval.Faultf(cause, "`%s` is %s, but a turn is either trained or not; use 1 or 0, true or false", name, jsonval.Excerpt(flag))
 		}
 	}
 	return nil
 }
 
 // parseReasoning leaves any reasoning under the name that templates read.
-func parseReasoning(fields data.Record) error {
+func parseReasoning(fields jsonval.Record) error {
 	var reasoning string
 	for _, name := range []string{"reasoning_content", "reasoning", "thinking"} {
 		value := fields.Take(name)
 		if value != nil && reasoning == "" && json.Unmarshal(value, &reasoning) != nil {
-			return data.MustBe(name, "text", value, nil)
+			return jsonval.MustBe(name, "text", value, nil)
 		}
 	}
 	if reasoning != "" {
-		fields["reasoning_content"] = data.Marshal(reasoning)
+		fields["reasoning_content"] = jsonval.Marshal(reasoning)
 	}
 	return nil
 }
 
 // parseCalls leaves the tool calls as transformers asks for them: each a `function` with an object of arguments.
 // A server too parses arguments that come as a string, which most templates would quote a second time.
-func (p *rowParser) parseCalls(fields data.Record) error {
+func (p *rowParser) parseCalls(fields jsonval.Record) error {
 	value, single := fields.Take("tool_calls"), fields.Take("function_call")
 	if value == nil {
 		value = single
 	}
 	calls, err := objectsIn(value)
 	if err != nil {
-		return table.Faultf(data.BadToolCall, "%v", data.MustBe("tool_calls", "a list of calls", value, err))
+		return jsonval.Faultf(jsonval.BadToolCall, "%v", jsonval.MustBe("tool_calls", "a list of calls", value, err))
 	}
 	for i, call := range calls {
 		if ToolName(call) == "" {
-			return table.Faultf(data.BadToolCall, "tool_calls[%d] names no function", i)
+			return jsonval.Faultf(jsonval.BadToolCall, "tool_calls[%d] names no function", i)
 		}
 		if _, kind, _, _ := jsonparser.Get(call, "function"); kind != jsonparser.Object {
 			call = fmt.Appendf(nil, `{"type":"function","function":%s}`, call)
 		}
-		var parsed struct{ Function data.Record }
+		var parsed struct{ Function jsonval.Record }
 		_ = json.Unmarshal(call, &parsed) // toolName has read it
-		given, arguments := parsed.Function.Get("arguments"), data.RawValue("{}")
+		given, arguments := parsed.Function.Get("arguments"), jsonval.Value("{}")
 		if given == nil {
 			given = parsed.Function.Get("parameters")
 		}
 		// Text that is no object is what the model said, however wrong.
-		if data.Decode(given, &arguments) != nil || arguments[0] != '{' {
+		if jsonval.Decode(given, &arguments) != nil || arguments[0] != '{' {
 			arguments = given
 		} else if given != nil && given[0] == '"' {
 			p.note("parsed the tool calls' `arguments`, which are strings of JSON, in {rows}, as a server does before the chat template")
 		}
 		if calls[i], err = jsonparser.Set(call, arguments, "function", "arguments"); err != nil || !json.Valid(calls[i]) {
-			return table.Faultf(data.BadToolCall, "tool_calls[%d] is malformed", i)
+			return jsonval.Faultf(jsonval.BadToolCall, "tool_calls[%d] is malformed", i)
 		}
 	}
 	if len(calls) > 0 {
-		fields["tool_calls"] = data.Marshal(calls)
+		fields["tool_calls"] = jsonval.Marshal(calls)
 	}
 	return nil
 }
 
 // objectsIn reads a list of objects or a single one. The list, or each object, may be a string of JSON.
-func objectsIn(value data.RawValue) ([]data.RawValue, error) {
-	var whole data.RawValue
-	var objects []data.RawValue
-	if err := data.Decode(value, &whole); err != nil || whole == nil {
+func objectsIn(value jsonval.Value) ([]jsonval.Value, error) {
+	var whole jsonval.Value
+	var objects []jsonval.Value
+	if err := jsonval.Decode(value, &whole); err != nil || whole == nil {
 		return nil, err
 	}
 	if json.Unmarshal(whole, &objects) != nil {
-		objects = []data.RawValue{whole}
+		objects = []jsonval.Value{whole}
 	}
 	for i, object := range objects {
-		var parsed data.RawValue
-		if err := data.Decode(object, &parsed); err != nil || parsed == nil || parsed[0] != '{' {
+		var parsed jsonval.Value
+		if err := jsonval.Decode(object, &parsed); err != nil || parsed == nil || parsed[0] != '{' {
 			return nil, cmp.Or(err, errors.New("not an object"))
 		}
 		objects[i] = slices.Clip(parsed)

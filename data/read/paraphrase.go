@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/internal/jsonval"
 	"github.com/heed/heed/data/internal/table"
 )
 
@@ -24,7 +24,7 @@ type Paraphrase struct {
 // wordingColumns are the names that a table may give its wordings. The last is ALFRED's.
 func wordingColumns() []string { return []string{"paraphrases", "paraphrase", "human_task_descs"} }
 
-// Paraphrases reads a file, in any format that [ReadFiles] does, whose rows have a task and its other wordings.
+// Paraphrases reads a file, in any format that [Files] does, whose rows have a task and its other wordings.
 func Paraphrases(path string) (rows []Paraphrase, err error) {
 	columns := append(wordingColumns(), "task", "game")
 	options := table.Options{
@@ -51,18 +51,33 @@ func Paraphrases(path string) (rows []Paraphrase, err error) {
 	return rows, nil
 }
 
-func parseParaphrase(row data.Record) (p Paraphrase, err error) {
+func parseParaphrase(row jsonval.Record) (p Paraphrase, err error) {
 	at := slices.IndexFunc(wordingColumns(), func(name string) bool { _, ok := row[name]; return ok })
 	if _, ok := row["task"]; !ok || at < 0 {
 		return p, fmt.Errorf("a row needs `task` and `paraphrases`, but its columns are %q", slices.Sorted(maps.Keys(row)))
 	}
 	if json.Unmarshal(row["task"], &p.Task) != nil || strings.TrimSpace(p.Task) == "" {
-		return p, fmt.Errorf("`task` must be the task as text, not %s", data.Excerpt(row["task"]))
+		return p, fmt.Errorf("`task` must be the task as text, not %s", jsonval.Excerpt(row["task"]))
 	}
 	_ = json.Unmarshal(row["game"], &p.Game) // anything but text names no game
 	column := wordingColumns()[at]
-	if p.Wordings, err = data.Texts(row.Get(column)); err != nil {
+	if p.Wordings, err = Texts(row.Get(column)); err != nil {
 		return p, fmt.Errorf("`%s` %w", column, err)
 	}
 	return p, nil
+}
+
+// Texts reads a column's value that is text, a list of texts or nothing. It trims them, and leaves out blank ones.
+// Its error is the rest of a sentence that starts with the column.
+func Texts(value json.RawMessage) ([]string, error) {
+	var texts []string
+	if jsonval.Decode(value, &texts) != nil {
+		if texts = []string{""}; json.Unmarshal(value, &texts[0]) != nil {
+			return nil, fmt.Errorf("must hold text or a list of texts, not %s", jsonval.Excerpt(value))
+		}
+	}
+	for i, text := range texts {
+		texts[i] = strings.TrimSpace(text)
+	}
+	return slices.DeleteFunc(texts, func(text string) bool { return text == "" }), nil
 }

@@ -11,8 +11,9 @@ import (
 	"strings"
 
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/data/internal/datafiles"
+	"github.com/heed/heed/data/internal/jsonval"
 	"github.com/heed/heed/data/internal/table"
+	"github.com/heed/heed/data/read/datafiles"
 )
 
 // Set is a data set that has been read.
@@ -47,16 +48,16 @@ type Options struct {
 	// TrainPrompt trains the prompt of a row that has a prompt and a completion as a conversation's turns would be.
 	TrainPrompt bool
 
-	Keep    []string // the columns for [Episode.Column]
+	Keep    []string // the columns for [data.Episode.Column]
 	KeepAll bool
 	Only    []string // unless it is nil, rows are taken to have no other columns
 
 	FirstRow int                // the number of the first row
 	Skip     func(*data.BadRow) // is told of each bad row; if it is nil, a bad row is an error
-	Shelf    *data.Shelf        // nil keeps all the text in memory
+	Spill    *Spill             // nil keeps all the text in memory
 }
 
-// Path loads the training episodes of a file, a folder or a glob. The named columns are kept for [Episode.Column].
+// Path loads the training episodes of a file, a folder or a glob. The named columns are kept for [data.Episode.Column].
 func Path(ctx context.Context, path string, columns ...string) (*Set, error) {
 	found, err := datafiles.Find(ctx, datafiles.Source{Path: path}, datafiles.Train, nil)
 	if err != nil {
@@ -91,13 +92,16 @@ func Files(ctx context.Context, files []string, o Options) (*Set, error) {
 	}
 	r.set.Columns = slices.Sorted(maps.Keys(r.seen))
 	r.set.Digest = hex.EncodeToString(digest.Sum(nil))
-	return &r.set, o.Shelf.Flush()
+	return &r.set, o.Spill.flush()
 }
 
 type setReader struct {
 	Options
 	set  Set
-	seen map[string]bool
+	seen map[string]bool // the columns of all the files
+
+	file   *data.File
+	inFile map[string]bool // its columns
 }
 
 var errMetadata = errors.New("the file holds no episodes")
@@ -105,6 +109,8 @@ var errMetadata = errors.New("the file holds no episodes")
 // readFile adds a file's episodes, and returns a hash of its content.
 func (r *setReader) readFile(ctx context.Context, path string, mayBeMetadata bool) ([]byte, error) {
 	first := r.set.Rows
+	r.file, r.inFile = &data.File{Path: path}, map[string]bool{}
+	defer func() { r.file.Columns = slices.Sorted(maps.Keys(r.inFile)) }()
 	add := func(row table.Row, note string) error {
 		where := fmt.Sprintf("%s: row %d", path, r.FirstRow+r.set.Rows)
 		if row.Line > 0 {
@@ -118,15 +124,15 @@ func (r *setReader) readFile(ctx context.Context, path string, mayBeMetadata boo
 		}
 		if err != nil {
 			bad := data.NewBadRow(where, err)
-			if mayBeMetadata && r.set.Rows == first && bad.Cause == data.NoLayout {
+			if mayBeMetadata && r.set.Rows == first && bad.Cause == jsonval.NoLayout {
 				return errMetadata
 			}
 			if r.Skip == nil {
 				return bad
 			}
 			r.Skip(bad)
-		} else if r.Shelf != nil {
-			if err := r.Shelf.Put(r.set.Episodes[len(r.set.Episodes)-1]); err != nil {
+		} else if r.Spill != nil {
+			if err := r.Spill.put(r.set.Episodes[len(r.set.Episodes)-1]); err != nil {
 				return err
 			}
 		}
@@ -150,17 +156,28 @@ func (r *setReader) add(raw table.Row, where, note string) error {
 		return err
 	}
 	if r.Only != nil {
-		maps.DeleteFunc(row, func(name string, _ data.RawValue) bool { return !slices.Contains(r.Only, name) })
+		maps.DeleteFunc(row, func(name string, _ jsonval.Value) bool { return !slices.Contains(r.Only, name) })
 	}
 	p := rowParser{Options: &r.Options, row: row}
 	if err := p.parse(); err != nil {
 		return err
 	}
 	e := p.episode
-	e.Row, e.Where, e.Columns = r.FirstRow+r.set.Rows, where, data.Record{}
+	e.Row, e.Where, e.File, e.Columns = r.FirstRow+r.set.Rows, where, r.file, jsonval.Record{}
 	for name, value := range row {
-		if r.seen[name] = true; r.keeps(name) {
+		if r.seen[name], r.inFile[name] = true, true; r.keeps(name) {
 			e.Columns[name] = value
+		}
+	}
+	for _, path := range r.Keep {
+		// A table may hold an object as text, which an episode can't look into.
+		if value := row.At(path); value != nil && e.Column(path) == nil {
+			e.Columns[path] = value
+		}
+	}
+	if slices.Contains(r.Keep, data.AdmissibleColumn) && !r.Prompts {
+		if err := moveAdmissible(e); err != nil {
+			return err
 		}
 	}
 	r.set.Episodes = append(r.set.Episodes, e)

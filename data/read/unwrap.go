@@ -6,26 +6,26 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/internal/jsonval"
 	"github.com/heed/heed/data/internal/table"
 )
 
 // asRecord gives a column to a row that is nothing but a conversation, or a prompt.
-func asRecord(row table.Row) (data.Record, error) {
+func asRecord(row table.Row) (jsonval.Record, error) {
 	switch {
 	case row.Cells != nil:
 		return row.Cells, nil
 	case holdsTurns(row.Value):
-		return data.Record{"messages": row.Value}, nil
+		return jsonval.Record{"messages": row.Value}, nil
 	case row.Value[0] == '"':
-		return data.Record{"prompt": row.Value}, nil
+		return jsonval.Record{"prompt": row.Value}, nil
 	}
-	return nil, table.Faultf(data.NoLayout, "a row must be a JSON object, not %s", data.Excerpt(row.Value))
+	return nil, jsonval.Faultf(jsonval.NoLayout, "a row must be a JSON object, not %s", jsonval.Excerpt(row.Value))
 }
 
 // unwrap returns the rows of a JSON object that is a whole table, and a note on them. Any other row is its own.
 func (o *Options) unwrap(row table.Row) (rows []table.Row, note string) {
-	var records []data.Record
+	var records []jsonval.Record
 	if row.Err == nil && row.Line > 0 && o.Only == nil {
 		if records = fromPandas(row.Cells); records == nil && !o.knowsAny(row.Cells) {
 			if records = o.fromEnvelope(row.Cells); records == nil {
@@ -43,7 +43,7 @@ func (o *Options) unwrap(row table.Row) (rows []table.Row, note string) {
 	return rows, note
 }
 
-func (o *Options) knowsAny(row data.Record) bool {
+func (o *Options) knowsAny(row jsonval.Record) bool {
 	for column := range row {
 		if o.knows(column) {
 			return true
@@ -53,15 +53,15 @@ func (o *Options) knowsAny(row data.Record) bool {
 }
 
 // fromPandas reads what to_json writes by default: each column maps the rows' numbers to its values.
-func fromPandas(columns data.Record) (rows []data.Record) {
+func fromPandas(columns jsonval.Record) (rows []jsonval.Record) {
 	for _, cells := range columns {
 		if len(cells) == 0 || cells[0] != '{' {
 			return nil
 		}
 	}
-	numbered := map[int]data.Record{}
+	numbered := map[int]jsonval.Record{}
 	for name, raw := range columns {
-		var cells data.Record
+		var cells jsonval.Record
 		_ = json.Unmarshal(raw, &cells) // it is an object
 		for index, value := range cells {
 			n, err := strconv.Atoi(index)
@@ -69,7 +69,7 @@ func fromPandas(columns data.Record) (rows []data.Record) {
 				return nil
 			}
 			if numbered[n] == nil {
-				numbered[n] = data.Record{}
+				numbered[n] = jsonval.Record{}
 			}
 			numbered[n][name] = value
 		}
@@ -81,13 +81,13 @@ func fromPandas(columns data.Record) (rows []data.Record) {
 }
 
 // fromEnvelope reads {"data": [rows]}, under any name, if just one field holds rows.
-func (o *Options) fromEnvelope(fields data.Record) (rows []data.Record) {
+func (o *Options) fromEnvelope(fields jsonval.Record) (rows []jsonval.Record) {
 	for _, value := range fields {
-		var items []data.Record
+		var items []jsonval.Record
 		if json.Unmarshal(value, &items) != nil || len(items) == 0 || isTurn(items[0]) || !o.knowsAny(items[0]) {
 			continue
 		}
-		if rows != nil || slices.ContainsFunc(items, func(item data.Record) bool { return item == nil }) {
+		if rows != nil || slices.ContainsFunc(items, func(item jsonval.Record) bool { return item == nil }) {
 			return nil
 		}
 		rows = items
@@ -96,7 +96,7 @@ func (o *Options) fromEnvelope(fields data.Record) (rows []data.Record) {
 }
 
 // fromGoldPaths reads ScienceWorld's own file, in which each action is listed with the observation that it led to.
-func fromGoldPaths(tasks data.Record) (rows []data.Record) {
+func fromGoldPaths(tasks jsonval.Record) (rows []jsonval.Record) {
 	type message struct {
 		Role    string `json:"role"`
 		Content string `json:"content"`
@@ -123,8 +123,8 @@ func fromGoldPaths(tasks data.Record) (rows []data.Record) {
 				}
 				messages, seen = append(messages, message{"user", seen}, message{"assistant", step.Action}), step.Observation
 			}
-			rows = append(rows, data.Record{
-				"messages": data.Marshal(messages), "task_type": data.Marshal(task.TaskName), "variation": data.Marshal(gold.VariationIdx), "fold": data.Marshal(gold.Fold),
+			rows = append(rows, jsonval.Record{
+				"messages": jsonval.Marshal(messages), "task_type": jsonval.Marshal(task.TaskName), "variation": jsonval.Marshal(gold.VariationIdx), "fold": jsonval.Marshal(gold.Fold),
 			})
 		}
 	}

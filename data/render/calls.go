@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/internal/jsonval"
 	"github.com/heed/heed/internal/model/tokenizer"
 )
 
@@ -77,10 +77,10 @@ func readCall(text string) (call Call, rest string, ok bool) {
 	if object.Arguments == nil {
 		object.Arguments = object.Parameters
 	}
-	if data.Decode(object.Arguments, &call.Arguments) != nil || !strings.HasPrefix(string(call.Arguments), "{") {
+	if jsonval.Decode(object.Arguments, &call.Arguments) != nil || !strings.HasPrefix(string(call.Arguments), "{") {
 		return call, "", false
 	}
-	return Call{object.Name, data.Marshal(call.Arguments)}, text[in.InputOffset():], true
+	return Call{object.Name, jsonval.Marshal(call.Arguments)}, text[in.InputOffset():], true
 }
 
 func splitReasoning(response string) (reasoning, rest string) {
@@ -98,7 +98,7 @@ func callsIn(response string) (calls []string) {
 		var arguments map[string]any
 		call, rest, ok := readCall(text[i:])
 		if text = text[i+1:]; ok && json.Unmarshal(call.Arguments, &arguments) == nil {
-			calls, text = append(calls, call.Name+"("+string(data.Marshal(arguments))+")"), rest
+			calls, text = append(calls, call.Name+"("+string(jsonval.Marshal(arguments))+")"), rest
 		}
 	}
 	return calls

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/internal/jsonval"
 	"github.com/heed/heed/internal/model/tokenizer"
 )
 
@@ -53,7 +54,7 @@ func (d *Dialogue) Offer(tools json.RawMessage) error {
 	case err != nil || tools == nil:
 		return err
 	case json.Compact(&compact, tools) != nil:
-		return fmt.Errorf("the tool schemas are not JSON: %s", data.Excerpt(tools))
+		return fmt.Errorf("the tool schemas are not JSON: %s", jsonval.Excerpt(tools))
 	case !f.tools.Shown && !f.tools.Written:
 		return errors.New("there are tools, but the model's chat template does not show them; " + addTools)
 	case d.renderer.options.Stepwise != nil:

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/internal/jsonval"
 	"github.com/heed/heed/internal/model/tokenizer"
 )
 
@@ -58,7 +59,7 @@ func (r *Renderer) newDraft(e *data.Episode, passages []passage, inline bool) *d
 	d := &draft{tok: r.tok, inline: inline}
 	d.chat.Kwargs = r.kwargs(e)
 	d.chat.Tools = d.markJSON(e.Tools, -1, data.SchemaLabel)
-	shape := sha256.Sum256(append(data.Marshal(e.Kwargs), d.chat.Tools...))
+	shape := sha256.Sum256(append(jsonval.Marshal(e.Kwargs), d.chat.Tools...))
 	d.shapes = append(d.shapes, shape)
 	for _, p := range passages {
 		m := data.Message{Role: p.role, Content: d.mark(p), Extra: d.markJSON(p.extra, p.turn, p.base)}
@@ -126,7 +127,7 @@ func (d *draft) markJSON(compact json.RawMessage, turn int, base data.Label) jso
 			}
 			if call || !isKey && path == "reasoning_content" || d.tok.Specials(text) > 0 {
 				first := len(d.pieces)
-				quoted = data.Marshal(d.mark(passage{turn: turn, base: base, parts: []part{{text, base}}}))
+				quoted = jsonval.Marshal(d.mark(passage{turn: turn, base: base, parts: []part{{text, base}}}))
 				if len(d.pieces) > first {
 					d.pieces[first].call = call
 				}

@@ -13,7 +13,7 @@ import (
 	"github.com/heed/heed/internal/model/tokenizer"
 )
 
-// This file holds what the tests of reading and rendering share.
+// This file holds what the tests of rendering share.
 
 type object = map[string]any
 

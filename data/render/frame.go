@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/internal/jsonval"
 	"github.com/heed/heed/internal/model/tokenizer"
 )
 
@@ -55,7 +56,7 @@ func (r *Renderer) findFrame() (frame, error) {
 
 // endOfText is the tokenizer's eos_token, or "". A base model may end a turn with it.
 func endOfText(tok *tokenizer.Tokenizer) string {
-	var config data.Record
+	var config jsonval.Record
 	var token struct{ Content string }
 	_ = json.Unmarshal(tok.Files()["tokenizer_config.json"], &config) // the tokenizer has checked it, if it is there
 	if eos := config.Get("eos_token"); json.Unmarshal(eos, &token.Content) != nil && json.Unmarshal(eos, &token) != nil {

@@ -26,9 +26,7 @@ func (r *Renderer) Plan(e *data.Episode) (*Plan, error) {
 	if err := p.plan(); err != nil {
 		return nil, data.NewBadRow(e.Where, err)
 	}
-	if p.episode != e {
-		p.episode, e.Shelved.Stepwise = e, r.options.Stepwise != nil
-	}
+	p.episode = e // the copy would keep offloaded text in memory
 	shortened := map[int]bool{}
 	for _, w := range p.windows {
 		for turn := range w.cuts {

@@ -12,9 +12,6 @@ import (
 // stepwise gives each step a window of its own, or drops it.
 func (p *planner) stepwise(steps []int) error {
 	e := p.episode
-	if err := e.ReadAdmissible(); err != nil {
-		return err
-	}
 	// The template shows a task that the turns lack. If they word it otherwise, a swap would leave that in view.
 	if e.TaskSource == data.NotInPrompt {
 		if _, source := e.SearchTask(nil); source != data.FromWording {

@@ -111,7 +111,7 @@ func TestStepwiseGivesUpHistoryBeforeItShortens(t *testing.T) {
 	}
 }
 
-func TestBadTemplatesAndListsAreExplained(t *testing.T) {
+func TestBadTemplatesAreExplained(t *testing.T) {
 	for template, want := range map[string]string{
 		"{task} {observation} {step}": "no placeholder {step}",
 		"{{task}} {observation}":      "has no {task}",
@@ -119,10 +119,5 @@ func TestBadTemplatesAndListsAreExplained(t *testing.T) {
 	} {
 		_, err := render.NewStepwise(template, 2)
 		wantError(t, err, want)
-	}
-	r := render.New(tiny(t, "llama"), render.Options{Stepwise: stepwise(t, "", 2)})
-	for want, lists := range map[string]any{"each of the 4 assistant turns, but has 1": [][]string{{"go"}}, "a list of texts for each": []string{"go"}} {
-		_, err := r.Plan(episode(t, with(fourSteps(), data.AdmissibleColumn, lists)))
-		wantError(t, err, "row 0", want)
 	}
 }

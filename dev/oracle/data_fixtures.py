@@ -1,4 +1,4 @@
-"""Writes data/testdata: the same episodes as JSONL and, through pyarrow, as Parquet.
+"""Writes data/read/testdata: the same episodes as JSONL and, through pyarrow, as Parquet.
 
 The rows differ in their nested keys, so Arrow merges their schemas. The Parquet files have
 tiny pages and several row groups, in both page formats.
@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-OUT = Path("data/testdata")
+OUT = Path("data/read/testdata")
 
 
 def episode(n: int) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Writes data/testdata/writers: the same rows, by each library that writes data sets.
+"""Writes data/read/testdata/writers: the same rows, by each library that writes data sets.
 
 It needs polars and duckdb besides .ci/requirements.txt. rows.jsonl is what every file beside it
 must read as, and types.json what the Parquet files named types-* must.
@@ -18,7 +18,7 @@ import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-OUT = Path("data/testdata/writers")
+OUT = Path("data/read/testdata/writers")
 
 
 def row(n: int) -> dict[str, Any]:

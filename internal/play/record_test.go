@@ -36,7 +36,7 @@ func TestAnEpisodeWithToolsIsReadBackAsItWasPlayed(t *testing.T) {
 			t.Fatal(err)
 		}
 		read := golden.Must(read.Path(t.Context(), path)).Episodes[0]
-		got := string(read.ToolSchemas())
+		got := string(read.Whole().Tools)
 		for _, turn := range read.Messages() {
 			got += fmt.Sprintf("\n%s %s %s", turn.Role, turn.Content, turn.Extra)
 		}

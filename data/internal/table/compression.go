@@ -48,7 +48,7 @@ func (r *reader) unpacked(file *io.SectionReader) (content io.ReadCloser, size i
 	if c == nil {
 		return io.NopCloser(whole()), file.Size(), nil
 	}
-	size, err = measure(c.open, patient{r.ctx, whole()}, int64(r.room))
+	size, err = measure(c.open, cancellable{r.ctx, whole()}, int64(r.room))
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		err = fmt.Errorf("the %s file is cut off; copy or download it again", c.name)

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/heed/heed/data/internal/jsonval"
 )
 
 // titleLines is how many lines may stand above a header.
@@ -68,10 +70,10 @@ func (r *reader) readCSV(text io.Reader, head []byte) error {
 			return notCSV(head)
 		case err == io.EOF:
 			return nil
-		case in.unparsed > maxRow:
-			return fmt.Errorf("a row is larger than the limit of %d MiB, or has a quote that is never closed", maxRow>>20)
+		case in.unparsed > jsonval.MaxRow:
+			return fmt.Errorf("a row is larger than the limit of %d MiB, or has a quote that is never closed", jsonval.MaxRow>>20)
 		case malformed != nil:
-			row = Row{Line: malformed.StartLine, Err: Faultf("invalid CSV", "invalid CSV at line %d: %v; the file may be cut off, "+
+			row = Row{Line: malformed.StartLine, Err: jsonval.Faultf("invalid CSV", "invalid CSV at line %d: %v; the file may be cut off, "+
 				"or else quote the whole cell and double each quote within it", malformed.Line, malformed.Err)}
 		case err != nil:
 			return err
@@ -103,7 +105,7 @@ func (r *reader) readCSV(text io.Reader, head []byte) error {
 }
 
 func notCSV(head []byte) error {
-	return fmt.Errorf("the file is neither Parquet, JSON nor CSV: it starts with %q", Excerpt(head))
+	return fmt.Errorf("the file is neither Parquet, JSON nor CSV: it starts with %q", jsonval.Excerpt(head))
 }
 
 func isBlank(cells []string) bool {
@@ -118,7 +120,7 @@ func columnNames(cells []string) ([]string, error) {
 		case !utf8.ValidString(name):
 			return nil, errEncoding
 		case seen[name] && name != "":
-			return nil, fmt.Errorf("the header has two columns named %q; rename one", Excerpt([]byte(name)))
+			return nil, fmt.Errorf("the header has two columns named %q; rename one", jsonval.Excerpt([]byte(name)))
 		}
 		cells[i], seen[name] = name, true
 	}
@@ -131,7 +133,7 @@ func columnNames(cells []string) ([]string, error) {
 // named leaves out a column with no name, such as pandas' index.
 func named(header, cells []string) (map[string]json.RawMessage, error) {
 	if len(cells) < len(header) || !isBlank(cells[len(header):]) {
-		return nil, Faultf("a wrong number of cells", "the header has %d cells but this row has %d; the file may be cut off, "+
+		return nil, jsonval.Faultf("a wrong number of cells", "the header has %d cells but this row has %d; the file may be cut off, "+
 			"or else quote any cell that holds the delimiter or a line's end", len(header), len(cells))
 	}
 	row := make(map[string]json.RawMessage, len(header))
@@ -143,7 +145,7 @@ func named(header, cells []string) (map[string]json.RawMessage, error) {
 		case cells[i] == "":
 			row[name] = json.RawMessage("null")
 		default:
-			row[name] = Marshal(cells[i])
+			row[name] = jsonval.Marshal(cells[i])
 		}
 	}
 	return row, nil
@@ -169,8 +171,8 @@ func (c *csvInput) mend(text []byte) []byte {
 }
 
 func (c *csvInput) Read(buffer []byte) (int, error) {
-	if c.unparsed > maxRow {
-		return 0, errTooLarge
+	if c.unparsed > jsonval.MaxRow {
+		return 0, jsonval.ErrTooLarge
 	}
 	n, err := c.Reader.Read(buffer)
 	c.unparsed += n

@@ -3,11 +3,11 @@ package table
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"unicode/utf8"
+
+	"github.com/heed/heed/data/internal/jsonval"
 )
 
 // isJSONL tells a row on each line from JSON that is laid out freely, and from CSV, by the first two lines.
@@ -41,8 +41,8 @@ func (r *reader) readJSONL(in *bufio.Reader) error {
 		}
 		var failed error
 		switch {
-		case len(line) > maxRow:
-			line, dropped, failed = nil, true, r.each(Row{Line: number, Err: errTooLarge})
+		case len(line) > jsonval.MaxRow:
+			line, dropped, failed = nil, true, r.each(Row{Line: number, Err: jsonval.ErrTooLarge})
 		case err != bufio.ErrBufferFull:
 			failed = r.readLine(trim(line), number, err == io.EOF)
 		}
@@ -64,8 +64,8 @@ func (r *reader) readLine(line []byte, number int, last bool) error {
 			end = len(line)
 		}
 		row := parseRow(bytes.TrimSuffix(line[:end], []byte(",")))
-		if row.Line = number; row.Err != nil && last && !closed && line[0] == '{' && !tooDeep(line) {
-			row.Err = Faultf("a row that is cut off", "invalid JSON: the file ends in the middle of this row, so it may be cut off; copy or download it again")
+		if row.Line = number; row.Err != nil && last && !closed && line[0] == '{' && !jsonval.TooDeep(line) {
+			row.Err = jsonval.Faultf("a row that is cut off", "invalid JSON: the file ends in the middle of this row, so it may be cut off; copy or download it again")
 		}
 		if err := r.each(row); err != nil {
 			return err
@@ -77,9 +77,9 @@ func (r *reader) readLine(line []byte, number int, last bool) error {
 
 // valueEnd is where the list or object that text starts with ends, or 0 if it does not.
 func valueEnd(text []byte) int {
-	var n nesting
+	var n jsonval.Nesting
 	for i, c := range text {
-		if n.step(c); n.depth == 0 {
+		if n.Step(c); n.Depth == 0 {
 			return i + 1
 		}
 	}
@@ -136,21 +136,21 @@ func (s *scanner) next() (byte, error) {
 
 // row passes on the value that starts with c. One that is past a limit is reported as soon as it is.
 func (s *scanner) row(c byte, each func(Row) error) error {
-	var n nesting
+	var n jsonval.Nesting
 	line, dropped, bare := s.line, false, c != '{' && c != '[' && c != '"'
 	for s.text = s.text[:0]; ; {
-		if n.step(c); c == '\n' {
+		if n.Step(c); c == '\n' {
 			s.line++
 		}
 		if !dropped {
 			s.text = append(s.text, c)
-			if dropped = len(s.text) > maxRow || n.depth > maxDepth; dropped {
-				if err := each(Row{Line: line, Err: pastLimit(s.text)}); err != nil {
+			if dropped = len(s.text) > jsonval.MaxRow || n.Depth > jsonval.MaxDepth; dropped {
+				if err := each(Row{Line: line, Err: jsonval.CheckLimits(s.text)}); err != nil {
 					return err
 				}
 			}
 		}
-		if !bare && n.depth == 0 && !n.quoted {
+		if !bare && n.Depth == 0 && !n.Quoted {
 			break
 		}
 		var err error
@@ -172,16 +172,6 @@ func (s *scanner) row(c byte, each func(Row) error) error {
 	return each(row)
 }
 
-func pastLimit(text []byte) error {
-	switch {
-	case len(text) > maxRow:
-		return errTooLarge
-	case tooDeep(text):
-		return errTooDeep
-	}
-	return nil
-}
-
 // parseRow copies what it keeps of text.
 func parseRow(text []byte) (row Row) {
 	if !utf8.Valid(text) {
@@ -191,24 +181,6 @@ func parseRow(text []byte) (row Row) {
 	if bytes.HasPrefix(text, []byte("{")) {
 		into = &row.Cells
 	}
-	row.Err = Unmarshal(text, into)
+	row.Err = jsonval.Unmarshal(text, into)
 	return row
-}
-
-// Unmarshal is json.Unmarshal within the limits, and also reads what Python prints. Its error for text
-// that is neither is a [Fault].
-func Unmarshal(text []byte, into any) error {
-	if err := pastLimit(text); err != nil {
-		return err
-	}
-	err := json.Unmarshal(text, into)
-	syntax, invalid := errors.AsType[*json.SyntaxError](err)
-	if !invalid {
-		return err
-	}
-	if converted := fromPython(text); converted != nil {
-		return json.Unmarshal(converted, into)
-	}
-	near := text[max(0, min(int(syntax.Offset), len(text))-20):]
-	return Faultf("invalid JSON", "invalid JSON at byte %d, near %q: %v", syntax.Offset, Excerpt(near), err)
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/heed/heed/data/internal/jsonval"
 )
 
 const parquetMagic = "PAR1"
@@ -31,7 +33,7 @@ func (r *reader) readParquet(in *io.SectionReader) (err error) {
 	schema := schemaReader{elements: metadata.Schema}
 	root := schema.field(nil, 0)
 	if schema.tooDeep {
-		return errTooDeep
+		return jsonval.ErrTooDeep
 	}
 	r.choose(root)
 	room := r.room // for the pages, apart from the rows that they make
@@ -107,8 +109,8 @@ func (f *field) row() (row Row, size int) {
 		if len(column.leaves) > 0 && column.leaves[0].wanted {
 			cell = column.appendValue(nil)
 		}
-		if size += len(cell); size > maxRow {
-			cell, row.Err = nil, errTooLarge
+		if size += len(cell); size > jsonval.MaxRow {
+			cell, row.Err = nil, jsonval.ErrTooLarge
 		}
 		row.Cells[column.Name] = cell
 	}
@@ -117,8 +119,8 @@ func (f *field) row() (row Row, size int) {
 
 // appendUnlessFull stops a cell from growing once it is too large.
 func appendUnlessFull(out []byte, text string) []byte {
-	if len(out) > maxRow {
-		return out[:maxRow+1]
+	if len(out) > jsonval.MaxRow {
+		return out[:jsonval.MaxRow+1]
 	}
 	return append(out, text...)
 }
@@ -152,7 +154,7 @@ func (s *schemaReader) field(parent *field, depth int) *field {
 		}
 	}
 	for range f.NumChildren.V {
-		if s.tooDeep = s.tooDeep || depth > maxDepth; s.tooDeep {
+		if s.tooDeep = s.tooDeep || depth > jsonval.MaxDepth; s.tooDeep {
 			break
 		}
 		child := s.field(f, depth+1)
@@ -218,7 +220,7 @@ func (f *field) appendPresent(out []byte) []byte {
 		return items.appendItems(out, "{}", func(out []byte) []byte {
 			key := items.fields[0].appendValue(nil)
 			if key[0] != '"' {
-				key = Marshal(string(key))
+				key = jsonval.Marshal(string(key))
 			}
 			return items.fields[1].appendValue(append(append(out, key...), ':'))
 		})
@@ -233,7 +235,7 @@ func (f *field) appendPresent(out []byte) []byte {
 		if len(out) > empty {
 			out = append(out, ',')
 		}
-		out = member.appendValue(append(append(out, Marshal(member.Name)...), ':'))
+		out = member.appendValue(append(append(out, jsonval.Marshal(member.Name)...), ':'))
 	}
 	return append(out, '}')
 }

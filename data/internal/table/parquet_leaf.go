@@ -15,13 +15,15 @@ import (
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/x448/float16"
+
+	"github.com/heed/heed/data/internal/jsonval"
 )
 
 // appendLeaf writes the column's next value as JSON.
 func (f *field) appendLeaf(out []byte) []byte {
 	value := f.leaves[0].next()
 	switch kind := value.Kind(); {
-	case value.IsNull() || len(out) > maxRow: // the rest of a row that is too large is only passed
+	case value.IsNull() || len(out) > jsonval.MaxRow: // the rest of a row that is too large is only passed
 		return appendUnlessFull(out, "null")
 	case kind == parquet.Boolean:
 		return strconv.AppendBool(out, value.Boolean())
@@ -109,17 +111,17 @@ func (f *field) appendBytes(out, b []byte) []byte {
 	_, isUUID := f.LogicalType.Value.(*format.UUIDType)
 	_, isHalf := f.LogicalType.Value.(*format.Float16Type)
 	switch {
-	case len(b) > maxRow:
-		f.leaves[0].fault = errTooLarge
+	case len(b) > jsonval.MaxRow:
+		f.leaves[0].fault = jsonval.ErrTooLarge
 	case isUUID && len(b) == 16:
 		return fmt.Appendf(out, `"%x-%x-%x-%x-%x"`, b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 	case isHalf && len(b) == 2:
 		return appendFloat(out, float64(float16.Frombits(binary.LittleEndian.Uint16(b)).Float32()), 32)
 	case utf8.Valid(b):
-		if is[*format.JsonType](f, deprecated.Json) && !tooDeep(b) && json.Valid(b) {
+		if is[*format.JsonType](f, deprecated.Json) && !jsonval.TooDeep(b) && json.Valid(b) {
 			return append(out, b...)
 		}
-		return append(out, Marshal(string(b))...)
+		return append(out, jsonval.Marshal(string(b))...)
 	case is[*format.StringType](f, deprecated.UTF8):
 		f.leaves[0].fault = errEncoding
 	default: // an image, say: an object, so that nothing takes it for text

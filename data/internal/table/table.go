@@ -10,7 +10,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -19,6 +18,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/heed/heed/data/internal/jsonval"
 )
 
 // A Row is a file's row, or what is wrong with it.
@@ -45,7 +46,7 @@ func Read(ctx context.Context, path string, o Options, each func(Row) error) (di
 	}
 	defer file.Close()
 	hash := sha256.New()
-	size, err := io.Copy(hash, patient{ctx, file})
+	size, err := io.Copy(hash, cancellable{ctx, file})
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +68,7 @@ func open(ctx context.Context, path string) (*os.File, error) {
 	if err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
 		return nil, cmp.Or(err, errors.New("this is neither a file nor a pipe"))
 	}
-	return spool(patient{ctx, file})
+	return spool(cancellable{ctx, file})
 }
 
 // spool copies in to a file that has no name, so nothing is left of it whatever happens.
@@ -87,13 +88,13 @@ func spool(in io.Reader) (*os.File, error) {
 	return file, nil
 }
 
-// patient is a reader that stops when its context ends.
-type patient struct {
+// cancellable is a reader that stops when its context ends.
+type cancellable struct {
 	ctx context.Context
 	io.Reader
 }
 
-func (p patient) Read(buffer []byte) (int, error) {
+func (p cancellable) Read(buffer []byte) (int, error) {
 	if err := p.ctx.Err(); err != nil {
 		return 0, err
 	}
@@ -117,7 +118,7 @@ func (r *reader) read(file *io.SectionReader) error {
 	}
 	defer stream.Close()
 	window := int(min(size+size/2, headSize)) + 16 // UTF-16 can grow by half as UTF-8
-	in := bufio.NewReaderSize(patient{r.ctx, stream}, window)
+	in := bufio.NewReaderSize(cancellable{r.ctx, stream}, window)
 	mark, _ := in.Peek(len(parquetMagic))
 	switch {
 	case string(mark) != parquetMagic:
@@ -202,36 +203,4 @@ func refuse(head []byte) error {
 	return nil
 }
 
-// A Fault is what is wrong with one row. The rest of the file can still be read.
-type Fault struct {
-	Cause   string // the same few words for all faults of a kind
-	message string
-}
-
-func (f *Fault) Error() string { return f.message }
-
-// Faultf returns a [Fault].
-func Faultf(cause, format string, args ...any) error {
-	return &Fault{cause, fmt.Sprintf(format, args...)}
-}
-
-var errEncoding = Faultf("text that is not UTF-8", "the text is not valid UTF-8; save the file as UTF-8")
-
-// Marshal encodes strings, and JSON that has been parsed once already; neither can fail.
-func Marshal(value any) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
-}
-
-// Excerpt is the start of a value, on one line, for a message.
-func Excerpt(value []byte) string {
-	const most = 60
-	text := strings.Join(strings.Fields(strings.ToValidUTF8(string(value[:min(len(value), most)]), "")), " ")
-	if len(value) > most {
-		text += "..."
-	}
-	return text
-}
+var errEncoding = jsonval.Faultf("text that is not UTF-8", "the text is not valid UTF-8; save the file as UTF-8")

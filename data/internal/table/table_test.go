@@ -17,6 +17,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/heed/heed/data/internal/jsonval"
 )
 
 // rowsOf shows each row as JSON, or as its line and fault, and then the file's error.
@@ -25,7 +27,7 @@ func rowsOf(t testing.TB, content string) string {
 	r := reader{t.Context(), Options{Known: func(name string) bool { return name == "q" }}, func(row Row) error {
 		switch {
 		case row.Err != nil:
-			rows = append(rows, fmt.Sprintf("line %d: %s", row.Line, row.Err.(*Fault).Cause))
+			rows = append(rows, fmt.Sprintf("line %d: %s", row.Line, row.Err.(*jsonval.Fault).Cause()))
 		case row.Cells != nil:
 			text, err := json.Marshal(row.Cells)
 			if rows = append(rows, string(text)); err != nil {
@@ -124,7 +126,7 @@ func TestHowAFileWasSavedChangesNothing(t *testing.T) {
 }
 
 func TestABadRowSpoilsNoOther(t *testing.T) {
-	deep := `{"q":` + strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth) + "}"
+	deep := `{"q":` + strings.Repeat("[", jsonval.MaxDepth) + strings.Repeat("]", jsonval.MaxDepth) + "}"
 	for text, want := range map[string]string{
 		"oops\n" + second:                               "line 1: invalid JSON " + second,
 		`{"q":"a` + "\n" + second:                       "line 1: invalid JSON " + second,
@@ -158,20 +160,6 @@ func TestWhatIsNotDataIsNamed(t *testing.T) {
 	} {
 		if got := rowsOf(t, text); !strings.Contains(got, want) {
 			t.Errorf("%.30q: got %s, want %s", text, got, want)
-		}
-	}
-}
-
-func TestPythonsLiteralsAreRead(t *testing.T) {
-	for literal, want := range map[string]string{
-		`[{'a': "it's", 'b': None, 'c': [None, True, -1.5e3],}]`:      `[{"a":"it's","c":[null,true,-1.5e3]}]`,
-		"[{'a': array(['x' 'y'],\n dtype=object)}\n {'b': None}]":     `[{"a":["x","y"]},{}]`,
-		`{"a": NaN, "b": null, "c": "\ud83e\udd5a\/", 'd': '\xe9\t'}`: `{"a":null,"b":null,"c":"🥚/","d":"é\t"}`,
-
-		`[1 ... 9]`: "", `{"a": "say "hi" now"}`: "", `['a`: "", `[1)`: "", `[1] [2]`: "", `[f(1)]`: "",
-	} {
-		if got := string(fromPython([]byte(literal))); got != want {
-			t.Errorf("%s: got %s, want %s", literal, got, want)
 		}
 	}
 }
@@ -214,7 +202,7 @@ func TestARowPastALimitIsRefusedAsSoonAsItIs(t *testing.T) {
 	} {
 		r := reader{ctx: t.Context(), each: func(row Row) error { return row.Err }}
 		err := r.read(io.NewSectionReader(&c.file, 0, 64<<30))
-		if err == nil || !strings.Contains(err.Error(), c.want) || c.file.read > maxRow+4*headSize {
+		if err == nil || !strings.Contains(err.Error(), c.want) || c.file.read > jsonval.MaxRow+4*headSize {
 			t.Errorf("%q: %v, after %d bytes", c.file.head, err, c.file.read)
 		}
 	}
@@ -249,7 +237,7 @@ func TestABombIsRefusedInLittleMemory(t *testing.T) {
 
 // The library would double its buffer until memory ran out.
 func TestADamagedLZ4PageIsAnError(t *testing.T) {
-	file, err := os.ReadFile("../../testdata/writers/pyarrow-lz4.parquet")
+	file, err := os.ReadFile("../../read/testdata/writers/pyarrow-lz4.parquet")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -269,7 +257,7 @@ func FuzzText(f *testing.F) {
 
 func FuzzParquet(f *testing.F) {
 	for _, name := range []string{"duckdb-v2", "pyarrow-none", "pyarrow-lz4", "types-duckdb"} {
-		file, err := os.ReadFile("../../testdata/writers/" + name + ".parquet")
+		file, err := os.ReadFile("../../read/testdata/writers/" + name + ".parquet")
 		if err != nil {
 			f.Fatal(err)
 		}
@@ -278,22 +266,6 @@ func FuzzParquet(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file string) {
 		if bytes := allocated(func() { rowsOf(t, file) }); bytes > 1<<29 {
 			t.Errorf("took %d bytes", bytes)
-		}
-	})
-}
-
-// JSON is among what Python's literals are read as, and must come out the same.
-func FuzzPython(f *testing.F) {
-	f.Add(`{"a":["\ud83e\udd5a\n",1e3,null]}`)
-	f.Add("[{'a': array([1 2], dtype=object), 'b': None}]")
-	f.Fuzz(func(t *testing.T, text string) {
-		var got, want any
-		converted := fromPython([]byte(text))
-		if converted == nil || json.Unmarshal([]byte(text), &want) != nil {
-			return
-		}
-		if json.Unmarshal(converted, &got) != nil || !bytes.Equal(Marshal(got), Marshal(want)) {
-			t.Errorf("%s became %s", text, converted)
 		}
 	})
 }

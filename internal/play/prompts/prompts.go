@@ -45,7 +45,7 @@ func Load(ctx context.Context, job *configs.Job, validation bool) (*Set, error) 
 		return nil, err
 	}
 	for i, e := range rows {
-		if len(e.TemplateKwargs()) > 0 {
+		if len(e.Kwargs) > 0 {
 			faults[i] = fmt.Errorf("%w, which GRPO does not take; set them in the config, for all rows", errKwargs)
 		}
 	}
@@ -80,7 +80,7 @@ func (s *Set) keep(all []play.Game, faults []error, job *configs.Job) error {
 }
 
 func gameOf(e *data.Episode, job *configs.Job) play.Game {
-	g := play.Game{Name: e.Where, Columns: e.KeptColumns()}
+	g := play.Game{Name: e.Where, Columns: e.Whole().Columns}
 	if job.Holdout.Column != "" {
 		g.Type = corpus.TypeOf(e, job)
 	}
@@ -101,7 +101,7 @@ type prompt struct {
 
 func (p prompt) Reset(context.Context) (env.State, error) {
 	turns := p.row.Messages()
-	return env.State{Observation: turns[len(turns)-1].Content, Turns: turns, Tools: p.row.ToolSchemas(), Task: p.task}, nil
+	return env.State{Observation: turns[len(turns)-1].Content, Turns: turns, Tools: p.row.Whole().Tools, Task: p.task}, nil
 }
 
 func (prompt) Step(context.Context, string) (env.State, error) { return env.State{Done: true}, nil }

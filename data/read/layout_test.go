@@ -1,4 +1,4 @@
-package render_test
+package read_test
 
 import (
 	"encoding/json"
@@ -14,6 +14,7 @@ import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/read"
 	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/internal/model/tokenizer"
 )
 
 // told is an episode's turns on one line.
@@ -22,7 +23,7 @@ func told(e *data.Episode) string {
 	for _, t := range e.Messages() {
 		turns = append(turns, t.Role+":"+t.Content+string(t.Extra))
 	}
-	return strings.Join(turns, "|") + string(e.ToolSchemas())
+	return strings.Join(turns, "|") + string(e.Whole().Tools)
 }
 
 func readText(t testing.TB, text string, o read.Options) (*read.Set, error) {
@@ -122,15 +123,13 @@ func TestAnInputThatThePromptLacksIsCounted(t *testing.T) {
 }
 
 func TestWhichResponsesEachLayoutTrains(t *testing.T) {
-	tok := tiny(t, "llama")
 	for row, want := range map[string]string{
 		`{"prompt":[` + asked + `,{"role":"assistant","content":"x"},` + asked + `],"completion":"y"}`:                        "y",
 		`{"instruction":"a","output":"y","history":[["a","x"]]}`:                                                              "xy",
 		`{"chat":[` + asked + `,{"from":"gpt","value":"x","weight":"0"},` + asked + `,{"from":"AI","value":"y","Loss":1.0}]}`: "y",
 	} {
 		e := episodes(t, writeFile(t, t.TempDir(), "row", row))[0]
-		got := strings.Join(targets(tok, sequences(t, planned(t, tok, e, render.Options{}), "")), "")
-		if got = strings.ReplaceAll(got, "<|im_end|>", ""); got != want {
+		if got := strings.ReplaceAll(trained(e), "|", ""); got != want {
 			t.Errorf("%s trains %q, want %q", row, got, want)
 		}
 	}
@@ -146,24 +145,23 @@ func TestPromptsKeepTheirTaskAndEveryColumn(t *testing.T) {
 	var got []string
 	for _, e := range set.Episodes {
 		check(t, e.FindTask("task", nil))
-		got = append(got, fmt.Sprint(told(e), " / ", e.Task, " ", e.TaskSource == data.Guessed, len(e.KeptColumns())))
+		got = append(got, fmt.Sprint(told(e), " / ", e.Task, " ", e.TaskSource == data.Guessed, len(e.Whole().Columns)))
 	}
 	want := []string{"user:Your task is to: go. / go. false 3", "user:Your task is to: go. / go. false 1", "user:go.\nnow / go. false 3", "user:go. / go. true 3"}
 	if diff := cmp.Diff(want, got); diff != "" || string(set.Episodes[0].Column("reward_model.ground_truth")) != `"7"` {
-		t.Errorf("%s%s", diff, set.Episodes[0].KeptColumns())
+		t.Errorf("%s%s", diff, set.Episodes[0].Whole().Columns)
 	}
 }
 
 // The fixtures were written by each library; see dev/oracle/data_writers.py.
 func TestWhatEachLibraryWritesReadsAlike(t *testing.T) {
-	tok := tiny(t, "qwen2")
 	// JSON written from a table has the null arguments of other rows, which can't be told from real ones.
 	merged, nulls := regexp.MustCompile(`(datasets|duckdb|polars).*\.(json|tsv)|duckdb-json`), regexp.MustCompile(`"\w+":null,|,"\w+":null`)
 	read := func(path string) (rows []string) {
 		set, err := read.Path(t.Context(), path, "kind")
 		check(t, err)
 		for _, e := range set.Episodes {
-			text := fmt.Sprint(told(e), string(e.Column("kind")), planned(t, tok, e, render.Options{}).Untrained)
+			text := fmt.Sprint(told(e), string(e.Column("kind")), e.Steps())
 			if merged.MatchString(filepath.Base(path)) {
 				text = nulls.ReplaceAllString(text, "")
 			}
@@ -171,8 +169,8 @@ func TestWhatEachLibraryWritesReadsAlike(t *testing.T) {
 		}
 		return rows
 	}
-	want := read("../testdata/writers/rows.jsonl")
-	files, _ := filepath.Glob("../testdata/writers/[dp]*")
+	want := read("testdata/writers/rows.jsonl")
+	files, _ := filepath.Glob("testdata/writers/[dp]*")
 	if len(want) != 5 || len(files) != 24 {
 		t.Fatalf("%d rows and %d files", len(want), len(files))
 	}
@@ -189,16 +187,16 @@ func inCallOrder(rows []string) string {
 }
 
 func TestParquetTypesBecomeJSON(t *testing.T) {
-	text, err := os.ReadFile("../testdata/writers/types.json")
+	text, err := os.ReadFile("testdata/writers/types.json")
 	check(t, err)
-	var want object
+	var want map[string]any
 	check(t, json.Unmarshal(text, &want))
 	for _, writer := range []string{"duckdb", "pyarrow", "int96", "polars"} {
-		set, err := read.Files(t.Context(), []string{"../testdata/writers/types-" + writer + ".parquet"}, read.Options{KeepAll: true})
+		set, err := read.Files(t.Context(), []string{"testdata/writers/types-" + writer + ".parquet"}, read.Options{KeepAll: true})
 		check(t, err)
-		text, err := json.Marshal(set.Episodes[0].KeptColumns())
+		text, err := json.Marshal(set.Episodes[0].Whole().Columns)
 		check(t, err)
-		var got object
+		var got map[string]any
 		check(t, json.Unmarshal(text, &got))
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s:\n%s", writer, diff)
@@ -226,7 +224,9 @@ func FuzzRows(f *testing.F) {
 	} {
 		f.Add(seed, false)
 	}
-	renderer, path := render.New(tiny(f, "qwen2"), render.Options{MaxLength: 200}), filepath.Join(f.TempDir(), "rows")
+	tok, err := tokenizer.Load("../../testdata/models/qwen2")
+	check(f, err)
+	renderer, path := render.New(tok, render.Options{MaxLength: 200}), filepath.Join(f.TempDir(), "rows")
 	f.Fuzz(func(t *testing.T, text string, prompts bool) {
 		check(t, os.WriteFile(path, []byte(text), 0o644))
 		bad := 0
@@ -247,4 +247,11 @@ func FuzzRows(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestBadListsOfActionsAreExplained(t *testing.T) {
+	for lists, want := range map[string]string{`[["go"],[]]`: "each of the 1 assistant turns, but has 2", `["go"]`: "a list of texts for each"} {
+		_, err := readText(t, `{"messages":`+pair+`,"admissible_actions":`+lists+`}`, read.Options{Keep: []string{data.AdmissibleColumn}})
+		wantError(t, err, "row 0", want)
+	}
 }

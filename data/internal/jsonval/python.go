@@ -1,4 +1,4 @@
-package table
+package jsonval
 
 import (
 	"bytes"
@@ -31,7 +31,7 @@ func fromPython(literal []byte) []byte {
 		}
 		out, separate = append(out, token...), true
 	}
-	for text != "" && len(open) <= maxDepth {
+	for text != "" && len(open) <= MaxDepth {
 		n := 1
 		switch c := text[0]; c {
 		case ' ', '\t', '\r', '\n', ',':

@@ -1,4 +1,4 @@
-package render_test
+package read_test
 
 import (
 	"os"
@@ -12,15 +12,22 @@ import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/read"
 	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/internal/model/tokenizer"
 )
 
 const goodLine = `{"messages":[{"role":"user","content":"Your task is to: go."},{"role":"assistant","content":"go"}]}`
 
 // The fixtures were written by pyarrow; see dev/oracle/data_fixtures.py.
 func TestParquetRendersAsJSONLAcrossPagesRowGroupsAndMergedSchemas(t *testing.T) {
-	tok, want := tiny(t, "qwen2"), episodes(t, "../testdata/nested.jsonl")
+	tok, err := tokenizer.Load("../../testdata/models/qwen2")
+	check(t, err)
+	want := episodes(t, "testdata/nested.jsonl")
 	text := func(e *data.Episode) (all string) {
-		for _, s := range sequences(t, planned(t, tok, e, render.Options{}), "") {
+		plan, err := render.New(tok, render.Options{}).Plan(e)
+		check(t, err)
+		sequences, err := plan.Sequences("")
+		check(t, err)
+		for _, s := range sequences {
 			all += tok.Decode(s.IDs)
 		}
 		for _, column := range []string{"level", "day", "notes"} {
@@ -31,7 +38,7 @@ func TestParquetRendersAsJSONLAcrossPagesRowGroupsAndMergedSchemas(t *testing.T)
 	if call := `{"name": "wait", "arguments": {"steps": [[2], []], "quiet": true}}`; !strings.Contains(text(want[2]), call) {
 		t.Fatalf("row 2 lacks %s:\n%s", call, text(want[2]))
 	}
-	for _, path := range []string{"../testdata/nested-v1.parquet", "../testdata/nested-v2.parquet"} {
+	for _, path := range []string{"testdata/nested-v1.parquet", "testdata/nested-v2.parquet"} {
 		got := episodes(t, path)
 		if len(got) != 24 {
 			t.Fatalf("%s: %d rows, want 24", path, len(got))
@@ -65,7 +72,7 @@ func TestJSONLIsReadHoweverItWasSaved(t *testing.T) {
 }
 
 func TestABadFileIsNamedWithItsPlaceAndCause(t *testing.T) {
-	parquet, err := os.ReadFile("../testdata/nested-v1.parquet")
+	parquet, err := os.ReadFile("testdata/nested-v1.parquet")
 	check(t, err)
 	second := func(turn string) string { return goodLine + "\n\n" + `{"messages":[` + turn + "]}\n" }
 	const place = "row 1 (line 3): "
@@ -96,7 +103,7 @@ func TestABadFileIsNamedWithItsPlaceAndCause(t *testing.T) {
 }
 
 func TestDamagedParquetIsAnErrorAndNeverAPanic(t *testing.T) {
-	whole, err := os.ReadFile("../testdata/nested-v1.parquet")
+	whole, err := os.ReadFile("testdata/nested-v1.parquet")
 	check(t, err)
 	dir, refused := t.TempDir(), 0
 	for i := 4; i < len(whole)-8; i += 211 {

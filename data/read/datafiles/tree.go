@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/heed/heed/internal/hub"
-	"github.com/heed/heed/internal/run"
 )
 
 // A tree is files in folders, here or on the hub.
@@ -38,12 +37,18 @@ func (local) list(dir string) (names []string, err error) {
 }
 
 func (local) identity(dir string) string {
-	if run.IsRun(dir) { // a run's logs are JSONL too
+	if isRun(dir) { // a run's logs are JSONL too
 		return ""
 	}
 	dir, _ = filepath.Abs(dir)
 	dir, _ = filepath.EvalSymlinks(dir)
 	return dir
+}
+
+// isRun recognises a folder that heed trained into, by the files that every format of one has.
+func isRun(dir string) bool {
+	has := func(name string) bool { _, err := os.Stat(filepath.Join(dir, name)); return err == nil }
+	return has("config.yaml") && (has(".heed-lock") || has("metrics.jsonl"))
 }
 
 func (local) fetch(_ context.Context, names []string) ([]string, error) { return names, nil }

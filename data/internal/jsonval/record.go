@@ -1,31 +1,29 @@
-package data
+package jsonval
 
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/heed/heed/data/internal/table"
 )
 
-type RawValue = json.RawMessage
+// A Value is any JSON value, or nil for one that is absent.
+type Value = json.RawMessage
 
 // A Record is a row, or an object within one, whatever file it came from.
-type Record map[string]RawValue
+type Record map[string]Value
 
 // Get treats null as absent, since a table has no other way to leave a field out.
-func (r Record) Get(name string) RawValue {
+func (r Record) Get(name string) Value {
 	if value := r[name]; string(value) != "null" {
 		return value
 	}
 	return nil
 }
 
-// At is get, with names in any case and dots that lead into objects.
-func (r Record) At(path string) RawValue {
+// At is Get, with names in any case and dots that lead into objects.
+func (r Record) At(path string) Value {
 	if _, ok := r[path]; ok {
 		return r.Get(path)
 	}
@@ -58,7 +56,7 @@ func (r Record) Find(names ...string) (found []string) {
 	return found
 }
 
-// First is the first field that find finds, or "".
+// First is the first field that [Record.Find] finds, or "".
 func (r Record) First(names ...string) string {
 	if found := r.Find(names...); found != nil {
 		return found[0]
@@ -66,8 +64,8 @@ func (r Record) First(names ...string) string {
 	return ""
 }
 
-// Take returns the value of the first field that find finds, and removes it.
-func (r Record) Take(names ...string) RawValue {
+// Take returns the value of the first field that [Record.Find] finds, and removes it.
+func (r Record) Take(names ...string) Value {
 	name := r.First(names...)
 	if name == "" {
 		return nil
@@ -77,7 +75,7 @@ func (r Record) Take(names ...string) RawValue {
 }
 
 // Decode reads a nested value, which tables often hold as a string of JSON. An absent one leaves into alone.
-func Decode(value RawValue, into any) error {
+func Decode(value Value, into any) error {
 	var text string
 	if len(value) == 0 {
 		return nil
@@ -88,18 +86,18 @@ func Decode(value RawValue, into any) error {
 	if value = bytes.TrimSpace([]byte(text)); len(value) == 0 {
 		return nil
 	}
-	return table.Unmarshal(value, into)
+	return Unmarshal(value, into)
 }
 
 var nestedText = regexp.MustCompile(`^"(?:\s|\\[nrt])*[\[{]`)
 
 // LooksNested reports whether a value is a list or an object, or text that starts as one.
-func LooksNested(value RawValue) bool {
+func LooksNested(value Value) bool {
 	return len(value) > 0 && (value[0] == '[' || value[0] == '{' || nestedText.Match(value[:min(len(value), 64)]))
 }
 
 // AsText reads text, or a number or boolean as it is written. ok is false for a list or an object.
-func AsText(value RawValue) (text string, ok bool) {
+func AsText(value Value) (text string, ok bool) {
 	if len(value) == 0 || value[0] == '[' || value[0] == '{' {
 		return "", len(value) == 0
 	}
@@ -107,23 +105,4 @@ func AsText(value RawValue) (text string, ok bool) {
 		text = string(value)
 	}
 	return text, true
-}
-
-func Marshal(value any) RawValue { return table.Marshal(value) }
-
-func Excerpt(value []byte) string { return table.Excerpt(value) }
-
-// Texts reads a column's value that is text, a list of texts or nothing. It trims them, and leaves out blank ones.
-// Its error is the rest of a sentence that starts with the column.
-func Texts(value json.RawMessage) ([]string, error) {
-	var texts []string
-	if Decode(value, &texts) != nil {
-		if texts = []string{""}; json.Unmarshal(value, &texts[0]) != nil {
-			return nil, fmt.Errorf("must hold text or a list of texts, not %s", Excerpt(value))
-		}
-	}
-	for i, text := range texts {
-		texts[i] = strings.TrimSpace(text)
-	}
-	return slices.DeleteFunc(texts, func(text string) bool { return text == "" }), nil
 }
