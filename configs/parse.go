@@ -11,9 +11,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/heed/heed/internal/files"
 	"go.yaml.in/yaml/v4"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Limits on a config. Parsing takes a few hundred times the size of the densest file.
@@ -93,8 +92,8 @@ func parse(file []byte, report func(line int, problem string)) *node {
 
 // asText decodes a file that is in UTF-8 or, with a byte order mark, UTF-16.
 func asText(file []byte) (text string, ok bool) {
-	file, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
-	return string(file), err == nil && utf8.Valid(file)
+	file = files.Text(file)
+	return string(file), utf8.Valid(file)
 }
 
 // surrogatePair finds the one escape that JSON has and YAML lacks, which Python writes for an emoji.

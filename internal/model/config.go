@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/heed/heed/internal/files"
 )
 
 // Config is the shape of a decoder.
@@ -64,7 +65,7 @@ type configFile struct {
 // ReadConfig reads a model folder's config.json. Whatever heed can't compute exactly is refused by name.
 func ReadConfig(dir string) (Config, error) {
 	path := filepath.Join(dir, "config.json")
-	text, err := os.ReadFile(path)
+	text, err := files.ReadText(path)
 	if err != nil {
 		return Config{}, fmt.Errorf("%s is not a Hugging Face model folder: %w", dir, err)
 	}
@@ -77,7 +78,7 @@ func ReadConfig(dir string) (Config, error) {
 
 func parseConfig(text []byte) (Config, error) {
 	var f configFile
-	err := json.Unmarshal(withoutBOM(text), &f)
+	err := json.Unmarshal(text, &f)
 	// Another family may give these keys other types, and its name is the more useful message.
 	if (err == nil || f.ModelType != "") && !slices.Contains([]string{"llama", "qwen2", "qwen3"}, f.ModelType) {
 		return Config{}, fmt.Errorf("model_type %q is not supported; heed runs llama (which includes SmolLM2), qwen2 and qwen3", f.ModelType)
@@ -161,15 +162,11 @@ func (f *configFile) missing() error {
 // exportConfig rewrites config.json to describe the weights as heed saves them, keeping every other key.
 func exportConfig(original []byte, c Config, dtype string) ([]byte, error) {
 	var keys map[string]json.RawMessage
-	if err := json.Unmarshal(withoutBOM(original), &keys); err != nil {
+	if err := json.Unmarshal(files.Text(original), &keys); err != nil {
 		return nil, err
 	}
 	keys["dtype"] = json.RawMessage(asJSON(dtype))
 	keys["torch_dtype"] = keys["dtype"]
 	keys["tie_word_embeddings"] = json.RawMessage(fmt.Sprint(c.tied))
 	return json.MarshalIndent(keys, "", "  ")
-}
-
-func withoutBOM(text []byte) []byte {
-	return []byte(strings.TrimPrefix(string(text), "\ufeff"))
 }

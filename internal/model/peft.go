@@ -8,11 +8,11 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/model/weights"
 )
 
@@ -43,7 +43,7 @@ type adapterConfig struct {
 // Whatever heed can't compute exactly is refused by name.
 func ReadAdapter(dir string) (*LoRA, error) {
 	path := filepath.Join(dir, adapterConfigFile)
-	text, err := os.ReadFile(path)
+	text, err := files.ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -53,7 +53,7 @@ func ReadAdapter(dir string) (*LoRA, error) {
 		return nil, fmt.Errorf("%s holds both a whole model and an adapter, which may or may not be merged into it; move %s and %s to a folder of their own",
 			dir, adapterConfigFile, adapterWeightsFile)
 	}
-	l, err := parseAdapter(withoutBOM(text))
+	l, err := parseAdapter(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -173,9 +173,7 @@ func (a *adapter) read(base *Source, stored storedTensors) error {
 }
 
 func (a *adapter) writeConfig(w io.Writer) error {
-	e := json.NewEncoder(w)
-	e.SetIndent("", "  ")
-	return e.Encode(adapterConfig{
+	return files.WriteIndented(w, adapterConfig{
 		Type: "LORA", Task: "CAUSAL_LM", Base: a.Base, Revision: a.Revision, Rank: a.Rank, Alpha: a.Alpha,
 		Dropout: a.Dropout, Stabilised: a.Stabilised, Targets: a.Targets, Bias: "none", Inference: true,
 	})

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/heed/heed/internal/files"
 )
 
 const (
@@ -44,7 +46,7 @@ func verify(c Checkpoint) (damage string, err error) {
 	if _, err := os.Stat(c.Dir); err != nil {
 		return "", err // a link to a disk that isn't mounted
 	}
-	text, err := os.ReadFile(filepath.Join(c.Dir, manifestFile))
+	text, err := files.ReadText(filepath.Join(c.Dir, manifestFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return manifestFile + " is missing", nil
 	} else if err != nil {
@@ -71,11 +73,11 @@ func verify(c Checkpoint) (damage string, err error) {
 	return "", nil
 }
 
-// Verify checks the weights in a folder that began as one of heed's checkpoints. Any other folder passes. So does
+// verifyWeights checks the weights in a folder that began as one of heed's checkpoints. Any other folder passes. So does
 // one that was renamed, or whose other files were edited or deleted, as people do to serve it or to save space.
-func Verify(dir string) error {
+func verifyWeights(dir string) error {
 	var m manifest
-	if text, err := os.ReadFile(filepath.Join(dir, manifestFile)); err != nil || json.Unmarshal(text, &m) != nil || m.Format != format {
+	if files.ReadJSON(filepath.Join(dir, manifestFile), &m) != nil || m.Format != format {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Files)) {
@@ -85,7 +87,8 @@ func Verify(dir string) error {
 		if damage, err := m.check(dir, name); err != nil {
 			return err
 		} else if damage != "" {
-			return fmt.Errorf("%s is damaged (%s); use another checkpoint or, if the weights were changed on purpose, delete its %s", dir, damage, manifestFile)
+			return fmt.Errorf("%s is damaged (%s); use another checkpoint or, if the weights were changed on purpose, delete its %s",
+				dir, damage, manifestFile)
 		}
 	}
 	return nil

@@ -162,13 +162,32 @@ func TestAModelsWeightsAreCheckedWhereverItsCheckpointWasMoved(t *testing.T) {
 	check(t, os.Rename(filepath.Join(trained(t).Path(), "checkpoint-20"), dir))
 	check(t, os.RemoveAll(filepath.Join(dir, "state")))
 	write(t, "edited", dir, "config.json")
-	check(t, Verify(dir))
+	check(t, verified(dir))
 
 	write(t, "20:21", dir, "model.safetensors")
-	if err := Verify(dir); err == nil || !strings.Contains(err.Error(), "model.safetensors fails its checksum") {
+	if err := verified(dir); err == nil || !strings.Contains(err.Error(), "model.safetensors fails its checksum") {
 		t.Errorf("a flipped bit gives %v", err)
 	}
 	write(t, `{"name": "another tool's"}`, dir, manifestFile)
-	check(t, Verify(dir))
-	check(t, Verify(t.TempDir()))
+	check(t, verified(dir))
+	check(t, verified(t.TempDir()))
+}
+
+func verified(dir string) error {
+	_, err := Model(dir, func(string) {})
+	return err
+}
+
+func TestARunStandsForItsNewestCheckpoint(t *testing.T) {
+	dir := trained(t).Path()
+	newest := Checkpoint{20, filepath.Join(dir, "checkpoint-20")}
+	for _, name := range []string{dir, newest.Dir} {
+		if got, err := Model(name, func(string) {}); got != newest || err != nil || Of(name) != dir {
+			t.Errorf("%s stands for %v of the run %q, %v", name, got, Of(name), err)
+		}
+	}
+	write(t, "20:21", newest.Dir, "model.safetensors")
+	if err := verified(dir); err == nil || !strings.Contains(err.Error(), "checkpoint-20 is damaged") {
+		t.Errorf("a flipped bit gives %v", err)
+	}
 }

@@ -3,7 +3,6 @@ package run
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -89,15 +88,15 @@ func (r *Run) save(dir string, step int, paths map[string]func(io.Writer) error)
 	return r.disk.SyncDir(r.path)
 }
 
-func (r *Run) writeCheckpoint(dir string, step int, files map[string]func(io.Writer) error) error {
+func (r *Run) writeCheckpoint(dir string, step int, contents map[string]func(io.Writer) error) error {
 	m := manifest{Format: format, Step: step, Files: map[string]digest{}}
 	folders := map[string]bool{".": true}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
+	for _, name := range slices.Sorted(maps.Keys(contents)) {
 		if _, err := filepath.Localize(name); err != nil || name == manifestFile {
 			return fmt.Errorf("a checkpoint can't hold a file named %q", name)
 		}
 		var err error
-		if m.Files[name], err = r.writeSynced(filepath.Join(dir, name), files[name]); err != nil {
+		if m.Files[name], err = r.writeSynced(filepath.Join(dir, name), contents[name]); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		for folder := filepath.Dir(name); !folders[folder]; folder = filepath.Dir(folder) {
@@ -105,9 +104,7 @@ func (r *Run) writeCheckpoint(dir string, step int, files map[string]func(io.Wri
 		}
 	}
 	_, err := r.writeSynced(filepath.Join(dir, manifestFile), func(w io.Writer) error {
-		e := json.NewEncoder(w)
-		e.SetIndent("", "  ")
-		return e.Encode(m)
+		return files.WriteIndented(w, m)
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", manifestFile, err)

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/files"
 )
 
 type trace struct {
@@ -40,11 +40,11 @@ func (t trace) episode() *env.Episode {
 }
 
 func readTraces(path string) (traces []trace, _ error) {
-	text, err := os.ReadFile(path)
+	text, err := files.ReadText(path)
 	if err != nil {
 		return nil, err
 	}
-	for i, line := range bytes.Split(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\n")) {
+	for i, line := range bytes.Split(text, []byte("\n")) {
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nlpodyssey/safetensors"
 
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/model/weights"
 )
@@ -68,7 +69,7 @@ func (c *checkpoint) dropTiedHead() (twin string) {
 	config := struct {
 		Tied bool `json:"tie_word_embeddings"`
 	}{true} // transformers' default, which also stands if there is no config to read
-	_ = weights.ReadJSON(filepath.Join(c.Dir, "config.json"), &config)
+	_ = files.ReadJSON(filepath.Join(c.Dir, "config.json"), &config)
 	head, ok := c.tensors[headName]
 	if !ok || !config.Tied {
 		return ""

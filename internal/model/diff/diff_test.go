@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/nlpodyssey/safetensors"
 
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/model/weights"
 	"github.com/heed/heed/internal/testkit/golden"
 )
@@ -35,7 +36,7 @@ func TestFiguresAndMaskMatchNumpy(t *testing.T) {
 		Overlap *Overlap
 		Mask    map[string][]float32
 	}
-	if err := weights.ReadJSON(golden.Path("testdata", "golden", "diff.json"), &want); err != nil {
+	if err := files.ReadJSON(golden.Path("testdata", "golden", "diff.json"), &want); err != nil {
 		t.Fatal(err)
 	}
 	dir := golden.Path("testdata", "diff")

@@ -12,6 +12,7 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/model/tokenizer"
 )
@@ -101,7 +102,7 @@ func settings(job configs.Job) ([]byte, error) {
 // readObject reads a JSON object, and no text as an empty one.
 func readObject(text []byte) (map[string]json.RawMessage, error) {
 	var object map[string]json.RawMessage
-	if text = bytes.TrimPrefix(text, []byte("\ufeff")); len(text) > 0 {
+	if text = files.Text(text); len(text) > 0 {
 		if err := json.Unmarshal(text, &object); err != nil {
 			return nil, err
 		}
@@ -115,9 +116,6 @@ func readObject(text []byte) (map[string]json.RawMessage, error) {
 // encode can't fail on what was read from JSON or YAML.
 func encode(value any) []byte {
 	var text bytes.Buffer
-	e := json.NewEncoder(&text)
-	e.SetEscapeHTML(false)
-	e.SetIndent("", "  ")
-	_ = e.Encode(value)
+	_ = files.WriteIndented(&text, value)
 	return text.Bytes()
 }

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/heed/heed/internal/files"
 )
 
 const (
@@ -124,12 +126,12 @@ func (t *Tokenizer) setText(id int32, text string) {
 }
 
 // decodeFile reads a JSON file into v, which it leaves alone if there is none.
-func decodeFile(files map[string][]byte, name string, v any) error {
-	data, ok := files[name]
+func decodeFile(contents map[string][]byte, name string, v any) error {
+	data, ok := contents[name]
 	if !ok {
 		return nil
 	}
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	data = files.Text(data)
 	err := json.Unmarshal(data, v)
 	if err == nil {
 		return nil

@@ -1,8 +1,6 @@
 package weights
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/heed/heed/internal/files"
 )
 
 // Single is the name of a model's weights when they are not sharded.
@@ -26,7 +26,7 @@ func Shards(dir string) ([]string, error) {
 	var index struct {
 		WeightMap map[string]string `json:"weight_map"`
 	}
-	if err := ReadJSON(path, &index); errors.Is(err, fs.ErrNotExist) {
+	if err := files.ReadJSON(path, &index); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s has neither %s nor %s; heed reads only whole models in safetensors, which transformers' save_pretrained writes", dir, Single, indexFile)
 	} else if err != nil {
 		return nil, fmt.Errorf("not a valid index of shards: %w", err)
@@ -39,16 +39,4 @@ func Shards(dir string) ([]string, error) {
 		shards = append(shards, filepath.Join(dir, name))
 	}
 	return shards, nil
-}
-
-// ReadJSON decodes one of the small files that lie beside the weights.
-func ReadJSON(path string, into any) error {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), into); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/heed/heed/internal/files"
 )
 
 const (
@@ -59,7 +61,7 @@ func (l *Loader) read(name string, r io.Reader) (*Game, error) {
 	if text.Len() > maxFileSize {
 		return nil, fmt.Errorf("%s: not a game: it is larger than %d MiB", name, maxFileSize>>20)
 	}
-	f, err := decodeFile(bytes.TrimPrefix(text.Bytes(), []byte("\ufeff")))
+	f, err := decodeFile(files.Text(text.Bytes()))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
