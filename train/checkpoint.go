@@ -77,7 +77,7 @@ func (s *session) writeCheckpoint() error {
 	if s.diverged {
 		keep = 0 // these weights may be the trouble, so they must not displace earlier ones
 	}
-	files, small := s.initial.Export(s.policy), s.tokenizer.Files()
+	files, small := s.inputs.Initial.Export(s.policy), s.inputs.Tokenizer.Files()
 	maps.Copy(files, s.shards.writers(s.optimiser.files()))
 	for name := range small {
 		files[name] = func(w io.Writer) error {

@@ -23,39 +23,12 @@ type reinforced struct {
 	probe   *corpus.ProbeSet // once it is loaded
 	round   *round           // that the next update belongs to, if that is not its first
 	said    map[string]bool  // the notices that are given only once
-
-	contextLength int
 }
 
-func (m *reinforced) read(ctx context.Context, contextLength int) (_ string, err error) {
-	s, job := m.session, m.session.job
-	m.contextLength, m.said = contextLength, map[string]bool{}
-	if m.source, err = rollout.Load(ctx, job, s.worlds); err != nil {
-		return "", err
-	}
-	renderer, err := corpus.NewRenderer(job, s.tokenizer, contextLength)
-	if err != nil {
-		return "", err
-	}
-	if err := m.source.Check(ctx, agent.Learner(nil, renderer, job)); err != nil {
-		return "", err
-	}
-	m.tasks = m.source.Pool()
-	if m.scorer, err = reward.Open(ctx, job, m.source.Scored(), s.options.rewards); err != nil {
-		return "", err
-	}
-	fingerprint := m.source.Fingerprint
-	if job.Probe.Dataset != "" && job.Probe.Episodes > 0 {
-		var notices []string
-		if m.probe, notices, err = corpus.LoadProbeSet(ctx, job, job.Probe.Episodes, s.tokenizer, contextLength); err != nil {
-			return "", fmt.Errorf("probe.dataset: %w", err)
-		}
-		m.source.Notices, fingerprint = append(m.source.Notices, notices...), fingerprint+m.probe.Fingerprint()
-	}
-	return fingerprint, nil
+func newReinforced(s *session) *reinforced {
+	in := s.inputs
+	return &reinforced{session: s, source: in.Rollouts, scorer: in.Scorer, tasks: in.Rollouts.Pool(), probe: in.ProbeSet, said: map[string]bool{}}
 }
-
-func (m *reinforced) notices() []string { return m.source.Notices }
 
 func (m *reinforced) stepsPerRound() int {
 	return rollout.Updates(m.session.job) * m.session.job.GRPO.NumIterations
@@ -123,7 +96,7 @@ func (m *reinforced) play(ctx context.Context) (*round, error) {
 
 func (m *reinforced) playGames(ctx context.Context, picked []play.Game, number int) (*rollout.Round, error) {
 	s := m.session
-	player := rollout.Player{Job: s.job, Agent: agent.Learner(s.policy, s.renderer, s.job), Scorer: m.scorer, Progress: s.working(s.state.Step + 1)}
+	player := rollout.Player{Job: s.job, Agent: agent.Learner(s.policy, s.inputs.Renderer, s.job), Scorer: m.scorer, Progress: s.working(s.state.Step + 1)}
 	played, err := player.Play(ctx, picked, number)
 	if err != nil {
 		return nil, outage{err}
@@ -168,11 +141,4 @@ func (m *reinforced) validate(ctx context.Context) (map[string]float64, error) {
 		metrics["eval_"+name] = value
 	}
 	return metrics, nil
-}
-
-func (m *reinforced) close() error {
-	if m.scorer == nil {
-		return nil
-	}
-	return m.scorer.Close()
 }

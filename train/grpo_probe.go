@@ -24,14 +24,14 @@ func (m *reinforced) probeSet(ctx context.Context) (_ *corpus.ProbeSet, err erro
 	s := m.session
 	played := corpus.Played{Tasks: rollout.Tasks(m.source.Training), HeldOut: rollout.Tasks(m.source.HeldOut)}
 	if played.Path, err = m.probeFile(ctx, "probe/episodes.jsonl", m.source.Probe); err != nil || played.Path == "" {
-		return &corpus.ProbeSet{Tokenizer: s.tokenizer, Renderer: s.renderer}, err
+		return &corpus.ProbeSet{Tokenizer: s.inputs.Tokenizer, Renderer: s.inputs.Renderer}, err
 	}
 	heldOut, _ := rollout.Split(m.source.HeldOut, s.job.Probe.Episodes)
 	if played.HeldOutPath, err = m.probeFile(ctx, "probe/holdout-episodes.jsonl", heldOut); err != nil {
 		return nil, err
 	}
 	var notices []string
-	m.probe, notices, err = corpus.LoadPlayed(ctx, s.job, played, s.tokenizer, m.contextLength)
+	m.probe, notices, err = corpus.LoadPlayed(ctx, s.job, played, s.inputs.Tokenizer, s.inputs.Shape.ContextLength)
 	for _, notice := range notices {
 		s.console.notice("probe set: " + notice)
 	}
@@ -57,7 +57,7 @@ func (m *reinforced) probeFile(ctx context.Context, name string, set *play.Set) 
 	records, err := set.Demonstrate(ctx, s.job, s.working(s.state.Step))
 	if errors.Is(err, play.ErrNoExpert) {
 		s.console.notice("there is no expert, so attention is measured on the model's own episodes, kept as " + path)
-		records, err = set.Play(ctx, agent.Learner(s.policy, s.renderer, s.job), s.job, s.working(s.state.Step))
+		records, err = set.Play(ctx, agent.Learner(s.policy, s.inputs.Renderer, s.job), s.job, s.working(s.state.Step))
 	}
 	if err != nil {
 		return "", err

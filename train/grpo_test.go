@@ -151,8 +151,8 @@ func TestARolloutThatOutgrowsTheContextKeepsItsTask(t *testing.T) {
 	for sample := range round.samples {
 		steps := 0
 		for _, sequence := range sample.Sequences {
-			if steps += len(sequence.Steps); len(sequence.IDs) > 170 || !strings.Contains(s.tokenizer.Decode(sequence.IDs), task) {
-				t.Errorf("%d tokens: %q", len(sequence.IDs), s.tokenizer.Decode(sequence.IDs))
+			if steps += len(sequence.Steps); len(sequence.IDs) > 170 || !strings.Contains(s.inputs.Tokenizer.Decode(sequence.IDs), task) {
+				t.Errorf("%d tokens: %q", len(sequence.IDs), s.inputs.Tokenizer.Decode(sequence.IDs))
 			}
 		}
 		if len(sample.Sequences) < 2 || steps != 12 {

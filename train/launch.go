@@ -63,13 +63,13 @@ type start struct {
 }
 
 // openFolder has rank 0 begin the run or rewind it, and the others follow. It returns the checkpoint to load, if there is one.
-func (s *session) openFolder(past *configs.Job) (checkpoint string, err error) {
+func (s *session) openFolder() (checkpoint string, err error) {
 	var at start
 	if s.group.Leads() {
 		if s.run == nil {
 			err = s.begin()
 		} else {
-			checkpoint, err = s.rewind(past)
+			checkpoint, err = s.rewind()
 		}
 		if err != nil {
 			return "", err

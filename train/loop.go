@@ -15,9 +15,6 @@ import (
 
 // A method is what SFT and GRPO do differently. Everything else is the session's.
 type method interface {
-	// read checks the job's data, once the tokenizer is there and before any weights are, and makes its paths absolute.
-	read(ctx context.Context, contextLength int) (fingerprint string, err error)
-	notices() []string
 	stepsPerEpoch() int
 	// accumulate adds to grads this rank's part of the gradient of the next update's loss. Its result is the whole update's.
 	accumulate(ctx context.Context, grads model.Tensors) (*batchResult, error)
@@ -28,7 +25,6 @@ type method interface {
 	// files gives the writer of each file that the method adds to a checkpoint, and restore reads them back.
 	files() map[string]func(io.Writer) error
 	restore(checkpoint string) error
-	close() error
 }
 
 // batchResult is what a method found in one update's batch.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/play/reward"
 )
 
@@ -19,13 +20,8 @@ type Option func(*options)
 
 type options struct {
 	log     io.Writer
-	games   map[string]ownGames
+	games   map[string]job.Games
 	rewards map[string]reward.Func
-}
-
-type ownGames struct {
-	n      int
-	newEnv func(game int) env.Env
 }
 
 // WithLog sends progress and notices to w, in place of standard error.
@@ -34,7 +30,7 @@ func WithLog(w io.Writer) Option { return func(o *options) { o.log = w } }
 // WithGames gives the n games that the job names go:NAME, in env.games or eval.games.
 // Each episode gets an environment of its own from newEnv, which is closed at its end. All those of a game must start alike.
 func WithGames(name string, n int, newEnv func(game int) env.Env) Option {
-	return func(o *options) { o.games[name] = ownGames{n, newEnv} }
+	return func(o *options) { o.games[name] = job.Games{N: n, NewEnv: newEnv} }
 }
 
 // WithReward gives the function that the job names go:NAME in reward_funcs. It is called for one finished episode at a time,
@@ -44,22 +40,22 @@ func WithReward(name string, score func(ctx context.Context, episode *env.Episod
 }
 
 // gather applies the options. One that the job would not use is a mistake.
-func gather(job *configs.Job, given []Option) (options, error) {
-	o := options{log: os.Stderr, games: map[string]ownGames{}, rewards: map[string]reward.Func{}}
+func gather(config *configs.Job, given []Option) (options, error) {
+	o := options{log: os.Stderr, games: map[string]job.Games{}, rewards: map[string]reward.Func{}}
 	for _, apply := range given {
 		apply(&o)
 	}
-	named := append(slices.Collect(maps.Values(job.Eval.Games)), job.Env.Games)
+	named := append(slices.Collect(maps.Values(config.Eval.Games)), config.Env.Games)
 	for name, g := range o.games {
 		if !slices.Contains(named, "go:"+name) {
 			return o, fmt.Errorf("WithGames(%q) would not be used: set env.games, or a split of eval.games, to go:%s", name, name)
 		}
-		if g.n < 1 || g.newEnv == nil {
+		if g.N < 1 || g.NewEnv == nil {
 			return o, fmt.Errorf("WithGames(%q) needs at least one game, and a function that makes its environment", name)
 		}
 	}
 	for name := range o.rewards {
-		if !slices.Contains(job.Reward.Funcs, "go:"+name) {
+		if !slices.Contains(config.Reward.Funcs, "go:"+name) {
 			return o, fmt.Errorf("WithReward(%q) would not be used: add go:%s to reward_funcs", name, name)
 		}
 	}

@@ -5,19 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/compute/device"
 	"github.com/heed/heed/internal/compute/ranks"
-	"github.com/heed/heed/internal/compute/xla"
-	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/run/track"
 	"github.com/heed/heed/internal/ui"
@@ -27,10 +21,8 @@ const configFile = "config.yaml"
 
 // session is one process's part of a run.
 type session struct {
-	inputs
-	evaluation
-	job     *configs.Job
-	options options
+	inputs  *job.Job
+	job     *configs.Job // the inputs' config
 	console *console
 	group   *ranks.Group
 	run     *run.Run // nil on every rank but 0
@@ -43,7 +35,6 @@ type session struct {
 	schedule schedule
 
 	state         state
-	resumeStep    int           // of the checkpoint that the job names; 0: the newest
 	diverged      bool          // the last step tried was not finite
 	savedStep     int           // of the newest checkpoint; step 0 needs none
 	logged        int           // the last step that metrics.jsonl had when the session began
@@ -53,57 +44,32 @@ type session struct {
 
 // openSession brings a job to the point where its next step can be taken. Nothing is written until every input has been checked.
 func openSession(ctx context.Context, given *configs.Job, o options) (_ *session, err error) {
-	if err := given.Validate(); err != nil {
-		return nil, ui.Wrong(err)
-	}
-	job, console := *given, newConsole(o.log)
-	s := &session{job: &job, options: o, console: console, group: ranks.From(ctx)}
+	s := &session{console: newConsole(o.log), group: ranks.From(ctx)}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.close())
 		}
 	}()
 
-	tracked := s.job
-	if !s.group.Leads() {
-		tracked = configs.Default()
+	if job.Resumes(given) && s.group.Leads() { // first, so that a run which is in use is refused at once
+		if s.run, err = run.Open(given.OutputDir); err != nil {
+			return nil, ui.Wrong(err)
+		}
 	}
-	if s.trackers, err = track.New(tracked, console.notice); err != nil {
-		return nil, ui.Wrong(err)
-	}
-	past, err := s.claimFolder()
+	s.inputs, err = job.Open(ctx, given, job.Options{Group: s.group, Notify: s.console.notice, Games: o.games, Rewards: o.rewards})
 	if err != nil {
 		return nil, err
 	}
-	job.Processes = cmp.Or(job.Processes, s.group.Size)
-	s.worlds, s.method = play.Open(s.job, console.notice), &supervised{session: s}
-	for name, g := range o.games {
-		s.worlds.Add(name, g.n, g.newEnv)
+	s.job, s.trackers, s.device = s.inputs.Config, s.inputs.Trackers, s.inputs.Runtime.Kernels
+	if s.method = (&supervised{s, s.inputs.Corpus}); s.job.Method == "grpo" {
+		s.method = newReinforced(s)
 	}
-	if job.Method == "grpo" {
-		s.method = &reinforced{session: s}
-	}
-	if err := s.readInputs(ctx, past.Recorded); err != nil {
-		return nil, err
-	}
-	if err := s.prepareEvaluation(ctx); err != nil {
-		return nil, err
-	}
-	runtime, err := xla.Open(ctx, xla.Options{Device: job.Device, Plugin: job.Plugin, Notify: console.notice})
-	if err != nil {
-		return nil, ui.WrongIfMissing(err)
-	}
-	s.device = runtime.Kernels
-	options := model.OptionsFor(runtime.Device == xla.CUDA, job.BF16)
-	job.BF16, options.Recompute = &options.BF16, job.ActivationCheckpointing
-	s.recorded.Versions = runtime.Versions()
-	job.Recorded = s.recorded
-	s.announce(given, runtime.Device)
+	s.announce(given)
 
 	if err := s.checkSameJob(); err != nil {
 		return nil, err
 	}
-	checkpoint, err := s.openFolder(past)
+	checkpoint, err := s.openFolder()
 	if err != nil {
 		return nil, err
 	}
@@ -114,49 +80,16 @@ func openSession(ctx context.Context, given *configs.Job, o options) (_ *session
 			return nil, err
 		}
 	}
-	return s, s.loadWeights(ctx, checkpoint, options)
+	return s, s.loadWeights(ctx, checkpoint, s.inputs.ModelOptions)
 }
 
-// claimFolder locks the run that the job resumes, and returns that run's job. For a new run
-// it only checks that the folder is free, and returns an empty job.
-func (s *session) claimFolder() (past *configs.Job, err error) {
-	dir := s.job.OutputDir
-	if s.resumeStep, err = resumePoint(s.job); err != nil {
-		return nil, ui.Wrong(err)
-	}
-	if s.job.Resume == "" || !run.IsRun(dir) {
-		return &configs.Job{}, ui.Wrong(run.Check(dir))
-	}
-	if s.group.Leads() {
-		if s.run, err = run.Open(dir); err != nil {
-			return nil, ui.Wrong(err)
-		}
-	}
-	if past, err = configs.Load(filepath.Join(dir, configFile), nil); err != nil {
-		return nil, err
-	}
-	if past.Recorded == nil {
-		return nil, fmt.Errorf("%s has no heed: section, without which a resume can't tell whether data and model are the same. "+
-			"Put the section back if it was deleted; a folder that heed probe left has no training to resume", filepath.Join(dir, configFile))
-	}
-	s.job.BF16, s.job.MaxLength = cmp.Or(s.job.BF16, past.BF16), cmp.Or(s.job.MaxLength, past.MaxLength)
-	past.Processes = cmp.Or(past.Processes, 1) // an earlier heed had only one, and no such key
-	s.job.Processes = cmp.Or(s.job.Processes, past.Processes)
-	s.inheritAdapter(past)
-	if changes := s.job.Changed(past); len(changes) > 0 {
-		return nil, ui.Wrong(fmt.Errorf("can't resume %s with settings that would change what it has done:\n  %s\nPut them back, or start a new run in another output_dir",
-			dir, strings.Join(changes, "\n  ")))
-	}
-	return past, nil
-}
-
-func (s *session) announce(given *configs.Job, deviceName string) {
+func (s *session) announce(given *configs.Job) {
 	precision := "float32"
 	if *s.job.BF16 {
 		precision = "bf16"
 	}
-	s.console.notice(fmt.Sprintf("%s on %s in %s, into %s", given.Model, deviceName, precision, given.OutputDir))
-	for _, line := range slices.Concat(given.Notes(), s.method.notices(), s.launchNotice()) {
+	s.console.notice(fmt.Sprintf("%s on %s in %s, into %s", given.Model, s.inputs.Runtime.Device, precision, given.OutputDir))
+	for _, line := range slices.Concat(s.inputs.Notices, s.launchNotice()) {
 		s.console.notice(line)
 	}
 	if s.job.Scheduler == "constant" && s.job.WarmupSteps > 0 {
@@ -164,12 +97,7 @@ func (s *session) announce(given *configs.Job, deviceName string) {
 	}
 }
 
-func (s *session) totalSteps() int {
-	if s.job.MaxSteps > 0 {
-		return s.job.MaxSteps
-	}
-	return int(math.Ceil(s.job.NumTrainEpochs * float64(s.method.stepsPerEpoch())))
-}
+func (s *session) totalSteps() int { return s.inputs.TotalSteps(s.method.stepsPerEpoch()) }
 
 func (s *session) firstState() state {
 	return state{Format: stateFormat, Warmup: countSteps(s.job.WarmupSteps, s.totalSteps()), Log: true, Measure: true}
@@ -189,21 +117,13 @@ func (s *session) begin() error {
 }
 
 // rewind takes the run back to the checkpoint that it resumes from, and returns that, or "" if it must start over.
-func (s *session) rewind(past *configs.Job) (checkpoint string, err error) {
-	was, now := past.Recorded, s.recorded
-	for _, name := range []string{"model", "tokenizer", "reference", "data", maskPrint} {
-		if was.Fingerprints[name] != now.Fingerprints[name] {
-			return "", ui.Wrong(fmt.Errorf("can't resume %s: the %s has changed since the run began (fingerprint %q, now %q). Put the original back or name its new path, or start a new run in another output_dir",
-				s.run.Path(), name, was.Fingerprints[name], now.Fingerprints[name]))
-		}
+func (s *session) rewind() (checkpoint string, err error) {
+	var newest run.Checkpoint
+	if step := s.inputs.ResumeStep; step > 0 {
+		newest, err = s.run.RewindTo(step, s.restoreState, s.console.notice)
+	} else {
+		newest, err = s.run.Rewind(s.restoreState, s.console.notice)
 	}
-	for _, name := range slices.Sorted(maps.Keys(now.Versions)) {
-		if was.Versions[name] != now.Versions[name] {
-			s.console.notice(fmt.Sprintf("%s was %q and is now %q, so results may differ from an unbroken run's by rounding", name, was.Versions[name], now.Versions[name]))
-		}
-	}
-
-	newest, err := s.rewindFolder()
 	if err != nil {
 		return "", err
 	}
@@ -235,8 +155,8 @@ func (s *session) restoreState(c run.Checkpoint) (err error) {
 func (s *session) close() (err error) {
 	s.console.clear()
 	s.parameters.free()
-	if s.method != nil {
-		err = errors.Join(s.method.close(), s.worlds.Close())
+	if s.inputs != nil {
+		err = s.inputs.Close()
 	}
 	if s.run != nil {
 		err = errors.Join(err, s.run.Close())

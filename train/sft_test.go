@@ -48,7 +48,7 @@ func TestAnOverfittedReplyEndsWithItsEndOfTurnToken(t *testing.T) {
 	check(t, s.loop(t.Context()))
 	tree, _ := layOut(golden.Must(s.method.(*supervised).corpus.Batch(0)))
 	greedy := golden.Must(s.policy.Forward(t.Context(), tree, model.Want{})).Likeliest
-	if got := s.tokenizer.Decode(greedy); got != "go<|im_end|>" {
+	if got := s.inputs.Tokenizer.Decode(greedy); got != "go<|im_end|>" {
 		t.Errorf("the model replies %q", got)
 	}
 }

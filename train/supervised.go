@@ -14,15 +14,6 @@ type supervised struct {
 	corpus  *corpus.Corpus
 }
 
-func (m *supervised) read(ctx context.Context, contextLength int) (_ string, err error) {
-	s := m.session
-	if m.corpus, err = corpus.Load(ctx, s.job, s.tokenizer, contextLength); err != nil {
-		return "", err
-	}
-	return m.corpus.Fingerprint(), makeAbsolute(&s.job.Augmentation.Table)
-}
-
-func (m *supervised) notices() []string  { return m.corpus.Notices() }
 func (m *supervised) stepsPerEpoch() int { return m.corpus.StepsPerEpoch() }
 
 func (m *supervised) accumulate(ctx context.Context, grads model.Tensors) (*batchResult, error) {
@@ -59,4 +50,3 @@ func (m *supervised) objective() *objective {
 // A batch is a function of the seed and the step, so SFT keeps nothing of its own.
 func (m *supervised) files() map[string]func(io.Writer) error { return nil }
 func (m *supervised) restore(string) error                    { return nil }
-func (m *supervised) close() error                            { return nil }

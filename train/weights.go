@@ -16,10 +16,10 @@ type parameters struct {
 
 // loadWeights puts the models and the optimiser on the device, from the checkpoint if there is one.
 func (s *session) loadWeights(ctx context.Context, checkpoint string, options model.Options) (err error) {
-	source := s.initial
+	source := s.inputs.Initial
 	switch {
 	case checkpoint != "" && s.job.LoRA.On: // over the job's base, which may have moved since the checkpoint named it
-		source, err = s.initial.WithAdapter(checkpoint)
+		source, err = s.inputs.Initial.WithAdapter(checkpoint)
 	case checkpoint != "":
 		source, err = model.Open(checkpoint)
 	}
@@ -29,7 +29,7 @@ func (s *session) loadWeights(ctx context.Context, checkpoint string, options mo
 	if s.policy, err = source.Load(ctx, s.device, options); err != nil {
 		return err
 	}
-	if reference := s.referenceSource; reference != nil {
+	if reference := s.inputs.Reference; reference != nil {
 		if !s.job.LoRA.On {
 			reference = reference.Merged() // as the policy is, so that the two round alike
 		}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -23,6 +22,7 @@ import (
 	"github.com/heed/heed/internal/compute/xla"
 	"github.com/heed/heed/internal/hub"
 	"github.com/heed/heed/internal/hub/download"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/ui"
 )
 
@@ -166,27 +166,10 @@ func describeMemory(root fs.FS) string {
 	}
 	total := size("MemTotal")
 	finding := fmt.Sprintf("%s, %s available", download.Bytes(total), download.Bytes(size("MemAvailable")))
-	if limit := cgroupMemoryLimit(root, total); limit < total {
+	if limit := job.MemoryLimit(root, total); limit < total {
 		finding += "; this container or job is limited to " + download.Bytes(limit)
 	}
 	return finding
-}
-
-// cgroupMemoryLimit lowers limit to the tightest one on this process's cgroup or any above it.
-func cgroupMemoryLimit(root fs.FS, limit int64) int64 {
-	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
-	for line := range strings.Lines(string(groups)) {
-		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
-		controller, group, _ := strings.Cut(rest, ":")
-		file, ok := map[string]string{"": "memory.max", "memory": "memory.limit_in_bytes"}[controller] // v2, v1
-		for dir := path.Clean("/" + group); ok; dir, ok = path.Dir(dir), dir != "/" {
-			text, _ := fs.ReadFile(root, path.Join("sys/fs/cgroup", controller, dir, file))
-			if n, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
-				limit = min(limit, n)
-			}
-		}
-	}
-	return limit
 }
 
 // procField returns the first value of key in a file of "key: value" lines.

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model/export"
 	"github.com/heed/heed/internal/ui"
 )
@@ -40,41 +41,31 @@ give chat_template_kwargs as an override. See docs/export.md.`
 }
 
 func (e *exporter) run(cmd *cobra.Command, name string, overrides []string) error {
-	job, err := e.check(name, overrides)
+	config, err := e.check(name, overrides)
 	if err != nil {
 		return ui.Wrong(err)
 	}
-	find := finder(cmd, job)
-	find.Base = e.base
-	folder, err := find.Find(cmd.Context(), job.Model, job.ModelRevision, true)
+	m, err := job.OpenToExport(cmd.Context(), config, e.base, notifier(cmd))
 	if err != nil {
 		return err
 	}
-	if e.base != "" && folder.Adapter == nil {
-		return ui.Wrong(fmt.Errorf("--base is for an adapter, and %s is a whole model", folder.Dir))
+	if e.base != "" && m.Adapter == nil {
+		return ui.Wrong(fmt.Errorf("--base is for an adapter, and %s is a whole model", m.Dir))
 	}
-	source, err := folder.Open()
-	if err != nil {
-		return err
-	}
-	_, tok, err := folder.Text(job.ChatTemplate, job.EOSToken)
-	if err != nil {
-		return err
-	}
-	files, err := export.Plan(cmd.Context(), source, tok, job, e.dtype)
+	files, err := export.Plan(cmd.Context(), m.Source, m.Tokenizer, config, e.dtype)
 	if err != nil {
 		return ui.Wrong(err)
 	}
 
-	notify, what := notifier(cmd), folder.Dir
-	if base, _ := folder.Base(); folder.Adapter != nil {
+	notify, what := notifier(cmd), m.Dir
+	if base, _ := m.Base(); m.Adapter != nil {
 		what += ", merged into " + base + ","
 	}
 	notify(fmt.Sprintf("Writing %s to %s in %s", what, e.output, e.dtype))
 	if err := files.Write(e.output); err != nil {
 		return err
 	}
-	if job.Prompt.Format == "stepwise" {
+	if config.Prompt.Format == "stepwise" {
 		notify("This model was trained on stepwise prompts: for each step, send one user turn made from prompt.template in " + filepath.Join(e.output, export.Settings))
 	}
 	return nil

@@ -15,42 +15,13 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/corpus"
-	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/model/weights"
-	"github.com/heed/heed/internal/ui"
+	"github.com/heed/heed/internal/job"
 )
 
 func inspectCommand() *cobra.Command {
 	var asJSON bool
-	cmd := jobCommand("inspect CONFIG", "Check a job, and show what it would train on", func(cmd *cobra.Command, job *configs.Job) error {
-		ctx, out, notify := cmd.Context(), cmd.OutOrStdout(), notifier(cmd)
-		config, tok, err := readText(cmd, job)
-		if err != nil {
-			return err
-		}
-		if err := checkMask(job, config); err != nil {
-			return err
-		}
-		if err := corpus.Pin(ctx, job, notify); err != nil {
-			return ui.Wrong(err)
-		}
-		if job.Method == "grpo" {
-			return inspectRollout(cmd, job, tok, config.ContextLength, asJSON)
-		}
-		c, err := corpus.Load(ctx, job, tok, config.ContextLength)
-		if err != nil {
-			return ui.Wrong(err)
-		}
-		for _, notice := range slices.Concat(job.Remarks, c.Notices()) {
-			notify(notice)
-		}
-		if asJSON {
-			return writeSequences(ctx, out, c.Counts().Training, c.Example, filters(job))
-		}
-		if err := showEpisodes(out, c.Counts().Training, c.Example, tok, wantsColour(out), filters(job)); err != nil {
-			return err
-		}
-		return showCounts(ctx, out, c, job)
+	cmd := jobCommand("inspect CONFIG", "Check a job, and show what it would train on", func(cmd *cobra.Command, config *configs.Job) error {
+		return inspect(cmd, config, asJSON)
 	})
 	cmd.Long = cmd.Short + `.
 
@@ -61,9 +32,32 @@ For GRPO it also checks how often the reward ranks a right action above wrong on
 	return cmd
 }
 
+func inspect(cmd *cobra.Command, config *configs.Job, asJSON bool) error {
+	ctx, out, notify := cmd.Context(), cmd.OutOrStdout(), notifier(cmd)
+	j, err := job.Open(ctx, config, job.Options{Purpose: job.ToInspect, Notify: notify})
+	if err != nil {
+		return err
+	}
+	defer j.Close()
+	for _, notice := range j.Notices {
+		notify(notice)
+	}
+	if config.Method == "grpo" {
+		return inspectRollout(cmd, j, asJSON)
+	}
+	c := j.Corpus
+	if asJSON {
+		return writeSequences(ctx, out, c.Counts().Training, c.Example, filters(config))
+	}
+	if err := showEpisodes(out, c.Counts().Training, c.Example, j.Tokenizer, wantsColour(out), filters(config)); err != nil {
+		return err
+	}
+	return showCounts(ctx, out, c, config)
+}
+
 // filters reports whether the counterfactual filter decides which steps have the hinge.
-func filters(job *configs.Job) bool {
-	return job.Perturbation.Weight > 0 && job.Perturbation.Counterfactual
+func filters(config *configs.Job) bool {
+	return config.Perturbation.Weight > 0 && config.Perturbation.Counterfactual
 }
 
 // stepsOf lists the sequences' steps by their index in the episode.
@@ -183,7 +177,7 @@ func (t *tokenCounts) add(examples []corpus.Example) {
 	t.merged += len(data.Pack(append(sequences, twins...)).Tokens)
 }
 
-func showCounts(ctx context.Context, out io.Writer, c *corpus.Corpus, job *configs.Job) error {
+func showCounts(ctx context.Context, out io.Writer, c *corpus.Corpus, config *configs.Job) error {
 	t := tokenCounts{changed: map[string]int{}}
 	for step := range c.StepsPerEpoch() {
 		if err := ctx.Err(); err != nil {
@@ -193,7 +187,7 @@ func showCounts(ctx context.Context, out io.Writer, c *corpus.Corpus, job *confi
 		if err != nil {
 			return err
 		}
-		for examples := range slices.Chunk(batch, job.BatchSize) {
+		for examples := range slices.Chunk(batch, config.BatchSize) {
 			t.add(examples)
 		}
 	}
@@ -221,7 +215,7 @@ func showCounts(ctx context.Context, out io.Writer, c *corpus.Corpus, job *confi
 	line("observations shortened", n.Shortened, "")
 	line("steps dropped", n.DroppedSteps, "")
 	line("steps trained", t.steps, "")
-	if filters(job) {
+	if filters(config) {
 		line("  with the hinge", t.swappedSteps, share(t.swappedSteps, t.steps))
 	}
 	line("sequences", t.sequences, fmt.Sprintf("the longest has %d tokens", t.longest))
@@ -234,15 +228,4 @@ func showCounts(ctx context.Context, out io.Writer, c *corpus.Corpus, job *confi
 	line("tokens after prefix merging", t.merged, share(t.merged, t.tokens+t.swapped)+" of true and swapped")
 	line("updates in an epoch", c.StepsPerEpoch(), "")
 	return w.Flush()
-}
-
-// checkMask holds the job's weight_mask, if it has one, against the model.
-func checkMask(job *configs.Job, config model.Config) error {
-	if job.WeightMask == "" {
-		return nil
-	}
-	if _, err := weights.FitMask(job.WeightMask, config.Shapes()); err != nil {
-		return ui.Wrong(fmt.Errorf("weight_mask: %w", err))
-	}
-	return nil
 }

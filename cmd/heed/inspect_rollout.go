@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,49 +13,27 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/play"
-	"github.com/heed/heed/internal/play/agent"
-	"github.com/heed/heed/internal/play/reward"
 	"github.com/heed/heed/internal/play/rollout"
 	"github.com/heed/heed/internal/ui"
 )
 
-// inspectRollout checks a GRPO job as a run would, shows one live episode of it, tagged as it would be trained, and tries its reward.
-func inspectRollout(cmd *cobra.Command, job *configs.Job, tok *tokenizer.Tokenizer, contextLength int, asJSON bool) error {
-	ctx, out, notify := cmd.Context(), cmd.OutOrStdout(), notifier(cmd)
-	worlds := play.Open(job, notify)
-	defer worlds.Close()
-	source, err := rollout.Load(ctx, job, worlds)
-	if err != nil {
-		return ui.Wrong(err)
-	}
-	renderer, err := corpus.NewRenderer(job, tok, contextLength)
-	if err != nil {
-		return ui.Wrong(err)
-	}
-	if err := source.Check(ctx, agent.Learner(nil, renderer, job)); err != nil {
-		return ui.Wrong(err)
-	}
-	scorer, err := reward.Open(ctx, job, source.Scored(), nil)
-	if err != nil {
-		return ui.Wrong(err)
-	}
-	defer scorer.Close()
-	for _, notice := range slices.Concat(job.Remarks, source.Notices) {
-		notify(notice)
-	}
-
+// inspectRollout shows one live episode of a GRPO job, tagged as it would be trained, and tries its reward.
+func inspectRollout(cmd *cobra.Command, j *job.Job, asJSON bool) error {
+	ctx, out := cmd.Context(), cmd.OutOrStdout()
+	config, source, scorer, tok, contextLength := j.Config, j.Rollouts, j.Scorer, j.Tokenizer, j.Shape.ContextLength
 	game, _ := rollout.Split(source.Training, 1)
-	record, who, err := playOne(ctx, game, job)
+	record, who, err := playOne(ctx, game, config)
 	if err != nil {
 		return err
 	}
-	e, err := tagged(ctx, record, job, tok, contextLength)
+	e, err := tagged(ctx, record, config, tok, contextLength)
 	if err != nil {
 		return err
 	}
-	if swaps := source.Pool().Nearest(e.Task); job.GRPO.SwapFraction > 0 && len(swaps) > 0 {
+	if swaps := source.Pool().Nearest(e.Task); config.GRPO.SwapFraction > 0 && len(swaps) > 0 {
 		e.Swap = swaps[0]
 	}
 	example := func(int) (corpus.Example, error) { return e, nil }
@@ -68,16 +45,16 @@ func inspectRollout(cmd *cobra.Command, job *configs.Job, tok *tokenizer.Tokeniz
 	}
 	fmt.Fprintf(out, "Played by %s, for a return of %g.\n%s\n", who, record.Reward,
 		ui.SafeText(fmt.Sprintf("Groups a round: %d, of %d episodes. Rounds an epoch: %d. Rewards: %s.",
-			rollout.Groups(job), job.GRPO.NumGenerations, source.RoundsPerEpoch(), strings.Join(scorer.Names, ", "))))
-	return inspectReward(cmd, job, source.Training, scorer)
+			rollout.Groups(config), config.GRPO.NumGenerations, source.RoundsPerEpoch(), strings.Join(scorer.Names, ", "))))
+	return inspectReward(cmd, config, source.Training, scorer)
 }
 
 // playOne has the expert play a set's only game or, if there is none, a stand-in.
-func playOne(ctx context.Context, set *play.Set, job *configs.Job) (_ play.Record, who string, err error) {
-	records, err := set.Expert(ctx, job.Env.MaxSteps)
+func playOne(ctx context.Context, set *play.Set, config *configs.Job) (_ play.Record, who string, err error) {
+	records, err := set.Expert(ctx, config.Env.MaxSteps)
 	if who = "the expert"; errors.Is(err, play.ErrNoExpert) || err == nil && records[0].Steps() == 0 {
-		brief := *job
-		brief.Env.MaxSteps, who = min(job.Env.MaxSteps, 3), "a stand-in for the model"
+		brief := *config
+		brief.Env.MaxSteps, who = min(config.Env.MaxSteps, 3), "a stand-in for the model"
 		records, err = set.Play(ctx, standIn{}, &brief, func(string) {})
 	}
 	switch {
@@ -108,7 +85,7 @@ func (standIn) Act(_ context.Context, episodes []*env.Episode) (actions []env.Ac
 func (standIn) End(*env.Episode) {}
 
 // tagged renders a record by way of a file, as a run's probe set is.
-func tagged(ctx context.Context, record play.Record, job *configs.Job, tok *tokenizer.Tokenizer, contextLength int) (e corpus.Example, err error) {
+func tagged(ctx context.Context, record play.Record, config *configs.Job, tok *tokenizer.Tokenizer, contextLength int) (e corpus.Example, err error) {
 	text, err := play.JSONL([]play.Record{record})
 	if err != nil {
 		return e, err
@@ -118,7 +95,7 @@ func tagged(ctx context.Context, record play.Record, job *configs.Job, tok *toke
 		return e, err
 	}
 	defer os.RemoveAll(dir)
-	played, unprobed := corpus.Played{Path: filepath.Join(dir, "episode.jsonl")}, *job
+	played, unprobed := corpus.Played{Path: filepath.Join(dir, "episode.jsonl")}, *config
 	if err := os.WriteFile(played.Path, text, 0o666); err != nil {
 		return e, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/run"
@@ -46,29 +47,29 @@ type player struct {
 }
 
 // openPlayer loads the job's model, or its newest checkpoint, to play so many games, once it has checked that their openings can be put to it.
-func openPlayer(cmd *cobra.Command, job *configs.Job, openings []*env.Episode, games int) (*player, error) {
-	found, err := findModels(cmd, job)
+func openPlayer(cmd *cobra.Command, config *configs.Job, openings []*env.Episode, games int) (*player, error) {
+	found, err := job.Models(cmd.Context(), config, notifier(cmd))
 	if err != nil {
 		return nil, err
 	}
 	newest := found[len(found)-1]
-	source, tok, err := openFolder(cmd, job, newest.Dir)
+	opened, err := job.OpenModel(cmd.Context(), config, newest.Dir, notifier(cmd))
 	if err != nil {
 		return nil, err
 	}
-	renderer, err := corpus.NewRenderer(job, tok, source.Config.ContextLength)
+	renderer, err := corpus.NewRenderer(config, opened.Tokenizer, opened.Source.Config.ContextLength)
 	if err != nil {
 		return nil, ui.Wrong(err)
 	}
-	if err := agent.Check(cmd.Context(), renderer, job, openings); err != nil {
+	if err := agent.Check(cmd.Context(), renderer, config, openings); err != nil {
 		return nil, ui.Wrong(err)
 	}
-	notifier(cmd)(fmt.Sprintf("Playing with %s: %s prompts; acting: %s", newest.Dir, job.Prompt.Format, agent.Way(job.Eval.Decoding, job.Eval.Temperature)))
-	m, err := (&loader{games: games}).load(cmd, job, source)
+	notifier(cmd)(fmt.Sprintf("Playing with %s: %s prompts; acting: %s", newest.Dir, config.Prompt.Format, agent.Way(config.Eval.Decoding, config.Eval.Temperature)))
+	m, err := (&job.Loader{Games: games}).Load(cmd.Context(), config, opened.Source, notifier(cmd))
 	if err != nil {
 		return nil, err
 	}
-	return &player{agent.New(m, renderer, job), newest, m}, nil
+	return &player{agent.New(m, renderer, config), newest, m}, nil
 }
 
 func (p *player) close() { p.model.Weights.Free() }

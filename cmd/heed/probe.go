@@ -14,6 +14,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/run"
@@ -27,7 +28,7 @@ type prober struct {
 	data, output  string
 	episodes      int
 	asJSON, heads bool
-	loader
+	job.Loader
 
 	contextLength int // that the probes were made for
 }
@@ -56,7 +57,7 @@ func (p *prober) run(name string, overrides []string) (err error) {
 	if err := p.loadJob(name, overrides); err != nil {
 		return ui.Wrong(err)
 	}
-	models, err := findModels(p.cmd, p.job)
+	models, err := job.Models(p.cmd.Context(), p.job, notifier(p.cmd))
 	if err != nil {
 		return err
 	}
@@ -130,20 +131,20 @@ func (p *prober) measureEach(models []run.Checkpoint, out *probeFolder) (lines [
 }
 
 func (p *prober) measure(found run.Checkpoint) (*eval.Measurement, error) {
-	source, tok, err := openFolder(p.cmd, p.job, found.Dir)
+	opened, err := job.OpenModel(p.cmd.Context(), p.job, found.Dir, notifier(p.cmd))
 	if err != nil {
 		return nil, err
 	}
-	if err := p.loadSet(tok, source.Config.ContextLength); err != nil {
+	if err := p.loadSet(opened.Tokenizer, opened.Source.Config.ContextLength); err != nil {
 		return nil, ui.Wrong(err)
 	}
-	notifier(p.cmd)(fmt.Sprintf("Measuring %s on %d episodes", found.Dir, len(p.probes.Examples)))
-	m, err := p.load(p.cmd, p.job, source)
+	notifier(p.cmd)(fmt.Sprintf("Measuring %s on %d episodes", found.Dir, len(p.Probes.Examples)))
+	m, err := p.Load(p.cmd.Context(), p.job, opened.Source, notifier(p.cmd))
 	if err != nil {
 		return nil, err
 	}
 	defer m.Weights.Free()
-	measured, err := eval.Probe(p.cmd.Context(), m, p.probes, p.job, found.Step, progress(p.cmd))
+	measured, err := eval.Probe(p.cmd.Context(), m, p.Probes, p.job, found.Step, progress(p.cmd))
 	if err == nil && measured.Broken {
 		err = errors.New("its output is not finite: its weights are broken")
 	}
@@ -155,7 +156,7 @@ func (p *prober) measure(found run.Checkpoint) (*eval.Measurement, error) {
 
 // loadSet reads the data, unless the last model read it as this one would.
 func (p *prober) loadSet(tok *tokenizer.Tokenizer, contextLength int) error {
-	if p.probes != nil && p.contextLength == contextLength && maps.EqualFunc(p.probes.Tokenizer.Files(), tok.Files(), bytes.Equal) {
+	if p.Probes != nil && p.contextLength == contextLength && maps.EqualFunc(p.Probes.Tokenizer.Files(), tok.Files(), bytes.Equal) {
 		return nil
 	}
 	set, notices, err := corpus.LoadProbeSet(p.cmd.Context(), p.job, p.episodes, tok, contextLength)
@@ -165,6 +166,6 @@ func (p *prober) loadSet(tok *tokenizer.Tokenizer, contextLength int) error {
 	for _, notice := range notices {
 		notifier(p.cmd)(notice)
 	}
-	p.probes, p.contextLength = set, contextLength
+	p.Probes, p.contextLength = set, contextLength
 	return nil
 }

@@ -15,13 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/data/corpus"
-	"github.com/heed/heed/internal/measure/eval"
-	"github.com/heed/heed/internal/play"
-	"github.com/heed/heed/internal/play/reward"
-	"github.com/heed/heed/internal/play/rollout"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/run/study"
-	"github.com/heed/heed/internal/ui"
 )
 
 // checkArms reads the inputs of each arm that has a run left, so that the last arm's mistake doesn't wait for the others to train.
@@ -33,16 +28,16 @@ func checkArms(cmd *cobra.Command, runs []*study.Run) error {
 		}
 		checked[r.Arm] = true
 		notifier(cmd)("Checking " + r.Arm)
-		if err := checkInputs(cmd, *r.Job); err != nil {
+		if err := checkInputs(cmd, r.Job); err != nil {
 			return fmt.Errorf("the arm %s: %w", r.Arm, err)
 		}
 	}
 	return nil
 }
 
-// checkInputs reads a job's tokenizer, mask, data, games and rewards, and no weights. Their notices are left for the run to give.
-func checkInputs(cmd *cobra.Command, job configs.Job) error {
-	for name, value := range job.Variables {
+// checkInputs opens a job under its environment variables, and closes it. Its notices are left for the run to give.
+func checkInputs(cmd *cobra.Command, config *configs.Job) error {
+	for name, value := range config.Variables {
 		if was, set := os.LookupEnv(name); set {
 			defer os.Setenv(name, was)
 		} else {
@@ -52,40 +47,11 @@ func checkInputs(cmd *cobra.Command, job configs.Job) error {
 			return err
 		}
 	}
-	ctx, quiet := cmd.Context(), func(string) {}
-	config, tok, err := readText(cmd, &job)
+	opened, err := job.Open(cmd.Context(), config, job.Options{Purpose: job.ToCheck, Notify: func(string) {}})
 	if err != nil {
 		return err
 	}
-	if err := checkMask(&job, config); err != nil {
-		return err
-	}
-	if err := corpus.Pin(ctx, &job, notifier(cmd)); err != nil {
-		return ui.Wrong(err)
-	}
-	worlds := play.Open(&job, quiet)
-	defer worlds.Close()
-	if job.Method == "grpo" {
-		err = checkRollouts(ctx, &job, worlds)
-	} else {
-		_, err = corpus.Load(ctx, &job, tok, config.ContextLength)
-	}
-	if err == nil && len(job.Eval.Games) > 0 {
-		_, err = eval.Load(ctx, &job, worlds, quiet)
-	}
-	return ui.Wrong(err)
-}
-
-func checkRollouts(ctx context.Context, job *configs.Job, worlds *play.Worlds) error {
-	source, err := rollout.Load(ctx, job, worlds)
-	if err != nil {
-		return err
-	}
-	scorer, err := reward.Open(ctx, job, source.Scored(), nil)
-	if err != nil {
-		return err
-	}
-	return scorer.Close()
+	return opened.Close()
 }
 
 // trainApart gives each run a process of its own, so that one which crashes or runs out of memory takes no other with it,

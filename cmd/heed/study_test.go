@@ -82,8 +82,11 @@ func TestAWrongStudyIsRefusedBeforeAnyRun(t *testing.T) {
 	refuses("the arm last: ", args...)
 	refuses(`there is no arm "lost"`, append(args, "--only=lost")...)
 	for arm, want := range map[string]string{
-		"{weight_mask: nowhere}": "the arm last: weight_mask",
-		"{method: grpo, dataset_name: null, env.games: 'house:0-9', per_device_train_batch_size: 8, reward_funcs: 'go:absent'}": "the arm last: reward_funcs",
+		"{weight_mask: nowhere}":                                                 "the arm last: weight_mask",
+		"{use_peft: true, lora_target_modules: [absent]}":                        "the arm last: lora_target_modules",
+		"{task_perturbation: {reference: " + filepath.Join(dir, "absent") + "}}": "the arm last: task_perturbation.reference",
+		"{method: grpo, dataset_name: null, env.games: 'house:0-9', per_device_train_batch_size: 8, max_completion_length: 8, " +
+			"reward_funcs: 'go:absent'}": "the arm last: reward_funcs",
 	} {
 		other, _ := tinyStudy(t, "{plain: {}, last: "+arm+"}")
 		refuses(want, other[0], other[1], "output_dir="+dir)

@@ -30,6 +30,7 @@ type Folder struct {
 	Adapter *model.LoRA // nil for a whole model
 	Local   bool        // the name was a path
 
+	onHub          bool   // some of its weights come from the hub
 	base           string // Dir, unless that is an adapter
 	name, revision string // by which an adapter finds that base again
 }
@@ -58,7 +59,7 @@ func (f Finder) Find(ctx context.Context, name, revision string, weights bool) (
 	case base.Adapter != nil:
 		return nil, ui.Wrong(fmt.Errorf("the base of the adapter %s, %s, is an adapter too; merge that one first, with heed export", found.Dir, name))
 	}
-	found.base, found.name, found.revision = base.base, base.name, base.revision
+	found.base, found.name, found.revision, found.onHub = base.base, base.name, base.revision, found.onHub || base.onHub
 	return found, nil
 }
 
@@ -71,7 +72,7 @@ func (f Finder) find(ctx context.Context, name, revision string, weights bool) (
 	if dir, err = f.newest(dir); err != nil {
 		return nil, ui.Wrong(err)
 	}
-	found := &Folder{Dir: dir, Local: commit == "" && name != House, base: dir, name: name, revision: commit}
+	found := &Folder{Dir: dir, Local: commit == "" && name != House, onHub: commit != "", base: dir, name: name, revision: commit}
 	if commit == "" {
 		if found.name, err = filepath.Abs(dir); err != nil {
 			return nil, err

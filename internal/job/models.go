@@ -1,4 +1,3 @@
-// Package job turns model_name_or_path into a folder: a user's, the hub's, or that of the untrained model that the quick start begins with.
 package job
 
 import (

@@ -1,4 +1,4 @@
-package memory
+package job
 
 import (
 	"os"
@@ -41,31 +41,31 @@ func TestAvailableIsTheLeastOfTheMachinesAndEachControlGroups(t *testing.T) {
 const parameters = 134515008 // of SmolLM2-135M
 
 // budget is for SmolLM2-135M.
-func budget(t *testing.T, gigabytes float64, overrides ...string) *Budget {
+func smolBudget(t *testing.T, gigabytes float64, overrides ...string) *budget {
 	dir := t.TempDir()
 	golden.Must(0, os.WriteFile(filepath.Join(dir, "config.json"), []byte(`{"model_type": "llama", "hidden_size": 576, "intermediate_size": 1536, "num_hidden_layers": 30,
 		"num_attention_heads": 9, "num_key_value_heads": 3, "vocab_size": 49152, "max_position_embeddings": 8192, "tie_word_embeddings": true}`), 0o644))
 	config := golden.Must(model.ReadConfig(dir))
 	job := golden.Must(configs.Load("", append(overrides, "model_name_or_path=m", "dataset_name=d")))
-	return &Budget{Outline: config.Outline(model.Options{Recompute: job.ActivationCheckpointing}), job: job, config: config, room: room{int64(gigabytes * 1e9), true}}
+	return &budget{outline: config.Outline(model.Options{Recompute: job.ActivationCheckpointing}), config: job, shape: config, room: room{int64(gigabytes * 1e9), true}}
 }
 
 func TestARefusalGivesTheEstimateAndWhatToChange(t *testing.T) {
 	whole := model.Workload{Trained: parameters, Tokens: 2048}
 	for _, c := range []struct {
-		budget *Budget
+		budget *budget
 		work   model.Workload
 		want   string
 	}{
-		{budget(t, 3), whole, "needs at least 3.8 GB of memory (weights in float32 538 MB, AdamW's moments 1.1 GB, gradients 538 MB, activations 1.6 GB, the runtime 100 MB), " +
+		{smolBudget(t, 3), whole, "needs at least 3.8 GB of memory (weights in float32 538 MB, AdamW's moments 1.1 GB, gradients 538 MB, activations 1.6 GB, the runtime 100 MB), " +
 			"and 3.0 GB is available under this process's cgroup limit.\nWhat to change:\n  compute activations again, with activation_checkpointing=true: down to 2.6 GB\nTo try it anyway"},
-		{budget(t, 2), whole, "down to 2.6 GB\n  train adapters, with use_peft=true: down to 887 MB\nTo try it anyway"},
-		{budget(t, 0.8), whole, "down to 887 MB\n  read fewer than 2048 tokens at once"},
-		{budget(t, 0.5), whole, "\n  use a smaller model"},
-		{budget(t, 3, "use_peft=true", "lora_r=4096"), model.Workload{Trained: 57600 * 4096, Beside: 57600 * 4096}, "change:\n  lower lora_r to 16"},
-		{budget(t, 3), model.Workload{Episodes: 2048, Context: 1}, "in play 6.0 GB, the runtime 100 MB), and 3.0 GB is available under this process's cgroup limit.\nWhat to change:\n  lower eval.batch_size"},
+		{smolBudget(t, 2), whole, "down to 2.6 GB\n  train adapters, with use_peft=true: down to 887 MB\nTo try it anyway"},
+		{smolBudget(t, 0.8), whole, "down to 887 MB\n  read fewer than 2048 tokens at once"},
+		{smolBudget(t, 0.5), whole, "\n  use a smaller model"},
+		{smolBudget(t, 3, "use_peft=true", "lora_r=4096"), model.Workload{Trained: 57600 * 4096, Beside: 57600 * 4096}, "change:\n  lower lora_r to 16"},
+		{smolBudget(t, 3), model.Workload{Episodes: 2048, Context: 1}, "in play 6.0 GB, the runtime 100 MB), and 3.0 GB is available under this process's cgroup limit.\nWhat to change:\n  lower eval.batch_size"},
 	} {
-		err := c.budget.Check(c.work, c.work, func(notice string) { t.Error(notice) })
+		err := c.budget.check(c.work, c.work, func(notice string) { t.Error(notice) })
 		if !ui.IsWrong(err) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v\nwant %s", err, c.want)
 		}
@@ -76,7 +76,7 @@ func TestAJobThatOnlyMayNotFitGetsANotice(t *testing.T) {
 	sure, most := model.Workload{Trained: parameters, Tokens: 2048}, model.Workload{Trained: parameters, Episodes: 64, Context: 4096}
 	for gigabytes, want := range map[float64]string{4: "at least 3.8 GB", 8: "if 64 episodes reach 4096 tokens", 16: ""} {
 		got := ""
-		if err := budget(t, gigabytes).Check(sure, most, func(notice string) { got += notice }); err != nil || !strings.Contains(got, want) || want == "" && got != "" {
+		if err := smolBudget(t, gigabytes).check(sure, most, func(notice string) { got += notice }); err != nil || !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("in %g GB: got %v and the notice %q, want %q", gigabytes, err, got, want)
 		}
 	}
@@ -84,7 +84,7 @@ func TestAJobThatOnlyMayNotFitGetsANotice(t *testing.T) {
 
 func TestAJobIsNotCheckedOnAGPUOrIfItSaysSo(t *testing.T) {
 	for _, override := range []string{"check_memory=false", "device=cuda"} {
-		if b := budget(t, 0, override); Measure(b.job, b.config) != nil {
+		if b := smolBudget(t, 0, override); newBudget(b.config, b.shape) != nil {
 			t.Errorf("%s is checked", override)
 		}
 	}
@@ -98,11 +98,11 @@ func TestMeasuredPeaksLieBetweenARefusalAndANotice(t *testing.T) {
 		1.18: {Trained: adapter, Beside: adapter, Episodes: 2, Context: 1},
 		0.94: {Episodes: 8, Context: 1},
 	} {
-		if b := budget(t, peak); !b.Fits(w) || b.Roomy(w) {
+		if b := smolBudget(t, peak); !b.fits(w) || b.roomy(w) {
 			t.Errorf("a peak of %g GB is not between %d and %d bytes", peak, b.need(w), b.ample(w))
 		}
 	}
-	if b, w := budget(t, 3.68, "activation_checkpointing=true"), (model.Workload{Trained: parameters, Tokens: 2034}); !b.Fits(w) || b.Roomy(w) {
+	if b, w := smolBudget(t, 3.68, "activation_checkpointing=true"), (model.Workload{Trained: parameters, Tokens: 2034}); !b.fits(w) || b.roomy(w) {
 		t.Errorf("the peak in docs/performance.md is not between %d and %d bytes", b.need(w), b.ample(w))
 	}
 }

@@ -1,7 +1,4 @@
-// Package memory refuses a job that can't fit in the machine's memory, before the kernel would kill it without a word.
-//
-// It refuses only by what the job is sure to need. What it may come to need, as when every response runs to its limit, gets a notice.
-package memory
+package job
 
 import (
 	"cmp"
@@ -20,44 +17,46 @@ import (
 // runtimeBytes is less than XLA and its compiled kernels were ever measured to take.
 const runtimeBytes = 100e6
 
-// A Budget is the room that a job has for a model.
-type Budget struct {
-	Outline *model.Model
+// A budget is the room that a job has for a model. It refuses a job that can't fit, before the kernel would kill it without a word.
+//
+// It refuses only by what the job is sure to need. What it may come to need, as when every response runs to its limit, gets a notice.
+type budget struct {
+	outline *model.Model
 
-	job    *configs.Job
-	config model.Config
+	config *configs.Job
+	shape  model.Config
 	room   room
 
 	processes int // that share the machine
 }
 
-// Measure returns nil if there is nothing to check: the job asks for no check or runs on a GPU, or the system gives no figures.
-func Measure(job *configs.Job, config model.Config) *Budget {
+// newBudget returns nil if there is nothing to check: the job asks for no check or runs on a GPU, or the system gives no figures.
+func newBudget(config *configs.Job, shape model.Config) *budget {
 	room, known := available(os.DirFS("/"))
-	if !known || !job.CheckMemory || job.Device == xla.CUDA || job.Device == xla.Auto && len(xla.GPUs()) > 0 {
+	if !known || !config.CheckMemory || config.Device == xla.CUDA || config.Device == xla.Auto && len(xla.GPUs()) > 0 {
 		return nil
 	}
-	return &Budget{config.Outline(model.Options{Recompute: job.ActivationCheckpointing}), job, config, room, 1}
+	return &budget{shape.Outline(model.Options{Recompute: config.ActivationCheckpointing}), config, shape, room, 1}
 }
 
-// Divide leaves the budget its share of the room, among that many processes.
-func (b *Budget) Divide(processes int) {
+// divide leaves the budget its share of the room, among that many processes.
+func (b *budget) divide(processes int) {
 	b.room.bytes, b.processes = b.room.bytes/int64(processes), processes
 }
 
-func (b *Budget) need(w model.Workload) int64 { return b.Outline.Memory(w).Peak() + runtimeBytes }
+func (b *budget) need(w model.Workload) int64 { return b.outline.Memory(w).Peak() + runtimeBytes }
 
-// Fits reports whether there is room for the workload.
-func (b *Budget) Fits(w model.Workload) bool { return b.need(w) <= b.room.bytes }
+// fits reports whether there is room for the workload.
+func (b *budget) fits(w model.Workload) bool { return b.need(w) <= b.room.bytes }
 
 // ample adds to the need what the allocator, the compiler and the data may take. It is above each peak in docs/runtime.md and docs/performance.md.
-func (b *Budget) ample(w model.Workload) int64 { return b.need(w)/4*5 + 500e6 }
+func (b *budget) ample(w model.Workload) int64 { return b.need(w)/4*5 + 500e6 }
 
-// Roomy reports whether there is room for the workload and for what the estimate leaves out.
-func (b *Budget) Roomy(w model.Workload) bool { return b.ample(w) <= b.room.bytes }
+// roomy reports whether there is room for the workload and for what the estimate leaves out.
+func (b *budget) roomy(w model.Workload) bool { return b.ample(w) <= b.room.bytes }
 
-// Check refuses a job that is sure to need more than there is, and gives a notice if it only may.
-func (b *Budget) Check(sure, most model.Workload, notify func(string)) error {
+// check refuses a job that is sure to need more than there is, and gives a notice if it only may.
+func (b *budget) check(sure, most model.Workload, notify func(string)) error {
 	there := download.Bytes(b.room.bytes) + " is available"
 	if b.processes > 1 {
 		there += fmt.Sprintf(" to each of this machine's %d processes", b.processes)
@@ -65,23 +64,23 @@ func (b *Budget) Check(sure, most model.Workload, notify func(string)) error {
 	if b.room.limited {
 		there += " under this process's cgroup limit"
 	}
-	if !b.Fits(sure) {
+	if !b.fits(sure) {
 		return ui.Wrong(fmt.Errorf("this job needs at least %s of memory (%s), and %s.\nWhat to change:\n  %s\nTo try it anyway, as with swap, set check_memory=false",
 			download.Bytes(b.need(sure)), b.parts(sure), there, strings.Join(b.remedies(sure), "\n  ")))
 	}
 	switch {
-	case !b.Roomy(sure):
+	case !b.roomy(sure):
 		notify(fmt.Sprintf("memory may run out: the job needs at least %s (%s), and may take %s; %s",
 			download.Bytes(b.need(sure)), b.parts(sure), download.Bytes(b.ample(sure)), there))
-	case !b.Fits(most):
+	case !b.fits(most):
 		notify(fmt.Sprintf("memory may run out: if %d episodes reach %d tokens, the job needs %s, and %s. To be safe, %s, or max_length",
 			most.Episodes, most.Context, download.Bytes(b.need(most)), there, b.fewerEpisodes(most)))
 	}
 	return nil
 }
 
-func (b *Budget) parts(w model.Workload) string {
-	m := b.Outline.Memory(w)
+func (b *budget) parts(w model.Workload) string {
+	m := b.outline.Memory(w)
 	parts := []string{"weights in float32 " + download.Bytes(m.Weights)}
 	add := func(what string, bytes int64) {
 		if bytes > 0 {
@@ -98,17 +97,17 @@ func (b *Budget) parts(w model.Workload) string {
 	return strings.Join(append(parts, "the runtime "+download.Bytes(runtimeBytes)), ", ")
 }
 
-func (b *Budget) fewerEpisodes(w model.Workload) string {
-	if b.job.Method == "grpo" && w.Trained > 0 {
+func (b *budget) fewerEpisodes(w model.Workload) string {
+	if b.config.Method == "grpo" && w.Trained > 0 {
 		return "lower per_device_train_batch_size, num_generations and eval.batch_size, which say how many episodes are played at once"
 	}
 	return "lower eval.batch_size, the episodes that are played at once"
 }
 
 // remedies lists the changes that would save a tenth or more, each on top of those before it, until the job fits.
-func (b *Budget) remedies(w model.Workload) (lines []string) {
-	tryWith := func(change string, changed *Budget, after model.Workload) {
-		if !b.Fits(w) && (changed.Fits(after) || changed.need(after) < b.need(w)/10*9) {
+func (b *budget) remedies(w model.Workload) (lines []string) {
+	tryWith := func(change string, changed *budget, after model.Workload) {
+		if !b.fits(w) && (changed.fits(after) || changed.need(after) < b.need(w)/10*9) {
 			b, w, lines = changed, after, append(lines, fmt.Sprintf("%s: down to %s", change, download.Bytes(changed.need(after))))
 		}
 	}
@@ -117,15 +116,15 @@ func (b *Budget) remedies(w model.Workload) (lines []string) {
 	after.Episodes = min(w.Episodes, 1)
 	try(b.fewerEpisodes(w), after)
 	recomputing := *b
-	recomputing.Outline = b.config.Outline(model.Options{Recompute: true})
+	recomputing.outline = b.shape.Outline(model.Options{Recompute: true})
 	tryWith("compute activations again, with activation_checkpointing=true", &recomputing, w)
-	if whole := b.config.Parameters(); w.Trained >= whole && !b.job.LoRA.On {
+	if whole := b.shape.Parameters(); w.Trained >= whole && !b.config.LoRA.On {
 		after = w
-		after.Trained, _, _ = b.config.Adapted(model.LoRA{Rank: b.job.LoRA.Rank}) // every model has the default targets
+		after.Trained, _, _ = b.shape.Adapted(model.LoRA{Rank: b.config.LoRA.Rank}) // every model has the default targets
 		after.Beside = after.Trained
 		try("train adapters, with use_peft=true", after)
 	}
-	if rank, usual := b.job.LoRA.Rank, configs.Default().LoRA.Rank; b.job.LoRA.On && rank > usual {
+	if rank, usual := b.config.LoRA.Rank, configs.Default().LoRA.Rank; b.config.LoRA.On && rank > usual {
 		after = w
 		after.Trained = w.Trained / rank * usual
 		after.Beside -= w.Trained - after.Trained
@@ -134,21 +133,21 @@ func (b *Budget) remedies(w model.Workload) (lines []string) {
 	after = w
 	after.Tokens = min(w.Tokens, 512)
 	try(fmt.Sprintf("read fewer than %d tokens at once, with a lower per_device_train_batch_size or shorter episodes", w.Tokens), after)
-	if !b.Fits(w) {
+	if !b.fits(w) {
 		lines = append(lines, "use a smaller model, or a machine with more memory")
 	}
 	return lines
 }
 
-// Asking adds to a job's workloads what measuring a model takes: reading the probe set, which may be nil, and playing some games.
-func Asking(sure, most *model.Workload, job *configs.Job, set *corpus.ProbeSet, games int) {
+// addMeasuring adds to a job's workloads what measuring a model takes: reading the probe set, which may be nil, and playing some games.
+func addMeasuring(sure, most *model.Workload, config *configs.Job, set *corpus.ProbeSet, games int) {
 	decode := func(episodes, context int) {
 		sure.Episodes, sure.Context = max(sure.Episodes, episodes), 1 // a page each
 		if episodes*context > most.Episodes*most.Context {
 			most.Episodes, most.Context = episodes, context
 		}
 	}
-	decode(min(games, job.Eval.BatchSize), Reach(job, job.Eval.MaxCompletionLength))
+	decode(min(games, config.Eval.BatchSize), reach(config, config.Eval.MaxCompletionLength))
 	if set == nil {
 		return
 	}
@@ -160,14 +159,14 @@ func Asking(sure, most *model.Workload, job *configs.Job, set *corpus.ProbeSet, 
 		sure.Tokens, most.Tokens = max(sure.Tokens, longest), max(most.Tokens, longest)
 	}
 	if len(set.Probes) > 0 {
-		decode(min(len(set.Examples), job.Eval.BatchSize), longest)
+		decode(min(len(set.Examples), config.Eval.BatchSize), longest)
 	}
 }
 
-// Reach is how many tokens the model may write into one context of a game.
-func Reach(job *configs.Job, response int) int {
-	if job.Prompt.Format == "stepwise" {
+// reach is how many tokens the model may write into one context of a game.
+func reach(config *configs.Job, response int) int {
+	if config.Prompt.Format == "stepwise" {
 		return response
 	}
-	return min(response*job.Env.MaxSteps, cmp.Or(job.MaxLength, response*job.Env.MaxSteps))
+	return min(response*config.Env.MaxSteps, cmp.Or(config.MaxLength, response*config.Env.MaxSteps))
 }

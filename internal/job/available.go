@@ -1,7 +1,8 @@
-package memory
+package job
 
 import (
 	"io/fs"
+	"iter"
 	"path"
 	"strconv"
 	"strings"
@@ -17,29 +18,50 @@ type room struct {
 func available(root fs.FS) (r room, known bool) {
 	kilobytes, known := field(root, "proc/meminfo", "MemAvailable:")
 	r.bytes = kilobytes << 10
-	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
-	for line := range strings.Lines(string(groups)) {
-		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		if len(parts) < 3 {
-			continue
-		}
-		version := cgroupV2
-		if strings.Contains(parts[1], "memory") {
-			version = cgroupV1
-		} else if parts[1] != "" {
-			continue
-		}
-		// Every ancestor's limit holds too. In a container the group itself may be what is mounted at the top.
-		for group := path.Clean("/" + parts[2]); ; group = path.Dir(group) {
-			if left, ok := version.left(root, group); ok && (!known || left < r.bytes) {
-				r, known = room{left, true}, true
-			}
-			if group == "/" {
-				break
-			}
+	for version, group := range cgroups(root) {
+		if left, ok := version.left(root, group); ok && (!known || left < r.bytes) {
+			r, known = room{left, true}, true
 		}
 	}
 	return r, known
+}
+
+// MemoryLimit lowers limit to the tightest one that a control group sets for this process, by Linux's figures under root.
+func MemoryLimit(root fs.FS, limit int64) int64 {
+	for version, group := range cgroups(root) {
+		if bytes, ok := field(root, path.Join(version.mount, group, version.limit), ""); ok {
+			limit = min(limit, bytes)
+		}
+	}
+	return limit
+}
+
+// cgroups yields the control groups that may limit this process's memory: its own, and every ancestor.
+// In a container the group itself may be what is mounted at the top.
+func cgroups(root fs.FS) iter.Seq2[cgroup, string] {
+	return func(yield func(cgroup, string) bool) {
+		groups, _ := fs.ReadFile(root, "proc/self/cgroup")
+		for line := range strings.Lines(string(groups)) {
+			parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
+			if len(parts) < 3 {
+				continue
+			}
+			version := cgroupV2
+			if strings.Contains(parts[1], "memory") {
+				version = cgroupV1
+			} else if parts[1] != "" {
+				continue
+			}
+			for group := path.Clean("/" + parts[2]); ; group = path.Dir(group) {
+				if !yield(version, group) {
+					return
+				}
+				if group == "/" {
+					break
+				}
+			}
+		}
+	}
 }
 
 // cgroup names the files of one version of control groups.

@@ -1,0 +1,97 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/compute/xla"
+	"github.com/heed/heed/internal/hub"
+	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/ui"
+)
+
+// A Model is a model whose files have been checked, for a command that runs it and trains nothing.
+type Model struct {
+	*Folder
+	Source    *model.Source
+	Tokenizer *tokenizer.Tokenizer
+}
+
+// OpenModel finds and checks the model of that name, and loads no weights. A run stands for its newest checkpoint.
+func OpenModel(ctx context.Context, config *configs.Job, name string, notify func(string)) (*Model, error) {
+	// A model that never met tools can be measured on them all the same. Other chats are rendered as before.
+	return openModel(ctx, Finder{Seed: config.Seed, Notify: notify}, config, name, cmp.Or(config.ChatTemplate, configs.WithTools))
+}
+
+// OpenToExport is [OpenModel] for the config's model. Unless base is empty, it replaces the base that an adapter names.
+func OpenToExport(ctx context.Context, config *configs.Job, base string, notify func(string)) (*Model, error) {
+	return openModel(ctx, Finder{Seed: config.Seed, Base: base, Notify: notify}, config, config.Model, config.ChatTemplate)
+}
+
+func openModel(ctx context.Context, finder Finder, config *configs.Job, name, template string) (m *Model, err error) {
+	m = &Model{}
+	if m.Folder, err = finder.Find(ctx, name, config.ModelRevision, true); err != nil {
+		return nil, err
+	}
+	if m.Source, err = m.Open(); err != nil {
+		return nil, err
+	}
+	if _, m.Tokenizer, err = m.Text(template, config.EOSToken); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// Models lists the checkpoints in the config's model folder, oldest first, or, if there are none, the model itself.
+func Models(ctx context.Context, config *configs.Job, notify func(string)) ([]run.Checkpoint, error) {
+	if checkpoints, _ := run.Checkpoints(config.Model); len(checkpoints) > 0 {
+		return checkpoints, nil
+	}
+	if run.IsRun(config.Model) {
+		return nil, ui.Wrong(fmt.Errorf("the run in %s has no checkpoint yet", config.Model))
+	}
+	dir, _, err := Resolve(ctx, config.Model, config.Seed, hub.Options{Revision: config.ModelRevision, Notify: notify})
+	if err != nil {
+		return nil, ui.WrongIfMissing(err)
+	}
+	found := run.Checkpoint{Dir: dir}
+	absolute, err := filepath.Abs(dir)
+	if number, ok := strings.CutPrefix(filepath.Base(absolute), "checkpoint-"); ok {
+		found.Step, _ = strconv.Atoi(number) // any other model is at step 0
+	}
+	return []run.Checkpoint{found}, err
+}
+
+// A Loader puts models on a config's device, one at a time.
+type Loader struct {
+	Probes *corpus.ProbeSet // that a model will be measured on, if any
+	Games  int              // that it will play
+
+	runtime *xla.Runtime
+	options model.Options
+}
+
+// Load checks that there is memory for the model and its work, and loads it. The caller frees its weights.
+func (l *Loader) Load(ctx context.Context, config *configs.Job, source *model.Source, notify func(string)) (_ *model.Model, err error) {
+	if l.runtime == nil { // a later model takes the memory that the first leaves, which the system doesn't count as available
+		if budget := newBudget(config, source.Config); budget != nil {
+			var sure, most model.Workload
+			addMeasuring(&sure, &most, config, l.Probes, l.Games)
+			if err := budget.check(sure, most, notify); err != nil {
+				return nil, err
+			}
+		}
+		if l.runtime, l.options, err = openDevice(ctx, config, notify); err != nil {
+			return nil, err
+		}
+	}
+	return source.Load(ctx, l.runtime.Kernels, l.options)
+}

@@ -1,0 +1,80 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/model"
+)
+
+func adapterOf(l configs.LoRA) model.LoRA {
+	return model.LoRA{Rank: l.Rank, Alpha: l.Alpha, Stabilised: l.Stabilised, Dropout: l.Dropout, Targets: l.Targets}
+}
+
+// trainedParameters checks the job's targets, and counts the adapter that it asks for; without use_peft, the whole model.
+func (j *Job) trainedParameters() (int, error) {
+	if !j.Config.LoRA.On {
+		return j.Shape.Parameters(), nil
+	}
+	n, _, err := j.Shape.Adapted(adapterOf(j.Config.LoRA))
+	if err != nil {
+		return 0, fmt.Errorf("lora_target_modules: %w", err)
+	}
+	return n, nil
+}
+
+// chooseInitial decides what is trained: the model's weights, with any adapter merged into them; a new adapter; or the one that it is.
+func (j *Job) chooseInitial(folder *Folder, given *model.Source) (err error) {
+	l, config := &j.Config.LoRA, j.Shape
+	if !l.On {
+		if folder.Adapter != nil {
+			j.notifyf("the model is an adapter: it is merged into its base, and every weight is trained; " +
+				"use_peft: true trains the adapter instead")
+		}
+		j.Initial = given.Merged()
+		return nil
+	}
+
+	which := "a new adapter"
+	if j.Initial = given; folder.Adapter == nil {
+		j.Initial, err = given.WithNewAdapter(adapterOf(*l), uint64(j.Config.Seed))
+	} else {
+		which, j.recorded.Fingerprints[adapterPrint] = "the adapter", "in the model's"
+		err = j.adoptSettings(*given.Adapter())
+	}
+	if err != nil {
+		return err
+	}
+	a := j.Initial.Adapter()
+	a.Base, a.Revision = folder.Base()
+	a.Dropout = l.Dropout
+	trained, _, err := config.Adapted(*a)
+	j.notifyf("training %s on %s, of rank %d, alpha %g and dropout %g: %d parameters, %.2g%% of the base's",
+		which, strings.Join(a.Targets, ", "), a.Rank, a.Alpha, a.Dropout, trained, 100*float64(trained)/float64(config.Parameters()))
+	return err
+}
+
+// adoptSettings makes the job say what its adapter is.
+func (j *Job) adoptSettings(a model.LoRA) (err error) {
+	l := &j.Config.LoRA
+	if _, targets, _ := j.Shape.Adapted(adapterOf(*l)); slices.Equal(targets, a.Targets) {
+		a.Targets = l.Targets // the same modules, perhaps spelled otherwise
+	}
+	adapter := configs.LoRA{Rank: a.Rank, Alpha: a.Alpha, Dropout: a.Dropout, Targets: a.Targets, Stabilised: a.Stabilised}
+	if *l, err = l.Continuing(adapter); err == nil {
+		err = j.Config.Validate()
+	}
+	if err != nil {
+		return fmt.Errorf("going on with the adapter %s: %w", j.Config.Model, err)
+	}
+	return nil
+}
+
+// inheritAdapter gives a job that resumes a run the settings which that run took from its adapter.
+func (j *Job) inheritAdapter(past *configs.Job) {
+	if l, err := j.Config.LoRA.Continuing(past.LoRA); err == nil && past.Recorded.Fingerprints[adapterPrint] != "" {
+		j.Config.LoRA = l
+	}
+}
