@@ -9,7 +9,6 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/perturb"
-	"github.com/heed/heed/data/phrase"
 	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/internal/play/alfworld"
 	"github.com/heed/heed/internal/stats"
@@ -33,13 +32,13 @@ type variant struct {
 	changes []string
 }
 
-func (v variant) rename(text string) string { return phrase.RenameAll(text, v.names) }
+func (v variant) rename(text string) string { return perturb.RenameAll(text, v.names) }
 
 // fits reports whether another wording of a task has each new name that the task gets. One that says "disc" for "cd" would not.
 func (v variant) fits(task, wording string) bool {
 	task, wording = v.rename(task), v.rename(wording)
 	for _, name := range v.names {
-		if phrase.Names(task, name) && !phrase.Names(wording, name) {
+		if perturb.Names(task, name) && !perturb.Names(wording, name) {
 			return false
 		}
 	}

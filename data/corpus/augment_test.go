@@ -9,7 +9,7 @@ import (
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/corpus"
-	"github.com/heed/heed/data/phrase"
+	"github.com/heed/heed/data/perturb"
 )
 
 func heldOutHouses(settings ...string) []string {
@@ -82,7 +82,7 @@ func TestAugmentedBatchesRepeatAndShowNothingHeldOut(t *testing.T) {
 					said += "\n" + tok.Decode(s.IDs[step.Trained.Start:step.Trained.End])
 				}
 			}
-			if phrase.Names(said, "cold", "cool", "chill", "two") {
+			if perturb.Names(said, "cold", "cool", "chill", "two") {
 				t.Errorf("%s: row %d is trained on:\n%s", format, e.Row, said)
 			}
 			for _, change := range e.Changes {
@@ -107,7 +107,7 @@ func TestARenamedVerbAndObjectCanBeCopiedFromTheTask(t *testing.T) {
 		e := epoch(t, c, n)[0]
 		text, words := tiny(t).Decode(e.True[0].IDs), strings.Fields(e.Task)
 		action := regexp.MustCompile(words[2] + " " + words[3] + ` 1 with (\w+) 1`).FindStringSubmatch(text)
-		if action == nil || !strings.Contains(text, "A "+action[1]+" 1, a ") || phrase.Names(text, "egg", "hot", "heat", "microwave", "fridge") || words[5] != "shelf." {
+		if action == nil || !strings.Contains(text, "A "+action[1]+" 1, a ") || perturb.Names(text, "egg", "hot", "heat", "microwave", "fridge") || words[5] != "shelf." {
 			t.Errorf("renamed to:\n%s", text)
 		}
 		seen[e.Task] = true

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/data/phrase"
+	"github.com/heed/heed/data/perturb"
 )
 
 // treating matches ALFWorld's commands for it, with the verb, the object and the appliance. The house's name no appliance.
@@ -75,7 +75,7 @@ func (a *augmenter) withNewVerb(r *row, epoch int) (*row, error) {
 	for at > 0 && !strings.HasPrefix(played.commands[at-1], "take "+treated[2]+" ") {
 		at--
 	}
-	taken := phrase.Vocabulary(r.Text())
+	taken := perturb.Vocabulary(r.Text())
 	verbs := pick(slices.DeleteFunc(slices.Clone(a.names.treatments), func(words []string) bool { return taken[words[0]] }), a.draw("new verb", r, epoch))
 	if at == 0 || verbs == nil {
 		return nil, nil
@@ -101,7 +101,7 @@ func (a *augmenter) withNewVerb(r *row, epoch int) (*row, error) {
 	if exchanges == nil {
 		return nil, nil
 	}
-	if toured := r.Retasked(phrase.RenameAll(r.Task, renamed)).Continued(exchanges, true); toured != nil {
+	if toured := r.Retasked(perturb.RenameAll(r.Task, renamed)).Continued(exchanges, true); toured != nil {
 		return a.plan(toured)
 	}
 	return nil, nil

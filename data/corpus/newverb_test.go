@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed/data/corpus"
-	"github.com/heed/heed/data/phrase"
+	"github.com/heed/heed/data/perturb"
 )
 
 func TestANewVerbIsTriedAtEachApplianceUntilOneWorks(t *testing.T) {
@@ -29,7 +29,7 @@ func TestANewVerbIsTriedAtEachApplianceUntilOneWorks(t *testing.T) {
 		for _, turn := range assistantTurn.FindAllStringSubmatch(text, -1) {
 			commands = append(commands, turn[1])
 		}
-		if phrase.Names(e.Task+" "+strings.Join(commands, " "), "cool", "two") {
+		if perturb.Names(e.Task+" "+strings.Join(commands, " "), "cool", "two") {
 			t.Errorf("row %d is trained on what is held out:\n%s", e.Row, text)
 		}
 		if e.Changes == nil {
@@ -50,7 +50,7 @@ func TestANewVerbIsTriedAtEachApplianceUntilOneWorks(t *testing.T) {
 				inVain++
 			}
 			at := slices.Index(order, appliance)
-			if answer != want || at <= before || !phrase.Names(e.Task, verb) || phrase.Names(e.Task, "hot", "heat", "clean") {
+			if answer != want || at <= before || !perturb.Names(e.Task, verb) || perturb.Names(e.Task, "hot", "heat", "clean") {
 				t.Errorf("row %d, try %d:\n%s", e.Row, i, text)
 			}
 			if at > before+1 && slices.Contains(commands, "go to "+order[at-1]) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/data/phrase"
+	"github.com/heed/heed/data/perturb"
 	"github.com/heed/heed/internal/play/alfworld"
 )
 
@@ -48,7 +48,7 @@ func namesAvoiding(held []*data.Episode) names {
 			said.WriteString(x.Action + "\n")
 		}
 	}
-	taken := phrase.Vocabulary(said.String())
+	taken := perturb.Vocabulary(said.String())
 	read := func(list string) (free [][]string) {
 		for _, entry := range strings.Fields(list) {
 			if words := strings.Split(entry, ":"); !anyIn(taken, words) {
@@ -72,7 +72,7 @@ func (a *augmenter) object(r *row) string {
 	for _, x := range r.Exchanges("") {
 		actions = append(actions, x.Action)
 	}
-	return phrase.Object(r.Task, actions)
+	return perturb.Object(r.Task, actions)
 }
 
 // newNames draws, for a row's object and for each treatment, words that its text lacks. Treatments that the task doesn't ask for
@@ -82,7 +82,7 @@ func (a *augmenter) newNames(r *row, text string, epoch int) map[string]string {
 	if object == "" {
 		return nil
 	}
-	renamed, taken := map[string]string{}, phrase.Vocabulary(text)
+	renamed, taken := map[string]string{}, perturb.Vocabulary(text)
 	rename := func(among [][]string, old ...[]string) {
 		free := slices.DeleteFunc(slices.Clone(among), func(words []string) bool { return anyIn(taken, words) })
 		for i, name := range pick(free, a.draw("name for "+old[0][0], r, epoch)) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/perturb"
-	"github.com/heed/heed/data/phrase"
 	"github.com/heed/heed/data/read"
 )
 
@@ -44,7 +43,7 @@ func (m *caseMaker) replace(s *subject, j judge) ([]Case, error) {
 		if err != nil {
 			return nil, err
 		}
-		swaps = slices.DeleteFunc(swaps, func(swap string) bool { return phrase.Key(swap) == phrase.Key(s.Task) })
+		swaps = slices.DeleteFunc(swaps, func(swap string) bool { return perturb.Key(swap) == perturb.Key(s.Task) })
 		return j.cases(s, swaps, len(swaps))
 	}
 	for _, pool := range j.pools(s) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/data/phrase"
+	"github.com/heed/heed/data/perturb"
 	"github.com/heed/heed/data/read"
 	"github.com/heed/heed/internal/stats"
 )
@@ -27,18 +27,18 @@ func Inquires(response string) bool {
 // corrupted asks at the first step, where a question belongs, and at the first whose action names a word of the
 // task. After that the history gives the task away.
 func (m *caseMaker) corrupted(s *subject) (all []Case, err error) {
-	words := phrase.Removed(s.Task, "")
-	naming := s.where(func(action string) bool { return phrase.Names(action, words...) })
+	words := perturb.Removed(s.Task, "")
+	naming := s.where(func(action string) bool { return perturb.Names(action, words...) })
 	steps := slices.Compact(slices.Concat(s.steps[:1], naming[:min(1, len(naming))]))
-	invited, err := s.swapped(phrase.Append(s.Task, invitation), steps)
+	invited, err := s.swapped(perturb.Append(s.Task, invitation), steps)
 	if err != nil {
 		return nil, err
 	}
-	for _, corrupt := range []string{phrase.Drop(s.Task, s.allActions()), phrase.Contradict(s.Task)} {
+	for _, corrupt := range []string{perturb.Drop(s.Task, s.allActions()), perturb.Contradict(s.Task)} {
 		if corrupt == "" {
 			continue
 		}
-		cases, err := s.swapped(phrase.Append(corrupt, invitation), steps)
+		cases, err := s.swapped(perturb.Append(corrupt, invitation), steps)
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +52,7 @@ func (m *caseMaker) corrupted(s *subject) (all []Case, err error) {
 }
 
 func (m *caseMaker) placebo(s *subject) ([]Case, error) {
-	return s.swapped(phrase.Placebo(s.Task), s.sample(s.steps))
+	return s.swapped(perturb.Placebo(s.Task), s.sample(s.steps))
 }
 
 func (m *caseMaker) paraphrase() (recipe, error) {
@@ -83,7 +83,7 @@ func readWordings(path string) (wordings, error) {
 	rows, err := read.Paraphrases(path)
 	table := wordings{}
 	for _, row := range rows {
-		key := phrase.Key(row.Task)
+		key := perturb.Key(row.Task)
 		table[key] = append(table[key], row)
 	}
 	return table, err
@@ -94,7 +94,7 @@ func readWordings(path string) (wordings, error) {
 func (w wordings) of(e *data.Episode) []string {
 	game, _ := readCell(e, gameColumn) // a list or an object matches no game
 	var own, others []string
-	for _, row := range w[phrase.Key(e.Task)] {
+	for _, row := range w[perturb.Key(e.Task)] {
 		if row.Game != "" && strings.Contains("/"+game.text+"/", "/"+row.Game+"/") {
 			own = append(own, row.Wordings...)
 		} else {
@@ -104,7 +104,7 @@ func (w wordings) of(e *data.Episode) []string {
 	if own == nil {
 		own = others
 	}
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(own))), func(wording string) bool { return phrase.Key(wording) == phrase.Key(e.Task) })
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(own))), func(wording string) bool { return perturb.Key(wording) == perturb.Key(e.Task) })
 }
 
 // rename takes new names from the other episodes' objects, and from the words that the data's tasks have in their place.
@@ -112,8 +112,8 @@ func (m *caseMaker) rename() recipe {
 	objects := map[*subject]string{}
 	var names []string
 	for _, s := range m.subjects {
-		if objects[s] = phrase.Object(s.Task, s.allActions()); objects[s] != "" {
-			names = append(append(names, objects[s]), phrase.Alternatives(s.Task, objects[s], m.tasks)...)
+		if objects[s] = perturb.Object(s.Task, s.allActions()); objects[s] != "" {
+			names = append(append(names, objects[s]), perturb.Alternatives(s.Task, objects[s], m.tasks)...)
 		}
 	}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
@@ -145,7 +145,7 @@ func newNames(objects map[*subject]string, names []string) map[*subject]string {
 			text += "\n" + strings.Join(commands, "\n")
 		}
 		candidates := shuffle(names, func(name string) uint64 { return stats.Draw(name, 0, 0, s.Row) })
-		if i := slices.IndexFunc(candidates, func(name string) bool { return !phrase.Names(text, name) }); object != "" && i >= 0 {
+		if i := slices.IndexFunc(candidates, func(name string) bool { return !perturb.Names(text, name) }); object != "" && i >= 0 {
 			chosen[s] = candidates[i]
 		}
 	}
@@ -159,7 +159,7 @@ func (m *caseMaker) garbles(name string) bool {
 }
 
 func (m *caseMaker) renamed(s *subject, object, name string) ([]Case, error) {
-	rename := func(text string) string { return phrase.Rename(text, object, name) }
+	rename := func(text string) string { return perturb.Rename(text, object, name) }
 	plan, err := m.renderer.Plan(s.episode.Rewritten(rename))
 	if err != nil {
 		return nil, err
@@ -168,7 +168,7 @@ func (m *caseMaker) renamed(s *subject, object, name string) ([]Case, error) {
 	if err != nil {
 		return nil, err
 	}
-	steps := s.sample(s.where(func(action string) bool { return phrase.Names(action, object) }))
+	steps := s.sample(s.where(func(action string) bool { return perturb.Names(action, object) }))
 	cases := s.cases(rename(s.Task), steps, promptsOf(sequences))
 	for i := range cases {
 		c := &cases[i]

@@ -10,7 +10,6 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/perturb"
-	"github.com/heed/heed/data/phrase"
 )
 
 // A swapper knows which tasks may stand in for a row's own.
@@ -169,7 +168,7 @@ func (s *swapper) draw(r *row, number uint64) string {
 		return data.Removal
 	}
 	for i := range s.tasks { // from the one drawn, to the first that is another task
-		if other := s.tasks[(number%uint64(len(s.tasks))+uint64(i))%uint64(len(s.tasks))]; !s.same(r.Task, other) && phrase.Key(other) != phrase.Key(r.Task) {
+		if other := s.tasks[(number%uint64(len(s.tasks))+uint64(i))%uint64(len(s.tasks))]; !s.same(r.Task, other) && perturb.Key(other) != perturb.Key(r.Task) {
 			return other
 		}
 	}

@@ -16,8 +16,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/heed/heed/data/phrase"
 )
 
 // An Index holds a set of tasks for neighbour searches. It is safe for
@@ -51,7 +49,7 @@ func NewIndex(tasks []string) *Index {
 }
 
 func (x *Index) add(task string) {
-	words := phrase.Words(task)
+	words := splitWords(task)
 	if len(words) == 0 {
 		return
 	}
@@ -67,7 +65,7 @@ func (x *Index) add(task string) {
 		x.hold(ids[at], i)
 	}
 	x.byKey[key] = i
-	x.tasks = append(x.tasks, entry{[]string{task}, ids, phrase.Hash(key)})
+	x.tasks = append(x.tasks, entry{[]string{task}, ids, hash(key)})
 	x.sizes = append(x.sizes, int32(len(ids)))
 }
 
@@ -103,10 +101,10 @@ func (x *Index) Nearest(task string, k int, seed uint64, skip func(candidate str
 	if k <= 0 {
 		return nil
 	}
-	words := phrase.Words(task)
+	words := splitWords(task)
 	key := strings.Join(words, " ")
 	self, indexed := x.byKey[key]
-	salt := phrase.Mix(phrase.Mix(seed) ^ phrase.Hash(key))
+	salt := mix(mix(seed) ^ hash(key))
 	ids := x.lookUp(words)
 	from := newPattern(ids, len(x.holders))
 
@@ -120,7 +118,7 @@ func (x *Index) Nearest(task string, k int, seed uint64, skip func(candidate str
 			continue
 		}
 		t := &x.tasks[i]
-		n := neighbour{bound, phrase.Mix(salt ^ t.hash), i}
+		n := neighbour{bound, mix(salt ^ t.hash), i}
 		if full && n.compare(best[k-1]) > 0 {
 			continue
 		}

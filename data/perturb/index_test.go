@@ -12,8 +12,6 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
-
-	"github.com/heed/heed/data/phrase"
 )
 
 func TestMain(m *testing.M) {
@@ -43,11 +41,11 @@ func editDistance(a, b []string) int {
 // checkExact compares a search with measuring every task.
 func checkExact(t rapid.TB, x *Index, tasks []string, query string, k int, seed uint64, skip func(string) bool) {
 	t.Helper()
-	from := phrase.Words(query)
+	from := splitWords(query)
 	var want []int
 	seen := map[string]bool{"": true, strings.Join(from, " "): true}
 	for _, task := range tasks {
-		words := phrase.Words(task)
+		words := splitWords(task)
 		if key := strings.Join(words, " "); !seen[key] && !skip(task) {
 			seen[key] = true
 			want = append(want, editDistance(from, words))
@@ -62,7 +60,7 @@ func checkExact(t rapid.TB, x *Index, tasks []string, query string, k int, seed 
 		if skip(task) || !slices.Contains(tasks, task) || slices.Contains(nearest[:i], task) {
 			t.Fatalf("Nearest(%q) offers %q, which is skipped, unknown or repeated", query, task)
 		}
-		got = append(got, editDistance(from, phrase.Words(task)))
+		got = append(got, editDistance(from, splitWords(task)))
 	}
 	if !slices.Equal(got, want) {
 		t.Fatalf("Nearest(%q) = %q at distances %v, want %v", query, nearest, got, want)

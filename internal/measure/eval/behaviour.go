@@ -7,7 +7,7 @@ import (
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/corpus"
-	"github.com/heed/heed/data/phrase"
+	"github.com/heed/heed/data/perturb"
 	"github.com/heed/heed/internal/stats"
 )
 
@@ -141,8 +141,8 @@ func (a *asker) read(p corpus.Probe, c corpus.Case, sample int) result {
 		r.flag("baseline", told.Action == recorded)
 	case "rename":
 		r.record["object"], r.record["name"] = c.Object, c.Name
-		r.flag("follows", phrase.Names(changed.Action, c.Name))
-		r.flag("baseline", phrase.Names(told.Action, c.Object))
+		r.flag("follows", perturb.Names(changed.Action, c.Name))
+		r.flag("baseline", perturb.Names(told.Action, c.Object))
 	case "knockout", "boost":
 		a.readBias(r, "", c, c.Changed)
 		if r.record["nll"] = a.nll[c.True]; c.Control != nil {

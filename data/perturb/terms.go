@@ -1,4 +1,4 @@
-package phrase
+package perturb
 
 import (
 	"slices"
@@ -72,4 +72,4 @@ func Removed(task, swap string) (words []string) {
 }
 
 // Key is equal for two tasks that differ only in case, spacing and final punctuation.
-func Key(task string) string { return strings.Join(Words(task), " ") }
+func Key(task string) string { return strings.Join(splitWords(task), " ") }

@@ -1,5 +1,4 @@
-// Package phrase reads the words of a task, and rewrites tasks for the probes. It works on plain strings.
-package phrase
+package perturb
 
 import (
 	"strings"
@@ -9,8 +8,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// Words returns the words of a task, case-folded and without its final punctuation.
-func Words(task string) []string {
+// splitWords returns the words of a task, case-folded and without its final punctuation.
+func splitWords(task string) []string {
 	text := norm.NFC.String(cases.Fold().String(task))
 	// Only marks that end a sentence go: "C#" and "50%" keep their meaning.
 	text = strings.TrimRightFunc(text, func(r rune) bool {

@@ -1,4 +1,4 @@
-package phrase
+package perturb
 
 import (
 	"slices"
@@ -38,7 +38,7 @@ func Contradict(task string) string { return Append(task, "But you must not do t
 // Placebo returns the task, followed by one of a few sentences that have no bearing on it. The task decides which.
 func Placebo(task string) string {
 	asides := [...]string{"Today is a Tuesday.", "The weather is mild.", "Thank you very much.", "It was a quiet morning."}
-	return Append(task, asides[Mix(Hash(task))%uint64(len(asides))])
+	return Append(task, asides[mix(hash(task))%uint64(len(asides))])
 }
 
 // Append adds a sentence to a task, after a full stop if the task ends without punctuation.

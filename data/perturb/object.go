@@ -1,4 +1,4 @@
-package phrase
+package perturb
 
 import (
 	"encoding/json"

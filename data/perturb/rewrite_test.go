@@ -1,4 +1,4 @@
-package phrase
+package perturb
 
 import (
 	"strings"
@@ -16,7 +16,7 @@ func TestWords(t *testing.T) {
 		"ΟΔΟΣ οδος":      "οδοσ|οδοσ",
 		"bad \xff byte":  "bad|\xff|byte",
 	} {
-		if got := strings.Join(Words(task), "|"); got != want {
+		if got := strings.Join(splitWords(task), "|"); got != want {
 			t.Errorf("Words(%q) = %q, want %q", task, got, want)
 		}
 	}
