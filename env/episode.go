@@ -59,6 +59,7 @@ type Action struct {
 	Calls     []Call // the response's tool calls; Command is then their JSON
 	Said      string // with Calls, the response's text outside them
 	Malformed bool   // the response was cut off, lacks the action's tags, or has a call that can't be read
+	CutOff    bool   // the response ran into the limit on its tokens
 
 	Tokens []int32 // the response as a model drew it, so that it can be shown to that model again; nil if none did
 }

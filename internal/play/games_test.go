@@ -41,7 +41,7 @@ func TestABadRangeOfHousesIsExplained(t *testing.T) {
 // writeGame writes a house with nothing but a shelf.
 func writeGame(t *testing.T, path string, solvable bool) {
 	read := func(name string) string {
-		return string(golden.Must(os.ReadFile(golden.Path("internal", "alfworld", "house", name))))
+		return string(golden.Must(os.ReadFile(golden.Path("internal", "play", "alfworld", "house", name))))
 	}
 	text := golden.Must(json.Marshal(map[string]any{
 		"pddl_domain": read("domain.pddl"), "grammar": strings.Replace(read("grammar.twl2"), "SENTENCE", "stand by the shelf.", 1), "solvable": solvable,

@@ -31,6 +31,7 @@ type Record struct {
 
 	Episode  *env.Episode `json:"-" parquet:"-"` // as it was played
 	Invalid  int          `json:"-" parquet:"-"` // commands that were not admissible, or not well formed
+	CutOff   int          `json:"-" parquet:"-"` // responses that ran into the limit on tokens
 	Resigned bool         `json:"-" parquet:"-"`
 	Lost     error        `json:"-" parquet:"-"` // why it was not played to its end; Won and Reward then mean nothing
 }
@@ -72,6 +73,9 @@ func NewRecord(g Game, e *env.Episode) (r Record, err error) {
 		r.Admissible = append(r.Admissible, append([]string{}, step.Admissible...)) // never null
 		if !step.Valid() {
 			r.Invalid++
+		}
+		if step.CutOff {
+			r.CutOff++
 		}
 	}
 	if called && e.State.Turns != nil { // no call is left without its result

@@ -88,13 +88,11 @@ func (c *Chooser) Act(ctx context.Context, episodes []*env.Episode) ([]env.Actio
 func (c *Chooser) best(scores [][]float64) int {
 	sums := make([]float64, len(scores))
 	for i, row := range scores {
-		for k, x := range row {
-			if !math.IsNaN(x) {
-				sums[i] += c.scorer.Weights[k] * x
-			}
+		if sum := c.scorer.Sum(row); !math.IsNaN(sum) {
+			sums[i] = sum
 		}
 	}
-	return max(slices.Index(sums, slices.Max(sums)), 0) // sums that overflow both ways are NaN
+	return slices.Index(sums, slices.Max(sums))
 }
 
 // Tally is the [Sequel] that says how much choice the scorer had in a split, and how often it overruled the model.

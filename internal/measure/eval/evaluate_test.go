@@ -2,7 +2,6 @@ package eval
 
 import (
 	"context"
-	"math"
 	"strings"
 	"testing"
 
@@ -24,15 +23,6 @@ func (r rule) Act(_ context.Context, episodes []*env.Episode) (actions []env.Act
 }
 
 func (rule) End(*env.Episode) {}
-
-// The bounds are those of scipy.stats.binomtest(won, n).proportion_ci(method="wilson").
-func TestIntervalsAreWilsons(t *testing.T) {
-	for _, c := range [][4]float64{{0, 10, 0.0000000000, 0.2775327999}, {1, 3, 0.0614919447, 0.7923403992}, {120, 134, 0.8322603532, 0.9367390531}, {24, 24, 0.8620237953, 1.0000000000}} {
-		if low, high := wilson(c[0], c[1]); math.Abs(low-c[2]) > 1e-9 || math.Abs(high-c[3]) > 1e-9 {
-			t.Errorf("%v of %v: got %v to %v, want %v", c[0], c[1], low, high, c[2:])
-		}
-	}
-}
 
 func TestSuccessIsGivenApartForHeldOutTypes(t *testing.T) {
 	job := golden.Must(configs.LoadToPlay("", []string{"eval.games.new=house:0-39", "env.max_steps=20",

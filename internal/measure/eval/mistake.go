@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/stats"
 )
 
 // A Confider says how sure it is of each step of each episode.
@@ -70,7 +71,7 @@ func (a *Agreement) Metrics() map[string]float64 {
 	m := map[string]float64{"mistake/agree_n": a.n}
 	if a.n > 0 {
 		m["mistake/agree"], m["mistake/chance"] = a.hits/a.n, a.chance/a.n
-		m["mistake/agree_low"], m["mistake/agree_high"] = wilson(a.hits, a.n)
+		m["mistake/agree_low"], m["mistake/agree_high"] = stats.Wilson(a.hits, a.n)
 	}
 	return m
 }

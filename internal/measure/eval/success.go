@@ -10,12 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/stats"
 )
 
 // Suite is the games of a job's eval section.
@@ -166,7 +166,7 @@ func score(all []play.Record) map[string]float64 {
 	if records == nil {
 		return map[string]float64{"episodes": 0, "lost": float64(len(leftOut))}
 	}
-	var won, reward, steps, invalid, tooLong float64
+	var won, reward, steps, invalid, cutOff, tooLong float64
 	for _, r := range records {
 		if r.Won {
 			won++
@@ -175,25 +175,15 @@ func score(all []play.Record) map[string]float64 {
 			tooLong++
 		}
 		reward, steps, invalid = reward+r.Reward, steps+float64(r.Steps()), invalid+float64(r.Invalid)
+		cutOff += float64(r.CutOff)
 	}
 	n := float64(len(records))
-	low, high := wilson(won, n)
+	low, high := stats.Wilson(won, n)
 	metrics := map[string]float64{
 		"episodes": n, "success": won / n, "success_low": low, "success_high": high, "reward": reward / n,
-		"steps": steps / n, "invalid": invalid / max(steps, 1), "too_long": tooLong, "lost": float64(len(leftOut)),
+		"steps": steps / n, "invalid": invalid / max(steps, 1), "cut_off": cutOff / max(steps, 1),
+		"too_long": tooLong, "lost": float64(len(leftOut)),
 	}
 	addFailures(metrics, records)
 	return metrics
-}
-
-// wilson is the 95% score interval of a share, which unlike the normal one holds up near 0 and 1.
-func wilson(won, n float64) (low, high float64) {
-	const z = 1.959963984540054
-	bound := func(k float64) float64 {
-		if k == 0 {
-			return 0 // exactly, whatever the rounding
-		}
-		return (k + z*z/2 - z*math.Sqrt(k*(n-k)/n+z*z/4)) / (n + z*z)
-	}
-	return bound(won), 1 - bound(n-won)
 }

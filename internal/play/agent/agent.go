@@ -73,6 +73,16 @@ func Learner(m *model.Model, renderer *render.Renderer, job *configs.Job) *Agent
 	return a
 }
 
+// With returns an agent that acts as this one does, with another model.
+func (a *Agent) With(m *model.Model) *Agent {
+	other := *a
+	other.model, other.threads = m, map[*env.Episode]*thread{}
+	return &other
+}
+
+// MaxTokens is the limit on a free response.
+func (a *Agent) MaxTokens() int { return a.sampling.MaxTokens }
+
 // Way names a way of acting, as it stands beside a result.
 func Way(decoding string, temperature float64) string {
 	if temperature > 0 {
@@ -168,7 +178,8 @@ func (a *Agent) Propose(ctx context.Context, episodes []*env.Episode, draws int)
 func (a *Agent) read(t *thread, r model.Response) (action env.Action, err error) {
 	action.Tokens = r.IDs
 	action.Response, action.Command = t.Dialogue.Read(r.IDs)
-	action.Malformed = a.CutOff(r) || action.Command == "" || a.job.Prompt.Format == "stepwise" && !data.Marked(action.Response)
+	action.CutOff = a.CutOff(r)
+	action.Malformed = action.CutOff || action.Command == "" || a.job.Prompt.Format == "stepwise" && !data.Marked(action.Response)
 	if !t.tools {
 		return action, nil
 	}

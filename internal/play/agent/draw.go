@@ -5,15 +5,14 @@ import (
 	"context"
 	"slices"
 
-	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/model"
 )
 
 // Greedy returns an agent like this one, but at temperature 0.
 func (a *Agent) Greedy() *Agent {
-	greedy := *a
-	greedy.sampling.Temperature, greedy.threads = 0, map[*env.Episode]*thread{}
-	return &greedy
+	greedy := a.With(a.model)
+	greedy.sampling.Temperature = 0
+	return greedy
 }
 
 // draw writes n responses to each request at temperature 1, and puts the likeliest first.

@@ -1,0 +1,238 @@
+package eval
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/internal/compute/ranks"
+	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/play/agent"
+	"github.com/heed/heed/internal/stats"
+)
+
+// DataPrefix begins the keys of a [File]'s metrics.
+const DataPrefix = "eval/data/"
+
+// PredictionsFile names the file of a [Scores]'s predictions.
+const PredictionsFile = "predictions.jsonl"
+
+// A File is a data set on which a model can be scored: [Recorded] or [Prompts].
+type File interface {
+	Score(ctx context.Context, m *model.Model, group *ranks.Group, progress func(string)) (*Scores, error)
+	Rows() int
+	Close() error
+}
+
+// Scores is how a model did on a [File].
+type Scores struct {
+	Metrics     map[string]float64 // keyed as in metrics.jsonl
+	Predictions []byte             // a line of JSON for each response
+}
+
+// A Row is a recorded episode, and its steps as training would show them.
+type Row struct {
+	Episode   *data.Episode
+	Sequences []*data.Sequence
+}
+
+// RecordedOptions says how a model reads and answers [Recorded] steps.
+type RecordedOptions struct {
+	Tokenizer *tokenizer.Tokenizer
+	Renderer  *render.Renderer
+	Batch     int // episodes in hand at once
+	MaxTokens int // in a response; it is raised to suit the recorded ones
+}
+
+// Recorded is episodes whose steps a model takes again, each greedily and from the recorded history.
+type Recorded struct {
+	RecordedOptions
+	episodes [][]step
+	prose    int  // how many tokens a model may write after its reasoning, with no action begun, before they pass for prose
+	marks    bool // the rows mark their actions; among tool calls, "Action:" is only a word
+}
+
+// A step is a recorded response and its prompt.
+type step struct {
+	row, index       int
+	prompt, response []int32
+	bias             data.Bias
+	opening          string // "<think>" if the prompt ends with that
+	want             action
+}
+
+// NewRecorded reads the action of each trained response of the rows.
+func NewRecorded(rows []Row, o RecordedOptions) *Recorded {
+	r := &Recorded{RecordedOptions: o, marks: true, episodes: make([][]step, len(rows))}
+	longest, longestAction := 0, 0
+	for i, row := range rows {
+		r.episodes[i] = r.steps(row)
+		for _, s := range r.episodes[i] {
+			longest = max(longest, len(s.response))
+			if s.want.kind == kindCall || s.want.kind == kindMarked {
+				longestAction = max(longestAction, len(s.response))
+			}
+		}
+	}
+	r.prose, r.MaxTokens = agent.TokensFor(longestAction), max(o.MaxTokens, agent.TokensFor(longest))
+	r.settleKinds(rows)
+	return r
+}
+
+// settleKinds decides what unmarked text is, which a response does not tell by itself.
+func (r *Recorded) settleKinds(rows []Row) {
+	has := func(steps []step, kind string) bool {
+		return slices.ContainsFunc(steps, func(s step) bool { return s.want.kind == kind })
+	}
+	r.marks = slices.ContainsFunc(r.episodes, func(steps []step) bool { return has(steps, kindMarked) && !has(steps, kindCall) })
+	acts, acting := make([]bool, len(rows)), 0
+	for i, steps := range r.episodes {
+		if acts[i] = rows[i].Episode.Whole().Tools != nil || has(steps, kindCall) || has(steps, kindMarked); acts[i] {
+			acting++
+		}
+	}
+	for i, steps := range r.episodes {
+		for k := range steps {
+			switch want := &steps[k].want; {
+			case want.kind == kindMarked && !r.marks:
+				want.kind = kindReply
+			case want.kind == kindReply && !acts[i] && 2*acting < len(rows):
+				want.kind = kindText // nothing sets an action apart, and as prose any answer would be right
+			}
+		}
+	}
+}
+
+func (r *Recorded) steps(row Row) (steps []step) {
+	responses := slices.DeleteFunc(slices.Clone(row.Episode.Whole().Turns), func(t data.Turn) bool { return !t.IsResponse() })
+	for _, sequence := range row.Sequences {
+		for _, at := range sequence.Steps {
+			s := step{row: row.Episode.Row, index: at.Index, bias: sequence.Bias}
+			s.prompt, s.response = sequence.IDs[:at.Trained.Start], sequence.IDs[at.Trained.Start:at.Trained.End]
+			const tail = 8 // tokens that are sure to hold the tag
+			if strings.HasSuffix(strings.TrimSpace(r.Tokenizer.Decode(s.prompt[max(len(s.prompt)-tail, 0):])), "<think>") {
+				s.opening = "<think>"
+			}
+			_, s.want = r.read(s, s.response)
+			// A call in a format that heed can't parse, or JSON that is no call, has to be written as it was recorded.
+			if s.want.kind == kindMalformed || s.want.kind == kindReply && responses[at.Index].Calls() != nil {
+				s.want.kind = kindText
+			}
+			steps = append(steps, s)
+		}
+	}
+	return steps
+}
+
+func (r *Recorded) read(s step, response []int32) (string, action) {
+	text, _ := r.Renderer.Said(response)
+	a := readAction(r.Renderer, s.opening+text)
+	if a.kind == kindMarked && !r.marks {
+		a.kind = kindReply
+	}
+	return s.opening + text, a
+}
+
+// settled reports whether a response has been prose for so long that the rest of it is not worth writing.
+// That is never so where a call or a marked action is due, which may yet come.
+func (r *Recorded) settled(s step, response []int32) bool {
+	if len(response) < r.prose || s.want.kind != kindReply && s.want.kind != kindText {
+		return false
+	}
+	_, earlier := r.read(s, response[:len(response)-r.prose])
+	_, now := r.read(s, response)
+	// A character may take several tokens.
+	mayMatch := s.want.kind == kindText && strings.HasPrefix(s.want.text, strings.TrimRight(now.text, "\ufffd"))
+	return earlier.kind == kindReply && now.kind == kindReply && !mayMatch
+}
+
+// Rows implements [File].
+func (r *Recorded) Rows() int { return len(r.episodes) }
+
+// Close implements [File].
+func (r *Recorded) Close() error { return nil }
+
+// Score implements [File].
+func (r *Recorded) Score(ctx context.Context, m *model.Model, group *ranks.Group, progress func(string)) (*Scores, error) {
+	return r.score(ctx, m, group, progress)
+}
+
+func (r *Recorded) score(ctx context.Context, m agent.Decoder, group *ranks.Group, progress func(string)) (*Scores, error) {
+	threads := make([][]model.Request, len(r.episodes))
+	for i, steps := range r.episodes {
+		for _, s := range steps {
+			request := model.Request{Prompt: s.prompt, Bias: s.bias, Draft: s.response}
+			request.Enough = func(ids []int32) bool { return r.settled(s, ids) }
+			if s.want.kind == kindReply {
+				request.Draft = s.response[:min(len(s.response), r.prose)]
+			}
+			threads[i] = append(threads[i], request)
+		}
+	}
+	responses, err := agent.Ask(ctx, m, threads, agent.AskOptions{
+		Sampling: model.Sampling{MaxTokens: r.MaxTokens, Stop: r.Renderer.Stop()}, Batch: r.Batch, Ranks: group,
+		Progress: func(done, total int) { progress(fmt.Sprintf("%d of %d steps scored", done, total)) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r.judge(responses)
+}
+
+// A prediction is a line of the [PredictionsFile].
+type prediction struct {
+	Row             int    `json:"row"`
+	Step            int    `json:"step"`
+	Right           bool   `json:"right"`
+	ExpectedKind    string `json:"expected_kind"`
+	PredictedKind   string `json:"predicted_kind"`
+	ExpectedTool    string `json:"expected_tool"`
+	PredictedTool   string `json:"predicted_tool"`
+	ExpectedAction  string `json:"expected_action"`
+	PredictedAction string `json:"predicted_action"`
+	CutOff          bool   `json:"cut_off"`
+	Response        string `json:"response"`
+}
+
+func (r *Recorded) judge(responses [][][]int32) (*Scores, error) {
+	var predictions []prediction
+	outcomes, stop := map[string][][]bool{}, r.Renderer.Stop()
+	for i, steps := range r.episodes {
+		own := map[string][]bool{}
+		for k, s := range steps {
+			ids := responses[i][k]
+			text, got := r.read(s, ids)
+			if got.kind == kindReply && s.want.kind == kindText {
+				got.kind = kindText
+			}
+			cut := len(ids) >= r.MaxTokens && !slices.Contains(stop, ids[len(ids)-1]) && !r.settled(s, ids)
+			right := s.want.metBy(got) && !cut
+			own["action"], own["cut_off"] = append(own["action"], right), append(own["cut_off"], cut)
+			own["tool"] = append(own["tool"], s.want.toolsMetBy(got)...)
+			if s.want.kind == kindReply {
+				own["reply"] = append(own["reply"], right)
+			}
+			predictions = append(predictions, prediction{
+				Row: s.row, Step: s.index, Right: right, ExpectedKind: s.want.kind, PredictedKind: got.kind,
+				ExpectedTool: strings.Join(s.want.tools, ","), PredictedTool: strings.Join(got.tools, ","),
+				ExpectedAction: s.want.text, PredictedAction: got.text, CutOff: cut, Response: text,
+			})
+		}
+		own["episode"] = []bool{!slices.Contains(own["action"], false)}
+		for _, name := range []string{"action", "tool", "reply", "episode", "cut_off"} {
+			outcomes[name] = append(outcomes[name], own[name])
+		}
+	}
+	scores := &Scores{Metrics: map[string]float64{DataPrefix + "max_completion_length": float64(r.MaxTokens)}}
+	for name, episodes := range outcomes {
+		stats.Share(episodes).Put(scores.Metrics, DataPrefix+name)
+	}
+	var err error
+	scores.Predictions, err = files.JSONLines(predictions...)
+	return scores, err
+}
