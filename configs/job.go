@@ -121,13 +121,14 @@ type Job struct {
 	// Eval says which games measure a model, and how a model acts in a game.
 	Eval struct {
 		Games               map[string]string // split -> its games; none: no evaluation
+		Dataset             string            // whose recorded steps or prompts are scored; "": none
 		Episodes            int               // for each split; 0: all
 		BatchSize           int
 		Decoding            string // free, constrained or rank
 		Temperature         float64
 		TopK                int
 		TopP                float64
-		MaxCompletionLength int
+		MaxCompletionLength int // 0: as training or the data suggests
 		LastStepOnly        bool
 	}
 
@@ -215,7 +216,7 @@ func Default() *Job {
 	j.Probe.Episodes, j.Probe.Boost = 32, 2
 	j.Prompt.Format, j.Prompt.History = "conversation", 2
 	j.Env.MaxSteps = 50
-	j.Eval.BatchSize, j.Eval.Decoding, j.Eval.TopP, j.Eval.MaxCompletionLength = 32, "free", 1, 64
+	j.Eval.BatchSize, j.Eval.Decoding, j.Eval.TopP = 32, "free", 1
 	j.Collect.Policy, j.Collect.Output = "expert", "episodes.parquet"
 	j.Data, j.LoRA, j.GRPO, j.Reward, j.OpenEnv = defaultData(), defaultLoRA(), defaultGRPO(), defaultReward(), defaultOpenEnv()
 	return j

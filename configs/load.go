@@ -55,6 +55,7 @@ func LoadToPlay(source string, overrides []string, trained *Job) (*Job, error) {
 	if !l.has("holdout.column") {
 		job.Holdout = trained.Holdout
 	}
+	job.Eval.MaxCompletionLength = cmp.Or(job.Eval.MaxCompletionLength, trained.trainedResponseLimit())
 	past := trained.keys()
 	for _, name := range []string{"max_length", "max_observation_length", "prompt.format", "prompt.history", "prompt.template", "prompt.task_boost"} {
 		if i := indexOf(past, name); !l.has(name) {

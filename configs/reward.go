@@ -69,7 +69,7 @@ func (j *Job) validateReward(report func(key, problem string)) {
 			report(rewardFuncsKey, fmt.Sprintf("has %s twice; name it once, and weigh it with reward_weights", name))
 		case (name == "env" || name == "stages") && j.Dataset != "" && j.Method == "grpo":
 			report(rewardFuncsKey, fmt.Sprintf("has %s, but the prompts of dataset_name have no environment to reward them; use exact, numeric, regex or program", name))
-		case (name == "exact" || name == "numeric") && j.Dataset == "":
+		case (name == "exact" || name == "numeric") && j.Dataset+j.Eval.Dataset == "":
 			report(rewardFuncsKey, fmt.Sprintf("has %s, which needs the answers of a data set: give dataset_name", name))
 		}
 	}
@@ -91,7 +91,7 @@ func (j *Job) validateReward(report func(key, problem string)) {
 	if pattern, err := regexp.Compile(r.Pattern); err != nil {
 		report(rewardPatternKey, "is not a valid regular expression (Go's syntax, with no look-around or back-references): "+
 			printable(strings.TrimPrefix(err.Error(), "error parsing regexp: ")))
-	} else if pattern.SubexpIndex("answer") >= 0 && j.Dataset == "" {
+	} else if pattern.SubexpIndex("answer") >= 0 && j.Dataset+j.Eval.Dataset == "" {
 		report(rewardPatternKey, "has a group named answer, which needs the answers of a data set: give dataset_name")
 	}
 	if _, err := child.Words(r.Command); err != nil && len(r.Command) > 0 {

@@ -6,15 +6,19 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/play/agent"
 )
 
-// measureSuccess plays the eval section's games, adds their metrics to line, and writes their transcripts.
+// measureSuccess plays the eval section's games and scores its file, adds their metrics to line, and writes what the model said.
 // SFT leaves out step 0: a model that is not yet trained plays every game to the step limit, at many times a checkpoint's cost.
 func (s *session) measureSuccess(ctx context.Context, line map[string]any) error {
 	step := s.state.Step
 	if step == 0 && s.job.Method == "sft" || s.job.Eval.LastStepOnly && step != s.schedule.total {
 		return nil
+	}
+	if err := s.scoreTestSet(ctx, line); err != nil {
+		return err
 	}
 	metrics, err := s.inputs.Suite.Play(ctx, agent.New(s.policy, s.inputs.Renderer, s.job), s.working(step),
 		func(name string, text []byte) error {
@@ -30,4 +34,18 @@ func (s *session) measureSuccess(ctx context.Context, line map[string]any) error
 		}
 	}
 	return nil
+}
+
+func (s *session) scoreTestSet(ctx context.Context, line map[string]any) error {
+	if s.inputs.TestSet == nil {
+		return nil
+	}
+	step := s.state.Step
+	scores, err := s.inputs.TestSet.Score(ctx, s.policy, s.group, s.working(step))
+	if err != nil {
+		return err
+	}
+	addMetrics(line, "", scores.Metrics)
+	s.console.notice(fmt.Sprintf("step %d: on eval.dataset, %s", step, scores))
+	return s.write(fmt.Sprintf("eval/step-%d/%s", step, eval.PredictionsFile), scores.Predictions)
 }

@@ -103,6 +103,8 @@ func splitArgs(cmd *cobra.Command, args, names []string) (operands, overrides []
 	switch operands = append(operands, config...); {
 	case len(operands) == 0 && overrides != nil && slices.Equal(names, []string{"CONFIG"}): // as in TRL, flags alone can describe a job
 		operands = []string{""}
+	case len(operands) == len(names)-1 && strings.HasPrefix(names[len(operands)], "["): // it may be left out
+		operands = append(operands, "")
 	case len(operands) < len(names):
 		err = cmp.Or(err, fmt.Errorf("%s is missing", names[len(operands)]))
 	case len(operands) > len(names):

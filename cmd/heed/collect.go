@@ -66,6 +66,9 @@ func collect(cmd *cobra.Command, job *configs.Job) error {
 	if resigned := play.Resignations(records, c.Policy == "expert"); resigned != "" {
 		notifier(cmd)(resigned)
 	}
+	if cut := slices.DeleteFunc(slices.Clone(records), func(r play.Record) bool { return r.CutOff == 0 }); len(cut) > 0 {
+		notifier(cmd)(fmt.Sprintf("in %d of %d games a response was cut off at eval.max_completion_length (first %s)", len(cut), played, cut[0].Game))
+	}
 	won := 0
 	records = slices.DeleteFunc(records, func(r play.Record) bool {
 		if r.Won {
@@ -101,7 +104,10 @@ func playToCollect(cmd *cobra.Command, job *configs.Job, set *play.Set) (records
 		}
 		return records, "the expert", err
 	}
-	p, err := openPlayer(cmd, job, set.Openings(), len(set.Games))
+	p, err := findPlayer(cmd, job)
+	if err == nil {
+		err = p.load(cmd, job, set.Openings(), len(set.Games))
+	}
 	if err != nil {
 		return nil, "", err
 	}

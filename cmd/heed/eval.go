@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,7 +14,9 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/reward"
@@ -25,12 +26,12 @@ import (
 func evalCommand() *cobra.Command {
 	var asJSON bool
 	var o evalOptions
-	cmd := overridingCommand("eval MODEL CONFIG", "Play games with a model, and report its success", []string{"MODEL", "CONFIG"},
-		func(cmd *cobra.Command, operands, overrides []string) error {
+	cmd := overridingCommand("eval MODEL [CONFIG] [--data FILE]", "Report how often a model is right on a file, or wins its games",
+		[]string{"MODEL", "[CONFIG]"}, func(cmd *cobra.Command, operands, overrides []string) error {
 			if err := o.check(); err != nil {
 				return ui.Wrong(err)
 			}
-			job, err := loadPlayJob(cmd, operands[1], append(overrides, "model_name_or_path="+operands[0]))
+			job, err := loadEvalJob(cmd, operands[0], operands[1], o.data, overrides)
 			if err != nil {
 				return err
 			}
@@ -38,9 +39,13 @@ func evalCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			for _, notice := range cutOffNotices(line) {
+				notifier(cmd)(notice)
+			}
 			if asJSON {
-				err = json.NewEncoder(cmd.OutOrStdout()).Encode(line)
+				err = files.NewEncoder(cmd.OutOrStdout()).Encode(line)
 			} else {
+				printScores(cmd.OutOrStdout(), line)
 				printSuccessByType(cmd.OutOrStdout(), line)
 				printFailures(cmd.OutOrStdout(), line)
 				printMistakes(cmd.OutOrStdout(), line)
@@ -56,12 +61,16 @@ func evalCommand() *cobra.Command {
 	cmd.Long = cmd.Short + `.
 
 MODEL is a model or adapter folder, a name on the hub, or a run folder, which means its newest checkpoint.
-CONFIG is a YAML file or a shipped recipe, whose eval section names the games and the way of acting.
+With --data the model takes each recorded step of the file again or, if the job has reward_funcs, answers its prompts.
+Otherwise it plays the games that the eval section names.
+CONFIG is a YAML file or a shipped recipe; without one, a heed run's own settings are the defaults.
 See docs/evaluation.md and, for --mistakes, --backtrack and --candidates, docs/failures.md.`
-	cmd.Example = `  heed eval runs/alfworld-sft alfworld-eval eval.decoding=rank
+	cmd.Example = `  heed eval runs/agent --data test.jsonl
+  heed eval runs/alfworld-sft alfworld-eval eval.decoding=rank
   heed eval runs/quickstart quickstart --backtrack`
+	cmd.Flags().StringVar(&o.data, "data", "", "score the model on this `FILE`, named as dataset_name is, and play no games")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON, keyed as in metrics.jsonl")
-	cmd.Flags().StringVarP(&o.output, "output", "o", "", "a new or empty folder for transcripts and results (default: a new eval-N here)")
+	cmd.Flags().StringVarP(&o.output, "output", "o", "", "a new or empty folder for results, predictions and transcripts (default: a new eval-N here)")
 	cmd.Flags().BoolVar(&o.mistakes, "mistakes", false, "also mark each game's first mistake by the model's own confidence")
 	cmd.Flags().BoolVar(&o.backtrack, "backtrack", false, "play each game again from its first mistake, and from a random step; implies --mistakes")
 	cmd.Flags().IntVar(&o.candidates, "candidates", 1, "choose each action among `N` by the job's reward_funcs or, with none, by stages")
@@ -69,7 +78,7 @@ See docs/evaluation.md and, for --mistakes, --backtrack and --candidates, docs/f
 }
 
 type evalOptions struct {
-	output              string
+	data, output        string
 	mistakes, backtrack bool
 	candidates          int
 }
@@ -80,19 +89,37 @@ func (o evalOptions) check() error {
 	if o.candidates < 1 || o.candidates > mostCandidates {
 		return fmt.Errorf("--candidates must be from 1 to %d, not %d", mostCandidates, o.candidates)
 	}
+	if o.data != "" && (o.mistakes || o.backtrack || o.candidates > 1) {
+		return errors.New("--mistakes, --backtrack and --candidates are for games, and --data plays none")
+	}
 	if o.candidates > 1 && o.backtrack {
 		return errors.New("--backtrack finishes a game with no scorer, so it can't be compared with --candidates; run them one at a time")
 	}
 	return nil
 }
 
-func runEval(cmd *cobra.Command, job *configs.Job, o evalOptions) (map[string]any, error) {
-	if len(job.Eval.Games) == 0 {
-		return nil, ui.Wrong(errors.New("eval.games names no games to play: give a split in the config, or as eval.games.NAME=GAMES, where GAMES is a path, house:A-B, openenv:SPLIT or openenv:A-B"))
+// loadEvalJob reads the config at source or, with none, the model's own, less what belongs to the machine that trained it.
+func loadEvalJob(cmd *cobra.Command, model, source, data string, overrides []string) (*configs.Job, error) {
+	if source == "" {
+		source = runConfig(model)
+		own := []string{"device=auto", "xla_plugin=null", "bf16=null", "eval.episodes=null", "eval.max_completion_length=null"}
+		overrides = append(own, overrides...)
 	}
-	worlds := play.Open(job, notifier(cmd))
+	if data != "" {
+		overrides = append(overrides, "eval.games=null", "eval.dataset="+data)
+	}
+	config, err := loadPlayJob(cmd, source, append(overrides, "model_name_or_path="+model))
+	if err == nil && len(config.Eval.Games) == 0 && config.Eval.Dataset == "" {
+		err = ui.Wrong(errors.New("there is nothing to evaluate on: name a file with --data FILE, or games in the config's eval.games or " +
+			"as eval.games.NAME=GAMES, where GAMES is a path, house:A-B, openenv:SPLIT or openenv:A-B"))
+	}
+	return config, err
+}
+
+func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (map[string]any, error) {
+	worlds := play.Open(config, notifier(cmd))
 	defer worlds.Close()
-	suite, err := eval.Load(cmd.Context(), job, worlds, notifier(cmd))
+	suite, err := eval.Load(cmd.Context(), config, worlds, notifier(cmd))
 	if err != nil {
 		return nil, ui.Wrong(err)
 	}
@@ -103,21 +130,62 @@ func runEval(cmd *cobra.Command, job *configs.Job, o evalOptions) (map[string]an
 		}
 		defer scorer.Close()
 	}
-	dir, made, err := claimOutput(o.output, "eval", job.Model)
+	dir, made, err := claimOutput(o.output, "eval", config.Model)
 	if err != nil {
 		return nil, ui.Wrong(err)
 	}
 	if made {
 		defer os.Remove(dir) // only if a failure left it empty
 	}
-	p, err := openPlayer(cmd, job, suite.Episodes(), suite.Largest())
+	p, err := findPlayer(cmd, config)
 	if err != nil {
+		return nil, err
+	}
+	var file eval.File
+	episodes := suite.Largest()
+	if config.Eval.Dataset != "" {
+		file, err = job.OpenTestSet(cmd.Context(), config, p.files.Tokenizer, p.files.Source.Config.ContextLength, job.Options{Notify: notifier(cmd)})
+		if err != nil {
+			return nil, ui.Wrong(err)
+		}
+		defer file.Close()
+		episodes = max(episodes, file.Rows())
+	}
+	if err := p.load(cmd, config, suite.Episodes(), episodes); err != nil {
 		return nil, err
 	}
 	defer p.close()
 
-	notifier(cmd)("Transcripts and results go to " + dir)
+	notifier(cmd)("The results, and what the model said, go to " + dir)
 	save := func(name string, text []byte) error { return files.Create(filepath.Join(dir, name), text) }
+	line, err := playSuite(cmd, suite, p, scorer, o, save)
+	if err != nil {
+		return nil, err
+	}
+	if file != nil {
+		notifier(cmd)(fmt.Sprintf("Scoring %s on %s", p.Dir, ui.Plural(file.Rows(), "row")))
+		scores, err := file.Score(cmd.Context(), p.model, ranks.Alone(), progress(cmd))
+		if err != nil {
+			return nil, err
+		}
+		for key, value := range scores.Metrics {
+			line[key] = value
+		}
+		if err := save(eval.PredictionsFile, scores.Predictions); err != nil {
+			return nil, err
+		}
+	}
+	line["step"], line["model"] = float64(p.Step), p.Dir
+	text, err := files.JSONLines(line)
+	if err != nil {
+		return nil, err
+	}
+	return line, save("results.json", text)
+}
+
+// playSuite plays the games, with the analyses that the flags ask for. The scorer is nil without --candidates.
+func playSuite(cmd *cobra.Command, suite *eval.Suite, p *player, scorer *reward.Scorer, o evalOptions,
+	save func(name string, text []byte) error) (map[string]any, error) {
 	var policy env.Policy = p
 	var sequels []eval.Sequel
 	if scorer != nil {
@@ -131,18 +199,10 @@ func runEval(cmd *cobra.Command, job *configs.Job, o evalOptions) (map[string]an
 		sequels = append(sequels, suite.Backtrack(p.Greedy()))
 	}
 	line, err := suite.Play(cmd.Context(), policy, progress(cmd), save, sequels...)
-	if err != nil {
-		return nil, err
-	}
-	if scorer != nil {
+	if err == nil && scorer != nil {
 		line["eval/candidates"], line["eval/scorer"] = float64(o.candidates), strings.Join(scorer.Names, "+")
 	}
-	line["step"], line["model"] = float64(p.Step), p.Dir
-	text, err := json.Marshal(line)
-	if err != nil {
-		return nil, err
-	}
-	return line, save("results.json", append(text, '\n'))
+	return line, err
 }
 
 // claimOutput checks that the folder asked for is new or empty or, if none is, makes the first free STEM-N.

@@ -39,37 +39,42 @@ func loadPlayJob(cmd *cobra.Command, source string, overrides []string) (*config
 	return job, nil
 }
 
-// player is a job's model, loaded and ready to act.
+// player is a job's model, or its newest checkpoint.
 type player struct {
-	*agent.Agent
+	*agent.Agent // once it is loaded
 	run.Checkpoint
+	files *job.Model
 	model *model.Model
 }
 
-// openPlayer loads the job's model, or its newest checkpoint, to play so many games, once it has checked that their openings can be put to it.
-func openPlayer(cmd *cobra.Command, config *configs.Job, openings []*env.Episode, games int) (*player, error) {
+// findPlayer checks the model's files, and loads no weights.
+func findPlayer(cmd *cobra.Command, config *configs.Job) (*player, error) {
 	found, err := job.Models(cmd.Context(), config, notifier(cmd))
 	if err != nil {
 		return nil, err
 	}
-	newest := found[len(found)-1]
-	opened, err := job.OpenModel(cmd.Context(), config, newest.Dir, notifier(cmd))
+	p := &player{Checkpoint: found[len(found)-1]}
+	p.files, err = job.OpenModel(cmd.Context(), config, p.Dir, notifier(cmd))
+	return p, err
+}
+
+// load readies the model for so many episodes, once it has checked that their openings can be put to it.
+func (p *player) load(cmd *cobra.Command, config *configs.Job, openings []*env.Episode, episodes int) error {
+	config = job.WithResponseLimit(config, p.files.Source.Config.ContextLength)
+	renderer, err := corpus.NewRenderer(config, p.files.Tokenizer, p.files.Source.Config.ContextLength)
 	if err != nil {
-		return nil, err
-	}
-	renderer, err := corpus.NewRenderer(config, opened.Tokenizer, opened.Source.Config.ContextLength)
-	if err != nil {
-		return nil, ui.Wrong(err)
+		return ui.Wrong(err)
 	}
 	if err := agent.Check(cmd.Context(), renderer, config, openings); err != nil {
-		return nil, ui.Wrong(err)
+		return ui.Wrong(err)
 	}
-	notifier(cmd)(fmt.Sprintf("Playing with %s: %s prompts; acting: %s", newest.Dir, config.Prompt.Format, agent.Way(config.Eval.Decoding, config.Eval.Temperature)))
-	m, err := (&job.Loader{Games: games}).Load(cmd.Context(), config, opened.Source, notifier(cmd))
-	if err != nil {
-		return nil, err
+	if e := config.Eval; len(openings) > 0 {
+		notifier(cmd)(fmt.Sprintf("Playing with %s: %s prompts; acting: %s; responses of up to %d tokens",
+			p.Dir, config.Prompt.Format, agent.Way(e.Decoding, e.Temperature), e.MaxCompletionLength))
 	}
-	return &player{agent.New(m, renderer, config), newest, m}, nil
+	p.model, err = (&job.Loader{Games: episodes}).Load(cmd.Context(), config, p.files.Source, notifier(cmd))
+	p.Agent = agent.New(p.model, renderer, config)
+	return err
 }
 
 func (p *player) close() { p.model.Weights.Free() }

@@ -60,6 +60,9 @@ func Pin(ctx context.Context, job *configs.Job, notify func(string)) error {
 	}
 	setPaths(job, paths)
 	var err error
+	if job.Eval.Dataset, err = pin(configs.Source{Path: job.Eval.Dataset}, datafiles.Test); err != nil {
+		return err
+	}
 	job.Probe.Dataset, err = pin(configs.Source{Path: job.Probe.Dataset}, datafiles.Test)
 	return err
 }

@@ -40,3 +40,11 @@ func ReadTestPrompts(ctx context.Context, job *configs.Job, name string, n int) 
 	}
 	return &Prompts{Episodes: set.Episodes, Columns: set.Columns, Digest: set.Digest, Notices: set.notices}, nil
 }
+
+// LongestResponse is the most tokens in a response that is trained on.
+func (c *Corpus) LongestResponse() (tokens int) {
+	for _, r := range c.rows {
+		tokens = max(tokens, r.plan.LongestResponse)
+	}
+	return tokens
+}

@@ -24,7 +24,7 @@ const addTools = "set chat_template_path=" + tokenizer.WithTools + ", which adds
 func (r *Renderer) Calls(response string) (calls []Call, prose string, wellFormed bool) {
 	f, _ := r.frame()
 	prose, rest := splitReasoning(response)
-	if !f.tools.Tagged {
+	if !f.tools.Tagged && (f.tools.Written || !strings.Contains(rest, openCall)) { // rows may spell out calls that the template knows nothing of
 		if calls, wellFormed = readBareCalls(rest); calls == nil {
 			prose = response
 		}

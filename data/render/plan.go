@@ -11,6 +11,8 @@ type Plan struct {
 	Shortened int // observations that lose text, in any window
 	Specials  int // special tokens that the episode's own text spells, and that stay text
 
+	LongestResponse int // in tokens
+
 	LostResponse bool // the template leaves out part of a response, such as its reasoning
 	LostTools    bool // the template leaves out the tool schemas
 
@@ -77,6 +79,9 @@ func (p *Plan) tokenise(c *encoder, w window, swap string) (*tokenised, error) {
 			return nil, err
 		}
 		s.Bias = p.renderer.boost(&b.page, 0, t.last.tokens, 0)
+		for _, step := range s.Steps {
+			p.LongestResponse = max(p.LongestResponse, step.Trained.Len())
+		}
 		t.sequences, t.longest = append(t.sequences, s), max(t.longest, len(s.IDs))
 	}
 	return t, nil

@@ -58,10 +58,15 @@ func (j *Job) readRollouts(ctx context.Context) (err error) {
 	return nil
 }
 
-// readEvaluation loads the eval section's games, and checks that they can be put to the model.
+// readEvaluation loads the eval section's games and file, and checks that they can be put to the model.
 func (j *Job) readEvaluation(ctx context.Context) (err error) {
 	if j.Suite, err = eval.Load(ctx, j.Config, j.worlds, j.options.Notify); err != nil {
 		return err
+	}
+	if j.Config.Eval.Dataset != "" {
+		if j.TestSet, err = OpenTestSet(ctx, j.Config, j.Tokenizer, j.Shape.ContextLength, j.options); err != nil {
+			return fmt.Errorf("eval.dataset: %w", err)
+		}
 	}
 	return agent.Check(ctx, j.Renderer, j.Config, j.Suite.Episodes())
 }

@@ -85,6 +85,7 @@ type Job struct {
 	Scorer   *reward.Scorer   // GRPO's rewards
 	ProbeSet *corpus.ProbeSet // GRPO's probe.dataset, if it has one
 	Suite    *eval.Suite      // the eval section's games
+	TestSet  eval.File        // eval.dataset, if it has one
 	Trackers *track.Trackers
 
 	// The rest is set only for [ToTrain].
@@ -142,6 +143,7 @@ func (j *Job) open(ctx context.Context) (err error) {
 		return ui.Wrong(err)
 	}
 	config.MaxLength = cmp.Or(config.MaxLength, j.Shape.ContextLength)
+	j.settleResponseLimit()
 	if err := j.readEvaluation(ctx); err != nil {
 		return ui.Wrong(err)
 	}
@@ -175,6 +177,9 @@ func (j *Job) open(ctx context.Context) (err error) {
 func (j *Job) Close() (err error) {
 	if j.Scorer != nil {
 		err = j.Scorer.Close()
+	}
+	if j.TestSet != nil {
+		err = errors.Join(err, j.TestSet.Close())
 	}
 	if j.worlds != nil {
 		err = errors.Join(err, j.worlds.Close())

@@ -10,6 +10,7 @@ import (
 	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/play/agent"
 )
 
 // respondent is what the probes need of a [model.Model].
@@ -47,7 +48,7 @@ func newAsker(m respondent, set *corpus.ProbeSet, job *configs.Job) *asker {
 	// A response that is cut off before its action would pass for a changed one.
 	for _, p := range set.Probes {
 		for _, c := range slices.Concat(p.Episodes...) {
-			a.limit = max(a.limit, len(c.True.Recorded())*3/2)
+			a.limit = max(a.limit, agent.TokensFor(len(c.True.Recorded())))
 		}
 	}
 	return a

@@ -19,8 +19,13 @@ import (
 // DataPrefix begins the keys of a [File]'s metrics.
 const DataPrefix = "eval/data/"
 
-// PredictionsFile names the file of a [Scores]'s predictions.
-const PredictionsFile = "predictions.jsonl"
+// PredictionsFile names the file of predictions. It lies among the SPLIT.jsonl of games, and no split's name has a dot.
+const PredictionsFile = "data.predictions.jsonl"
+
+const (
+	proseTokens     = 64   // the fewest after which a response with no action begun passes for prose
+	reasoningTokens = 1024 // that a <think> block may take beyond the limit, since the rows may have none where the model does
+)
 
 // A File is a data set on which a model can be scored: [Recorded] or [Prompts].
 type File interface {
@@ -33,6 +38,17 @@ type File interface {
 type Scores struct {
 	Metrics     map[string]float64 // keyed as in metrics.jsonl
 	Predictions []byte             // a line of JSON for each response
+}
+
+// String gives the main figures, for a notice.
+func (s *Scores) String() string {
+	if action, ok := s.Metrics[DataPrefix+"action"]; ok {
+		return fmt.Sprintf("%.1f%% of the steps and %.1f%% of the episodes are right", 100*action, 100*s.Metrics[DataPrefix+"episode"])
+	}
+	if reward, ok := s.Metrics[DataPrefix+"reward"]; ok {
+		return fmt.Sprintf("the mean reward is %.3f", reward)
+	}
+	return "no reward function applies to any row"
 }
 
 // A Row is a recorded episode, and its steps as training would show them.
@@ -79,7 +95,7 @@ func NewRecorded(rows []Row, o RecordedOptions) *Recorded {
 			}
 		}
 	}
-	r.prose, r.MaxTokens = agent.TokensFor(longestAction), max(o.MaxTokens, agent.TokensFor(longest))
+	r.prose, r.MaxTokens = max(proseTokens, longestAction*3/2), max(o.MaxTokens, agent.TokensFor(longest))
 	r.settleKinds(rows)
 	return r
 }
@@ -138,17 +154,26 @@ func (r *Recorded) read(s step, response []int32) (string, action) {
 	return s.opening + text, a
 }
 
+// pastReasoning reports whether a response has n tokens, or more, after any reasoning.
+func (r *Recorded) pastReasoning(s step, response []int32, n int) bool {
+	if len(response) < n {
+		return false
+	}
+	_, earlier := r.read(s, response[:len(response)-n])
+	_, now := r.read(s, response)
+	return earlier.kind != kindReasoning && now.kind != kindReasoning
+}
+
 // settled reports whether a response has been prose for so long that the rest of it is not worth writing.
 // That is never so where a call or a marked action is due, which may yet come.
 func (r *Recorded) settled(s step, response []int32) bool {
-	if len(response) < r.prose || s.want.kind != kindReply && s.want.kind != kindText {
+	if s.want.kind != kindReply && s.want.kind != kindText || !r.pastReasoning(s, response, r.prose) {
 		return false
 	}
-	_, earlier := r.read(s, response[:len(response)-r.prose])
 	_, now := r.read(s, response)
 	// A character may take several tokens.
 	mayMatch := s.want.kind == kindText && strings.HasPrefix(s.want.text, strings.TrimRight(now.text, "\ufffd"))
-	return earlier.kind == kindReply && now.kind == kindReply && !mayMatch
+	return now.kind == kindReply && !mayMatch
 }
 
 // Rows implements [File].
@@ -167,7 +192,7 @@ func (r *Recorded) score(ctx context.Context, m agent.Decoder, group *ranks.Grou
 	for i, steps := range r.episodes {
 		for _, s := range steps {
 			request := model.Request{Prompt: s.prompt, Bias: s.bias, Draft: s.response}
-			request.Enough = func(ids []int32) bool { return r.settled(s, ids) }
+			request.Enough = func(ids []int32) bool { return r.settled(s, ids) || r.pastReasoning(s, ids, r.MaxTokens) }
 			if s.want.kind == kindReply {
 				request.Draft = s.response[:min(len(s.response), r.prose)]
 			}
@@ -175,7 +200,7 @@ func (r *Recorded) score(ctx context.Context, m agent.Decoder, group *ranks.Grou
 		}
 	}
 	responses, err := agent.Ask(ctx, m, threads, agent.AskOptions{
-		Sampling: model.Sampling{MaxTokens: r.MaxTokens, Stop: r.Renderer.Stop()}, Batch: r.Batch, Ranks: group,
+		Sampling: model.Sampling{MaxTokens: r.MaxTokens + reasoningTokens, Stop: r.Renderer.Stop()}, Batch: r.Batch, Ranks: group,
 		Progress: func(done, total int) { progress(fmt.Sprintf("%d of %d steps scored", done, total)) },
 	})
 	if err != nil {
@@ -210,7 +235,7 @@ func (r *Recorded) judge(responses [][][]int32) (*Scores, error) {
 			if got.kind == kindReply && s.want.kind == kindText {
 				got.kind = kindText
 			}
-			cut := len(ids) >= r.MaxTokens && !slices.Contains(stop, ids[len(ids)-1]) && !r.settled(s, ids)
+			cut := !slices.Contains(stop, ids[len(ids)-1]) && !r.settled(s, ids)
 			right := s.want.metBy(got) && !cut
 			own["action"], own["cut_off"] = append(own["action"], right), append(own["cut_off"], cut)
 			own["tool"] = append(own["tool"], s.want.toolsMetBy(got)...)

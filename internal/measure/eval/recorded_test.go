@@ -68,7 +68,7 @@ func scoreScript(t *testing.T, tools bool, recorded [][]string, said ...string) 
 
 func TestWhatCountsAsTheRightAction(t *testing.T) {
 	find, pay := callOf("find", `{"id": 7, "tags": ["é"]}`), callOf("pay", `{"id": 9007199254740993}`)
-	ramble := strings.Repeat("so then ", 400)
+	ramble := strings.Repeat("so then ", 600)
 	for name, c := range map[string]struct {
 		tools          bool
 		recorded, said string
@@ -89,6 +89,7 @@ func TestWhatCountsAsTheRightAction(t *testing.T) {
 		"a long reply":                {true, "No tool fits.", ramble, true, false, 0},
 		"a call where no tool fits":   {true, "No tool fits.", "Let me see. " + find, false, false, 0},
 		"a call after long reasoning": {true, "No tool fits.", "<think>" + ramble[:400] + "</think>Well. " + find, false, false, 0},
+		"reasoning beyond the limit":  {true, find, "<think>" + ramble[:1200] + "</think>" + find, true, false, 1},
 		"reasoning with no end":       {true, "No tool fits.", "<think>" + ramble, false, true, 0},
 		"a marked action":             {false, "Thought: a\nAction: go north", "Thought: b\nAction: go north", true, false, 0},
 		"another marked action":       {false, "<action>go north</action>", "<action>go south</action>", false, false, 0},

@@ -35,6 +35,11 @@ func Load(ctx context.Context, job *configs.Job, validation bool) (*Set, error) 
 	if err != nil {
 		return nil, err
 	}
+	return From(read, job)
+}
+
+// From makes games of rows that have been read.
+func From(read *corpus.Prompts, job *configs.Job) (*Set, error) {
 	rows := slices.Concat(read.Episodes, read.HeldOut)
 	all := make([]play.Game, len(rows))
 	for i, e := range rows {
