@@ -1,13 +1,11 @@
 package render
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/data/internal/jsonval"
 	"github.com/heed/heed/internal/model/tokenizer"
 )
 
@@ -45,24 +43,17 @@ func (r *Renderer) findFrame() (frame, error) {
 	if i := slices.IndexFunc(ids, r.tok.IsSpecial); i >= 0 {
 		f.after, f.stop = after[:offsets[i].End], []int32{ids[i]}
 	}
-	for _, token := range []string{endOfText(r.tok), "<|eom_id|>"} { // with which Llama may end a tool call
-		if ids, _ := r.tok.Encode(token); len(ids) == 1 && !slices.Contains(f.stop, ids[0]) {
-			f.stop = append(f.stop, ids[0])
+	others := r.tok.Ends()
+	if ids, _ := r.tok.Encode("<|eom_id|>"); len(ids) == 1 { // with which Llama may end a tool call
+		others = append(others, ids[0])
+	}
+	for _, id := range others {
+		if !slices.Contains(f.stop, id) {
+			f.stop = append(f.stop, id)
 		}
 	}
 	f.tools = r.tok.ToolSupport(r.options.TemplateKwargs)
 	return f, nil
-}
-
-// endOfText is the tokenizer's eos_token, or "". A base model may end a turn with it.
-func endOfText(tok *tokenizer.Tokenizer) string {
-	var config jsonval.Record
-	var token struct{ Content string }
-	_ = json.Unmarshal(tok.Files()["tokenizer_config.json"], &config) // the tokenizer has checked it, if it is there
-	if eos := config.Get("eos_token"); json.Unmarshal(eos, &token.Content) != nil && json.Unmarshal(eos, &token) != nil {
-		return ""
-	}
-	return token.Content
 }
 
 // openThink is the opening think tag, and the white space after it, with which a prompt ends; or "".
@@ -73,11 +64,20 @@ func openThink(prompt string) string {
 	return ""
 }
 
-// Stop returns the tokens that end a turn: the template's, and the tokenizer's end of text.
+// Stop returns the tokens that end a turn: the template's, and the model's [tokenizer.Tokenizer.Ends].
 // It is empty if the template is broken, which [Dialogue.Show] reports.
 func (r *Renderer) Stop() []int32 {
 	f, _ := r.frame()
 	return slices.Clone(f.stop)
+}
+
+// Files returns, by name, the files with which a saved model is prompted and stopped as it is here: the tokenizer's,
+// and a generation_config.json that lists [Renderer.Stop].
+func (r *Renderer) Files() map[string][]byte {
+	files := r.tok.Files()
+	name, text := r.tok.GenerationConfig(r.Stop())
+	files[name] = text
+	return files
 }
 
 // command tokenises the response that gives a command.

@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
-	"slices"
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
@@ -21,8 +19,7 @@ const (
 	// Settings is the file in which an export says how it was prompted. It is a job's YAML, and heed eval and probe read it.
 	Settings = "heed.yaml"
 
-	modelConfig      = "config.json"
-	generationConfig = "generation_config.json"
+	modelConfig = "config.json"
 )
 
 // Plan gives the files of a model that was prompted as the job says. The weights are read only when they are written.
@@ -31,16 +28,12 @@ func Plan(ctx context.Context, source *model.Source, tok *tokenizer.Tokenizer, j
 	if err != nil {
 		return nil, err
 	}
-	small := tok.Files()
+	small := render.New(tok, render.Options{TemplateKwargs: job.ChatTemplateKwargs}).Files()
 	templated, err := settleTemplates(small, job.ChatTemplateKwargs)
 	if err == nil && templated { // a template that fails would pass for one with no stop token
 		_, err = tok.Render(tokenizer.Chat{Messages: []data.Message{{Role: "user", Content: "?"}}, Kwargs: job.ChatTemplateKwargs, AddGenerationPrompt: true})
 	}
 	if err != nil {
-		return nil, err
-	}
-	stop := render.New(tok, render.Options{TemplateKwargs: job.ChatTemplateKwargs}).Stop()
-	if small[generationConfig], err = withStop(files, stop); err != nil {
 		return nil, err
 	}
 	if small[Settings], err = settings(*job); err != nil {
@@ -53,40 +46,6 @@ func Plan(ctx context.Context, source *model.Source, tok *tokenizer.Tokenizer, j
 		}
 	}
 	return files, nil
-}
-
-// withStop is the model's generation_config.json, whose eos_token_id begins with the tokens that ended a turn in training.
-// A base model's lacks them, and a server would then write on past the reply.
-func withStop(files Files, stop []int32) ([]byte, error) {
-	name := generationConfig
-	if files[name] == nil { // transformers then takes the tokens from the model's
-		name = modelConfig
-	}
-	var text bytes.Buffer
-	if err := files[name](&text); err != nil {
-		return nil, err
-	}
-	config, err := readObject(text.Bytes())
-	if err != nil {
-		return nil, fmt.Errorf("the model's %s: %w", name, err)
-	}
-	for key := range config {
-		if name == modelConfig && !slices.Contains([]string{"bos_token_id", "eos_token_id", "pad_token_id"}, key) {
-			delete(config, key)
-		}
-	}
-	var own []int32
-	if ids := config["eos_token_id"]; json.Unmarshal(ids, &own) != nil { // one id, a list, null or nothing
-		_ = json.Unmarshal(slices.Concat([]byte("["), ids, []byte("]")), &own)
-	}
-	for _, id := range own {
-		if !slices.Contains(stop, id) {
-			stop = append(stop, id)
-		}
-	}
-	config["eos_token_id"] = encode(stop)
-	delete(config, "_from_model_config") // it no longer is, and this lets transformers make it again from config.json
-	return encode(config), nil
 }
 
 // settings leaves out the job's paths, since an export is made to be shared.

@@ -53,19 +53,6 @@ func TestEachOfSeveralNamedTemplatesIsSettled(t *testing.T) {
 	}
 }
 
-func TestTrainingsStopTokensComeBeforeTheModelsOwn(t *testing.T) {
-	for _, c := range [][3]string{
-		{generationConfig, `{"eos_token_id": 1, "top_k": 5, "_from_model_config": true}`, `{"eos_token_id":[7,1],"top_k":5}`},
-		{generationConfig, "\ufeff" + `{"eos_token_id": [1, 7]}`, `{"eos_token_id":[7,1]}`},
-		{generationConfig, `{"eos_token_id": null}`, `{"eos_token_id":[7]}`},
-		{modelConfig, `{"bos_token_id": 0, "hidden_size": 8}`, `{"bos_token_id":0,"eos_token_id":[7]}`},
-	} {
-		if got := golden.Must(withStop(Files{c[0]: text(c[1])}, []int32{7})); strings.Join(strings.Fields(string(got)), "") != c[2] {
-			t.Errorf("%s: got %s, want %s", c[1], got, c[2])
-		}
-	}
-}
-
 func TestAFolderAppearsWholeOrNotAtAll(t *testing.T) {
 	for _, name := range []string{"new", "."} {
 		parent := t.TempDir()

@@ -13,12 +13,13 @@ import (
 )
 
 const (
-	tokenizerFile = "tokenizer.json"
-	configFile    = "tokenizer_config.json"
-	specialsFile  = "special_tokens_map.json"
-	templateFile  = "chat_template.jinja"
-	toolUseFile   = "additional_chat_templates/tool_use.jinja"
-	modelFile     = "config.json"
+	tokenizerFile  = "tokenizer.json"
+	configFile     = "tokenizer_config.json"
+	specialsFile   = "special_tokens_map.json"
+	templateFile   = "chat_template.jinja"
+	toolUseFile    = "additional_chat_templates/tool_use.jinja"
+	modelFile      = "config.json"
+	generationFile = "generation_config.json"
 )
 
 // tokenizerSpec is tokenizer.json. Its post-processor only adds BOS and EOS,
@@ -34,19 +35,22 @@ type tokenizerSpec struct {
 // Load reads the tokenizer of a Hugging Face model folder: tokenizer.json and,
 // where present, tokenizer_config.json, special_tokens_map.json and
 // chat_template.jinja. It also looks at config.json's model_type, which can
-// overrule the tokenizer's class. A missing or faulty chat template is left for
-// [Tokenizer.Render] to report.
+// overrule the tokenizer's class, and at the ids that end generation. A missing
+// or faulty chat template is left for [Tokenizer.Render] to report.
 func Load(dir string) (*Tokenizer, error) { return LoadFor(dir, dir) }
 
 // LoadFor is [Load] for a tokenizer whose model is in another folder, as an adapter's is its base's.
 func LoadFor(dir, modelDir string) (*Tokenizer, error) {
 	files := map[string][]byte{}
-	for _, name := range []string{tokenizerFile, configFile, specialsFile, templateFile, toolUseFile, modelFile} {
+	for _, name := range []string{tokenizerFile, configFile, specialsFile, templateFile, toolUseFile, modelFile, generationFile} {
 		path := filepath.Join(dir, name)
 		if name == modelFile {
 			path = filepath.Join(modelDir, name)
 		}
 		data, err := os.ReadFile(path)
+		if name == generationFile && errors.Is(err, fs.ErrNotExist) {
+			data, err = os.ReadFile(filepath.Join(modelDir, name))
+		}
 		switch {
 		case err == nil:
 			files[name] = data
@@ -85,8 +89,12 @@ func parse(files map[string][]byte) (*Tokenizer, error) {
 		return nil, fmt.Errorf("%s: %w", tokenizerFile, err)
 	}
 	t.chat = newChatTemplates(files, config)
-	delete(files, modelFile)   // the model's, not the tokenizer's
-	delete(files, toolUseFile) // read only to be refused
+	if err := t.readEnds(files, config.named["eos_token"].Content); err != nil {
+		return nil, err
+	}
+	delete(files, modelFile)      // the model's, not the tokenizer's
+	delete(files, generationFile) // likewise
+	delete(files, toolUseFile)    // read only to be refused
 	t.files = files
 	return t, nil
 }

@@ -21,10 +21,11 @@ func (t *Tokenizer) With(template, eos string) (*Tokenizer, error) {
 	if eos == "" {
 		return &changed, nil
 	}
-	if ids, _ := t.Encode(eos); len(ids) != 1 || !t.IsSpecial(ids[0]) {
+	ids, _ := t.Encode(eos)
+	if len(ids) != 1 || !t.IsSpecial(ids[0]) {
 		return nil, fmt.Errorf("eos_token %q is not one of the model's special tokens; they are listed in its %s", eos, tokenizerFile)
 	}
-	changed.chat.specials["eos_token"] = eos
+	changed.chat.specials["eos_token"], changed.ends = eos, union(ids, t.ends)
 	for _, name := range []string{configFile, specialsFile} {
 		if name == specialsFile && t.files[name] == nil {
 			continue

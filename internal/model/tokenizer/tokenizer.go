@@ -15,6 +15,7 @@
 package tokenizer
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -29,6 +30,9 @@ type Tokenizer struct {
 	bpe      *bpe
 	text     []string // by id
 	chat     chatTemplates
+
+	ends       []int32
+	generation map[string]json.RawMessage // the other settings of generation_config.json
 }
 
 // A Span is the bytes [Start, End) of a text.
