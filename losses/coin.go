@@ -26,3 +26,15 @@ func CoIN(states, reworded *Node, temperature float64) *Node {
 	both := Add(LogSoftmax(similarity, 0), LogSoftmax(similarity, 1))
 	return MulScalar(MaskedReduceSum(both, Diagonal(both.Graph(), both.Shape().Dimensions[0]), 1), -0.5)
 }
+
+// CoINTemperature is the temperature that heed trains [CoIN] with, which is its paper's.
+const CoINTemperature = 0.05
+
+// CoINWeight lowers the weight of CoIN's mean loss to where the term is no greater than the NLL that it is added to.
+// It takes plain numbers, since no gradient flows through it.
+func CoINWeight(weight, loss, nll float64) float64 {
+	if weight*loss > nll {
+		return nll / loss
+	}
+	return weight
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/heed/heed/internal/play/rollout"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
+	"github.com/heed/heed/losses"
 )
 
 type grpoGolden struct {
@@ -70,7 +71,7 @@ func TestGRPOEqualsTRLOnFixedRollouts(t *testing.T) {
 	for name, c := range g.Cases {
 		t.Run(name, func(t *testing.T) {
 			job := newGRPOJob(t, overridesOf(c.Config)...)
-			advantages, even := rollout.Advantages(rewards, job.GRPO.NumGenerations, job.GRPO.ScaleRewards)
+			advantages, even := losses.Advantages(rewards, job.GRPO.NumGenerations, job.GRPO.ScaleRewards)
 			for i, want := range c.Advantages {
 				golden.Near(t, "an advantage", advantages[i], want, 1e-6)
 			}

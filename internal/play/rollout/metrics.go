@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/stats"
 )
 
 // Metrics describes the round, under TRL's names where it has them. A figure that has no value, such as
@@ -19,11 +20,11 @@ func (r *Round) Metrics() map[string]float64 {
 		}
 		return values
 	}
-	m["reward"], m["reward_std"] = meanStd(column(func(e *Episode) float64 { return e.Reward }))
+	m["reward"], m["reward_std"] = stats.MeanStd(column(func(e *Episode) float64 { return e.Reward }))
 	for i, name := range r.names {
-		m["rewards/"+name+"/mean"], m["rewards/"+name+"/std"] = meanStd(column(func(e *Episode) float64 { return e.Rewards[i] }))
+		m["rewards/"+name+"/mean"], m["rewards/"+name+"/std"] = stats.MeanStd(column(func(e *Episode) float64 { return e.Rewards[i] }))
 	}
-	m["frac_reward_zero_std"] = float64(r.even) / float64(len(r.Episodes))
+	m["frac_reward_zero_std"] = float64(r.zeroStd) / float64(len(r.Episodes))
 
 	var lengths, ended []float64
 	var n struct{ won, steps, tokens, entropy, cutOff, malformed, invalid, calls, withTools, abridged float64 }
@@ -45,7 +46,7 @@ func (r *Round) Metrics() map[string]float64 {
 	}
 	for kind, values := range map[string][]float64{"length": lengths, "terminated_length": ended} {
 		if values != nil {
-			m["completions/mean_"+kind], _ = meanStd(values)
+			m["completions/mean_"+kind], _ = stats.MeanStd(values)
 			m["completions/min_"+kind], m["completions/max_"+kind] = slices.Min(values), slices.Max(values)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/play/reward"
 	"github.com/heed/heed/internal/stats"
+	"github.com/heed/heed/losses"
 )
 
 // Episode is one member of a group, played and scored.
@@ -38,11 +39,11 @@ type Result struct {
 type Round struct {
 	Episodes []*Episode
 
-	group  *ranks.Group
-	job    *configs.Job
-	number int
-	names  []string // of the reward functions
-	even   int      // episodes whose standard deviation, for the advantage, was 0
+	group   *ranks.Group
+	job     *configs.Job
+	number  int
+	names   []string // of the reward functions
+	zeroStd int      // episodes whose standard deviation, for the advantage, was 0
 }
 
 // Player plays rounds.
@@ -173,7 +174,7 @@ func (r *Round) compare() {
 		rewards[i] = e.Reward
 	}
 	var advantages []float64
-	advantages, r.even = Advantages(rewards, r.job.GRPO.NumGenerations, r.job.GRPO.ScaleRewards)
+	advantages, r.zeroStd = losses.Advantages(rewards, r.job.GRPO.NumGenerations, r.job.GRPO.ScaleRewards)
 	for i, e := range r.Episodes {
 		e.Advantage = advantages[i]
 	}

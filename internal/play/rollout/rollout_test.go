@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -10,28 +9,6 @@ import (
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/testkit/golden"
 )
-
-func TestEqualRewardsGiveAdvantagesOfExactlyZero(t *testing.T) {
-	for _, scale := range []string{"group", "batch", "none"} {
-		for _, reward := range []float64{0.35, 0.1, -1e9 / 3} {
-			advantages, even := Advantages(slices.Repeat([]float64{reward}, 14), 7, scale)
-			if even != 14 || slices.Min(advantages) != 0 || slices.Max(advantages) != 0 {
-				t.Errorf("%s, %g: advantages %v, %d even", scale, reward, advantages, even)
-			}
-		}
-	}
-}
-
-func TestEpisodesWithNoScoreAreNotScoredZero(t *testing.T) {
-	nan := math.NaN()
-	rewards := []float64{nan, nan, 5, nan, nan, 3, 5, nan, nan, nan, nan, nan}
-	for scale, want := range map[string]float64{"group": 1 / (math.Sqrt2 + 1e-4), "batch": 1 / (math.Sqrt(4.0/3) + 1e-4), "none": 1} {
-		advantages, _ := Advantages(rewards, 4, scale)
-		for i, sign := range []float64{0, 0, 0, 0, 0, -1, 1, 0, 0, 0, 0, 0} {
-			golden.Near(t, scale, advantages[i], sign*want, 1e-12)
-		}
-	}
-}
 
 func load(t *testing.T, overrides ...string) (*Source, error) {
 	job := golden.Must(configs.LoadAs("grpo", "", append([]string{"model_name_or_path=m", "env.games=house:0-59", "per_device_train_batch_size=32"}, overrides...)))
