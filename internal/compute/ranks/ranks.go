@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/heed/heed/internal/compute/ranks/launcher"
-	"github.com/heed/heed/internal/compute/ranks/mpi"
 )
 
 // Group is one rank's view of all. It is not safe for concurrent use.
@@ -27,7 +26,7 @@ type Group struct {
 	Neighbours int           // the ranks on this machine, itself included
 	Waited     time.Duration // for other ranks to come to a roll call
 
-	world  *mpi.World // nil when alone
+	world  *mpiWorld // nil when alone
 	kinds  []error
 	failed error // what a roll call found, until it is settled
 }
@@ -40,13 +39,13 @@ func Join(launch launcher.Launch, kinds ...error) (*Group, error) {
 	if launch.Size == 1 {
 		return Alone(), nil
 	}
-	world, err := mpi.Start(launch)
+	world, err := startMPI(launch)
 	if err != nil {
 		return nil, err
 	}
-	g := &Group{Rank: world.Rank, Size: world.Size, world: world, kinds: kinds}
+	g := &Group{Rank: world.rank, Size: world.size, world: world, kinds: kinds}
 	here, _ := os.Hostname() // with none, all count as neighbours
-	for _, host := range world.Gather([]byte(here)) {
+	for _, host := range world.gather([]byte(here)) {
 		if string(host) == here {
 			g.Neighbours++
 		}
@@ -57,7 +56,7 @@ func Join(launch launcher.Launch, kinds ...error) (*Group, error) {
 // Leave ends the group, after a last [Group.Settle].
 func (g *Group) Leave() {
 	if g.world != nil {
-		g.world.Finish()
+		g.world.finish()
 	}
 }
 
@@ -119,7 +118,7 @@ func (g *Group) call(own error) error {
 		return g.failed
 	}
 	began := time.Now()
-	g.world.Meet()
+	g.world.meet()
 	g.Waited += time.Since(began)
 
 	var text []byte
@@ -132,7 +131,7 @@ func (g *Group) call(own error) error {
 		}
 		text = encode(r)
 	}
-	for rank, text := range g.world.Gather(text) {
+	for rank, text := range g.world.gather(text) {
 		if len(text) == 0 {
 			continue
 		}
@@ -162,7 +161,7 @@ func Gather[T any](g *Group, mine T) ([]T, error) {
 	if err := g.call(nil); err != nil || g.world == nil {
 		return all, err
 	}
-	for rank, text := range g.world.Gather(encode(mine)) {
+	for rank, text := range g.world.gather(encode(mine)) {
 		if rank != g.Rank {
 			all[rank] = decode[T](text)
 		}
@@ -195,7 +194,7 @@ func (g *Group) Add(numbers ...*float64) error {
 func (g *Group) Broadcast(values []float32, root int) error {
 	err := g.call(nil)
 	if err == nil {
-		g.world.Broadcast(values, root)
+		g.world.broadcast(values, root)
 	}
 	return err
 }
@@ -204,7 +203,7 @@ func (g *Group) Broadcast(values []float32, root int) error {
 func (g *Group) Reduce(values, sums []float32, root int) error {
 	err := g.call(nil)
 	if err == nil {
-		g.world.Reduce(values, sums, root)
+		g.world.reduce(values, sums, root)
 	}
 	return err
 }

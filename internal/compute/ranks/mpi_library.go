@@ -1,4 +1,4 @@
-package mpi
+package ranks
 
 import (
 	"errors"
@@ -13,39 +13,41 @@ import (
 	"github.com/heed/heed/internal/compute/ranks/launcher"
 )
 
-// LibraryEnv names the environment variable with the path of the library to load.
-const LibraryEnv = "HEED_MPI_LIBRARY"
+// libraryEnv names the environment variable with the path of the library to load.
+const libraryEnv = "HEED_MPI_LIBRARY"
 
 var started atomic.Bool // MPI starts once in a process
 
-// Start loads the library that suits the launcher, and joins the other processes.
-func Start(launch launcher.Launch) (*World, error) {
+// startMPI loads the library that suits the launcher, and joins the other processes.
+func startMPI(launch launcher.Launch) (*mpiWorld, error) {
 	if started.Swap(true) {
 		return nil, errors.New("MPI can't be started twice in a process; launch each job on its own")
 	}
-	const advice = "Set " + LibraryEnv + " to the path of the libmpi that belongs to the launcher; with srun, also give the --mpi=pmix or --mpi=pmi2 that it was built for"
+	const advice = "Set " + libraryEnv + " to the path of the libmpi that belongs to the launcher; " +
+		"with srun, also give the --mpi=pmix or --mpi=pmi2 that it was built for"
 	var absent []string
 	for _, path := range candidates(launch) {
-		w, err := start(path)
+		w, err := loadMPI(path)
 		switch {
 		case errors.Is(err, errAbsent):
 			absent = append(absent, "\n  "+err.Error())
 		case err != nil:
 			return nil, fmt.Errorf("%w.\n%s", err, advice)
-		case w.Size != launch.Size: // each process would train alone, and all would write the same folder
-			w.Finish()
+		case w.size != launch.Size: // each process would train alone, and all would write the same folder
+			w.finish()
 			return nil, fmt.Errorf("the launcher and the MPI library don't match: %s started %d processes, but %s sees %d.\n%s",
-				launch.Name, launch.Size, path, w.Size, advice)
+				launch.Name, launch.Size, path, w.size, advice)
 		default:
 			return w, nil
 		}
 	}
-	return nil, fmt.Errorf("%s started %d processes, but there is no MPI library to join them:%s\n%s", launch.Name, launch.Size, strings.Join(absent, ""), advice)
+	return nil, fmt.Errorf("%s started %d processes, but there is no MPI library to join them:%s\n%s",
+		launch.Name, launch.Size, strings.Join(absent, ""), advice)
 }
 
 // candidates lists the libraries to try: for each kind, one installed with the launcher before the system's.
 func candidates(launch launcher.Launch) (paths []string) {
-	if path := os.Getenv(LibraryEnv); path != "" {
+	if path := os.Getenv(libraryEnv); path != "" {
 		return []string{path}
 	}
 	names := []string{"libmpi.so.12", "libmpich.so.12", "libmpi.so.40"} // Debian renames MPICH's

@@ -1,9 +1,10 @@
-// Package mpi is the few MPI calls that heed makes, on a library that is loaded at run time, so that heed builds and
+package ranks
+
+// This file is the few MPI calls that heed makes, on a library that is loaded at run time, so that heed builds and
 // runs without one. It speaks both binary interfaces that clusters have: MPICH's, whose handles are integer constants,
 // and Open MPI's, whose handles are the addresses of exported symbols. Either fits a pointer-sized argument.
 //
 // A call that fails ends the whole launch, which is MPI's default, so none returns an error.
-package mpi
 
 /*
 #cgo linux LDFLAGS: -ldl
@@ -56,9 +57,9 @@ import (
 	"unsafe"
 )
 
-// World is this process's place among all that were launched together. It is not safe for concurrent use.
-type World struct {
-	Rank, Size int
+// mpiWorld is this process's place among all that were launched together. It is not safe for concurrent use.
+type mpiWorld struct {
+	rank, size int
 
 	library               unsafe.Pointer
 	calls                 map[string]unsafe.Pointer
@@ -68,7 +69,7 @@ type World struct {
 // errAbsent marks a library that could not be loaded, so that another may be tried.
 var errAbsent = errors.New("can't be loaded")
 
-func start(path string) (*World, error) {
+func loadMPI(path string) (*mpiWorld, error) {
 	runtime.LockOSThread() // for dlerror
 	defer runtime.UnlockOSThread()
 	C.saveHandlers()
@@ -77,7 +78,7 @@ func start(path string) (*World, error) {
 	name := C.CString(path)
 	defer C.free(unsafe.Pointer(name))
 	var why *C.char
-	w := &World{library: C.load(name, &why), calls: map[string]unsafe.Pointer{}}
+	w := &mpiWorld{library: C.load(name, &why), calls: map[string]unsafe.Pointer{}}
 	if w.library == nil {
 		return nil, fmt.Errorf("%w: %s", errAbsent, C.GoString(why))
 	}
@@ -96,21 +97,21 @@ func start(path string) (*World, error) {
 	if code := C.start(w.calls["Init_thread"], serialized, &given); code != 0 || given < serialized {
 		return nil, fmt.Errorf("%s did not start with MPI_THREAD_SERIALIZED (error %d, level %d); use a build with thread support", path, code, given)
 	}
-	w.Rank, w.Size = int(C.ask(w.calls["Comm_rank"], w.comm)), int(C.ask(w.calls["Comm_size"], w.comm))
+	w.rank, w.size = int(C.ask(w.calls["Comm_rank"], w.comm)), int(C.ask(w.calls["Comm_size"], w.comm))
 	return w, nil
 }
 
-func (w *World) symbol(name string) unsafe.Pointer {
+func (w *mpiWorld) symbol(name string) unsafe.Pointer {
 	text := C.CString(name)
 	defer C.free(unsafe.Pointer(text))
 	return C.dlsym(w.library, text)
 }
 
-// Finish leaves the world for good. A launcher takes a process that ends without it for dead, and stops the others.
-func (w *World) Finish() { C.finish(w.calls["Finalize"]) }
+// finish leaves the world for good. A launcher takes a process that ends without it for dead, and stops the others.
+func (w *mpiWorld) finish() { C.finish(w.calls["Finalize"]) }
 
-// Meet returns once every process has called it. It sleeps through a long wait, where MPI's own calls would spin.
-func (w *World) Meet() {
+// meet returns once every process has called it. It sleeps through a long wait, where MPI's own calls would spin.
+func (w *mpiWorld) meet() {
 	request := C.arrive(w.calls["Ibarrier"], w.comm)
 	for began := time.Now(); C.test(w.calls["Test"], request) == 0; {
 		if waited := time.Since(began); waited > time.Millisecond {
@@ -119,13 +120,13 @@ func (w *World) Meet() {
 	}
 }
 
-// Gather returns every process's bytes, by rank.
-func (w *World) Gather(mine []byte) [][]byte {
-	length, lengths := int64(len(mine)), make([]int64, w.Size)
+// gather returns every process's bytes, by rank.
+func (w *mpiWorld) gather(mine []byte) [][]byte {
+	length, lengths := int64(len(mine)), make([]int64, w.size)
 	C.gather(w.calls["Allgather"], unsafe.Pointer(&length), unsafe.Pointer(&lengths[0]), 8, w.byte, w.comm)
-	all := make([][]byte, w.Size)
+	all := make([][]byte, w.size)
 	for rank, length := range lengths {
-		if all[rank] = mine; rank != w.Rank {
+		if all[rank] = mine; rank != w.rank {
 			all[rank] = make([]byte, length)
 		}
 		inPieces(len(all[rank]), func(at int, n C.int) {
@@ -135,15 +136,15 @@ func (w *World) Gather(mine []byte) [][]byte {
 	return all
 }
 
-// Broadcast overwrites every process's values with the root's.
-func (w *World) Broadcast(values []float32, root int) {
+// broadcast overwrites every process's values with the root's.
+func (w *mpiWorld) broadcast(values []float32, root int) {
 	inPieces(len(values), func(at int, n C.int) {
 		C.broadcast(w.calls["Bcast"], unsafe.Pointer(&values[at]), n, w.float, C.int(root), w.comm)
 	})
 }
 
-// Reduce writes the sums of every process's values to the root's sums, which is as long. The others' is not touched.
-func (w *World) Reduce(values, sums []float32, root int) {
+// reduce writes the sums of every process's values to the root's sums, which is as long. The others' is not touched.
+func (w *mpiWorld) reduce(values, sums []float32, root int) {
 	inPieces(len(values), func(at int, n C.int) {
 		C.reduce(w.calls["Reduce"], unsafe.Pointer(&values[at]), unsafe.Pointer(&sums[at]), n, w.float, w.op, C.int(root), w.comm)
 	})
