@@ -24,10 +24,15 @@ type program struct {
 	name    string
 	timeout time.Duration
 	process *child.Process
-	in      *os.File
-	replies chan string   // closed when the output ends
-	closing chan struct{} // tells the reader that nobody listens
+	in, out *os.File      // heed's ends of the program's standard input and output
+	stdin   *os.File      // the program's own end, kept to see whether it has read everything
+	replies *bufio.Reader // of out
 	broken  error         // after a failure, replies can't be matched with episodes
+
+	slowest  time.Duration // of the waits for an answer
+	lastLine []byte        // that the program was sent
+	begun    bool          // the next line's opening brace has been sent: see [program.confirm]
+	ended    bool          // its input is closed
 }
 
 func start(r *configs.Reward) (*program, error) {
@@ -42,53 +47,36 @@ func start(r *configs.Reward) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer stdin.Close()
 	out, stdout, err := os.Pipe()
 	if err != nil {
-		return nil, errors.Join(err, in.Close())
+		return nil, errors.Join(err, in.Close(), stdin.Close())
 	}
 	defer stdout.Close()
 	p := &program{
 		name: strings.Join(args, " "), timeout: time.Duration(r.Timeout * float64(time.Second)),
-		in: in, replies: make(chan string, 1), closing: make(chan struct{}),
+		in: in, out: out, stdin: stdin, replies: bufio.NewReader(out),
 	}
 	// Python would hold its answers back until it had a buffer full.
 	command := child.Command{Args: args, Dir: r.Directory, Env: []string{"PYTHONUNBUFFERED=1"}, Stdin: stdin, Stdout: stdout, Stderr: os.Stderr}
 	if p.process, err = child.Start(command); err != nil {
-		return nil, errors.Join(err, in.Close(), out.Close())
+		return nil, errors.Join(err, in.Close(), stdin.Close(), out.Close())
 	}
-	go p.read(out)
 	return p, nil
 }
 
-// read passes on the program's lines. A very long one comes in pieces, of which the first is no answer.
-func (p *program) read(out *os.File) {
-	defer out.Close()
-	defer close(p.replies)
-	for lines := bufio.NewReader(out); ; {
-		line, err := lines.ReadSlice('\n')
-		if err != nil && err != bufio.ErrBufferFull { // a line that a crash cut short may be part of a number
-			return
-		}
-		select {
-		case p.replies <- string(line):
-		case <-p.closing:
+// try runs one exchange with the program, unless an earlier one failed.
+func (p *program) try(exchange func() error) error {
+	if p.broken == nil {
+		if err := exchange(); err != nil {
+			p.broken = fmt.Errorf("the reward program `%s` %w", p.name, err)
 		}
 	}
+	return p.broken
 }
 
-func (p *program) score(ctx context.Context, played []Played) (scores []float64, err error) {
-	if p.broken != nil {
-		return nil, p.broken
-	}
-	if scores, err = p.exchange(ctx, played); err != nil {
-		p.broken = fmt.Errorf("the reward program `%s` %w", p.name, err)
-	}
-	return scores, p.broken
-}
-
-func (p *program) exchange(ctx context.Context, played []Played) ([]float64, error) {
-	if err := p.silent(); err != nil {
+// score sends a line for each episode, and reads as many answers.
+func (p *program) score(ctx context.Context, played []Played) ([]float64, error) {
+	if err := p.check(ctx); err != nil || len(played) == 0 {
 		return nil, err
 	}
 	var text []byte
@@ -97,48 +85,57 @@ func (p *program) exchange(ctx context.Context, played []Played) ([]float64, err
 		if err != nil {
 			return nil, fmt.Errorf("can't be told about %s: %w", episode.Game.Name, err)
 		}
-		text = append(text, line...)
+		text, p.lastLine = append(text, line...), line
+	}
+	if p.begun {
+		text, p.begun = text[1:], false
 	}
 	// Writing goes on beside reading, or both pipes could fill. If it fails, the missing answers say why.
-	go p.in.Write(text)
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		p.in.Write(text)
+	}()
 
 	scores := make([]float64, len(played))
 	for i, episode := range played {
-		var err error
-		if scores[i], err = p.next(ctx); err != nil {
+		began := time.Now()
+		reply, err := p.readLine(ctx, p.timeout)
+		if p.slowest = max(p.slowest, time.Since(began)); err == nil {
+			scores[i], err = parseReply(reply)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("failed on %s: %w", episode.Game.Name, err)
 		}
 	}
-	return scores, p.silent()
+	// A program that has answered lines which it has not read has printed something else, and the rest is on its way.
+	return scores, p.await(ctx, func() bool {
+		select {
+		case <-written:
+			return !readable(p.stdin)
+		default:
+			return false
+		}
+	})
 }
 
 const stdoutAdvice = "write one line for each episode, a number or null or a checklist, and anything else to standard error"
 
-// silent checks that the program runs, and has said no more than it was asked.
-func (p *program) silent() error {
-	select {
-	case reply, open := <-p.replies:
-		if !open {
-			return fmt.Errorf("must keep running, and answer each line: %w", p.ending())
-		}
-		return fmt.Errorf("wrote more lines than there were episodes (%.80q), so scores may have gone to the wrong ones; %s", strings.TrimSpace(reply), stdoutAdvice)
-	default:
-		return nil
+// readLine waits for the program's next line. A very long one comes in pieces, of which the first is no answer.
+func (p *program) readLine(ctx context.Context, timeout time.Duration) (string, error) {
+	p.out.SetReadDeadline(time.Now().Add(timeout))
+	defer context.AfterFunc(ctx, func() { p.out.SetReadDeadline(time.Now()) })()
+	line, err := p.replies.ReadSlice('\n')
+	switch {
+	case err == nil || err == bufio.ErrBufferFull:
+		return strings.TrimSpace(string(line)), nil
+	case ctx.Err() != nil:
+		return "", ctx.Err()
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return "", fmt.Errorf("no answer came in %v; it must answer each line as it arrives and flush its output. "+
+			"If it is only slow, raise reward.timeout", timeout)
 	}
-}
-
-func (p *program) next(ctx context.Context) (float64, error) {
-	select {
-	case reply, open := <-p.replies:
-		if !open {
-			return 0, p.ending()
-		}
-		return parseReply(strings.TrimSpace(reply))
-	case <-time.After(p.timeout):
-		return 0, fmt.Errorf("no answer came in %v; it must answer each line as it arrives and flush its output. If it is only slow, raise reward.timeout", p.timeout)
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
+	return "", p.ending() // a line that a crash cut short may be part of a number
 }
 
 // ending says what became of a program whose output has ended.
@@ -170,17 +167,28 @@ func parseReply(reply string) (score float64, err error) {
 	return score, nil
 }
 
-// close ends the program's input, so that it can finish in its own way, and then stops it.
-func (p *program) close() {
-	if p.in.Close() != nil {
-		return // closed before
+// endInput tells the program that there are no more episodes, so that it can finish in its own way.
+func (p *program) endInput() {
+	if p.ended {
+		return
 	}
-	close(p.closing)
-	if p.broken == nil {
+	if p.begun { // a job that stops early owes the rest of a line, and nobody reads the answer
+		p.in.SetWriteDeadline(time.Now().Add(grace))
+		p.in.Write(p.lastLine[1:])
+	}
+	p.in.Close()
+	p.ended = true
+}
+
+// close gives the program a moment to finish, and then stops it.
+func (p *program) close() {
+	if p.endInput(); p.broken == nil {
 		select {
 		case <-p.process.Done():
 		case <-time.After(grace):
 		}
 	}
 	p.process.Stop()
+	p.stdin.Close()
+	p.out.Close()
 }

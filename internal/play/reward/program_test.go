@@ -88,12 +88,59 @@ func TestAFaultyProgramIsAnErrorAndNeverAScore(t *testing.T) {
 	} {
 		s := open(t, scriptJob(t, "read line; echo 1; read line; "+script+"; exec sleep 1000"), setOf())
 		scores, err := s.Score(t.Context(), batch(2, "a"))
-		for err == nil && strings.Contains(want, "more lines") { // the spare line may be on its way yet
-			scores, err = s.Score(t.Context(), nil)
+		if err == nil {
+			scores, err = nil, s.Confirm(t.Context(), false)
 		}
 		wantError(t, err, "the reward program `sh -c", want)
 		if _, again := s.Score(t.Context(), batch(1, "a")); scores != nil || again != err {
 			t.Errorf("%s: scores %v, and then %v", script, scores, again)
+		}
+	}
+}
+
+func TestAStrayNumberIsFoundBeforeItsBatchIsUsedHoweverLateTheLastAnswerComes(t *testing.T) {
+	for stray := range 3 {
+		for _, last := range []bool{false, true} {
+			script := fmt.Sprintf(`i=0; while read line; do [ $i = %d ] && echo 7; [ $i = 2 ] && sleep 0.05; echo 1; i=$((i+1)); done`, stray)
+			s := open(t, scriptJob(t, script), setOf())
+			_, err := s.Score(t.Context(), batch(3, "a"))
+			if err == nil {
+				err = s.Confirm(t.Context(), last)
+			}
+			if wantError(t, err, "more lines than there were episodes"); errors.Is(err, ErrMisaligned) {
+				t.Errorf("a stray number before answer %d was found late: %v", stray, err)
+			}
+		}
+	}
+}
+
+func TestAStrayNumberOfAProgramThatReadsAheadMarksTheScoresBeforeIt(t *testing.T) {
+	job := scriptJob(t, `cat | { read line; echo 7; until [ -e go ]; do sleep 0.01; done; echo 1; sleep 1000; }`)
+	s := open(t, job, setOf())
+	golden.Must(s.Score(t.Context(), batch(1, "a")))
+	err := errors.Join(s.Confirm(t.Context(), false), os.WriteFile(filepath.Join(job.Reward.Directory, "go"), nil, 0o644))
+	for err == nil {
+		_, err = s.Score(t.Context(), nil)
+	}
+	if !errors.Is(err, ErrMisaligned) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestConfirmingShowsTheProgramOnlyWholeLines(t *testing.T) {
+	for last, want := range map[bool]int{true: 4, false: 5} { // a job that stops early repeats its last line
+		job := scriptJob(t, `while read -r line; do printf '%s\n' "$line" >> lines; echo 1; done; printf %s "$line" >> lines; echo bye`)
+		s := open(t, job, setOf())
+		for _, isLast := range []bool{false, last} {
+			golden.Must(s.Score(t.Context(), batch(2, "a")))
+			if err := s.Confirm(t.Context(), isLast); err != nil {
+				t.Fatal(err)
+			}
+		}
+		s.Close()
+		lines := slices.Collect(strings.Lines(string(golden.Must(os.ReadFile(filepath.Join(job.Reward.Directory, "lines"))))))
+		if len(lines) != want || slices.ContainsFunc(lines, func(line string) bool { return !json.Valid([]byte(line)) }) {
+			t.Errorf("the program read %q, want %d lines of JSON", lines, want)
 		}
 	}
 }

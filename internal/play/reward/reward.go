@@ -143,7 +143,11 @@ func (s *Scorer) needsAnswer(name string) bool {
 func (s *Scorer) Score(ctx context.Context, played []Played) (scores [][]float64, err error) {
 	var replies []float64
 	if s.program != nil {
-		if replies, err = s.program.score(ctx, played); err != nil {
+		err := s.program.try(func() (err error) {
+			replies, err = s.program.score(ctx, played)
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -180,6 +184,30 @@ func (s *Scorer) Score(ctx context.Context, played []Played) (scores [][]float64
 		scores = append(scores, row)
 	}
 	return scores, nil
+}
+
+// Confirm makes sure that the reward program has answered the last episodes with one line each, so that their scores may be trained on.
+// If they are the last of all, it ends the program's input, and no more can be scored.
+func (s *Scorer) Confirm(ctx context.Context, last bool) error {
+	switch {
+	case s.program == nil:
+		return nil
+	case last:
+		return s.program.try(func() error { return s.program.confirmLast(ctx) })
+	}
+	return s.program.try(func() error { return s.program.confirm(ctx) })
+}
+
+// Sum adds one episode's weighted scores to start. A score or a weight that is NaN adds nothing, and if all are, the sum is NaN.
+func Sum(start float64, scores, weights []float64) float64 {
+	sum := math.NaN()
+	for k, score := range scores {
+		if !math.IsNaN(score) && !math.IsNaN(weights[k]) {
+			start += weights[k] * score
+			sum = start
+		}
+	}
+	return sum
 }
 
 // Close stops the reward program.
