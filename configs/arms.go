@@ -1,6 +1,9 @@
 package configs
 
-const swapKey = "task_perturbation.swap"
+const (
+	swapKey  = "task_perturbation.swap"
+	floorKey = "task_perturbation.floor"
+)
 
 // armKeys are those of the baselines and extensions in docs/arms.md.
 func (j *Job) armKeys() []key {
@@ -35,6 +38,12 @@ func (j *Job) validateArms(report func(key, problem string)) {
 			}
 		}
 		return
+	}
+	if p.Floor == "margin" && p.Margin == nil {
+		report(floorKey, "margin needs a number in task_perturbation.margin, such as 4")
+	}
+	if p.Floor == "margin" && p.Reference != "" {
+		report(floorKey, "margin can't go with task_perturbation.reference, which would not be used; remove one")
 	}
 	if p.Swap != "nearest" && p.SwapColumn != "" {
 		report(swapKey, "can't go with task_perturbation.swap_column, which gives the swaps itself; remove one")

@@ -115,7 +115,10 @@ func (j *Job) validateGRPO(report func(key, problem string)) {
 	for _, hinge := range []struct {
 		key string
 		set bool
-	}{{weightKey, p.Weight > 0}, {"task_perturbation.margin", p.Margin != nil}, {"task_perturbation.counterfactual", p.Counterfactual}} {
+	}{
+		{weightKey, p.Weight > 0}, {"task_perturbation.margin", p.Margin != nil}, {floorKey, p.Floor != "reference"},
+		{"task_perturbation.counterfactual", p.Counterfactual},
+	} {
 		if hinge.set {
 			report(hinge.key, "belongs to SFT's hinge; GRPO swaps the task in a share of its samples, which is "+fractionKey)
 		}

@@ -90,6 +90,7 @@ type Job struct {
 		Neighbours int
 		Eps        float64
 		Margin     *float64
+		Floor      string // reference, which the margin may raise, or margin
 		Reference  string // "": the initial model
 		SwapColumn string
 		SameColumn string
@@ -212,7 +213,7 @@ func Default() *Job {
 	}
 	j.Task.Column = "task"
 	j.Perturbation.Swap, j.Perturbation.Neighbours = "nearest", 10
-	j.Perturbation.Eps = 0.01
+	j.Perturbation.Eps, j.Perturbation.Floor = 0.01, "reference"
 	j.Probe.Episodes, j.Probe.Boost = 32, 2
 	j.Prompt.Format, j.Prompt.History = "conversation", 2
 	j.Env.MaxSteps = 50

@@ -174,6 +174,9 @@ func (j *Job) keys() []key {
 			doc: "Added to the true task's NLL, the denominator of the ratio."},
 		{name: "task_perturbation.margin", field: &p.Margin, unset: "none",
 			doc: "Raise the floor on the log ratio to at least this, so that a task-blind reference still gives pressure."},
+		{name: floorKey, field: &p.Floor, choices: []string{"reference", "margin"},
+			doc: "What sets the floor on the log ratio: the reference, which the margin may raise, or the margin alone. " +
+				"With `margin` no reference is loaded or run, which saves its memory and its forward pass."},
 		{name: "task_perturbation.reference", field: &p.Reference, path: true, free: true, unset: "the initial model",
 			doc: "The frozen model that sets the floor: a folder, or a name on the hub."},
 		{name: "task_perturbation.swap_column", field: &p.SwapColumn, unset: "none",

@@ -68,7 +68,7 @@ func (o GRPO) TokenWeight(sampleTokens, samples, tokens int) float32 {
 type GRPOInputs struct {
 	LogProbs   *Node
 	Old        *Node // the log-probabilities under the weights that sampled the token
-	Reference  *Node // and under the frozen model; nil if Beta is 0
+	Reference  *Node // and under the frozen model; it is not read if Beta is 0
 	Advantages *Node
 	Weights    *Node // from [GRPO.TokenWeight]
 }

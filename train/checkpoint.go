@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/play/reward"
 	"github.com/heed/heed/internal/ui"
 )
 
@@ -90,10 +91,19 @@ func (s *session) writeCheckpoint() error {
 	return s.run.Save(s.state.Step, keep, files)
 }
 
+// interrupted reports whether err comes of a signal, or of the caller's context, on any rank.
+func interrupted(err error) bool {
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
+
 // stop takes the error that ended the loop, which all ranks share. If the weights are those of a whole step, it saves them.
 func (s *session) stop(cause error) error {
 	switch {
-	case errors.Is(cause, context.Canceled), errors.Is(cause, context.DeadlineExceeded):
+	case errors.Is(cause, reward.ErrMisaligned):
+		return fmt.Errorf("stopped after step %d of %d, which is not saved: %w\n"+
+			"Mend the program, and go on from a checkpoint before the stray line with: heed resume %s resume_from_checkpoint=CHECKPOINT",
+			s.state.Step, s.schedule.total, cause, ui.ShellWord(s.job.OutputDir))
+	case interrupted(cause):
 		cause = fmt.Errorf("stopped after step %d of %d (%w)\nTo go on: heed resume %s", s.state.Step, s.schedule.total, cause, ui.ShellWord(s.job.OutputDir))
 	case errors.Is(cause, errNonFinite):
 		cause = fmt.Errorf("%w\nIf those rows are at fault, go on with: heed resume %s on_non_finite=skip\n"+

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/play/rollout"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
@@ -50,13 +50,14 @@ func (g grpoGolden) samples(advantages []float64) (samples []*sample) {
 
 // fixedRollouts is GRPO with the same samples at every update.
 type fixedRollouts struct {
-	*reinforced
+	*grpo
 	samples []*sample
 }
 
-func (m fixedRollouts) accumulate(ctx context.Context, grads model.Tensors) (*batchResult, error) {
-	metrics, err := m.objective().accumulate(ctx, m.samples, grads)
-	return &batchResult{metrics: metrics}, err
+func (m fixedRollouts) update(ctx context.Context) (map[string]float64, error) {
+	grads := golden.Must(m.beginUpdate())
+	defer grads.Free()
+	return m.step(grads, batchResult{metrics: golden.Must(m.accumulate(ctx, m.samples, grads))})
 }
 
 func TestGRPOEqualsTRLOnFixedRollouts(t *testing.T) {
@@ -77,9 +78,9 @@ func TestGRPOEqualsTRLOnFixedRollouts(t *testing.T) {
 			}
 			golden.Near(t, "frac_reward_zero_std", float64(even)/float64(len(rewards)), c.Rewards["frac_reward_zero_std"], 1e-6)
 
-			s := golden.Must(openSession(t.Context(), job, options{log: io.Discard}))
+			s := golden.Must(openSession(t.Context(), ranks.Alone(), job, options{log: io.Discard}))
 			defer s.close()
-			s.method = fixedRollouts{s.method.(*reinforced), g.samples(advantages)}
+			s.method = fixedRollouts{s.method.(*grpo), g.samples(advantages)}
 			check(t, s.loop(t.Context()))
 			compareLines(t, golden.Must(run.ReadMetrics(job.OutputDir)), c.Updates, 1e-4)
 		})
@@ -89,7 +90,7 @@ func TestGRPOEqualsTRLOnFixedRollouts(t *testing.T) {
 func TestEachUpdateDividesByItsOwnTokens(t *testing.T) {
 	t.Parallel()
 	g := readGRPOGolden(t)
-	s := golden.Must(openSession(t.Context(), newGRPOJob(t), options{log: io.Discard}))
+	s := golden.Must(openSession(t.Context(), ranks.Alone(), newGRPOJob(t), options{log: io.Discard}))
 	defer s.close()
 	samples := g.samples(g.Cases["no KL"].Advantages)
 	for _, update := range [][]*sample{samples, samples[:6], samples[6:]} {
@@ -99,7 +100,7 @@ func TestEachUpdateDividesByItsOwnTokens(t *testing.T) {
 			sum, tokens = sum-float64(s.Advantage)*float64(len(s.Drawn)), tokens+float64(len(s.Drawn))
 		}
 		grads := golden.Must(s.policy.Zeros())
-		metrics := golden.Must(s.method.(*reinforced).objective().accumulate(t.Context(), update, grads))
+		metrics := golden.Must(s.method.(*grpo).accumulate(t.Context(), update, grads))
 		grads.Free()
 		golden.Near(t, "the loss", metrics["loss"], sum/tokens, 1e-6)
 	}
@@ -109,11 +110,11 @@ func TestEachUpdateDividesByItsOwnTokens(t *testing.T) {
 func TestAnUpdateWithSomeReferenceScoresFindsTheRest(t *testing.T) {
 	t.Parallel()
 	g := readGRPOGolden(t)
-	s := golden.Must(openSession(t.Context(), newGRPOJob(t, "beta=0.1"), options{log: io.Discard}))
+	s := golden.Must(openSession(t.Context(), ranks.Alone(), newGRPOJob(t, "beta=0.1"), options{log: io.Discard}))
 	defer s.close()
 	samples, grads := g.samples(g.Cases["no KL"].Advantages), golden.Must(s.policy.Zeros())
 	defer grads.Free()
-	o := s.method.(*reinforced).objective()
+	o := s.method.(*grpo)
 	whole := golden.Must(o.accumulate(t.Context(), samples, grads))
 	for _, other := range samples[4:] {
 		other.Reference = nil
@@ -127,9 +128,9 @@ func TestAnUpdateWithSomeReferenceScoresFindsTheRest(t *testing.T) {
 func TestAGroupIsOneTreeAndSamplesWithNoGradientAreInNone(t *testing.T) {
 	t.Parallel()
 	g := readGRPOGolden(t)
-	s := golden.Must(openSession(t.Context(), newGRPOJob(t), options{log: io.Discard}))
+	s := golden.Must(openSession(t.Context(), ranks.Alone(), newGRPOJob(t), options{log: io.Discard}))
 	defer s.close()
-	batches, want := s.method.(*reinforced).objective().batches(g.samples(g.Cases["no KL"].Advantages)), 0
+	batches, want := s.method.(*grpo).microBatches(g.samples(g.Cases["no KL"].Advantages)), 0
 	for _, i := range []int{0, 1, 2, 3, 9, 10, 11} {
 		want += len(g.Episodes[i].Completion) - 1 // the last token predicts nothing
 	}

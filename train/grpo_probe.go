@@ -17,60 +17,58 @@ import (
 
 // probeSet is probe.dataset or, with none, episodes of the games that were set aside. Those are played
 // once, at step 0, and kept in the run folder, so that every checkpoint is measured on the same tokens.
-func (m *reinforced) probeSet(ctx context.Context) (_ *corpus.ProbeSet, err error) {
+func (m *grpo) probeSet(ctx context.Context) (_ *corpus.ProbeSet, err error) {
 	if m.probe != nil {
 		return m.probe, nil
 	}
-	s := m.session
 	played := corpus.Played{Tasks: rollout.Tasks(m.source.Training), HeldOut: rollout.Tasks(m.source.HeldOut)}
 	if played.Path, err = m.probeFile(ctx, "probe/episodes.jsonl", m.source.Probe); err != nil || played.Path == "" {
-		return &corpus.ProbeSet{Tokenizer: s.inputs.Tokenizer, Renderer: s.inputs.Renderer}, err
+		return &corpus.ProbeSet{Tokenizer: m.inputs.Tokenizer, Renderer: m.inputs.Renderer}, err
 	}
-	heldOut, _ := rollout.Split(m.source.HeldOut, s.job.Probe.Episodes)
+	heldOut, _ := rollout.Split(m.source.HeldOut, m.job.Probe.Episodes)
 	if played.HeldOutPath, err = m.probeFile(ctx, "probe/holdout-episodes.jsonl", heldOut); err != nil {
 		return nil, err
 	}
 	var notices []string
-	m.probe, notices, err = corpus.LoadPlayed(ctx, s.job, played, s.inputs.Tokenizer, s.inputs.Shape.ContextLength)
+	m.probe, notices, err = corpus.LoadPlayed(ctx, m.job, played, m.inputs.Tokenizer, m.inputs.Shape.ContextLength)
 	for _, notice := range notices {
-		s.console.notice("probe set: " + notice)
+		m.console.notice("probe set: " + notice)
 	}
 	return m.probe, err
 }
 
 // probeFile returns the path of the run's episodes of those games, or "" if there are none. If the file is not there yet,
 // their expert plays them or, where they have none, the model.
-func (m *reinforced) probeFile(ctx context.Context, name string, set *play.Set) (string, error) {
-	s := m.session
-	path := filepath.Join(s.job.OutputDir, name)
+func (m *grpo) probeFile(ctx context.Context, name string, set *play.Set) (string, error) {
+	path := filepath.Join(m.job.OutputDir, name)
 	if len(set.Games) == 0 {
 		return "", nil
 	}
 	there := false
-	if s.group.Leads() { // a network file system would remember that the others missed it
+	if m.group.Leads() { // a network file system would remember that the others missed it
 		_, err := os.Stat(path)
 		there = !errors.Is(err, fs.ErrNotExist)
 	}
-	if there, err := ranks.Leader(s.group, there); there || err != nil {
+	if there, err := ranks.Leader(m.group, there); there || err != nil {
 		return path, err
 	}
-	records, err := set.Demonstrate(ctx, s.job, s.working(s.state.Step))
+	records, err := set.Demonstrate(ctx, m.job, m.working(m.state.Step))
 	if errors.Is(err, play.ErrNoExpert) {
-		s.console.notice("there is no expert, so attention is measured on the model's own episodes, kept as " + path)
-		records, err = set.Play(ctx, agent.Learner(s.policy, s.inputs.Renderer, s.job), s.job, s.working(s.state.Step))
+		m.console.notice("there is no expert, so attention is measured on the model's own episodes, kept as " + path)
+		records, err = set.Play(ctx, agent.Learner(m.policy, m.inputs.Renderer, m.job), m.job, m.working(m.state.Step))
 	}
 	if err != nil {
 		return "", err
 	}
 	records, _, notice := play.Played(records)
 	if notice != "" {
-		s.console.notice("probe set: " + notice)
+		m.console.notice("probe set: " + notice)
 	}
 	if records = slices.DeleteFunc(records, func(r play.Record) bool { return r.Steps() == 0 }); len(records) == 0 {
-		s.console.notice("no game for " + name + " could be played, so attention is not measured on them")
+		m.console.notice("no game for " + name + " could be played, so attention is not measured on them")
 		return "", nil
 	}
-	if s.job.Dataset != "" { // a prompt's name is no game that the probes could replay
+	if m.job.Dataset != "" { // a prompt's name is no game that the probes could replay
 		for i := range records {
 			records[i].Game = ""
 		}
@@ -79,8 +77,8 @@ func (m *reinforced) probeFile(ctx context.Context, name string, set *play.Set) 
 	if err != nil {
 		return "", err
 	}
-	if err := s.write(name, text); err != nil {
+	if err := m.write(name, text); err != nil {
 		return "", err
 	}
-	return path, s.group.Meet()
+	return path, m.group.Meet()
 }

@@ -64,9 +64,9 @@ type rolloutState struct {
 	Round  *round   `json:"round"`
 }
 
-func (m *reinforced) files() map[string]func(io.Writer) error {
+func (m *grpo) files() map[string]func(io.Writer) error {
 	state := rolloutState{Format: rolloutFormat, Tasks: m.tasks.Met}
-	if m.session.state.Step%m.stepsPerRound() != 0 {
+	if m.state.Step%m.stepsPerRound() != 0 {
 		state.Round = m.round
 		for s := range m.round.samples {
 			s.Stored = nil
@@ -82,7 +82,7 @@ func (m *reinforced) files() map[string]func(io.Writer) error {
 	return map[string]func(io.Writer) error{rolloutFile: func(w io.Writer) error { return json.NewEncoder(w).Encode(state) }}
 }
 
-func (m *reinforced) restore(checkpoint string) error {
+func (m *grpo) restore(checkpoint string) error {
 	var state rolloutState
 	path := filepath.Join(checkpoint, rolloutFile)
 	text, err := os.ReadFile(path)

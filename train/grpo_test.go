@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
@@ -142,9 +143,9 @@ func TestAResumedGRPORunRepeatsTheUnbrokenOne(t *testing.T) {
 func TestARolloutThatOutgrowsTheContextKeepsItsTask(t *testing.T) {
 	t.Parallel()
 	job := newGRPOJob(t, "rollout.decoding=constrained", "max_length=160", "env.max_steps=12", "per_device_train_batch_size=4")
-	s := golden.Must(openSession(t.Context(), job, options{log: io.Discard}))
+	s := golden.Must(openSession(t.Context(), ranks.Alone(), job, options{log: io.Discard}))
 	defer s.close()
-	m := s.method.(*reinforced)
+	m := s.method.(*grpo)
 	task := m.source.Games(0)[0].Task
 	round := golden.Must(m.play(t.Context()))
 	golden.Near(t, "rollout/abridged", round.Metrics["rollout/abridged"], 1, 0)

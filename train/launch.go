@@ -12,6 +12,7 @@ import (
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/compute/ranks/launcher"
 	"github.com/heed/heed/internal/compute/xla"
+	"github.com/heed/heed/internal/play/reward"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
 )
@@ -23,7 +24,8 @@ func join(job *configs.Job) (*ranks.Group, error) {
 	if launch.Size > 1 && job.Device != xla.CPU {
 		unplaced = xla.ChooseGPU(launch.Local) // first, since an MPI library may start CUDA
 	}
-	g, err := ranks.Join(launch, ui.ErrWrong, context.Canceled, context.DeadlineExceeded, env.ErrDown, errOutage, errNonFinite)
+	g, err := ranks.Join(launch, ui.ErrWrong, context.Canceled, context.DeadlineExceeded, env.ErrDown, errOutage, errNonFinite,
+		reward.ErrMisaligned)
 	if err != nil {
 		return nil, ui.Wrong(err)
 	}

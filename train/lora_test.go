@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 	"github.com/heed/heed/internal/ui"
@@ -49,7 +50,7 @@ func TestOnlyTheAdapterHasMomentsAndTheReferenceCostsNoBase(t *testing.T) {
 		"GRPO":                 newGRPOJob(t, withLoRA("beta=0.1")...),
 		"GRPO from an adapter": newGRPOJob(t, fromAdapter(t, "beta=0.1")...),
 	} {
-		s := golden.Must(openSession(t.Context(), job, options{log: io.Discard}))
+		s := golden.Must(openSession(t.Context(), ranks.Alone(), job, options{log: io.Discard}))
 		for name, w := range s.policy.Weights {
 			trained := strings.Contains(name, ".lora_")
 			if (s.optimiser.mean[name] != nil) != trained || (s.optimiser.variance[name] != nil) != trained || (s.reference.Weights[name] == w) == trained {

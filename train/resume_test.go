@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/testkit/golden"
 	"github.com/heed/heed/internal/ui"
 )
@@ -120,7 +121,7 @@ func TestARunIsGuarded(t *testing.T) {
 	refused(Resume(t.Context(), t.TempDir(), nil, WithLog(io.Discard)), "not a run folder")
 
 	job.Resume = "auto"
-	s := golden.Must(openSession(t.Context(), job, options{log: io.Discard}))
+	s := golden.Must(openSession(t.Context(), ranks.Alone(), job, options{log: io.Discard}))
 	before = files()
 	refused(resume(), "another heed process")
 	check(t, s.close())

@@ -43,8 +43,8 @@ type session struct {
 }
 
 // openSession brings a job to the point where its next step can be taken. Nothing is written until every input has been checked.
-func openSession(ctx context.Context, given *configs.Job, o options) (_ *session, err error) {
-	s := &session{console: newConsole(o.log), group: ranks.From(ctx)}
+func openSession(ctx context.Context, group *ranks.Group, given *configs.Job, o options) (_ *session, err error) {
+	s := &session{console: newConsole(o.log), group: group}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.close())
@@ -61,8 +61,8 @@ func openSession(ctx context.Context, given *configs.Job, o options) (_ *session
 		return nil, err
 	}
 	s.job, s.trackers, s.device = s.inputs.Config, s.inputs.Trackers, s.inputs.Runtime.Kernels
-	if s.method = (&supervised{s, s.inputs.Corpus}); s.job.Method == "grpo" {
-		s.method = newReinforced(s)
+	if s.method = (&sft{s, s.inputs.Corpus}); s.job.Method == "grpo" {
+		s.method = newGRPO(s)
 	}
 	s.announce(given)
 

@@ -1,99 +1,166 @@
-// Package train runs fine-tuning jobs.
-//
-// [SFT] and [GRPO] start a job and [Resume] takes one up again. All write a run folder (see docs/checkpoints.md), and a run that is
-// stopped or killed at any moment ends, once resumed, with the same bits as one that wasn't: a batch is a function
-// of the seed and the step, and everything else that the next step depends on is in the checkpoint.
 package train
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"path/filepath"
-	"strings"
+	"iter"
+	"slices"
 
-	"github.com/heed/heed/configs"
-	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/compute/ranks"
-	"github.com/heed/heed/internal/run"
-	"github.com/heed/heed/internal/run/track"
-	"github.com/heed/heed/internal/ui"
+	. "github.com/gomlx/gomlx/pkg/core/graph"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/job"
+	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/losses"
 )
 
-// SFT runs a supervised job to its end.
-// When ctx is done it drops the step in hand, saves a checkpoint, and returns an error that matches ctx's.
-func SFT(ctx context.Context, job *configs.Job, options ...Option) error {
-	return runAs(ctx, "sft", job, options)
+// sft is supervised fine-tuning: each update trains on a batch of recorded episodes, under the objective [losses.SFT].
+type sft struct {
+	*session
+	corpus *corpus.Corpus
 }
 
-// GRPO runs a reinforcement-learning job to its end, and stops as [SFT] does.
-func GRPO(ctx context.Context, job *configs.Job, options ...Option) error {
-	return runAs(ctx, "grpo", job, options)
-}
-
-func runAs(ctx context.Context, method string, job *configs.Job, given []Option) error {
-	if job.Method != method {
-		return ui.Wrong(fmt.Errorf("the job's method is %q, not %s", job.Method, method))
-	}
-	options, err := gather(job, given)
+// update takes one step of SFT.
+func (m *sft) update(ctx context.Context) (map[string]float64, error) {
+	// The batch holds each episode under its true task and, for the regulariser, under a swapped one.
+	batch, err := m.corpus.Batch(m.state.Step)
 	if err != nil {
-		return ui.Wrong(err)
+		return nil, err
 	}
-	group, err := join(job)
-	if err != nil {
-		return err
-	}
-	err = runRank(ranks.With(ctx, group), job, options)
-	group.Leave() // not deferred: it waits for the others, so a rank that panicked would never die, nor they hear of it
-	return err
-}
+	t := newSFTTally(batch)
 
-// runRank does this process's part of a job.
-func runRank(ctx context.Context, job *configs.Job, options options) (err error) {
-	group := ranks.From(ctx)
-	if !group.Leads() {
-		options.log = io.Discard
-	}
-	s, opening := openSession(ctx, job, options)
-	if err := group.Settle(opening); err != nil {
-		if opening == nil {
-			err = errors.Join(err, s.close())
-		}
-		return err
-	}
-	s.trackers.Start(s.logged)
-	if err = s.loop(ctx); errors.Is(err, env.ErrDown) { // in an evaluation too
-		err = outage{err}
-	}
-	err = s.stop(group.Settle(err))
-	switch {
-	case err == nil:
-		s.trackers.Close(track.Finished)
-	case ctx.Err() != nil:
-		s.trackers.Close(track.Stopped)
-	default:
-		s.trackers.Close(track.Failed)
-	}
-	return errors.Join(err, s.close())
-}
-
-// Resume goes on with the run in dir from its newest whole checkpoint.
-// The overrides, each "key=value", may change anything but what the run has already done.
-func Resume(ctx context.Context, dir string, overrides []string, options ...Option) error {
-	if !run.IsRun(dir) {
-		return ui.Wrong(fmt.Errorf("%s is not a run folder; name the job's output_dir, not a checkpoint in it, or, if the job never began to train, start it again", dir))
-	}
-	job, err := configs.Load(filepath.Join(dir, configFile), overrides)
+	// Forward, loss and backward, for one prefix tree at a time. Each term is divided by its count over the whole batch,
+	// so how the batch falls to ranks and into trees changes nothing but rounding.
+	grads, err := m.beginUpdate()
 	if err != nil {
-		return ui.Wrong(err)
+		return nil, err
 	}
-	for _, override := range overrides {
-		if strings.HasPrefix(override, "output_dir=") {
-			return ui.Wrong(errors.New("a resumed run stays in its folder; to go on elsewhere, copy the folder and resume the copy"))
+	defer grads.Free()
+	for examples := range m.microBatches(batch) {
+		tree, tokens := packExamples(examples)
+		withReference := m.reference != nil && tokens.steps > 0
+		err := m.backpropagate(ctx, tree, model.Want{}, withReference, grads, func(scored scores) lossGraph {
+			t.correct += tokens.countCorrect(tree, scored.likeliest)
+			return m.loss(scored, tokens, t)
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
-	job.OutputDir, job.Resume = dir, cmp.Or(job.Resume, "auto")
-	return runAs(ctx, job.Method, job, options)
+	if err := m.group.Add(&t.nll, &t.correct, &t.hinge, &t.active, &t.logRatio, &t.observationNLL); err != nil {
+		return nil, err
+	}
+	result := batchResult{metrics: m.metrics(t), tokens: t.read}
+	for _, e := range batch {
+		result.rows = append(result.rows, e.Where)
+	}
+	if m.job.CoINWeight > 0 {
+		if err := m.addCoIN(ctx, batch, result.metrics, grads); err != nil {
+			return nil, err
+		}
+	}
+
+	// The optimiser's step.
+	return m.step(grads, result)
 }
+
+// loss gives the objective its inputs for one tree, and has its sums added to the tally.
+func (m *sft) loss(scored scores, tokens sftTokens, t *sftTally) lossGraph {
+	p := m.job.Perturbation
+	objective := losses.SFT{Eps: p.Eps}
+	var in losses.SFTInputs
+	var terms losses.SFTTerms
+	size := paddedSize(len(scored.logProbs))
+	inputs := []input{
+		vector(&in.LogProbs, scored.logProbs, size, 0),
+		mask(&in.Response, tokens.response, size),
+		mask(&in.Observation, tokens.observation, size),
+		scalar(&in.ResponseScale, 1/float32(t.trained)),
+		scalar(&in.ObservationScale, float32(m.job.ObservationWeight/float64(max(t.observed, 1)))),
+		scalar(&in.HingeScale, float32(p.Weight/float64(max(t.swapped, 1)))),
+	}
+	if tokens.steps > 0 {
+		inputs = append(inputs,
+			vector(&in.TrueStep, tokens.trueStep, size, -1),
+			vector(&in.SwappedStep, tokens.swappedStep, size, -1),
+			mask(&in.HasSwap, slices.Repeat([]bool{true}, tokens.steps), size))
+		if scored.reference != nil {
+			inputs = append(inputs, vector(&in.Reference, scored.reference, size, 0))
+		}
+		if p.Margin != nil {
+			inputs = append(inputs, scalar(&in.Margin, float32(*p.Margin)))
+		}
+	}
+	return lossGraph{
+		settings: objective,
+		inputs:   inputs,
+		build:    func() *Node { terms = objective.Terms(in); return terms.Loss },
+		sums: []sum{
+			{&terms.NLL, &t.nll}, {&terms.ObservationNLL, &t.observationNLL},
+			{&terms.Hinge, &t.hinge}, {&terms.Active, &t.active}, {&terms.LogRatio, &t.logRatio},
+		},
+	}
+}
+
+// sftTally holds an update's counts, which are known beforehand, and the sums that are divided by them.
+type sftTally struct {
+	read     int // tokens that the model reads under the true tasks
+	trained  int // tokens of responses
+	observed int // tokens of observations that are trained on
+	swapped  int // steps with a swap
+
+	nll, correct, observationNLL float64
+	hinge, active, logRatio      float64
+}
+
+func newSFTTally(batch []corpus.Example) *sftTally {
+	t := &sftTally{}
+	for _, e := range batch {
+		for _, s := range e.True {
+			t.read += s.Steps[len(s.Steps)-1].Trained.End // what follows the last response is never read
+			for _, step := range s.Steps {
+				if step.Index == data.Observed {
+					t.observed += step.Trained.Len()
+				} else {
+					t.trained += step.Trained.Len()
+				}
+			}
+		}
+		for _, s := range e.Swapped {
+			t.swapped += len(s.Steps)
+		}
+	}
+	return t
+}
+
+// metrics are the tally's means, keyed as in metrics.jsonl.
+func (m *sft) metrics(t *sftTally) map[string]float64 {
+	nll := t.nll / float64(t.trained)
+	means := map[string]float64{"loss": nll, "nll": nll, "mean_token_accuracy": t.correct / float64(t.trained)}
+	if t.observed > 0 {
+		means["observation_nll"] = t.observationNLL / float64(t.observed)
+		means["loss"] += m.job.ObservationWeight * means["observation_nll"]
+	}
+	if weight := m.job.Perturbation.Weight; weight > 0 {
+		steps := float64(max(t.swapped, 1))
+		means["loss"] += weight * t.hinge / steps
+		means["task_perturbation/loss"], means["task_perturbation/active"] = t.hinge/steps, t.active/steps
+	}
+	if t.swapped > 0 {
+		means["task_perturbation/log_ratio"] = t.logRatio / float64(t.swapped)
+	}
+	return means
+}
+
+// microBatches yields this rank's part of a batch, as many examples at a time as go into one tree.
+func (m *sft) microBatches(batch []corpus.Example) iter.Seq[[]corpus.Example] {
+	return job.MicroBatches(m.group, batch, m.job.BatchSize, m.policy.Capacity())
+}
+
+func (m *sft) stepsPerEpoch() int                                 { return m.corpus.StepsPerEpoch() }
+func (m *sft) probeSet(context.Context) (*corpus.ProbeSet, error) { return m.corpus.Probe(), nil }
+
+// A batch is a function of the seed and the step, so SFT adds nothing to a checkpoint.
+func (m *sft) files() map[string]func(io.Writer) error { return nil }
+func (m *sft) restore(string) error                    { return nil }

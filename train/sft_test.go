@@ -13,6 +13,7 @@ import (
 	"github.com/gomlx/go-xla/pkg/pjrt"
 
 	"github.com/heed/heed/internal/compute/device"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/compute/xla/xlatest"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/model/tokenizer"
@@ -39,14 +40,32 @@ func TestAccumulationDoesNotChangeTheUpdate(t *testing.T) {
 	compareLines(t, train(t, newJob(t, append(common, "per_device_train_batch_size=1", "gradient_accumulation_steps=3")...)), want, 1e-5)
 }
 
+func TestTheMarginAloneIsAFloorThatNeedsNoReference(t *testing.T) {
+	t.Parallel()
+	// This margin is above every log ratio of the reference, so it is the floor either way.
+	settings := []string{"max_steps=3", "per_device_train_batch_size=2", "task_perturbation.margin=3"}
+	with, alone := newJob(t, settings...), newJob(t, append(settings, "task_perturbation.floor=margin")...)
+	train(t, with)
+	s := golden.Must(openSession(t.Context(), ranks.Alone(), alone, options{log: io.Discard}))
+	defer s.close()
+	if check(t, s.loop(t.Context())); s.reference != nil {
+		t.Error("a reference was loaded")
+	}
+	wantSameBits(t, alone, with)
+
+	// Under this one the reference's floor is the higher, and without it nothing is penalised.
+	low := newJob(t, append(settings, "task_perturbation={floor: margin, margin: -3}")...)
+	compareLines(t, train(t, low), slices.Repeat([]map[string]float64{{"task_perturbation/active": 0}}, 3), 0)
+}
+
 func TestAnOverfittedReplyEndsWithItsEndOfTurnToken(t *testing.T) {
 	t.Parallel()
 	// In this model the padding token is the end-of-turn token.
 	job := newJob(t, "dataset_name="+dataFile(t, exchange("Your task is to: wait.", "go")), "max_steps=40", "learning_rate=1e-2")
-	s := golden.Must(openSession(t.Context(), job, options{log: io.Discard}))
+	s := golden.Must(openSession(t.Context(), ranks.Alone(), job, options{log: io.Discard}))
 	defer s.close()
 	check(t, s.loop(t.Context()))
-	tree, _ := layOut(golden.Must(s.method.(*supervised).corpus.Batch(0)))
+	tree, _ := packExamples(golden.Must(s.method.(*sft).corpus.Batch(0)))
 	greedy := golden.Must(s.policy.Forward(t.Context(), tree, model.Want{})).Likeliest
 	if got := s.inputs.Tokenizer.Decode(greedy); got != "go<|im_end|>" {
 		t.Errorf("the model replies %q", got)
@@ -183,7 +202,7 @@ func TestSavesByTheClockAndLogsWhenDue(t *testing.T) {
 func TestARunLeavesNothingOnTheDevice(t *testing.T) {
 	job := newJob(t, "task_perturbation.weight=0.3", "probe.episodes=2", "max_steps=3")
 	before := pjrt.BuffersAlive()
-	s := golden.Must(openSession(t.Context(), job, options{log: io.Discard}))
+	s := golden.Must(openSession(t.Context(), ranks.Alone(), job, options{log: io.Discard}))
 	check(t, s.loop(t.Context()))
 	check(t, s.close())
 	if after := pjrt.BuffersAlive(); after > before {

@@ -16,16 +16,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
+
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/compute/xla/xlatest"
 	"github.com/heed/heed/internal/hub"
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/testkit/golden"
-
-	"github.com/parquet-go/parquet-go"
 )
 
 func compareLogProbs(t *testing.T, m *model.Model, s *data.Sequence, want []float64) {
@@ -60,9 +61,9 @@ func TestSmolLM2TrainsAsInTransformers(t *testing.T) {
 	dir, _, err := hub.Resolve(t.Context(), g.Model, hub.Options{})
 	check(t, err)
 
-	s := golden.Must(openSession(t.Context(), newJob(t, "model_name_or_path="+dir, "dataset_name="+file), options{log: io.Discard}))
+	s := golden.Must(openSession(t.Context(), ranks.Alone(), newJob(t, "model_name_or_path="+dir, "dataset_name="+file), options{log: io.Discard}))
 	for i, row := range g.Rows {
-		sequence := corpus.Sequences([]corpus.Example{golden.Must(s.method.(*supervised).corpus.Example(i))})[0]
+		sequence := corpus.Sequences([]corpus.Example{golden.Must(s.method.(*sft).corpus.Example(i))})[0]
 		ids := golden.Must(binary.Append(nil, binary.LittleEndian, sequence.IDs[:sequence.Steps[len(sequence.Steps)-1].Trained.End]))
 		if got := fmt.Sprintf("%x", sha256.Sum256(ids)); got != row.IDsSHA256 {
 			t.Errorf("row %d has other token ids", row.Row)

@@ -51,7 +51,8 @@ func (j *Job) findModels(ctx context.Context) (m models, err error) {
 }
 
 func (j *Job) needsReference() bool {
-	return j.Config.Perturbation.Weight > 0 || j.Config.GRPO.Beta > 0
+	p := j.Config.Perturbation
+	return p.Weight > 0 && p.Floor == "reference" || j.Config.GRPO.Beta > 0
 }
 
 // find resolves a model's name. If that is a path it becomes absolute, and a run's becomes that of the checkpoint taken.
