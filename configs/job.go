@@ -173,6 +173,8 @@ type Job struct {
 
 	// Recorded is the heed section, which only a run's own config.yaml has.
 	Recorded *Recorded
+
+	stated map[string]bool // see [loader.state]
 }
 
 // Recorded is what a run notes about its start, so that a resume can tell

@@ -59,7 +59,9 @@ func TestEveryFieldHasOneKey(t *testing.T) {
 	walk = func(name string, v reflect.Value) {
 		if s := reflect.Indirect(v); s.Kind() == reflect.Struct {
 			for f, value := range s.Fields() {
-				walk(name+"."+f.Name, value)
+				if f.IsExported() {
+					walk(name+"."+f.Name, value)
+				}
 			}
 		} else if keys := slices.DeleteFunc(j.keys(), func(k key) bool { return k.field != v.Addr().Interface() }); len(keys) != 1 && !slices.Contains(keyless, name) {
 			t.Errorf("%s has %d keys", name, len(keys))
@@ -118,7 +120,7 @@ func TestChangedNamesWhatWouldAlterThePast(t *testing.T) {
 		"task_perturbation.margin: was null, now 0.0",
 		"holdout.values: was [a, b], now [a]",
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, valuesOnly); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -129,7 +131,7 @@ func checkRoundTrip(t rapid.TB, j *Job) {
 		t.Fatal(err)
 	}
 	back, err := newLoader().load("config.yaml", text, nil)
-	if diff := cmp.Diff(j, back, cmpopts.IgnoreFields(Job{}, "Variables", "Remarks")); diff != "" {
+	if diff := cmp.Diff(j, back, valuesOnly, cmpopts.IgnoreFields(Job{}, "Variables", "Remarks")); diff != "" {
 		t.Fatalf("%s\nreads back differently (error %v; -want +got):\n%s", text, err, diff)
 	}
 }

@@ -36,36 +36,13 @@ func LoadAs(method, source string, overrides []string) (*Job, error) {
 }
 
 // LoadToPlay is [Load] for a job that plays games and trains nothing, and so need not name a model or a data set.
-//
-// trained, unless it is nil, is the job that trained the model. It stands in where source and overrides don't say
-// how episodes are put to the model, or what was held out.
-func LoadToPlay(source string, overrides []string, trained *Job) (*Job, error) {
+func LoadToPlay(source string, overrides []string) (*Job, error) {
 	l := newLoader()
 	l.optional = []string{modelKey, datasetKey}
 	for _, k := range l.job.rewardKeys() { // a reward may choose among actions, however the model was trained
 		l.keys[indexOf(l.keys, k.name)].grpo = false
 	}
-	job, err := l.read(source, overrides)
-	if err != nil || trained == nil {
-		return job, err
-	}
-	if job.ChatTemplateKwargs == nil {
-		job.ChatTemplateKwargs = trained.ChatTemplateKwargs
-	}
-	if !l.has("holdout.column") {
-		job.Holdout = trained.Holdout
-	}
-	job.Eval.MaxCompletionLength = cmp.Or(job.Eval.MaxCompletionLength, trained.trainedResponseLimit())
-	past := trained.keys()
-	for _, name := range []string{"max_length", "max_observation_length", "prompt.format", "prompt.history", "prompt.template", "prompt.task_boost"} {
-		if i := indexOf(past, name); !l.has(name) {
-			l.keys[i].value().Set(past[i].value())
-		}
-	}
-	if job.Prompt.Format == "conversation" {
-		job.Prompt.Template = ""
-	}
-	return job, nil
+	return l.read(source, overrides)
 }
 
 func (l *loader) read(source string, overrides []string) (*Job, error) {
@@ -273,6 +250,7 @@ func (l *loader) kwargs(name string) (field *map[string]any) {
 
 func (l *loader) setKey(i int, n *node, at place) {
 	k := l.keys[i]
+	l.state(k.name)
 	if first, ok := l.given[k.name]; ok && at.override == 0 {
 		// Once in its section and once with a dot, which YAML takes for two keys.
 		l.report(at, "duplicate key %s: it is already on line %d", quote(k.name), first.line)
@@ -327,6 +305,7 @@ func (l *loader) setSection(name string, n *node, at place) {
 		l.probeRemoved = l.probeRemoved || name == probeSection
 		for _, leaf := range leaves {
 			l.reset(indexOf(l.keys, name+"."+leaf))
+			l.state(name + "." + leaf)
 		}
 	case name == "env": // whose value may be a secret
 		l.report(at, "env is a section: give it keys and variables, as in env: {max_steps: 30, HF_HOME: /data/hf}")

@@ -9,6 +9,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 // base is the least that a config can say.
@@ -86,7 +87,7 @@ func TestSettingsReachTheJob(t *testing.T) {
 	} {
 		want := baseJob()
 		c.want(want)
-		if diff := cmp.Diff(want, mustLoad(t, base+c.file, splitOverrides(c.overrides)...)); diff != "" {
+		if diff := cmp.Diff(want, mustLoad(t, base+c.file, splitOverrides(c.overrides)...), valuesOnly); diff != "" {
 			t.Errorf("%q with %q (-want +got):\n%s", c.file, c.overrides, diff)
 		}
 	}
@@ -144,7 +145,7 @@ func TestEveryWayOfSavingAFileReadsAlike(t *testing.T) {
 		"a tab after the colon": strings.ReplaceAll(text, ": ", ":\t"),
 		"JSON":                  "{\n\t\"model_name_or_path\":\"m\",\n\t\"dataset_name\":\"d\",\n\t\"run_name\":\"caf\\u00e9 🙂\"\n}",
 	} {
-		if diff := cmp.Diff(want, mustLoad(t, saved)); diff != "" {
+		if diff := cmp.Diff(want, mustLoad(t, saved), valuesOnly); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}
@@ -157,13 +158,13 @@ func TestEveryShippedRecipeIsValid(t *testing.T) {
 	for _, name := range recipeNames() {
 		load := Load
 		if strings.HasSuffix(name, "-eval") {
-			load = func(source string, _ []string) (*Job, error) { return LoadToPlay(source, nil, nil) }
+			load = func(source string, _ []string) (*Job, error) { return LoadToPlay(source, nil) }
 		}
 		byName, err := load(name, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if byPath, err := load(name+".yaml", nil); err != nil || !cmp.Equal(byName, byPath) {
+		if byPath, err := load(name+".yaml", nil); err != nil || !cmp.Equal(byName, byPath, valuesOnly) {
 			t.Errorf("%s differs from its file (error %v)", name, err)
 		}
 	}
@@ -187,15 +188,27 @@ func TestSplitsAreSetAndRemovedOneAtATime(t *testing.T) {
 	}
 }
 
-func TestAJobThatPlaysTakesWhatItDoesNotSayFromTraining(t *testing.T) {
-	trained := mustLoad(t, base+"prompt: {format: stepwise, history: 5}\nholdout: {column: c, values: [a]}\nseed: 1")
-	want := Default()
-	want.Prompt.Format, want.Holdout = "stepwise", trained.Holdout
-	got, err := LoadToPlay("", []string{"prompt.history=2"}, trained)
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Error(err, diff)
+func TestAJobInheritsWhatItLeavesOpen(t *testing.T) {
+	const prompt, holdout = "prompt: {format: stepwise, history: 5, template: T}\n", "holdout: {column: c, values: [a]}\n"
+	trained := mustLoad(t, base+prompt+holdout+"seed: 1")
+	for overrides, want := range map[string]string{
+		"":                                    prompt + holdout,
+		"prompt.history=2":                    "prompt: {format: stepwise, template: T}\n" + holdout, // the default, but stated
+		"prompt.format=conversation":          "prompt.history: 5\n" + holdout,
+		"prompt=null|holdout=null":            "",
+		"holdout.column=null":                 prompt,
+		"holdout.column=d|holdout.values=[b]": prompt + "holdout: {column: d, values: [b]}",
+	} {
+		got := mustLoad(t, base, splitOverrides(overrides)...)
+		_, unlike := got.Inherit(trained)
+		if diff := cmp.Diff(mustLoad(t, base+want), got, valuesOnly); diff != "" || (unlike == nil) != (overrides == "") {
+			t.Errorf("%q is unlike training in %q (-want +got):\n%s", overrides, unlike, diff)
+		}
 	}
 }
+
+// valuesOnly compares jobs by their values, whichever keys were stated.
+var valuesOnly = cmpopts.IgnoreUnexported(Job{})
 
 func TestSources(t *testing.T) {
 	t.Chdir(t.TempDir())
@@ -225,7 +238,7 @@ func TestSources(t *testing.T) {
 
 	expect := func(source string, overrides []string, ownJob bool) {
 		t.Helper()
-		if j, err := Load(source, overrides); err != nil || cmp.Equal(j, baseJob()) != ownJob {
+		if j, err := Load(source, overrides); err != nil || cmp.Equal(j, baseJob(), valuesOnly) != ownJob {
 			t.Errorf("Load(%q) gives %+v, %v", source, j, err)
 		}
 	}

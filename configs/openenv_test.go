@@ -15,7 +15,7 @@ func TestAServerThatCouldNotBeReachedIsRefusedAtOnce(t *testing.T) {
 		"openenv.timeout=0":                      "seconds above 0",
 		"openenv.reset={seed: 1}":                "heed sends itself",
 	} {
-		if _, err := LoadToPlay("", []string{override}, nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := LoadToPlay("", []string{override}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", override, err, want)
 		}
 	}

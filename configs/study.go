@@ -232,7 +232,7 @@ func (j *Job) differences(past *Job) (changes []string) {
 			continue
 		}
 		if was := before[indexOf(before, k.name)]; !same(was, k) {
-			changes = append(changes, fmt.Sprintf("%s: was %s, now %s", k.name, was.text(), k.text()))
+			changes = append(changes, change(was, k))
 		}
 	}
 	return changes

@@ -91,7 +91,7 @@ func TestEveryKeyOfTRLsIsAcceptedAtItsDefault(t *testing.T) {
 			t.Errorf("%s: want one notice, got %q", method, got.Remarks)
 		}
 		got.Remarks = nil
-		if diff := cmp.Diff(mustLoadAs(t, method, ""), got); diff != "" {
+		if diff := cmp.Diff(mustLoadAs(t, method, ""), got, valuesOnly); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", method, diff)
 		}
 	}
@@ -110,7 +110,7 @@ func TestNoKeyOfTRLsIsUnknownOrDroppedInSilence(t *testing.T) {
 			j, err := loadAs(method, "", name+"="+other)
 			if err != nil && (strings.Contains(err.Error(), "unknown key") || !strings.Contains(err.Error(), ": "+name)) {
 				t.Errorf("%s: %v", method, err)
-			} else if err == nil && cmp.Equal(j, plain) && asJSON(value) != other && !slices.Contains(usual, name) {
+			} else if err == nil && cmp.Equal(j, plain, valuesOnly) && asJSON(value) != other && !slices.Contains(usual, name) {
 				t.Errorf("%s: %s=%s does nothing, and says nothing", method, name, other)
 			}
 		}
@@ -188,7 +188,7 @@ func TestTRLsSpellingsReachTheJob(t *testing.T) {
 		c.want(want)
 		checkRoundTrip(t, got)
 		got.Remarks = nil
-		if diff := cmp.Diff(want, got); diff != "" {
+		if diff := cmp.Diff(want, got, valuesOnly); diff != "" {
 			t.Errorf("%q with %q (-want +got):\n%s", c.file, c.overrides, diff)
 		}
 	}

@@ -146,10 +146,14 @@ func (j *Job) Changed(past *Job) []string {
 	before := past.keys()
 	for i, k := range j.keys() {
 		if !k.free && !same(before[i], k) {
-			changes = append(changes, fmt.Sprintf("%s: was %s, now %s", k.name, before[i].text(), k.text()))
+			changes = append(changes, change(before[i], k))
 		}
 	}
 	return changes
+}
+
+func change(was, now key) string {
+	return fmt.Sprintf("%s: was %s, now %s", now.name, was.text(), now.text())
 }
 
 func same(a, b key) bool {

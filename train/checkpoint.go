@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/play/reward"
 	"github.com/heed/heed/internal/ui"
@@ -79,6 +80,7 @@ func (s *session) writeCheckpoint() error {
 		keep = 0 // these weights may be the trouble, so they must not displace earlier ones
 	}
 	files, small := s.inputs.Initial.Export(s.policy), s.inputs.Tokenizer.Files()
+	small[job.SettingsFile] = s.inputs.Settings
 	maps.Copy(files, s.shards.writers(s.optimiser.files()))
 	for name := range small {
 		files[name] = func(w io.Writer) error {

@@ -94,7 +94,7 @@ func savedSteps(job *configs.Job) (steps []int) {
 func readWeights(t *testing.T, dir string) map[string][]float32 {
 	d := xlatest.Device(t)
 	folder := golden.Must(job.Finder{}.Find(t.Context(), dir, "", true))
-	m := golden.Must(golden.Must(folder.Open()).Load(t.Context(), d, model.Options{}))
+	m := golden.Must(golden.Must(folder.Open(t.Context())).Load(t.Context(), d, model.Options{}))
 	defer m.Weights.Free()
 	weights := map[string][]float32{}
 	for name, w := range m.Weights {

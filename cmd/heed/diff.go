@@ -120,7 +120,7 @@ func diffSources(cmd *cobra.Command, names []string) (sources []diff.Source, err
 		}
 		source := diff.Source{Name: name, Dir: folder.BaseDir()}
 		if folder.Adapter != nil {
-			if source.Adapted, err = folder.Open(); err != nil {
+			if source.Adapted, err = folder.Open(cmd.Context()); err != nil {
 				return nil, err
 			}
 			find.Notify(fmt.Sprintf("%s is an adapter: taking its base, with the adapter merged in float32", name))

@@ -101,7 +101,7 @@ func (o evalOptions) check() error {
 // loadEvalJob reads the config at source or, with none, the model's own, less what belongs to the machine that trained it.
 func loadEvalJob(cmd *cobra.Command, model, source, data string, overrides []string) (*configs.Job, error) {
 	if source == "" {
-		source = runConfig(model)
+		source = job.RunConfig(model)
 		own := []string{"device=auto", "xla_plugin=null", "bf16=null", "eval.episodes=null", "eval.max_completion_length=null"}
 		overrides = append(own, overrides...)
 	}

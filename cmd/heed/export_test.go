@@ -51,7 +51,7 @@ func TestAnExportKeepsItsStepwisePromptThroughAnother(t *testing.T) {
 	inNewFolder(t)
 	expect(t, 0, "export TINY -o first prompt.format=stepwise prompt.history=5")
 	expect(t, 0, "export first -o second --dtype float16", "prompt.template in second/heed.yaml")
-	if got := golden.Must(jobOf("second", nil)).Prompt; got.Template != render.DefaultStepwise || got.History != 5 {
+	if got := recorded("second/heed.yaml").Prompt; got.Template != render.DefaultStepwise || got.History != 5 {
 		t.Errorf("got %+v", got)
 	}
 }

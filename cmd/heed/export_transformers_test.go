@@ -57,7 +57,7 @@ func trainedOn(t *testing.T, job ...string) (prompt []int32, stop int32) {
 // scoreAll gives heed's log-probabilities of a prompt's tokens, and then of every token that could follow.
 func scoreAll(t *testing.T, dir string, prompt []int32) []float32 {
 	folder := golden.Must(job.Finder{Notify: func(string) {}}.Find(t.Context(), dir, "main", true))
-	source := golden.Must(folder.Open())
+	source := golden.Must(folder.Open(t.Context()))
 	m := golden.Must(source.Load(t.Context(), xlatest.Device(t), model.Options{}))
 	defer m.Weights.Free()
 	from := func(start int, ids ...int32) *data.Sequence {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/job"
-	"github.com/heed/heed/internal/model/export"
 	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/ui"
 )
 
 // trainingConfig returns the config.yaml of the heed run that name is, or is a checkpoint of, and otherwise "".
@@ -23,25 +23,12 @@ func trainingConfig(name string) string {
 	return ""
 }
 
-// runConfig returns the job that says how a model was prompted, an export's or its run's, or "" if there is none.
-func runConfig(name string) string {
-	settings := filepath.Join(name, export.Settings)
-	if _, err := os.Stat(settings); err == nil {
-		return settings
-	}
-	return trainingConfig(name)
-}
-
-// jobOf is a job for the model of that name: its [runConfig], if it has one, and then the overrides.
-func jobOf(name string, overrides []string) (*configs.Job, error) {
+// configOf is [job.ConfigOf] for a name that the user gave.
+func configOf(cmd *cobra.Command, name string, overrides []string) (*configs.Job, error) {
 	if isProbeFolder(name) {
-		return nil, fmt.Errorf("%s holds the results of heed probe, and no weights: name the model or run that was measured, or read these with heed compare", name)
+		return nil, ui.Wrong(fmt.Errorf("%s holds the results of heed probe, and no weights: name the model or run that was measured, or read these with heed compare", name))
 	}
-	settings := []string{"model_name_or_path=" + name}
-	if runConfig(name) == "" {
-		settings = append(settings, "dataset_name=unknown")
-	}
-	return configs.Load(runConfig(name), append(settings, overrides...))
+	return job.ConfigOf(cmd.Context(), name, overrides, notifier(cmd))
 }
 
 // folderRead is the heed run that name belongs to, or else name.

@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,23 +18,7 @@ import (
 
 // loadPlayJob reads a job that plays games. If its model is from a heed run, that run fills in how the model is prompted.
 func loadPlayJob(cmd *cobra.Command, source string, overrides []string) (*configs.Job, error) {
-	job, err := configs.LoadToPlay(source, overrides, nil)
-	if err != nil || runConfig(job.Model) == "" {
-		return job, ui.Wrong(err)
-	}
-	trained, err := configs.Load(runConfig(job.Model), nil)
-	if err != nil {
-		return nil, ui.Wrong(err)
-	}
-	if job, err = configs.LoadToPlay(source, overrides, trained); err != nil {
-		return nil, ui.Wrong(err)
-	}
-	for _, change := range job.Changed(trained) {
-		if slices.ContainsFunc([]string{"prompt.", "holdout.", "chat_template_kwargs"}, func(key string) bool { return strings.HasPrefix(change, key) }) {
-			notifier(cmd)("not as in training: " + change)
-		}
-	}
-	return job, nil
+	return job.ConfigToPlay(cmd.Context(), source, overrides, cmd.Name() == "collect", notifier(cmd))
 }
 
 // player is a job's model, or its newest checkpoint.

@@ -99,7 +99,7 @@ func (p *prober) loadJob(name string, overrides []string) (err error) {
 		}
 	}
 	settings := []string{"device=auto", "xla_plugin=null", "bf16=null", "probe.run=all", "probe.episodes=null", "probe.dataset=" + p.data}
-	p.job, err = jobOf(name, append(settings, overrides...))
+	p.job, err = configOf(p.cmd, name, append(settings, overrides...))
 	return err
 }
 

@@ -98,7 +98,7 @@ func runStudy(cmd *cobra.Command, config *configs.Study, only []string) error {
 		return err
 	}
 	outliveLog()
-	failures, err := s.Train(cmd.Context(), chosen, trainApart(cmd.ErrOrStderr()), notifier(cmd))
+	failures, err := s.Train(cmd.Context(), chosen, trainApart(cmd.ErrOrStderr(), notifier(cmd)), notifier(cmd))
 	if errors.Is(err, context.Canceled) {
 		err = fmt.Errorf("the study was stopped with %d of its %d runs finished; run the same command to go on", len(s.Finished()), len(s.Runs))
 	} else if err == nil && len(s.Finished()) > 0 {

@@ -56,9 +56,13 @@ func checkInputs(cmd *cobra.Command, config *configs.Job) error {
 
 // trainApart gives each run a process of its own, so that one which crashes or runs out of memory takes no other with it,
 // and each pays for its own compilation.
-func trainApart(log io.Writer) study.Trainer {
-	return func(ctx context.Context, job *configs.Job) (cpu time.Duration, err error) {
-		config, err := job.YAML()
+func trainApart(log io.Writer, notify func(string)) study.Trainer {
+	return func(ctx context.Context, given *configs.Job) (cpu time.Duration, err error) {
+		config, err := job.Inherited(ctx, given, notify)
+		if err != nil {
+			return 0, err
+		}
+		text, err := config.YAML()
 		if err != nil {
 			return 0, err
 		}
@@ -69,9 +73,9 @@ func trainApart(log io.Writer) study.Trainer {
 			}
 		}
 		said := &lastWords{log: log}
-		child := exec.CommandContext(ctx, program, job.Method, "/dev/stdin")
-		child.Args[0], child.Stdin, child.Stderr, child.Env = os.Args[0], bytes.NewReader(config), said, os.Environ()
-		for name, value := range job.Variables {
+		child := exec.CommandContext(ctx, program, config.Method, "/dev/stdin")
+		child.Args[0], child.Stdin, child.Stderr, child.Env = os.Args[0], bytes.NewReader(text), said, os.Environ()
+		for name, value := range config.Variables {
 			child.Env = append(child.Env, name+"="+value)
 		}
 		child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) } // it saves, however long that takes

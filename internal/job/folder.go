@@ -33,6 +33,8 @@ type Folder struct {
 	onHub          bool   // some of its weights come from the hub
 	base           string // Dir, unless that is an adapter
 	name, revision string // by which an adapter finds that base again
+	baseGiven      bool   // by the user, in place of the adapter's own
+	notify         func(string)
 }
 
 // Find resolves a name; a run stands for its newest checkpoint. Without weights it downloads only what [Folder.Text] needs.
@@ -64,43 +66,40 @@ func (f Finder) Find(ctx context.Context, name, revision string, weights bool) (
 }
 
 func (f Finder) find(ctx context.Context, name, revision string, weights bool) (*Folder, error) {
-	key := name + "@" + revision
-	dir, commit, err := Resolve(ctx, name, f.Seed, hub.Options{Revision: cmp.Or(f.Commits[key], revision), NoWeights: !weights, Notify: f.Notify})
+	dir, commit, err := f.resolve(ctx, name, revision, weights)
 	if err != nil {
-		return nil, ui.WrongIfMissing(err)
+		return nil, err
 	}
-	if dir, err = f.newest(dir); err != nil {
+	choose := run.Locate
+	if weights {
+		choose = run.Model // which also holds them against their checksums
+	}
+	newest, err := choose(dir, f.Notify)
+	if err != nil {
 		return nil, ui.Wrong(err)
 	}
-	found := &Folder{Dir: dir, Local: commit == "" && name != House, onHub: commit != "", base: dir, name: name, revision: commit}
+	dir = newest.Dir
+	found := &Folder{
+		Dir: dir, Local: commit == "" && name != House, onHub: commit != "",
+		base: dir, name: name, revision: commit, baseGiven: f.Base != "", notify: f.Notify,
+	}
 	if commit == "" {
 		if found.name, err = filepath.Abs(dir); err != nil {
 			return nil, err
 		}
-	} else if f.Commits != nil {
-		f.Commits[key] = commit
 	}
 	found.Adapter, err = model.ReadAdapter(dir)
 	return found, ui.Wrong(err)
 }
 
-// newest is dir or, if that is a run and holds no model of its own, its newest checkpoint.
-func (f Finder) newest(dir string) (string, error) {
-	for _, file := range []string{"config.json", "adapter_config.json"} {
-		if _, err := os.Stat(filepath.Join(dir, file)); err == nil {
-			return dir, nil
-		}
+// resolve is [Resolve], at the commit that the name is pinned to.
+func (f Finder) resolve(ctx context.Context, name, revision string, weights bool) (dir, commit string, err error) {
+	key := name + "@" + revision
+	dir, commit, err = Resolve(ctx, name, f.Seed, hub.Options{Revision: cmp.Or(f.Commits[key], revision), NoWeights: !weights, Notify: f.Notify})
+	if commit != "" && f.Commits != nil {
+		f.Commits[key] = commit
 	}
-	checkpoints, _ := run.Checkpoints(dir)
-	switch {
-	case len(checkpoints) > 0:
-		newest := checkpoints[len(checkpoints)-1].Dir
-		f.Notify(fmt.Sprintf("%s is a run: taking its newest checkpoint, %s", dir, filepath.Base(newest)))
-		return newest, nil
-	case run.IsRun(dir):
-		return "", fmt.Errorf("the run in %s has no checkpoint yet", dir)
-	}
-	return dir, nil
+	return dir, commit, ui.WrongIfMissing(err)
 }
 
 // Base says how an adapter trained from this folder names its base: by an absolute path, or by a hub name and its commit.
@@ -142,10 +141,12 @@ func (f *Folder) Text(template, eos string) (model.Config, *tokenizer.Tokenizer,
 }
 
 // Open checks the weights, an adapter's and its base's, and loads none.
-func (f *Folder) Open() (*model.Source, error) {
+func (f *Folder) Open(ctx context.Context) (*model.Source, error) {
 	source, err := model.Open(f.base)
 	if err == nil && f.Adapter != nil {
-		source, err = source.WithAdapter(f.Dir)
+		if err = f.checkBase(ctx, source); err == nil {
+			source, err = source.WithAdapter(f.Dir)
+		}
 	}
 	return source, ui.Wrong(err)
 }

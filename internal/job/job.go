@@ -91,12 +91,15 @@ type Job struct {
 	// The rest is set only for [ToTrain].
 	Initial      *model.Source // what is trained, as it is at step 0
 	Reference    *model.Source // nil unless the loss needs one
+	Settings     []byte        // the [SettingsFile] of each checkpoint
 	Runtime      *xla.Runtime
 	ModelOptions model.Options
 
 	options  Options
 	worlds   *play.Worlds
 	recorded *configs.Recorded
+	// holdoutInherited says that the holdout was checked against other data, so that this job's may lack some of its values.
+	holdoutInherited bool
 }
 
 // Open checks a job and reads its inputs. It leaves the given config as it is. The caller must close the job.
@@ -106,7 +109,7 @@ func Open(ctx context.Context, given *configs.Job, o Options) (*Job, error) {
 	}
 	config := *given
 	o.Group = cmp.Or(o.Group, ranks.Alone())
-	j := &Job{Config: &config, Notices: given.Notes(), options: o}
+	j := &Job{Config: &config, options: o}
 	j.recorded = &configs.Recorded{Format: 1, Commits: map[string]string{}, Fingerprints: map[string]string{}}
 	if err := j.open(ctx); err != nil {
 		return nil, errors.Join(err, j.Close())

@@ -35,3 +35,15 @@ func WithResponseLimit(config *configs.Job, contextLength int) *configs.Job {
 	settled.Eval.MaxCompletionLength = cmp.Or(config.Eval.MaxCompletionLength, min(configs.Default().GRPO.MaxCompletionLength, room))
 	return &settled
 }
+
+// trainedResponseLimit is the limit on a response that suits a model which the job trained, or 0 if the job does not tell.
+func trainedResponseLimit(config *configs.Job) int {
+	const oldDefault = 64 // which earlier versions of heed recorded, whatever the data was like
+	switch limit := config.Eval.MaxCompletionLength; {
+	case limit != oldDefault && limit > 0:
+		return limit
+	case config.Method == "grpo":
+		return max(config.GRPO.MaxCompletionLength, limit)
+	}
+	return 0
+}

@@ -3,10 +3,6 @@ package job
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"path/filepath"
-	"strconv"
-	"strings"
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data/corpus"
@@ -31,17 +27,12 @@ func OpenModel(ctx context.Context, config *configs.Job, name string, notify fun
 	return openModel(ctx, Finder{Seed: config.Seed, Notify: notify}, config, name, cmp.Or(config.ChatTemplate, configs.WithTools))
 }
 
-// OpenToExport is [OpenModel] for the config's model. Unless base is empty, it replaces the base that an adapter names.
-func OpenToExport(ctx context.Context, config *configs.Job, base string, notify func(string)) (*Model, error) {
-	return openModel(ctx, Finder{Seed: config.Seed, Base: base, Notify: notify}, config, config.Model, config.ChatTemplate)
-}
-
 func openModel(ctx context.Context, finder Finder, config *configs.Job, name, template string) (m *Model, err error) {
 	m = &Model{}
 	if m.Folder, err = finder.Find(ctx, name, config.ModelRevision, true); err != nil {
 		return nil, err
 	}
-	if m.Source, err = m.Open(); err != nil {
+	if m.Source, err = m.Open(ctx); err != nil {
 		return nil, err
 	}
 	if _, m.Tokenizer, err = m.Text(template, config.EOSToken); err != nil {
@@ -55,19 +46,12 @@ func Models(ctx context.Context, config *configs.Job, notify func(string)) ([]ru
 	if checkpoints, _ := run.Checkpoints(config.Model); len(checkpoints) > 0 {
 		return checkpoints, nil
 	}
-	if run.IsRun(config.Model) {
-		return nil, ui.Wrong(fmt.Errorf("the run in %s has no checkpoint yet", config.Model))
-	}
 	dir, _, err := Resolve(ctx, config.Model, config.Seed, hub.Options{Revision: config.ModelRevision, Notify: notify})
 	if err != nil {
 		return nil, ui.WrongIfMissing(err)
 	}
-	found := run.Checkpoint{Dir: dir}
-	absolute, err := filepath.Abs(dir)
-	if number, ok := strings.CutPrefix(filepath.Base(absolute), "checkpoint-"); ok {
-		found.Step, _ = strconv.Atoi(number) // any other model is at step 0
-	}
-	return []run.Checkpoint{found}, err
+	found, err := run.Locate(dir, notify)
+	return []run.Checkpoint{found}, ui.Wrong(err)
 }
 
 // A Loader puts models on a config's device, one at a time.

@@ -37,7 +37,7 @@ func (j *Job) checkOutput() (err error) {
 	if !Resumes(config) {
 		return ui.Wrong(run.Check(dir))
 	}
-	path := filepath.Join(dir, "config.yaml")
+	path := run.ConfigPath(dir)
 	past, err := configs.Load(path, nil)
 	if err != nil {
 		return err
@@ -50,6 +50,7 @@ func (j *Job) checkOutput() (err error) {
 	maps.Copy(j.recorded.Commits, past.Recorded.Commits)
 	past.Processes = cmp.Or(past.Processes, 1) // the earliest runs had only one, and no such key
 	config.Processes = cmp.Or(config.Processes, past.Processes)
+	config.Inherit(past)
 	config.BF16, config.MaxLength = cmp.Or(config.BF16, past.BF16), cmp.Or(config.MaxLength, past.MaxLength)
 	j.inheritAdapter(past)
 	if changes := config.Changed(past); len(changes) > 0 {

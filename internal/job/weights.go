@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/model/weights"
 	"github.com/heed/heed/internal/ui"
 )
@@ -27,6 +28,10 @@ func (j *Job) findModels(ctx context.Context) (m models, err error) {
 	if m.policy, err = j.find(ctx, &config.Model, config.ModelRevision, false); err != nil {
 		return m, err
 	}
+	if err := j.inheritSettings(m.policy); err != nil {
+		return m, err
+	}
+	j.Notices = config.Notes()
 	if j.Shape, j.Tokenizer, err = m.policy.Text(config.ChatTemplate, config.EOSToken); err != nil {
 		return m, err
 	}
@@ -113,7 +118,7 @@ func (j *Job) openWeights(ctx context.Context, m models) (err error) {
 		if m.policy, err = j.find(ctx, &config.Model, config.ModelRevision, true); err != nil {
 			return err
 		}
-		given, err := m.policy.Open()
+		given, err := m.policy.Open(ctx)
 		if err != nil {
 			return err
 		}
@@ -123,13 +128,16 @@ func (j *Job) openWeights(ctx context.Context, m models) (err error) {
 		if prints[modelPrint], err = given.Fingerprint(ctx); err != nil {
 			return err
 		}
+		if err := j.writeSettings(ctx, m.policy); err != nil {
+			return err
+		}
 		if j.needsReference() {
 			j.Reference = given
 		}
 	}
 	if m.reference != nil && (download || !m.reference.onHub) {
 		if m.reference, err = j.find(ctx, &config.Perturbation.Reference, "main", true); err == nil {
-			j.Reference, err = m.reference.Open()
+			j.Reference, err = m.reference.Open(ctx)
 		}
 		if err == nil {
 			prints[referencePrint], err = j.Reference.Fingerprint(ctx)
@@ -139,4 +147,26 @@ func (j *Job) openWeights(ctx context.Context, m models) (err error) {
 		}
 	}
 	return nil
+}
+
+// writeSettings makes the settings file of the job's checkpoints.
+func (j *Job) writeSettings(ctx context.Context, folder *Folder) (err error) {
+	config, base := *j.Config, ""
+	if config.MaxLength == j.Shape.ContextLength {
+		config.MaxLength = 0 // it is no limit of the job's own
+	}
+	if config.LoRA.On {
+		base = j.recorded.Fingerprints[modelPrint]
+	}
+	if config.LoRA.On && folder.Adapter != nil { // the model's fingerprint covers that adapter too
+		alone, err := model.Open(folder.base)
+		if err != nil {
+			return err
+		}
+		if base, err = alone.Fingerprint(ctx); err != nil {
+			return err
+		}
+	}
+	j.Settings, err = settings(config, base)
+	return err
 }

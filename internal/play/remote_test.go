@@ -16,7 +16,7 @@ import (
 // open returns the worlds of a job with that server, and their notices.
 func open(t *testing.T, s *envtest.Server, overrides ...string) (*Worlds, *string) {
 	notices := new(string)
-	job := golden.Must(configs.LoadToPlay("", append(overrides, "openenv.url="+s.Start(t).URL), nil))
+	job := golden.Must(configs.LoadToPlay("", append(overrides, "openenv.url="+s.Start(t).URL)))
 	w := Open(job, func(text string) { *notices += text + "\n" })
 	t.Cleanup(func() { w.Close() })
 	return w, notices
@@ -105,7 +105,7 @@ func TestAPinnedJobRunsFromAnyFolder(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	job := golden.Must(configs.LoadToPlay("", []string{"env.games=games", "eval.games.new=openenv:test", "openenv.command=python env.py {port}"}, nil))
+	job := golden.Must(configs.LoadToPlay("", []string{"env.games=games", "eval.games.new=openenv:test", "openenv.command=python env.py {port}"}))
 	if err := Pin(job); err != nil || job.Env.Games != golden.Must(filepath.Abs("games")) || job.Eval.Games["new"] != "openenv:test" || job.OpenEnv.Directory != golden.Must(os.Getwd()) {
 		t.Errorf("got %q, %q and %q, %v", job.Env.Games, job.Eval.Games, job.OpenEnv.Directory, err)
 	}

@@ -93,7 +93,7 @@ func load(ctx context.Context, name string) (*agent.Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	source, err := folder.Open()
+	source, err := folder.Open(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ func (rule) End(*env.Episode) {}
 
 func TestSuccessIsGivenApartForHeldOutTypes(t *testing.T) {
 	job := golden.Must(configs.LoadToPlay("", []string{"eval.games.new=house:0-39", "env.max_steps=20",
-		"holdout={column: task_type, values: [pick_cool_then_place_in_recep]}"}, nil))
+		"holdout={column: task_type, values: [pick_cool_then_place_in_recep]}"}))
 	suite := golden.Must(Load(t.Context(), job, play.Open(job, nil), func(string) {}))
 	var cold, steps float64
 	for _, r := range golden.Must(suite.splits[0].Expert(t.Context(), 20)) {

@@ -13,7 +13,7 @@ import (
 )
 
 func suiteOf(t *testing.T, overrides ...string) *Suite {
-	job := golden.Must(configs.LoadToPlay("", overrides, nil))
+	job := golden.Must(configs.LoadToPlay("", overrides))
 	return golden.Must(Load(t.Context(), job, play.Open(job, nil), func(string) {}))
 }
 

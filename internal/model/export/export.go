@@ -2,12 +2,11 @@ package export
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"io"
+	"maps"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/internal/files"
@@ -15,30 +14,31 @@ import (
 	"github.com/heed/heed/internal/model/tokenizer"
 )
 
-const (
-	// Settings is the file in which an export says how it was prompted. It is a job's YAML, and heed eval and probe read it.
-	Settings = "heed.yaml"
+const modelConfig = "config.json"
 
-	modelConfig = "config.json"
-)
+// Options say how a model is written.
+type Options struct {
+	DType          string
+	TemplateKwargs map[string]any    // become the chat template's defaults
+	Extra          map[string][]byte // more files, by name
+}
 
-// Plan gives the files of a model that was prompted as the job says. The weights are read only when they are written.
-func Plan(ctx context.Context, source *model.Source, tok *tokenizer.Tokenizer, job *configs.Job, dtype string) (Files, error) {
-	files, err := source.Plain(ctx, dtype)
+// Plan gives the files of a model. The weights are read only when they are written.
+func Plan(ctx context.Context, source *model.Source, tok *tokenizer.Tokenizer, o Options) (Files, error) {
+	files, err := source.Plain(ctx, o.DType)
 	if err != nil {
 		return nil, err
 	}
-	small := render.New(tok, render.Options{TemplateKwargs: job.ChatTemplateKwargs}).Files()
-	templated, err := settleTemplates(small, job.ChatTemplateKwargs)
+	small := render.New(tok, render.Options{TemplateKwargs: o.TemplateKwargs}).Files()
+	templated, err := settleTemplates(small, o.TemplateKwargs)
 	if err == nil && templated { // a template that fails would pass for one with no stop token
-		_, err = tok.Render(tokenizer.Chat{Messages: []data.Message{{Role: "user", Content: "?"}}, Kwargs: job.ChatTemplateKwargs, AddGenerationPrompt: true})
+		question := []data.Message{{Role: "user", Content: "?"}}
+		_, err = tok.Render(tokenizer.Chat{Messages: question, Kwargs: o.TemplateKwargs, AddGenerationPrompt: true})
 	}
 	if err != nil {
 		return nil, err
 	}
-	if small[Settings], err = settings(*job); err != nil {
-		return nil, err
-	}
+	maps.Copy(small, o.Extra)
 	for name, text := range small {
 		files[name] = func(w io.Writer) error {
 			_, err := w.Write(text)
@@ -46,16 +46,6 @@ func Plan(ctx context.Context, source *model.Source, tok *tokenizer.Tokenizer, j
 		}
 	}
 	return files, nil
-}
-
-// settings leaves out the job's paths, since an export is made to be shared.
-func settings(job configs.Job) ([]byte, error) {
-	if job.Prompt.Format == "stepwise" {
-		job.Prompt.Template = cmp.Or(job.Prompt.Template, render.DefaultStepwise)
-	}
-	text, err := job.YAML("chat_template_kwargs", "max_length", "max_observation_length", "task", "prompt", "holdout")
-	const head = "# How this model was prompted in training. heed eval and heed probe take it up.\nmodel_name_or_path: unknown\ndataset_name: unknown\n"
-	return append([]byte(head), text...), err
 }
 
 // readObject reads a JSON object, and no text as an empty one.

@@ -25,7 +25,7 @@ func TestAgent(t *testing.T) {
 	defer m.Weights.Free()
 	set := golden.Must(play.Load(t.Context(), "house:0-3", 0))
 	newAgent := func(overrides ...string) *Agent {
-		job := golden.Must(configs.LoadToPlay("", append(overrides, "eval.max_completion_length=4"), nil))
+		job := golden.Must(configs.LoadToPlay("", append(overrides, "eval.max_completion_length=4")))
 		return New(m, golden.Must(corpus.NewRenderer(job, tok, source.Config.ContextLength)), job)
 	}
 	play := func(t *testing.T, a *Agent, episodes []*env.Episode, batch int) map[string][]env.Step {
