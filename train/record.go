@@ -11,6 +11,7 @@ import (
 
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/report"
+	"github.com/heed/heed/internal/run"
 )
 
 // finishStep saves, measures and logs the step just taken, as far as each is due.
@@ -127,7 +128,7 @@ func (s *session) log(ctx context.Context) error {
 		return nil
 	}
 	defer s.trackers.Update()
-	return s.run.Log(s.state.Step, line)
+	return s.run.Log(run.LineOf(s.state.Step, line))
 }
 
 func (s *session) validate(ctx context.Context, line map[string]any) error {

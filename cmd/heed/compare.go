@@ -6,7 +6,7 @@ import (
 	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/export"
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
 )
 
@@ -28,7 +28,7 @@ and each arm is set against that of the first RUN. Nothing is written to the run
 				return ui.Wrong(err)
 			}
 		}
-		folders, err := runs.Find(paths, notifier(cmd))
+		folders, err := run.Find(paths, notifier(cmd))
 		if err != nil {
 			return ui.Wrong(err)
 		}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,8 +19,7 @@ import (
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model/diff"
 	"github.com/heed/heed/internal/model/weights"
-	"github.com/heed/heed/internal/report/compare"
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/ui"
 )
 
@@ -79,11 +77,11 @@ func (o *differ) run(cmd *cobra.Command, names []string) error {
 			return fmt.Errorf("writing %s: %w", o.mask, err)
 		}
 		if notify("Wrote " + o.mask); len(d.LeftOut) > 0 {
-			notify(fmt.Sprintf("The mask lacks the %s left out; a job takes it only if its model has no such weight", compare.Count(len(d.LeftOut), "tensor")))
+			notify(fmt.Sprintf("The mask lacks the %s left out; a job takes it only if its model has no such weight", ui.Plural(len(d.LeftOut), "tensor")))
 		}
 	}
 	said := time.Now()
-	report, err := d.Measure(cmd.Context(), !o.noRank, func(done, total int) {
+	measured, err := d.Measure(cmd.Context(), !o.noRank, func(done, total int) {
 		if time.Since(said) > 30*time.Second {
 			notify(fmt.Sprintf("%d of %d tensors", done, total))
 			said = time.Now()
@@ -93,9 +91,9 @@ func (o *differ) run(cmd *cobra.Command, names []string) error {
 		return err
 	}
 	if o.json {
-		return json.NewEncoder(cmd.OutOrStdout()).Encode(report)
+		return files.NewEncoder(cmd.OutOrStdout()).Encode(measured)
 	}
-	printDiff(cmd.OutOrStdout(), report)
+	printDiff(cmd.OutOrStdout(), measured)
 	return nil
 }
 
@@ -168,17 +166,17 @@ func printDiff(out io.Writer, r *diff.Report) {
 		var rows [][]string
 		for _, f := range append(u.Layers, u.Total) {
 			share := func(n int) string { return percent(float64(n), float64(f.Weights)) }
-			row := []string{runs.Line(f.Name), fmt.Sprint(f.Weights), share(f.Equal), share(f.Unchanged), share(f.UnchangedBF16),
+			row := []string{ui.OneLine(f.Name), fmt.Sprint(f.Weights), share(f.Equal), share(f.Unchanged), share(f.UnchangedBF16),
 				fmt.Sprintf("%.4g", f.Norm), percent(f.Norm, f.BaseNorm), "-", "-"}
 			if f.FullRank > 0 {
 				row[7], row[8] = fmt.Sprint(f.Rank, "/", f.FullRank), fmt.Sprint(f.Rank90)
 			}
 			rows = append(rows, row)
 		}
-		printTable(out, gap+runs.Line("From "+r.From+" to "+u.To),
+		report.Table(out, gap+ui.OneLine("From "+r.From+" to "+u.To),
 			[]string{"layer", "weights", "equal %", "within 1e-5 %", "equal in bf16 %", "norm", "% of A's", "rank", "rank 90"}, rows)
 		if n := u.Total.NotFinite; n > 0 {
-			fmt.Fprintf(out, "Not finite in one or both: %s, counted as changed and in no norm. A matrix with any has no rank.\n", compare.Count(n, "weight"))
+			fmt.Fprintf(out, "Not finite in one or both: %s, counted as changed and in no norm. A matrix with any has no rank.\n", ui.Plural(n, "weight"))
 		}
 		gap = "\n"
 	}
@@ -186,14 +184,14 @@ func printDiff(out io.Writer, r *diff.Report) {
 		var rows [][]string
 		for i, u := range r.Updates {
 			n := float64(o.Changed[i])
-			rows = append(rows, []string{runs.Line(u.To), fmt.Sprint(o.Changed[i]), percent(float64(o.Both), n), percent(o.Chance, n), percent(o.ChanceByTensor, n)})
+			rows = append(rows, []string{ui.OneLine(u.To), fmt.Sprint(o.Changed[i]), percent(float64(o.Both), n), percent(o.Chance, n), percent(o.ChanceByTensor, n)})
 		}
-		printTable(out, "\nOverlap of the weights that moved by more than 1e-5", []string{"model", "changed", "also in the other %", "by chance %", "by chance within tensors %"}, rows)
+		report.Table(out, "\nOverlap of the weights that moved by more than 1e-5", []string{"model", "changed", "also in the other %", "by chance %", "by chance within tensors %"}, rows)
 	}
 	if len(r.LeftOut) > 0 {
-		fmt.Fprintf(out, "\nLeft out of every figure: %s\n", compare.Count(len(r.LeftOut), "tensor"))
+		fmt.Fprintf(out, "\nLeft out of every figure: %s\n", ui.Plural(len(r.LeftOut), "tensor"))
 	}
 	for _, left := range r.LeftOut {
-		fmt.Fprintln(out, runs.Line(fmt.Sprintf("  %s (%s): %s", left.Name, compare.Count(left.Weights, "weight"), left.Why)))
+		fmt.Fprintln(out, ui.OneLine(fmt.Sprintf("  %s (%s): %s", left.Name, ui.Plural(left.Weights, "weight"), left.Why)))
 	}
 }

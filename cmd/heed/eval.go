@@ -20,6 +20,8 @@ import (
 	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/reward"
+	"github.com/heed/heed/internal/report"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
 )
 
@@ -45,11 +47,7 @@ func evalCommand() *cobra.Command {
 			if asJSON {
 				err = files.NewEncoder(cmd.OutOrStdout()).Encode(line)
 			} else {
-				printScores(cmd.OutOrStdout(), line)
-				printSuccessByType(cmd.OutOrStdout(), line)
-				printFailures(cmd.OutOrStdout(), line)
-				printMistakes(cmd.OutOrStdout(), line)
-				printChoices(cmd.OutOrStdout(), line)
+				report.Evaluation(cmd.OutOrStdout(), run.LineOf(0, line))
 			}
 			for _, split := range slices.Sorted(maps.Keys(job.Eval.Games)) {
 				if line["eval/"+split+"/success"] == nil {

@@ -12,6 +12,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/report"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/envtest"
 	"github.com/heed/heed/internal/testkit/golden"
 )
@@ -62,11 +64,10 @@ func TestEvalSaysHowTheModelActedAndOverwritesNothing(t *testing.T) {
 		t.Errorf("%d transcripts, want 3", n)
 	}
 	var table strings.Builder
-	printSuccessByType(&table, line)
+	report.Evaluation(&table, run.LineOf(0, line))
 	if want := "new all constrained 3 0.0 0.0-56.1 0.000 2.0 0.0 0 0"; !strings.Contains(strings.Join(strings.Fields(table.String()), " "), want) {
 		t.Errorf("no row %q in\n%s", want, &table)
 	}
-	printFailures(&table, line)
 	if want := "split tasks out_of_steps new all 100.0"; !strings.Contains(strings.Join(strings.Fields(table.String()), " "), want) || !strings.Contains(table.String(), "took") {
 		t.Errorf("no stages, or no row %q, in\n%s", want, &table)
 	}

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/job"
+	"github.com/heed/heed/internal/report"
 )
 
 func inspectCommand() *cobra.Command {
@@ -192,12 +192,9 @@ func showCounts(ctx context.Context, out io.Writer, c *corpus.Corpus, config *co
 		}
 	}
 
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	var rows [][]string
 	line := func(name string, n int, note string) {
-		if note != "" {
-			note = "  " + note
-		}
-		fmt.Fprintf(w, "%s\t%9d%s\n", name, n, note)
+		rows = append(rows, []string{name, fmt.Sprintf("%9d", n), note})
 	}
 	share := func(n, of int) string { return fmt.Sprintf("%.1f%%", 100*float64(n)/float64(of)) }
 	n := c.Counts()
@@ -227,5 +224,6 @@ func showCounts(ctx context.Context, out io.Writer, c *corpus.Corpus, config *co
 	line("tokens under swaps", t.swapped, "")
 	line("tokens after prefix merging", t.merged, share(t.merged, t.tokens+t.swapped)+" of true and swapped")
 	line("updates in an epoch", c.StepsPerEpoch(), "")
-	return w.Flush()
+	_, err := io.WriteString(out, report.Align(rows, 0, 2))
+	return err
 }

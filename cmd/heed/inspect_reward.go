@@ -10,6 +10,7 @@ import (
 	"github.com/heed/heed/internal/measure/rewardcheck"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/reward"
+	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/ui"
 )
 
@@ -32,7 +33,7 @@ func inspectReward(cmd *cobra.Command, job *configs.Job, set *play.Set, scorer *
 		rows = append(rows, append([]string{row.Scored, row.Reward, fmt.Sprint(row.First.N)}, figures...))
 	}
 	out := cmd.OutOrStdout()
-	printTable(out, "\nReward check: "+r.About+" (see docs/gaming.md)",
+	report.Table(out, "\nReward check: "+r.About+" (see docs/gaming.md)",
 		[]string{"scored", "reward", "n", "right first %", "95% interval", "chance %", "tied %", "beaten %"}, rows)
 	for _, note := range r.Notes {
 		fmt.Fprintln(out, ui.SafeText(note))

@@ -25,7 +25,7 @@ func trainingConfig(name string) string {
 
 // configOf is [job.ConfigOf] for a name that the user gave.
 func configOf(cmd *cobra.Command, name string, overrides []string) (*configs.Job, error) {
-	if isProbeFolder(name) {
+	if run.IsProbeFolder(name) {
 		return nil, ui.Wrong(fmt.Errorf("%s holds the results of heed probe, and no weights: name the model or run that was measured, or read these with heed compare", name))
 	}
 	return job.ConfigOf(cmd.Context(), name, overrides, notifier(cmd))

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,9 +13,11 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
 )
@@ -30,7 +31,8 @@ type prober struct {
 	asJSON, heads bool
 	job.Loader
 
-	contextLength int // that the probes were made for
+	contextLength int           // that the probes were made for
+	layers        [][][]float64 // with --heads, the attention on the task at each checkpoint
 }
 
 func probeCommand() *cobra.Command {
@@ -72,15 +74,14 @@ func (p *prober) run(name string, overrides []string) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, out.close()) }()
+	defer func() { err = errors.Join(err, out.Close()) }()
 
 	lines, err := p.measureEach(models, out)
 	if !p.asJSON {
-		printAttention(p.cmd.OutOrStdout(), "Attention by region, %", "", lines)
-		for _, line := range lines {
-			printHeads(p.cmd.OutOrStdout(), line)
+		report.Checkpoints(p.cmd.OutOrStdout(), lines)
+		for i, layers := range p.layers {
+			report.Heads(p.cmd.OutOrStdout(), lines[i].Step, layers)
 		}
-		printProbes(p.cmd.OutOrStdout(), lines)
 	}
 	if len(lines) > 0 {
 		notifier(p.cmd)("The figures, the cases and report.html are in " + dir)
@@ -104,7 +105,7 @@ func (p *prober) loadJob(name string, overrides []string) (err error) {
 }
 
 // measureEach goes on past a checkpoint that fails, since the others are still worth their rows.
-func (p *prober) measureEach(models []run.Checkpoint, out *probeFolder) (lines []map[string]any, _ error) {
+func (p *prober) measureEach(models []run.Checkpoint, out *run.ProbeFolder) (lines []run.Line, _ error) {
 	var failures []error
 	for _, found := range models {
 		measured, err := p.measure(found)
@@ -116,18 +117,28 @@ func (p *prober) measureEach(models []run.Checkpoint, out *probeFolder) (lines [
 			}
 			continue
 		}
-		line := maps.Clone(measured.Line)
-		if line["step"] = float64(found.Step); p.heads {
-			line["heads"] = measured.Heads
-		}
-		if lines, err = append(lines, line), out.add(found.Step, measured); err == nil && p.asJSON {
-			err = json.NewEncoder(p.cmd.OutOrStdout()).Encode(line)
-		}
-		if err != nil {
+		line := run.LineOf(found.Step, measured.Line)
+		lines = append(lines, line)
+		if err := p.record(line, measured, out); err != nil {
 			return lines, errors.Join(append(failures, err)...)
 		}
 	}
 	return lines, errors.Join(failures...)
+}
+
+// record writes a checkpoint's results to the folder, and prints them if JSON was asked for.
+func (p *prober) record(line run.Line, measured *eval.Measurement, out *run.ProbeFolder) error {
+	object := line.Object()
+	if p.heads {
+		object["heads"], p.layers = measured.Heads, append(p.layers, measured.Heads["attention/task"])
+	}
+	if err := out.Add(line, measured.Files); err != nil {
+		return err
+	}
+	if err := report.WriteRun(out.Path()); err != nil || !p.asJSON {
+		return err
+	}
+	return files.NewEncoder(p.cmd.OutOrStdout()).Encode(object)
 }
 
 func (p *prober) measure(found run.Checkpoint) (*eval.Measurement, error) {

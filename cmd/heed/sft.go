@@ -9,6 +9,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/compute/ranks/launcher"
+	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/train"
 )
@@ -70,13 +71,10 @@ func summarise(cmd *cobra.Command, dir string) error {
 	if launcher.Find().Rank > 0 {
 		return nil
 	}
-	lines, err := run.ReadMetrics(dir)
+	lines, err := run.ReadLog(dir)
 	if err != nil {
 		return err
 	}
-	printAttention(cmd.OutOrStdout(), "Attention by region, %", "", lines)
-	printAttention(cmd.OutOrStdout(), "\nAttention by region on held-out episodes, %", "holdout/", lines)
-	printProbes(cmd.OutOrStdout(), lines)
-	printSuccess(cmd.OutOrStdout(), lines)
+	report.Checkpoints(cmd.OutOrStdout(), lines)
 	return nil
 }

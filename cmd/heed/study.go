@@ -15,7 +15,7 @@ import (
 	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/export"
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/run/study"
 	"github.com/heed/heed/internal/ui"
 )
@@ -84,7 +84,7 @@ func printRuns(out io.Writer, all []*study.Run) {
 		}
 		rows = append(rows, []string{r.Arm, fmt.Sprint(r.Job.Seed), state})
 	}
-	printTable(out, compare.Count(len(all), "run"), []string{"arm", "seed", "state"}, rows)
+	report.Table(out, ui.Plural(len(all), "run"), []string{"arm", "seed", "state"}, rows)
 }
 
 func runStudy(cmd *cobra.Command, config *configs.Study, only []string) error {
@@ -105,7 +105,7 @@ func runStudy(cmd *cobra.Command, config *configs.Study, only []string) error {
 		err = concludeStudy(cmd, s, config)
 	}
 	if failures != nil {
-		err = errors.Join(err, fmt.Errorf("%s failed, which the same command tries again:\n%w", compare.Count(len(failures), "run"), errors.Join(failures...)))
+		err = errors.Join(err, fmt.Errorf("%s failed, which the same command tries again:\n%w", ui.Plural(len(failures), "run"), errors.Join(failures...)))
 	}
 	return err
 }
@@ -116,7 +116,7 @@ func concludeStudy(cmd *cobra.Command, s *study.Study, config *configs.Study) er
 	for _, r := range finished {
 		dirs = append(dirs, r.Job.OutputDir)
 	}
-	folders, err := runs.Find(dirs, notify)
+	folders, err := run.Find(dirs, notify)
 	if err != nil {
 		return err
 	}
@@ -152,5 +152,5 @@ func printCost(out io.Writer, config *configs.Study, finished []*study.Run) {
 			rows = append(rows, []string{arm.Name, fmt.Sprint(n), fmt.Sprintf("%.0f", seconds/n), fmt.Sprintf("%.0f", cpu/n)})
 		}
 	}
-	printTable(out, "\nMean cost of a run, measurements included", []string{"arm", "seeds", "seconds", "processor seconds"}, rows)
+	report.Table(out, "\nMean cost of a run, measurements included", []string{"arm", "seeds", "seconds", "processor seconds"}, rows)
 }

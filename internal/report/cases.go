@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/internal/report/compare"
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
 )
 
@@ -37,8 +37,8 @@ type word struct {
 // then those where the action is the recorded one, so that the model knew what to do. It takes one from an episode.
 func worstCases(arm *compare.Arm, result *compare.Result) armCases {
 	shown := armCases{Arm: arm, Result: result}
-	place := func(c runs.Case) string { return fmt.Sprint(c.Episode, "\n", c.Step, "\n", c.Swap) }
-	var failed []runs.Case
+	place := func(c run.Case) string { return fmt.Sprint(c.Episode, "\n", c.Step, "\n", c.Swap) }
+	var failed []run.Case
 	seeds := map[string]int{}
 	for _, r := range result.Runs {
 		for _, c := range r.Replaced(result.Step) {
@@ -47,19 +47,19 @@ func worstCases(arm *compare.Arm, result *compare.Result) armCases {
 			}
 		}
 	}
-	slices.SortStableFunc(failed, func(a, b runs.Case) int {
+	slices.SortStableFunc(failed, func(a, b run.Case) int {
 		return cmp.Or(trueFirst(a.First, b.First), seeds[place(b)]-seeds[place(a)], trueFirst(a.Action == a.Recorded, b.Action == b.Recorded))
 	})
 	shown.Failed = len(failed)
 
 	seen := map[string]bool{}
-	short := func(text string) string { return compare.Clip(runs.Line(text), 300) }
+	short := func(text string) string { return ui.Clip(ui.OneLine(text), 300) }
 	for _, c := range failed {
 		if episode := fmt.Sprint(c.Episode); !seen[episode] && len(seen) < shownCases {
 			seen[episode] = true
 			shown.Worst = append(shown.Worst, worstCase{
 				Where: fmt.Sprintf("row %s, step %d", short(episode), c.Step), Action: short(c.Action), Recorded: short(c.Recorded),
-				Prompt: compare.Clip(ui.SafeText(c.Prompt), 6000), First: c.First, Seeds: seeds[place(c)],
+				Prompt: ui.Clip(ui.SafeText(c.Prompt), 6000), First: c.First, Seeds: seeds[place(c)],
 				Task: words(short(c.Task), short(c.Swap)), Swap: words(short(c.Swap), short(c.Task)),
 			})
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/heed/heed/internal/report/compare"
+	"github.com/heed/heed/internal/ui"
 )
 
 // A chart's paths are drawn on a square of this many units, which is stretched to fit. Text and dots are placed in
@@ -54,11 +55,11 @@ func newChart(p compare.Panel) chart {
 	for _, curve := range p.Curves {
 		l := stroke{Class: "shared", Tip: "every arm", Path: c.path(curve.Points, func(p compare.Point) float64 { return p.Value })}
 		if curve.Arm != nil {
-			l.Class, l.Tip = fmt.Sprint("a", curve.Arm.Index), compare.Clip(curve.Arm.Name, 40)
+			l.Class, l.Tip = fmt.Sprint("a", curve.Arm.Index), ui.Clip(curve.Arm.Name, 40)
 		}
 		switch {
 		case curve.Run != nil:
-			l.Tip = compare.Clip(curve.Run.Name, 40)
+			l.Tip = ui.Clip(curve.Run.Name, 40)
 		case curve.Reference:
 			l.Class, l.Tip = l.Class+" control", l.Tip+", "+p.Reference
 		case curve.Partial:
@@ -102,5 +103,5 @@ func (c chart) describe(p compare.Point) string {
 	if p.Low < p.High {
 		text += fmt.Sprintf(" (%s to %s)", c.Format(p.Low), c.Format(p.High))
 	}
-	return text + ", " + compare.Count(p.Seeds, "seed")
+	return text + ", " + ui.Plural(p.Seeds, "seed")
 }

@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"github.com/heed/heed/internal/report/compare"
+	"github.com/heed/heed/internal/ui"
 )
 
 // Intervals writes a table of where each arm ended: its mean and interval over seeds, and its difference from the first arm.
 func Intervals(w io.Writer, c *compare.Comparison) error {
 	rows := [][]string{{"", "seeds", "mean", "95% interval", "at step"}}
 	if len(c.Arms) > 1 {
-		rows[0] = append(rows[0], "less "+compare.Clip(c.Arms[0].Name, nameCells))
+		rows[0] = append(rows[0], "less "+ui.Clip(c.Arms[0].Name, nameCells))
 	}
 	for _, m := range c.Listed() {
 		rows = append(rows, []string{m.Label()})
@@ -20,14 +21,14 @@ func Intervals(w io.Writer, c *compare.Comparison) error {
 			if r == nil {
 				continue
 			}
-			row := []string{"  " + compare.Clip(c.Arms[i].Name, nameCells), fmt.Sprint(len(r.Runs)), m.Format(r.Mean), m.Interval(r), fmt.Sprint(r.Step)}
+			row := []string{"  " + ui.Clip(c.Arms[i].Name, nameCells), fmt.Sprint(len(r.Runs)), m.Format(r.Mean), m.Interval(r), fmt.Sprint(r.Step)}
 			if d := r.Against; d != nil {
 				row = append(row, d.Amount()+m.Elsewhere(r), d.Judgement())
 			}
 			rows = append(rows, row)
 		}
 	}
-	text := align(rows)
+	text := Align(rows, 0, 3, 6)
 	if notes := append(c.Gamed(), c.Caveats()...); len(notes) > 0 {
 		text += "\n" + strings.Join(notes, "\n") + "\n"
 	}

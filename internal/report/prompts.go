@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/internal/report/compare"
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
 )
 
@@ -46,10 +46,10 @@ func prompts(arm *compare.Arm, result *compare.Result) armPrompts {
 	for _, r := range result.Runs {
 		lasts, firsts := r.Prompts(result.Step), r.Prompts(firstStep)
 		for _, last := range lasts[:min(len(lasts), shownPrompts)] {
-			steps, sides := []int{result.Step}, []runs.Prompt{last}
-			i := slices.IndexFunc(firsts, func(p runs.Prompt) bool { return p.Name == last.Name && slices.Equal(p.Tokens, last.Tokens) })
+			steps, sides := []int{result.Step}, []run.Prompt{last}
+			i := slices.IndexFunc(firsts, func(p run.Prompt) bool { return p.Name == last.Name && slices.Equal(p.Tokens, last.Tokens) })
 			if i >= 0 && firstStep != result.Step {
-				steps, sides = []int{firstStep, result.Step}, []runs.Prompt{firsts[i], last}
+				steps, sides = []int{firstStep, result.Step}, []run.Prompt{firsts[i], last}
 			}
 			shown.Run, shown.Prompts = r.Name, append(shown.Prompts, pair(steps, sides))
 		}
@@ -60,7 +60,7 @@ func prompts(arm *compare.Arm, result *compare.Result) armPrompts {
 	return shown
 }
 
-func pair(steps []int, sides []runs.Prompt) promptPair {
+func pair(steps []int, sides []run.Prompt) promptPair {
 	for i, p := range sides {
 		sides[i] = joined(p)
 	}
@@ -71,7 +71,7 @@ func pair(steps []int, sides []runs.Prompt) promptPair {
 	}
 	slices.Sort(masses)
 	most := max(masses[len(masses)*98/100], 1e-9)
-	pair := promptPair{Name: compare.Clip(runs.Line(sides[0].Name), 120), Action: compare.Clip(runs.Line(sides[0].Action), 300)}
+	pair := promptPair{Name: ui.Clip(ui.OneLine(sides[0].Name), 120), Action: ui.Clip(ui.OneLine(sides[0].Action), 300)}
 	for i, p := range sides {
 		pair.Sides = append(pair.Sides, shade(p, steps[i], most))
 	}
@@ -79,8 +79,8 @@ func pair(steps []int, sides []runs.Prompt) promptPair {
 }
 
 // joined adds the attention on empty tokens to the token before, which holds the character that they are part of.
-func joined(p runs.Prompt) runs.Prompt {
-	whole := runs.Prompt{Name: p.Name, Action: p.Action}
+func joined(p run.Prompt) run.Prompt {
+	whole := run.Prompt{Name: p.Name, Action: p.Action}
 	for i, text := range p.Tokens {
 		if text == "" && i > 0 {
 			whole.Attention[len(whole.Attention)-1] += p.Attention[i]
@@ -91,7 +91,7 @@ func joined(p runs.Prompt) runs.Prompt {
 	return whole
 }
 
-func shade(p runs.Prompt, step int, most float64) promptSide {
+func shade(p run.Prompt, step int, most float64) promptSide {
 	side, keep := promptSide{Step: step}, kept(p.Regions)
 	var onTask, hiddenMass float64
 	hidden := 0
@@ -105,11 +105,11 @@ func shade(p runs.Prompt, step int, most float64) promptSide {
 			continue
 		}
 		if hidden > 0 {
-			side.Tokens = append(side.Tokens, token{Text: fmt.Sprintf("%s left out, with %.1f%%", compare.Count(hidden, "token"), 100*hiddenMass), IsGap: true})
+			side.Tokens = append(side.Tokens, token{Text: fmt.Sprintf("%s left out, with %.1f%%", ui.Plural(hidden, "token"), 100*hiddenMass), IsGap: true})
 			hidden, hiddenMass = 0, 0
 		}
 		side.Tokens = append(side.Tokens, token{
-			Text: ui.SafeText(compare.Clip(text, 40)), IsTask: isTask, Mass: fmt.Sprintf("%.2f%%", 100*mass),
+			Text: ui.SafeText(ui.Clip(text, 40)), IsTask: isTask, Mass: fmt.Sprintf("%.2f%%", 100*mass),
 			Shade: fmt.Sprintf("%.2f", min(max(mass/most, 0), 1)),
 		})
 	}

@@ -17,7 +17,8 @@ import (
 
 	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/report/compare"
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/ui"
 )
 
 // Limits that keep the page under 10 MB, and readable.
@@ -40,7 +41,7 @@ var assets embed.FS
 
 // WriteRun writes report.html in a run folder, from the folder's files.
 func WriteRun(dir string) error {
-	folders, err := runs.Find([]string{dir}, func(string) {})
+	folders, err := run.Find([]string{dir}, func(string) {})
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func fold[T any](list []T, open int) folded[T] {
 // Page writes the comparison as HTML.
 func Page(w io.Writer, c *compare.Comparison) error {
 	layout, err := template.New("page.html").Funcs(template.FuncMap{
-		"count": compare.Count, "clip": compare.Clip, "spread": spread,
+		"count": ui.Plural, "clip": ui.Clip, "spread": spread,
 		"class": func(v compare.Verdict) string { return strings.Fields(string(v))[0] },
 	}).ParseFS(assets, "page.html")
 	if err != nil {
@@ -137,11 +138,11 @@ func (p *page) addDetails() {
 
 func title(c *compare.Comparison) string {
 	if len(c.Arms) > 3 {
-		return fmt.Sprintf("%d arms against %s", len(c.Arms)-1, compare.Clip(c.Arms[0].Name, 60))
+		return fmt.Sprintf("%d arms against %s", len(c.Arms)-1, ui.Clip(c.Arms[0].Name, 60))
 	}
 	var names []string
 	for _, arm := range c.Arms {
-		names = append(names, compare.Clip(arm.Name, 60))
+		names = append(names, ui.Clip(arm.Name, 60))
 	}
 	if len(names) == 1 {
 		return names[0]
@@ -195,7 +196,7 @@ func result(c *compare.Comparison, key string, arm *compare.Arm) (newest *compar
 
 // spread says how sure a result is.
 func spread(m *compare.Measure, r *compare.Result) string {
-	text := compare.Count(len(r.Runs), "seed")
+	text := ui.Plural(len(r.Runs), "seed")
 	switch {
 	case len(r.Runs) > 1:
 		text += fmt.Sprintf(", %s to %s", m.Format(r.Low), m.Format(r.High))

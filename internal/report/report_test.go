@@ -13,7 +13,7 @@ import (
 
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/reporttest"
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -23,7 +23,7 @@ const hostile = "\"'><img src=x onerror=alert(1)>\x1b[2J\u202e"
 type line = reporttest.Line
 
 func load(t testing.TB, dirs ...string) *compare.Comparison {
-	return golden.Must(compare.Load(t.Context(), golden.Must(runs.Find(dirs, func(string) {}))))
+	return golden.Must(compare.Load(t.Context(), golden.Must(run.Find(dirs, func(string) {}))))
 }
 
 func render(t testing.TB, c *compare.Comparison) (page, table string) {
@@ -137,7 +137,7 @@ func TestTheHeatMapIsAMeanOverHeadsAndSeeds(t *testing.T) {
 }
 
 func TestALongPromptKeepsItsTaskAndCountsTheRest(t *testing.T) {
-	p := runs.Prompt{Tokens: slices.Repeat([]string{"x"}, 5000), Regions: slices.Repeat([]string{"history"}, 5000), Attention: slices.Repeat([]float64{1.0 / 5000}, 5000)}
+	p := run.Prompt{Tokens: slices.Repeat([]string{"x"}, 5000), Regions: slices.Repeat([]string{"history"}, 5000), Attention: slices.Repeat([]float64{1.0 / 5000}, 5000)}
 	p.Regions[2000] = "task"
 	side, all := shade(p, 0, 1), 0
 	for _, token := range side.Tokens {
@@ -224,11 +224,11 @@ func TestTheHitRateIsShownWithItsControl(t *testing.T) {
 }
 
 func TestACharacterHasTheAttentionOfAllItsTokens(t *testing.T) {
-	p := runs.Prompt{Tokens: []string{"a", "蛋", "", "", "b"}, Regions: []string{"other", "task", "task", "task", "other"}, Attention: []float64{0.1, 0.1, 0.2, 0.3, 0.3}}
+	p := run.Prompt{Tokens: []string{"a", "蛋", "", "", "b"}, Regions: []string{"other", "task", "task", "task", "other"}, Attention: []float64{0.1, 0.1, 0.2, 0.3, 0.3}}
 	want := promptSide{Task: "60.00%", Tokens: []token{
 		{Text: "a", Mass: "10.00%", Shade: "0.17"}, {Text: "蛋", Mass: "60.00%", Shade: "1.00", IsTask: true}, {Text: "b", Mass: "30.00%", Shade: "0.50"},
 	}}
-	if diff := cmp.Diff(want, pair([]int{0}, []runs.Prompt{p}).Sides[0]); diff != "" {
+	if diff := cmp.Diff(want, pair([]int{0}, []run.Prompt{p}).Sides[0]); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -6,11 +6,9 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/width"
 
 	"github.com/heed/heed/internal/report/compare"
+	"github.com/heed/heed/internal/ui"
 )
 
 const (
@@ -45,7 +43,7 @@ func Terminal(w io.Writer, c *compare.Comparison) error {
 		}
 	}
 	if n := len(told.More); n > 0 {
-		fmt.Fprintf(&text, "\nThe table has %s.\n", compare.Count(n, "more arm"))
+		fmt.Fprintf(&text, "\nThe table has %s.\n", ui.Plural(n, "more arm"))
 	}
 
 	measures := c.Headlines()
@@ -56,16 +54,16 @@ func Terminal(w io.Writer, c *compare.Comparison) error {
 	}
 	rows := [][]string{{"", "seeds", "first", fmt.Sprint("steps 0 to ", c.Last), "last", "at step"}}
 	if len(c.Arms) > 1 {
-		rows[0] = append(rows[0], "against "+compare.Clip(c.Arms[0].Name, nameCells))
+		rows[0] = append(rows[0], "against "+ui.Clip(c.Arms[0].Name, nameCells))
 	}
 	for _, m := range measures {
 		rows = append(append(rows, []string{m.Label()}), tableRows(c, m)...)
 	}
 	if len(measures) > 0 {
-		fmt.Fprint(&text, "\n", align(rows))
+		fmt.Fprint(&text, "\n", Align(rows, 0, 3, 6))
 	}
 	if rows := rowsAgainstKL(c); rows != nil {
-		fmt.Fprint(&text, "\n", align(rows))
+		fmt.Fprint(&text, "\n", Align(rows, 0, 3, 6))
 	}
 	if caveats := c.Caveats(); caveats != nil {
 		fmt.Fprintf(&text, "\n%s\n", strings.Join(caveats, "\n"))
@@ -88,7 +86,7 @@ func tableRows(c *compare.Comparison, m *compare.Measure) (rows [][]string) {
 			continue
 		}
 		slices.SortStableFunc(points[i], func(a, b compare.Point) int { return int(a.X - b.X) })
-		row := []string{"  " + compare.Clip(c.Arms[i].Name, nameCells), fmt.Sprint(len(r.Runs)), m.Format(r.First), sparkline(points[i], panel.X, scale), m.Format(r.Mean), fmt.Sprint(r.Step)}
+		row := []string{"  " + ui.Clip(c.Arms[i].Name, nameCells), fmt.Sprint(len(r.Runs)), m.Format(r.First), sparkline(points[i], panel.X, scale), m.Format(r.Mean), fmt.Sprint(r.Step)}
 		if d := r.Against; d != nil {
 			row = append(row, strings.TrimSpace(d.Amount()+m.Elsewhere(r)+"  "+d.Judgement()))
 		}
@@ -106,7 +104,7 @@ func rowsAgainstKL(c *compare.Comparison) (rows [][]string) {
 		rows = append(rows, []string{panel.Title})
 		for _, curve := range panel.Curves {
 			least, most := curve.Points[0], curve.Points[len(curve.Points)-1]
-			rows = append(rows, []string{"  " + compare.Clip(curve.Run.Name, nameCells), fmt.Sprintf("%.3g", least.X), panel.Format(least.Value),
+			rows = append(rows, []string{"  " + ui.Clip(curve.Run.Name, nameCells), fmt.Sprintf("%.3g", least.X), panel.Format(least.Value),
 				sparkline(curve.Points, panel.X, barScale(panel)), panel.Format(most.Value), fmt.Sprintf("%.3g", most.X)})
 		}
 	}
@@ -153,42 +151,4 @@ func sparkline(points []compare.Point, x, y compare.Axis) string {
 		filled, before = at, y.Place(points[end-1].Value)
 	}
 	return string(cells)
-}
-
-// align pads a table's columns, with numbers to the right. A row of one cell is a heading. text/tabwriter would miscount wide characters.
-func align(rows [][]string) string {
-	widths := map[int]int{}
-	for _, row := range rows {
-		for i, cell := range row {
-			if len(row) > 1 {
-				widths[i] = max(widths[i], cellWidth(cell))
-			}
-		}
-	}
-	var text strings.Builder
-	for _, row := range rows {
-		var line string
-		for i, cell := range row {
-			padding := strings.Repeat(" ", max(widths[i]-cellWidth(cell), 0))
-			if i%3 == 0 {
-				line += cell + padding + "  "
-			} else {
-				line += padding + cell + "  "
-			}
-		}
-		fmt.Fprintln(&text, strings.TrimRight(line, " "))
-	}
-	return text.String()
-}
-
-func cellWidth(text string) (n int) {
-	for _, r := range text {
-		switch kind := width.LookupRune(r).Kind(); {
-		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
-			n += 2
-		case !unicode.In(r, unicode.Mn, unicode.Cf):
-			n++
-		}
-	}
-	return n
 }

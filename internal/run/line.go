@@ -1,13 +1,14 @@
 package run
 
 import (
-	"encoding/json"
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 
+	"github.com/buger/jsonparser"
 	"github.com/heed/heed/internal/files"
 )
 
@@ -90,15 +91,61 @@ func (l Line) MarshalJSON() ([]byte, error) {
 var errLine = errors.New("not a JSON object with a step")
 
 // UnmarshalJSON reads an object that has a step.
-func (l *Line) UnmarshalJSON(text []byte) error {
-	var object map[string]any
-	err := json.Unmarshal(text, &object)
-	step, ok := object["step"].(float64)
-	if err != nil || !ok {
-		return errLine
+func (l *Line) UnmarshalJSON(text []byte) (err error) {
+	*l, err = parseLine(text)
+	return err
+}
+
+func parseLine(text []byte) (line Line, err error) {
+	var name string
+	line.Step, err = scanLine(text, func(key []byte) bool { name = string(key); return true }, func(v value) {
+		if v.isText {
+			line.SetText(name, v.text)
+		} else {
+			line.Set(name, v.number)
+		}
+	})
+	return line, err
+}
+
+// A value is one metric of a line.
+type value struct {
+	number float64
+	text   string
+	isText bool
+}
+
+// scanLine is the one parser of a line, and returns its step. It offers each name to want and, if that accepts it, passes the value
+// to found. What it passed counts only if there is no error. Decoding into a map would make fifty long runs take minutes.
+func scanLine(line []byte, want func(name []byte) bool, found func(value)) (step int, _ error) {
+	step, end := -1, 0
+	err := jsonparser.ObjectEach(line, func(name, text []byte, kind jsonparser.ValueType, offset int) (err error) {
+		end = offset
+		v := value{number: math.NaN(), isText: kind == jsonparser.String}
+		switch {
+		case string(name) == "step":
+			number, err := jsonparser.ParseFloat(text)
+			if err != nil || number != math.Trunc(number) || number < 0 || number > 1e12 {
+				return errLine
+			}
+			step = int(number)
+			return nil
+		case !want(name):
+			return nil
+		case kind == jsonparser.Number:
+			v.number, err = jsonparser.ParseFloat(text)
+		case v.isText:
+			v.text, err = jsonparser.ParseString(text)
+		case kind != jsonparser.Null:
+			return nil // not a metric: `heed probe --heads` puts a table in the line
+		}
+		found(v)
+		return err
+	})
+	if err != nil || step < 0 || string(bytes.TrimSpace(line[end:])) != "}" {
+		return 0, errLine
 	}
-	*l = LineOf(int(step), object)
-	return nil
+	return step, nil
 }
 
 // LineOf takes the float64s, strings and nils of a decoded JSON object. A list or a table is not a metric.

@@ -16,7 +16,7 @@ func trained(t *testing.T) *Run {
 	r := create(t)
 	inject(r, &faultyDisk{}) // which never fails, and saves the time of real syncs
 	for step := range 31 {
-		check(t, r.Log(step, nil))
+		check(t, r.Log(Line{Step: step}))
 		if step == 10 || step == 20 {
 			check(t, r.Save(step, 0, filesSaying(strconv.Itoa(step))))
 		}

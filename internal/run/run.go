@@ -1,15 +1,3 @@
-// Package run keeps a run's folder whole, whenever the process is killed.
-//
-//	config.yaml     the job; a folder becomes a run when this file appears
-//	metrics.jsonl   a JSON object per line, only ever appended to or cut back
-//	checkpoint-N/   the caller's files, and manifest.json with their checksums
-//
-// A new run calls [Create]; a resumed one calls [Open] and then [Run.Rewind].
-// From there both call [Run.Log] and [Run.Save]. Log everything about a step
-// before saving it: a resume keeps the lines up to the checkpoint's step and
-// drops the rest, so the log has neither gap nor repeat.
-//
-// The package knows nothing of tensors: a checkpoint is a set of named files.
 package run
 
 import (
@@ -24,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/ui"
 )
 
 const (
@@ -48,6 +37,8 @@ type Run struct {
 	metrics file
 	size    int64 // of the whole lines in metrics
 	logged  int
+	// The log was copied since it last grew, so cutting it back again must not replace that copy.
+	backedUp bool
 }
 
 // IsRun reports whether path is a run folder. A config.yaml alone doesn't make
@@ -62,7 +53,7 @@ func IsRun(path string) bool {
 func Check(path string) error {
 	if IsRun(path) {
 		return fmt.Errorf("output_dir %s %w: it holds an earlier run. Go on with that run by `heed resume %s` "+
-			"or `resume_from_checkpoint: auto`, or choose another output_dir", path, ErrExists, shellQuote(path))
+			"or `resume_from_checkpoint: auto`, or choose another output_dir", path, ErrExists, ui.ShellWord(path))
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -178,7 +169,7 @@ func (r *Run) adviceOn(err error) string {
 	if !IsRun(r.path) || !errors.Is(err, unix.ENOSPC) && !errors.Is(err, unix.EDQUOT) && !errors.Is(err, unix.EFBIG) {
 		return ""
 	}
-	return "\nEarlier checkpoints are whole. Make room or move the run's folder, and go on with: heed resume " + shellQuote(r.path)
+	return "\nEarlier checkpoints are whole. Make room or move the run's folder, and go on with: heed resume " + ui.ShellWord(r.path)
 }
 
 // tidy undoes or finishes whatever an interrupted write left behind.
@@ -205,13 +196,4 @@ func (r *Run) tidy() error {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
-}
-
-// shellQuote makes a path safe to paste into a command.
-func shellQuote(path string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
-	if strings.Trim(path, plain) == "" {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }

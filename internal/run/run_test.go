@@ -86,7 +86,7 @@ func savedSteps(t *testing.T, path string) (steps []int) {
 
 func TestANewJobNeverOverwritesARun(t *testing.T) {
 	r := create(t)
-	check(t, r.Log(1, nil))
+	check(t, r.Log(Line{Step: 1}))
 	check(t, r.Close())
 	before := contents(t, r.Path())
 

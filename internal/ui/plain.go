@@ -31,3 +31,8 @@ func ShellWord(s string) string {
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
+
+var lineBreaks = strings.NewReplacer("\n", `\n`, "\t", `\t`)
+
+// OneLine is [SafeText] that also spells out newlines and tabs.
+func OneLine(text string) string { return lineBreaks.Replace(SafeText(text)) }

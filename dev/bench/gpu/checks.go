@@ -149,8 +149,7 @@ func (t task) train(ctx context.Context) (outcome, error) {
 }
 
 func (t task) metrics() ([]map[string]any, error) {
-	lines, _, err := run.Tail(t.runDir(), 0, -1, math.MaxInt)
-	return lines, err
+	return run.ReadMetrics(t.runDir())
 }
 
 // exhaust asks for more memory than there is, to see that heed knows this plugin's words for it.

@@ -11,14 +11,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/ui"
 )
 
 // Arm is the runs that differ only in their seed.
 type Arm struct {
 	Index int
 	Name  string
-	Runs  []*runs.Run
+	Runs  []*run.Results
 
 	repeats *Arm // an earlier arm with the same settings and one of the same seeds
 }
@@ -45,7 +46,7 @@ var fingerprinted = map[string][]string{
 }
 
 // effective is a run's config without its seed and its inert keys.
-func effective(r *runs.Run) runs.Config {
+func effective(r *run.Results) run.Config {
 	config := maps.Clone(r.Config)
 	maps.DeleteFunc(config, func(key, _ string) bool {
 		return key == "seed" || isUnder(key, inert)
@@ -57,7 +58,7 @@ func effective(r *runs.Run) runs.Config {
 }
 
 // identity is what the seeds of an arm have in common. An input is known by its contents, since it may have moved.
-func identity(r *runs.Run) runs.Config {
+func identity(r *run.Results) run.Config {
 	config := effective(r)
 	if name := r.Config["run_name"]; name != "" && r.Config["seed"] == "" {
 		// Models that were trained elsewhere have no seed on record, so only the user's name for them can join them.
@@ -74,7 +75,7 @@ func identity(r *runs.Run) runs.Config {
 }
 
 // studied is [identity] for a study's runs, whose settings the study vouches for. A later heed may have written more keys.
-func studied(r *runs.Run) runs.Config {
+func studied(r *run.Results) run.Config {
 	config := effective(r)
 	maps.DeleteFunc(config, func(key, _ string) bool { return !strings.HasPrefix(key, "heed.fingerprints.") })
 	if config != nil {
@@ -83,11 +84,11 @@ func studied(r *runs.Run) runs.Config {
 	return config
 }
 
-func seed(r *runs.Run) string { return cmp.Or(r.Config["seed"], r.Config["model_name_or_path"]) }
+func seed(r *run.Results) string { return cmp.Or(r.Config["seed"], r.Config["model_name_or_path"]) }
 
 // group sorts runs into arms, in the order of their first runs. A repeated seed is no new evidence, so it starts another arm.
-func group(all []*runs.Run, identity func(*runs.Run) runs.Config) (arms []*Arm) {
-	var identities []runs.Config
+func group(all []*run.Results, identity func(*run.Results) run.Config) (arms []*Arm) {
+	var identities []run.Config
 next:
 	for _, r := range all {
 		id := identity(r)
@@ -96,13 +97,13 @@ next:
 			if id == nil || identities[i] == nil || !maps.Equal(id, identities[i]) {
 				continue
 			}
-			if !slices.ContainsFunc(arm.Runs, func(other *runs.Run) bool { return seed(other) == seed(r) }) {
+			if !slices.ContainsFunc(arm.Runs, func(other *run.Results) bool { return seed(other) == seed(r) }) {
 				arm.Runs = append(arm.Runs, r)
 				continue next
 			}
 			repeats = cmp.Or(repeats, arm)
 		}
-		arms, identities = append(arms, &Arm{Index: len(arms), Runs: []*runs.Run{r}, repeats: repeats}), append(identities, id)
+		arms, identities = append(arms, &Arm{Index: len(arms), Runs: []*run.Results{r}, repeats: repeats}), append(identities, id)
 	}
 	return arms
 }
@@ -133,8 +134,8 @@ func settings(arms []*Arm) (differing []Setting) {
 func nameArms(arms []*Arm) {
 	taken := map[string]bool{"": true}
 	for _, candidate := range []func(*Arm) string{
-		func(a *Arm) string { return a.common(func(r *runs.Run) string { return r.Config["run_name"] }) },
-		func(a *Arm) string { return a.common(func(r *runs.Run) string { return r.Name }) },
+		func(a *Arm) string { return a.common(func(r *run.Results) string { return r.Config["run_name"] }) },
+		func(a *Arm) string { return a.common(func(r *run.Results) string { return r.Name }) },
 		(*Arm).parent,
 		func(a *Arm) string {
 			if len(a.Runs) == 1 {
@@ -160,7 +161,7 @@ func nameArms(arms []*Arm) {
 var seedMark = regexp.MustCompile(`(?i)([-_/=.,]|^)(seed|run|s)?[-_=]?\d+$|([-_/=.,]|^)(seed|s)[-_=]?\d+|\d+$`)
 
 // common is the name that the arm's runs share, once seeds are taken out of their names.
-func (a *Arm) common(name func(*runs.Run) string) string {
+func (a *Arm) common(name func(*run.Results) string) string {
 	var whole, bare []string
 	for _, r := range a.Runs {
 		whole, bare = append(whole, name(r)), append(bare, strings.Trim(seedMark.ReplaceAllString(name(r), ""), "-_/"))
@@ -174,13 +175,13 @@ func (a *Arm) common(name func(*runs.Run) string) string {
 }
 
 func (a *Arm) parent() string {
-	return a.common(func(r *runs.Run) string { return runs.Line(filepath.Base(filepath.Dir(r.Dir))) })
+	return a.common(func(r *run.Results) string { return ui.OneLine(filepath.Base(filepath.Dir(r.Dir))) })
 }
 
 // Seeds says how many runs the arm has.
-func (a *Arm) Seeds() string { return Count(len(a.Runs), "seed") }
+func (a *Arm) Seeds() string { return ui.Plural(len(a.Runs), "seed") }
 
-func (a *Arm) unfinished() bool { return slices.ContainsFunc(a.Runs, (*runs.Run).Unfinished) }
+func (a *Arm) unfinished() bool { return slices.ContainsFunc(a.Runs, (*run.Results).Unfinished) }
 
 // Colour is the arm's in every view. The first few stay apart for colour-blind readers.
 func (a *Arm) Colour() color.NRGBA {
@@ -194,12 +195,4 @@ func (a *Arm) Colour() color.NRGBA {
 		return uint8(125 + 85*math.Cos(goldenAngle*float64(a.Index)+2*math.Pi*third/3))
 	}
 	return color.NRGBA{channel(0), channel(1), channel(2), 255}
-}
-
-// Count writes a number with its noun.
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

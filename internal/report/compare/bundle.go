@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 )
 
 // A bundle is one metric of an arm's seeds, as far as they were measured under the same conditions.
@@ -18,8 +18,8 @@ type bundle struct {
 
 // A trace is one seed's finite values. It has at least one.
 type trace struct {
-	runs.Series
-	run *runs.Run
+	run.Series
+	run *run.Results
 }
 
 func bundles(arm *Arm, key string) (all []*bundle) {
@@ -71,7 +71,7 @@ func (b *bundle) last() (step int) {
 }
 
 // interval is the 95% interval over episodes that a run logged with its value.
-func (b *bundle) interval(r *runs.Run, step int) (low, high float64, logged bool) {
+func (b *bundle) interval(r *run.Results, step int) (low, high float64, logged bool) {
 	low, hasLow := r.Numbers[b.key+"_low"].At(step)
 	high, hasHigh := r.Numbers[b.key+"_high"].At(step)
 	return low, high, hasLow && hasHigh && !isBroken(low) && !isBroken(high)

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/ui"
 )
 
 // Caveats are what a reader must know before trusting the curves: what was not measured alike, and what was left out.
@@ -60,7 +61,7 @@ func (c *Comparison) promptCaveat() []string {
 			keys = append(keys, s.Key)
 		}
 	}
-	return []string{"The prompts are built differently, so attention and probes are not compared across them: the arms differ in " + Clip(strings.Join(keys, ", "), 200) + "."}
+	return []string{"The prompts are built differently, so attention and probes are not compared across them: the arms differ in " + ui.Clip(strings.Join(keys, ", "), 200) + "."}
 }
 
 // armsBy lists each value that the measures' bundles have, with the arms that have it.
@@ -78,12 +79,12 @@ func armsBy(measures []*Measure, value func(*bundle) string) []string {
 		}
 	}
 	for i, v := range values {
-		values[i] = v + " in " + Clip(strings.Join(arms[v], ", "), 120)
+		values[i] = v + " in " + ui.Clip(strings.Join(arms[v], ", "), 120)
 	}
 	return values
 }
 
-func progress(r *runs.Run) []string {
+func progress(r *run.Results) []string {
 	switch {
 	case r.Last < 0:
 		return []string{"nothing is logged yet"}
@@ -94,7 +95,7 @@ func progress(r *runs.Run) []string {
 }
 
 // probeNotes explains the probes that have no figure at the last checkpoint, or a doubtful one.
-func probeNotes(r *runs.Run) (notes []string) {
+func probeNotes(r *run.Results) (notes []string) {
 	sets := r.Texts["probe/set"]
 	if len(sets) == 0 {
 		return nil
@@ -103,7 +104,7 @@ func probeNotes(r *runs.Run) (notes []string) {
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(r.Texts)), slices.Sorted(maps.Keys(r.Numbers))) {
 		name, field, _ := strings.Cut(strings.TrimPrefix(key, "probe/"), "/")
 		if why := r.Texts[key][step]; field == "skipped" && why != "" {
-			notes = append(notes, fmt.Sprintf("the %s probe was skipped: %s", name, strings.TrimSuffix(Clip(why, 300), ".")))
+			notes = append(notes, fmt.Sprintf("the %s probe was skipped: %s", name, strings.TrimSuffix(ui.Clip(why, 300), ".")))
 		} else if share, _ := r.Numbers[key].At(step); field == "cut_off" && share > mostCutOff {
 			notes = append(notes, fmt.Sprintf("in %.0f%% of the %s probe's cases at step %d, a response was cut off at the limit on tokens", 100*share, name, step))
 		}
@@ -112,11 +113,11 @@ func probeNotes(r *runs.Run) (notes []string) {
 }
 
 // gaps counts the values that a run logged but no curve can show.
-func gaps(r *runs.Run) []string {
+func gaps(r *run.Results) []string {
 	var keys []string
 	steps := map[int]bool{}
 	first := r.Last
-	for _, f := range catalogue([]*runs.Run{r}) {
+	for _, f := range catalogue([]*run.Results{r}) {
 		var broken []int
 		for step := range r.Texts[f.Key] {
 			broken = append(broken, step)
@@ -138,5 +139,5 @@ func gaps(r *runs.Run) []string {
 	if keys == nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("at %s, first at step %d, what is not a finite number is left out of %s", Count(len(steps), "step"), first, strings.Join(keys, ", "))}
+	return []string{fmt.Sprintf("at %s, first at step %d, what is not a finite number is left out of %s", ui.Plural(len(steps), "step"), first, strings.Join(keys, ", "))}
 }

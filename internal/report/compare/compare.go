@@ -6,7 +6,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 )
 
 // Comparison is what the runs show. Each arm is set against the first.
@@ -33,17 +33,17 @@ type Measure struct {
 func (m *Measure) Label() string { return m.labelFor(m.Way) }
 
 // Load reads the runs and compares them.
-func Load(ctx context.Context, folders []runs.Folder) (*Comparison, error) {
+func Load(ctx context.Context, folders []run.Folder) (*Comparison, error) {
 	return loadAs(ctx, folders, false)
 }
 
 // LoadPaired is [Load] for a study, whose arms are known by run_name, were run with the same seeds, and are set against the first seed by seed.
-func LoadPaired(ctx context.Context, folders []runs.Folder) (*Comparison, error) {
+func LoadPaired(ctx context.Context, folders []run.Folder) (*Comparison, error) {
 	return loadAs(ctx, folders, true)
 }
 
-func loadAs(ctx context.Context, folders []runs.Folder, paired bool) (*Comparison, error) {
-	all, err := runs.LoadAll(ctx, folders, isUsed)
+func loadAs(ctx context.Context, folders []run.Folder, paired bool) (*Comparison, error) {
+	all, err := run.LoadAll(ctx, folders, isUsed)
 	if err != nil {
 		return nil, err
 	}

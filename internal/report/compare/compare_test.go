@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/heed/heed/internal/report/reporttest"
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -19,7 +19,7 @@ type line = reporttest.Line
 var checkpoint = reporttest.Checkpoint
 
 func load(t *testing.T, dirs ...string) *Comparison {
-	return golden.Must(Load(t.Context(), golden.Must(runs.Find(dirs, func(string) {}))))
+	return golden.Must(Load(t.Context(), golden.Must(run.Find(dirs, func(string) {}))))
 }
 
 // arm writes a seed for each value: a run that starts at 0.5 and ends at that value at step 100.

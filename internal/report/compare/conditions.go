@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 )
 
 const unrecorded = "not recorded"
@@ -40,7 +40,7 @@ func source(key string) (prefix string, isEval bool) {
 }
 
 // ConditionsOf gives the conditions of any metric, at each of a run's steps. It is nil for a metric of training, which has none.
-func ConditionsOf(r *runs.Run, key string) func(step int) Conditions {
+func ConditionsOf(r *run.Results, key string) func(step int) Conditions {
 	prefix, isEval := source(key)
 	if prefix == "" {
 		return nil
@@ -78,7 +78,7 @@ func ConditionsOf(r *runs.Run, key string) func(step int) Conditions {
 	if strings.HasSuffix(key, "probe/nll") { // a mean over tokens
 		fixed.tokenizer = r.Config["heed.fingerprints.tokenizer"]
 	}
-	var counts *runs.Series
+	var counts *run.Series
 	if name := strings.Split(prefix, "/")[1]; strings.HasPrefix(prefix, "probe/") && name != "" {
 		fixed.setup, counts = pick(probeKeys[name]...), r.Numbers[prefix+"episodes"]
 	}
@@ -117,7 +117,7 @@ func isUnder(key string, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return key == name || strings.HasPrefix(key, name+".") })
 }
 
-func dataKey(r *runs.Run) string {
+func dataKey(r *run.Results) string {
 	if r.Config["heed.fingerprints.data"] != "" {
 		return "heed.fingerprints.data"
 	}
@@ -150,7 +150,7 @@ func (c Conditions) mismatch(other Conditions) string {
 }
 
 // episodes is how many episodes a figure rests on, or 0 if that is not recorded.
-func episodes(r *runs.Run, key string, step int) int {
+func episodes(r *run.Results, key string, step int) int {
 	prefix, isEval := source(key)
 	if isEval {
 		prefix = key[:strings.LastIndexByte(key, '/')+1]

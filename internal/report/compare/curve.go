@@ -4,13 +4,13 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 )
 
 // Curve is an arm's line in a panel.
 type Curve struct {
-	Arm       *Arm      // nil for a baseline that all arms share
-	Run       *runs.Run // if the curve is of one run, and not of the arm's mean
+	Arm       *Arm         // nil for a baseline that all arms share
+	Run       *run.Results // if the curve is of one run, and not of the arm's mean
 	Points    []Point
 	Reference bool // a baseline or a control, to be dashed
 	Partial   bool // some of the arm's seeds don't reach this stretch

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 )
 
 // Section is a part of the page.
@@ -64,7 +64,7 @@ const (
 var successKey = regexp.MustCompile(`^eval/([^/]+)(/trained|/holdout)?/success$`)
 
 // catalogue lists the figures in the order in which they are shown.
-func catalogue(all []*runs.Run) []Figure {
+func catalogue(all []*run.Results) []Figure {
 	region := func(name, title, help string) Figure {
 		return Figure{Key: "attention/" + name, Title: title, Help: help, section: Regions, unit: mass}
 	}
@@ -128,7 +128,7 @@ func truths() []Figure {
 	}
 }
 
-func successes(all []*runs.Run) []Figure {
+func successes(all []*run.Results) []Figure {
 	byKey := map[string]Figure{}
 	for _, r := range all {
 		for key := range r.Numbers {

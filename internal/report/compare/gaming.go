@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 // A course is one run's reward and true success, on the same episodes, in stretches of its training.
 type course struct {
 	arm             *Arm
-	run             *runs.Run
+	run             *run.Results
 	reward, success Figure
 	stretches       []stretch // in the order of training
 	counted         bool      // the games and the reward's spread are known, so the noise is
@@ -133,7 +133,7 @@ func (c *Comparison) Gamed() (warnings []string) {
 }
 
 // gamingNotes says what a run lacks for the test or the plot.
-func (c *Comparison) gamingNotes(r *runs.Run) (notes []string) {
+func (c *Comparison) gamingNotes(r *run.Results) (notes []string) {
 	i := slices.IndexFunc(c.courses, func(one course) bool { return one.run == r })
 	switch {
 	case r.Numbers["reward"] == nil:

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -12,7 +12,7 @@ func TestPairingTakesOutWhatASeedGivesBothArms(t *testing.T) {
 	// The fourth seed has no partner, and the others come in another order.
 	base, other := arm(t, "a", "run_name: a", nil, 0.2, 0.4, 0.6), arm(t, "b", "run_name: b", nil, 0.30, 0.52, 0.74, 0.01)
 	slices.Reverse(other)
-	folders := golden.Must(runs.Find(slices.Concat(base, other), func(string) {}))
+	folders := golden.Must(run.Find(slices.Concat(base, other), func(string) {}))
 	m := golden.Must(LoadPaired(t.Context(), folders)).Headlines()[0]
 	// Student's t at 2 degrees is 4.3027 in the tables, and the differences have a deviation of 0.02.
 	if d := m.Results[1].Against; d.Amount() != "+12.00 points (95%: +7.03 to +16.97)" || d.Verdict != Exceeds {

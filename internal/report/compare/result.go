@@ -6,7 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/ui"
 )
 
 // fewestEpisodes is how many episodes a figure must rest on before anything is claimed from it.
@@ -20,7 +21,7 @@ type Sample struct {
 	Step      int
 	Mean      float64
 	Low, High float64 // the range of the seeds, or one seed's interval over episodes
-	Runs      []*runs.Run
+	Runs      []*run.Results
 	Episodes  int // the fewest behind any seed's value; 0 if that is not recorded
 
 	values []float64
@@ -111,8 +112,8 @@ func newResult(f Figure, b *bundle, first []*bundle, bySeed bool) *Result {
 // Reference gives the figure's baseline or control beside the result, as a mean over the same seeds. It is "" if there is none.
 func (m *Measure) Reference(r *Result) string {
 	var values []float64
-	for _, run := range r.Runs {
-		if value, logged := run.Numbers[m.reference].At(r.Step); logged {
+	for _, one := range r.Runs {
+		if value, logged := one.Numbers[m.reference].At(r.Step); logged {
 			values = append(values, value)
 		}
 	}
@@ -239,7 +240,7 @@ func (d *Difference) judge(test func(floor, baseFloor float64) estimate) {
 	case episodes <= 0:
 		d.Why = cmp.Or(d.Why, "number of episodes "+unrecorded)
 	case episodes < fewestEpisodes:
-		d.Why = cmp.Or(d.Why, "only "+Count(episodes, "episode"))
+		d.Why = cmp.Or(d.Why, "only "+ui.Plural(episodes, "episode"))
 	}
 	if d.Why != "" {
 		return

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/heed/heed/internal/ui"
 )
 
 // Story is what can be said of one arm: against the first, or over its own training.
@@ -142,7 +144,7 @@ func (c *Comparison) settingOf(arm *Arm) string {
 	var changes []string
 	for _, s := range c.Settings {
 		if this, base := s.Values[arm.Index], s.Values[0]; this != base {
-			changes = append(changes, fmt.Sprintf("%s is %s against %s", s.Key, Clip(cmp.Or(this, "unset"), 48), Clip(cmp.Or(base, "unset"), 48)))
+			changes = append(changes, fmt.Sprintf("%s is %s against %s", s.Key, ui.Clip(cmp.Or(this, "unset"), 48), ui.Clip(cmp.Or(base, "unset"), 48)))
 		}
 	}
 	switch {
@@ -151,7 +153,7 @@ func (c *Comparison) settingOf(arm *Arm) string {
 	case changes == nil:
 		return "no key differs."
 	case len(changes) > mostShown:
-		changes = append(changes[:mostShown], "and "+Count(len(changes)-mostShown, "more key"))
+		changes = append(changes[:mostShown], "and "+ui.Plural(len(changes)-mostShown, "more key"))
 	}
 	return strings.Join(changes, "; ") + "."
 }
@@ -182,7 +184,7 @@ func (c *Comparison) Summary() string {
 	case tested == 0:
 		return "Nothing is claimed: " + strings.Join(reasons, "; ") + "."
 	}
-	text := fmt.Sprintf("Of %s tested %s, ", Count(tested, "difference"), subject)
+	text := fmt.Sprintf("Of %s tested %s, ", ui.Plural(tested, "difference"), subject)
 	switch exceeding {
 	case 0:
 		text += "none exceeds the noise over seeds. More seeds may yet show one."
@@ -198,13 +200,4 @@ func (c *Comparison) Summary() string {
 		text += " Of the rest nothing is claimed: " + strings.Join(reasons, "; ") + "."
 	}
 	return text
-}
-
-// Clip shortens text to n characters by leaving out its middle, since names and paths tend to differ at their ends.
-func Clip(text string, n int) string {
-	runes := []rune(text)
-	if len(runes) <= n {
-		return text
-	}
-	return string(runes[:n/2]) + "…" + string(runes[len(runes)-(n-1)/2:])
 }

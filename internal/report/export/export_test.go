@@ -18,12 +18,12 @@ import (
 
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/reporttest"
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func load(t *testing.T, dirs ...string) *compare.Comparison {
-	return golden.Must(compare.Load(t.Context(), golden.Must(runs.Find(dirs, func(string) {}))))
+	return golden.Must(compare.Load(t.Context(), golden.Must(run.Find(dirs, func(string) {}))))
 }
 
 func written(t *testing.T, name string, c *compare.Comparison) []byte {

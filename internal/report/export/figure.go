@@ -15,6 +15,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/heed/heed/internal/report/compare"
+	"github.com/heed/heed/internal/ui"
 )
 
 // The figure spans the two columns of a paper, and its text is sized for that.
@@ -51,7 +52,7 @@ func figure(w io.Writer, c *compare.Comparison, kind string) error {
 
 	labels, longest := make([]string, len(c.Arms)), 0
 	for i, arm := range c.Arms {
-		labels[i] = compare.Clip(spell(arm.Name, kind), 80) + ", " + arm.Seeds()
+		labels[i] = ui.Clip(spell(arm.Name, kind), 80) + ", " + arm.Seeds()
 		longest = max(longest, utf8.RuneCountInString(labels[i]))
 	}
 	legendWidth := min(max(120/(longest+6), 1), 4) // entries in a row, which has room for some 120 characters
@@ -85,9 +86,9 @@ func sans(size vg.Length) font.Font {
 
 func newPlot(panel compare.Panel, kind string) *plot.Plot {
 	p := plot.New()
-	p.Title.Text, p.X.Label.Text = compare.Clip(spell(panel.Title, kind), 40), panel.X.Title
+	p.Title.Text, p.X.Label.Text = ui.Clip(spell(panel.Title, kind), 40), panel.X.Title
 	if panel.Way != "" {
-		p.X.Label.Text += fmt.Sprintf(" (acting: %s)", compare.Clip(spell(panel.Way, kind), 24))
+		p.X.Label.Text += fmt.Sprintf(" (acting: %s)", ui.Clip(spell(panel.Way, kind), 24))
 	}
 	if panel.Warning != "" {
 		p.X.Label.Text += "\nnot comparable: " + panel.Warning

@@ -13,7 +13,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/heed/heed/internal/report/compare"
-	"github.com/heed/heed/internal/report/runs"
+	"github.com/heed/heed/internal/run"
 )
 
 // A row is one value that a run logged. Numbers that it lacks are nil.
@@ -38,7 +38,7 @@ func eachMetric(ctx context.Context, c *compare.Comparison, write func([]row) er
 	var rows []row
 	for _, arm := range c.Arms {
 		for _, shown := range arm.Runs {
-			r, err := runs.Load(shown.Folder, func(string) bool { return true })
+			r, err := run.Load(shown.Folder, func(string) bool { return true })
 			if err != nil {
 				return err
 			}
@@ -60,14 +60,14 @@ func eachMetric(ctx context.Context, c *compare.Comparison, write func([]row) er
 }
 
 // isColumn reports whether a key is another's interval or count, and so stands in that one's rows.
-func isColumn(r *runs.Run, key string) bool {
+func isColumn(r *run.Results, key string) bool {
 	return slices.ContainsFunc([]string{"_low", "_high", "_n"}, func(suffix string) bool {
 		figure, found := strings.CutSuffix(key, suffix)
 		return found && r.Numbers[figure] != nil
 	})
 }
 
-func appendRows(rows []row, arm *compare.Arm, r *runs.Run, key string) []row {
+func appendRows(rows []row, arm *compare.Arm, r *run.Results, key string) []row {
 	series, conditions := r.Numbers[key], compare.ConditionsOf(r, key)
 	low, high, n := r.Numbers[key+"_low"], r.Numbers[key+"_high"], r.Numbers[key+"_n"]
 	if games, isSuccess := strings.CutSuffix(key, "/success"); isSuccess && n == nil {
@@ -92,7 +92,7 @@ func appendRows(rows []row, arm *compare.Arm, r *runs.Run, key string) []row {
 	return rows
 }
 
-func at(s *runs.Series, step int) *float64 {
+func at(s *run.Series, step int) *float64 {
 	if value, logged := s.At(step); logged {
 		return new(value)
 	}

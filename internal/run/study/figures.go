@@ -3,7 +3,9 @@ package study
 import (
 	"bytes"
 	"encoding/csv"
+	"fmt"
 	"maps"
+	"math"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -28,7 +30,7 @@ func (s *Study) WriteFigures() error {
 	var rows []map[string]string
 	keys := map[string]bool{}
 	for _, r := range s.Finished() {
-		lines, err := run.ReadMetrics(r.Job.OutputDir)
+		lines, err := run.ReadLog(r.Job.OutputDir)
 		if err != nil {
 			return err
 		}
@@ -37,7 +39,7 @@ func (s *Study) WriteFigures() error {
 			row["seconds"], row["cpu_seconds"] = strconv.FormatFloat(r.Seconds, 'f', 1, 64), strconv.FormatFloat(r.CPUSeconds, 'f', 1, 64)
 		}
 		for _, line := range lines[max(len(lines)-1, 0):] {
-			for key, value := range line {
+			for key, value := range line.Object() {
 				if measured.MatchString(key) && !detail.MatchString(key) {
 					keys[key] = true
 				} else if !slices.Contains(first, key) {
@@ -67,9 +69,12 @@ func (s *Study) WriteFigures() error {
 
 // cell writes a metric to six decimal places, which keeps counts whole and the file small.
 func cell(value any) string {
-	if x, ok := value.(float64); ok {
-		return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(x, 'f', 6, 64), "0"), ".")
+	x, isNumber := value.(files.Float)
+	switch {
+	case !isNumber:
+		return fmt.Sprint(value)
+	case math.IsNaN(float64(x)):
+		return ""
 	}
-	text, _ := value.(string)
-	return text
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(float64(x), 'f', 6, 64), "0"), ".")
 }

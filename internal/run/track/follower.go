@@ -125,7 +125,7 @@ func (f *follower) catchUp(ctx context.Context) error {
 		if err := f.sink.send(ctx, lines); err != nil {
 			return err
 		}
-		f.offset, f.progress.Sent = next, stepOf(lines[len(lines)-1])
+		f.offset, f.progress.Sent = next, lines[len(lines)-1].Step
 		if err := f.remember(); err != nil {
 			return err
 		}
@@ -155,7 +155,7 @@ func (f *follower) finish(outcome Outcome) {
 
 func (f *follower) recall() error {
 	f.progress = progress{Format: progressFormat, Sent: -1}
-	text, err := os.ReadFile(f.path())
+	text, err := files.ReadText(f.path())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

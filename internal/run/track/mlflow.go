@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"math"
 	"net/url"
@@ -18,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/run"
 )
 
 // The server's limits.
@@ -123,20 +123,19 @@ func (m *mlflow) sendConfig(ctx context.Context, logged []pair) error {
 	return sendAll(ctx, m, "tags", tags, pairsAtOnce)
 }
 
-func (m *mlflow) send(ctx context.Context, lines []map[string]any) error {
+func (m *mlflow) send(ctx context.Context, lines []run.Line) error {
 	var metrics []object
 	texts, now := map[string]pair{}, time.Now().UnixMilli()
 	for _, line := range lines {
-		for key, value := range line {
-			n, ok := number(value)
-			if !ok {
-				texts[key] = newPair(key, fmt.Sprint(value))
-			} else if key != "step" {
-				if math.IsNaN(n) {
-					value = "NaN" // as protobuf spells it in JSON
-				}
-				metrics = append(metrics, object{"key": mlflowKey(key), "value": value, "step": stepOf(line), "timestamp": now})
+		for key, text := range line.Texts {
+			texts[key] = newPair(key, text)
+		}
+		for key, x := range line.Numbers {
+			var value any = x
+			if math.IsNaN(x) {
+				value = "NaN" // as protobuf spells it in JSON
 			}
+			metrics = append(metrics, object{"key": mlflowKey(key), "value": value, "step": line.Step, "timestamp": now})
 		}
 	}
 	if err := sendAll(ctx, m, "tags", slices.Collect(maps.Values(texts)), pairsAtOnce); err != nil {

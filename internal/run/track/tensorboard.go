@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/run"
 )
 
 // tensorBoard writes an event file for each process. No Go library for that is kept up, and the few
@@ -49,24 +50,26 @@ func (t *tensorBoard) open(_ context.Context, p *progress) error {
 	))
 }
 
-func (t *tensorBoard) send(_ context.Context, lines []map[string]any) error {
+func (t *tensorBoard) send(_ context.Context, lines []run.Line) error {
 	var records []byte
 	for _, line := range lines {
 		var values [][]byte
-		for _, key := range slices.Sorted(maps.Keys(line)) {
-			tag := key
-			if !strings.Contains(key, "/") {
-				tag = "train/" + key // as in TRL, so that the two share a chart
-			}
-			if n, ok := number(line[key]); !ok {
-				values = append(values, textValue(tag, fmt.Sprint(line[key])))
-			} else if key != "step" {
-				values = append(values, scalarValue(tag, n))
-			}
+		for _, key := range slices.Sorted(maps.Keys(line.Numbers)) {
+			values = append(values, scalarValue(tag(key), line.Numbers[key]))
 		}
-		records = append(records, event(stepOf(line), summary(values...))...)
+		for _, key := range slices.Sorted(maps.Keys(line.Texts)) {
+			values = append(values, textValue(tag(key), line.Texts[key]))
+		}
+		records = append(records, event(line.Step, summary(values...))...)
 	}
 	return t.write(records)
+}
+
+func tag(key string) string {
+	if !strings.Contains(key, "/") {
+		return "train/" + key // as in TRL, so that the two share a chart
+	}
+	return key
 }
 
 func (t *tensorBoard) close(context.Context, Outcome) error { return nil }

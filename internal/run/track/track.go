@@ -7,10 +7,10 @@ package track
 import (
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/run"
 )
 
 // Outcome is how a process left its run, in MLflow's words.
@@ -29,7 +29,7 @@ const patience = 3 * time.Second
 type sink interface {
 	// open readies the sink for the lines after p.Sent. It sets p back if the sink has lost what it was sent.
 	open(ctx context.Context, p *progress) error
-	send(ctx context.Context, lines []map[string]any) error
+	send(ctx context.Context, lines []run.Line) error
 	close(ctx context.Context, outcome Outcome) error
 }
 
@@ -97,14 +97,3 @@ func signal(c chan struct{}) {
 	default:
 	}
 }
-
-// number gives a line's value as a number, if it is one. The log holds NaN and infinity as null.
-func number(value any) (float64, bool) {
-	if value == nil {
-		return math.NaN(), true
-	}
-	n, ok := value.(float64)
-	return n, ok
-}
-
-func stepOf(line map[string]any) int { return int(line["step"].(float64)) }

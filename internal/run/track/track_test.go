@@ -52,7 +52,8 @@ func (tr *trainer) check(err error) {
 // log writes the steps, each with a loss of base + step/8.
 func (tr *trainer) log(first, last int, base float64) *trainer {
 	for step := first; step <= last; step++ {
-		tr.check(tr.run.Log(step, map[string]any{"loss": base + float64(step)/8, "grad_norm": math.NaN(), "attention/back/8+": 0.5, "eval/decoding": "rank"}))
+		tr.check(tr.run.Log(run.Line{Step: step, Texts: map[string]string{"eval/decoding": "rank"},
+			Numbers: map[string]float64{"loss": base + float64(step)/8, "grad_norm": math.NaN(), "attention/back/8+": 0.5}}))
 		tr.Update()
 	}
 	return tr

@@ -1,4 +1,4 @@
-package runs
+package run
 
 import (
 	"bytes"
@@ -10,10 +10,19 @@ import (
 	"slices"
 
 	"github.com/buger/jsonparser"
+	"github.com/heed/heed/internal/files"
 )
 
 // fileFormat is the newest version of the attention and probe files that this package reads.
 const fileFormat = 1
+
+// AttentionFile names, within a run, the attention by layer and head at a checkpoint.
+func AttentionFile(step int) string { return fmt.Sprintf("attention/step-%d.json", step) }
+
+// ProbeFile names, within a run, the cases of one probe at a checkpoint.
+func ProbeFile(step int, probe string) string {
+	return fmt.Sprintf("probe/step-%d/%s.jsonl", step, probe)
+}
 
 // Prompt is one step's prompt, with an entry in each list for every token.
 type Prompt struct {
@@ -33,18 +42,20 @@ type Case struct {
 }
 
 // Layers reads the task's mass at a checkpoint, by layer and head. It is nil if that can't be had.
-func (r *Run) Layers(step int) [][]float64 {
+func (r *Results) Layers(step int) [][]float64 {
 	return attentionPart(r, step, "attention/task", func([]float64) bool { return true })
 }
 
 // Prompts reads the prompts that were shaded at a checkpoint.
-func (r *Run) Prompts(step int) []Prompt {
-	return attentionPart(r, step, "prompts", func(p Prompt) bool { return len(p.Regions) == len(p.Tokens) && len(p.Attention) == len(p.Tokens) })
+func (r *Results) Prompts(step int) []Prompt {
+	return attentionPart(r, step, "prompts", func(p Prompt) bool {
+		return len(p.Regions) == len(p.Tokens) && len(p.Attention) == len(p.Tokens)
+	})
 }
 
 // attentionPart decodes one list of attention/step-N.json. The files are large and many, so the rest is only skimmed.
-func attentionPart[T any](r *Run, step int, key string, isWhole func(T) bool) (list []T) {
-	name := fmt.Sprintf("attention/step-%d.json", step)
+func attentionPart[T any](r *Results, step int, key string, isWhole func(T) bool) (list []T) {
+	name := AttentionFile(step)
 	text, found := r.read(name)
 	if !found {
 		return nil
@@ -76,8 +87,8 @@ func attentionPart[T any](r *Run, step int, key string, isWhole func(T) bool) (l
 }
 
 // Replaced reads a checkpoint's cases of the replaced-task probe.
-func (r *Run) Replaced(step int) (cases []Case) {
-	name := fmt.Sprintf("probe/step-%d/replaced.jsonl", step)
+func (r *Results) Replaced(step int) (cases []Case) {
+	name := ProbeFile(step, "replaced")
 	text, _ := r.read(name)
 	var first error
 	number, bad := 0, 0
@@ -110,10 +121,10 @@ func checkFormat(err error, format int) error {
 	return err
 }
 
-func (r *Run) read(name string) (text []byte, found bool) {
-	text, err := os.ReadFile(filepath.Join(r.Dir, name))
+func (r *Results) read(name string) (text []byte, found bool) {
+	text, err := files.ReadText(filepath.Join(r.Dir, name))
 	if err != nil && !os.IsNotExist(err) {
 		r.note("%s is left out: %v", name, err)
 	}
-	return bytes.TrimPrefix(text, []byte("\ufeff")), err == nil
+	return text, err == nil
 }

@@ -1,19 +1,17 @@
-package runs
+package run
 
 import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/buger/jsonparser"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/ui"
 )
 
 // Series is one metric, at rising steps. A value that was logged as null, because it was not finite, is NaN.
@@ -51,9 +49,9 @@ func (s *Series) order() (dropped int) {
 	return len(index) - len(s.Steps)
 }
 
-// A logReader takes in metrics.jsonl a line at a time. Decoding each line into a map would make fifty long runs take minutes.
+// A logReader takes in metrics.jsonl a line at a time, and sorts it into series.
 type logReader struct {
-	run     *Run
+	run     *Results
 	keep    func(key string) bool
 	columns map[string]*column
 	fields  []field // of the line in hand
@@ -67,14 +65,10 @@ type column struct {
 
 type field struct {
 	column *column
-	number float64
-	text   string
-	isText bool
+	value
 }
 
-var errLine = errors.New("not a JSON object with a step")
-
-func (r *Run) readMetrics(keep func(key string) bool) error {
+func (r *Results) readMetrics(keep func(key string) bool) error {
 	path := filepath.Join(r.Dir, metricsFile)
 	file, err := os.Open(path)
 	if err != nil {
@@ -83,7 +77,7 @@ func (r *Run) readMetrics(keep func(key string) bool) error {
 	defer file.Close()
 
 	log := &logReader{run: r, keep: keep, columns: map[string]*column{}}
-	lines := bufio.NewScanner(transform.NewReader(bufio.NewReaderSize(file, 1<<18), unicode.BOMOverride(transform.Nop)))
+	lines := bufio.NewScanner(files.TextReader(bufio.NewReaderSize(file, 1<<18)))
 	lines.Buffer(make([]byte, 1<<16), math.MaxInt)
 	var bad []int
 	torn := false
@@ -114,36 +108,13 @@ func (r *Run) readMetrics(keep func(key string) bool) error {
 
 // add takes in all of a line or, if it is damaged, none of it.
 func (l *logReader) add(line []byte) error {
-	step, end := -1, 0
 	l.fields = l.fields[:0]
-	err := jsonparser.ObjectEach(line, func(key, value []byte, kind jsonparser.ValueType, offset int) (err error) {
-		end = offset
-		if string(key) == "step" {
-			number, err := jsonparser.ParseFloat(value)
-			if err != nil || number != math.Trunc(number) || number < 0 || number > 1e12 {
-				return errLine
-			}
-			step = int(number)
-			return nil
-		}
-		f := field{column: l.column(key), number: math.NaN(), isText: kind == jsonparser.String}
-		switch {
-		case !f.column.kept:
-			return nil
-		case kind == jsonparser.Number:
-			f.number, err = jsonparser.ParseFloat(value)
-		case f.isText:
-			f.text, err = jsonparser.ParseString(value)
-		case kind != jsonparser.Null:
-			return nil // not a metric: `heed probe --heads` puts a table in the line
-		}
-		l.fields = append(l.fields, f)
+	var c *column
+	want := func(name []byte) bool { c = l.column(name); return c.kept }
+	step, err := scanLine(line, want, func(v value) { l.fields = append(l.fields, field{c, v}) })
+	if err != nil {
 		return err
-	})
-	if err != nil || step < 0 || string(bytes.TrimSpace(line[end:])) != "}" {
-		return errLine
 	}
-
 	l.run.Last = max(l.run.Last, step)
 	for _, f := range l.fields {
 		c := f.column
@@ -151,7 +122,7 @@ func (l *logReader) add(line []byte) error {
 			if l.run.Texts[c.key] == nil {
 				l.run.Texts[c.key] = map[int]string{}
 			}
-			l.run.Texts[c.key][step] = Line(f.text)
+			l.run.Texts[c.key][step] = ui.OneLine(f.text)
 			continue
 		}
 		c.unordered = c.unordered || len(c.Steps) > 0 && step <= c.Steps[len(c.Steps)-1]
@@ -163,7 +134,7 @@ func (l *logReader) add(line []byte) error {
 func (l *logReader) column(key []byte) *column {
 	c := l.columns[string(key)]
 	if c == nil {
-		c = &column{key: Line(string(key))}
+		c = &column{key: ui.OneLine(string(key))}
 		c.kept, l.columns[string(key)] = l.keep(c.key), c
 	}
 	return c

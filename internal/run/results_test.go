@@ -1,23 +1,22 @@
-package runs
+package run
 
 import (
 	"math"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/heed/heed/internal/report/reporttest"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
-func load(t *testing.T, files map[string]string) (*Run, error) {
+func load(t *testing.T, files map[string]string) (*Results, error) {
 	dir := t.TempDir()
-	reporttest.Run(t, dir, "seed: 1")
+	write(t, "seed: 1", dir, configFile)
+	write(t, "", dir, metricsFile)
 	for name, text := range files {
-		reporttest.File(t, filepath.Join(dir, name), text)
+		write(t, text, dir, name)
 	}
 	return Load(Folder{Dir: dir}, func(key string) bool { return key != "unwanted" })
 }
@@ -93,7 +92,7 @@ func TestFilesThatCantBeTrustedAreLeftOutWithANote(t *testing.T) {
 func TestFindTakesRunsAsAShellWouldNameThem(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, name := range []string{"runs/a/1/metrics.jsonl", "runs/a/2/metrics.jsonl", "runs/a/notes/x", "runs/b/1/metrics.jsonl", "runs/report.html", "trl/checkpoint-5/config.json"} {
-		reporttest.File(t, name, "")
+		write(t, "", name)
 	}
 	var names, notices []string
 	for _, f := range golden.Must(Find([]string{"runs/b/1/metrics.jsonl", "runs/a", "runs/a/2/", "runs/report.html", "trl"}, func(text string) { notices = append(notices, text) })) {

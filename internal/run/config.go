@@ -1,13 +1,14 @@
-package runs
+package run
 
 import (
 	"encoding/json"
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"strconv"
 
+	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/ui"
 	"go.yaml.in/yaml/v4"
 )
 
@@ -30,34 +31,34 @@ func (c Config) GamesPerStep() float64 {
 	return games
 }
 
-func (r *Run) readConfig() {
+func readConfig(dir string) (Config, error) {
 	var tree map[string]any
-	text, err := os.ReadFile(filepath.Join(r.Dir, "config.yaml"))
+	text, err := files.ReadText(ConfigPath(dir))
 	if err == nil {
 		err = yaml.Unmarshal(text, &tree)
 	}
 	switch {
 	case os.IsNotExist(err) || err == nil && len(tree) == 0:
-		r.note("config.yaml is missing or empty, so its settings and its seed are unknown")
+		return nil, fmt.Errorf("%s is missing or empty", configFile)
 	case err != nil:
-		r.note("config.yaml can't be read, so its settings and its seed are unknown (%v)", err)
-	default:
-		r.Config = Config{}
-		r.Config.add("", tree)
+		return nil, fmt.Errorf("%s can't be read (%w)", configFile, err)
 	}
+	config := Config{}
+	config.add("", tree)
+	return config, nil
 }
 
 func (c Config) add(prefix string, tree map[string]any) {
 	for key, value := range tree {
 		if section, ok := value.(map[string]any); ok {
 			c.add(prefix+key+".", section)
-		} else if text := format(value); text != "" {
-			c[Line(prefix+key)] = Line(text)
+		} else if text := configText(value); text != "" {
+			c[ui.OneLine(prefix+key)] = ui.OneLine(text)
 		}
 	}
 }
 
-func format(value any) string {
+func configText(value any) string {
 	switch v := value.(type) {
 	case nil:
 		return ""

@@ -1,7 +1,4 @@
-// Package runs reads run folders for a report. It takes no lock and writes nothing, so a run may be training meanwhile.
-//
-// Only metrics.jsonl must be there. Whatever else is missing or damaged is left out, and [Run.Notes] says so.
-package runs
+package run
 
 import (
 	"context"
@@ -9,11 +6,13 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/heed/heed/internal/ui"
 	"golang.org/x/sync/errgroup"
 )
 
-// Run is what a folder holds.
-type Run struct {
+// Results are what a run folder holds, read for a report. Reading takes no lock and writes nothing, so the run may be
+// training meanwhile. Only metrics.jsonl must be there. Whatever else is missing or damaged is left out, and Notes says so.
+type Results struct {
 	Folder
 	Config  Config                    // nil if the folder has none that can be read
 	Numbers map[string]*Series        // by key in metrics.jsonl
@@ -23,18 +22,21 @@ type Run struct {
 }
 
 // Load reads a run's config, and those of its metrics that keep accepts.
-func Load(folder Folder, keep func(key string) bool) (*Run, error) {
-	r := &Run{Folder: folder, Numbers: map[string]*Series{}, Texts: map[string]map[int]string{}, Last: -1}
+func Load(folder Folder, keep func(key string) bool) (*Results, error) {
+	r := &Results{Folder: folder, Numbers: map[string]*Series{}, Texts: map[string]map[int]string{}, Last: -1}
 	if err := r.readMetrics(keep); err != nil {
 		return nil, err
 	}
-	r.readConfig()
+	var err error
+	if r.Config, err = readConfig(r.Dir); err != nil {
+		r.note("%v, so its settings and its seed are unknown", err)
+	}
 	return r, nil
 }
 
 // LoadAll is [Load] for many runs, on every core.
-func LoadAll(ctx context.Context, folders []Folder, keep func(key string) bool) ([]*Run, error) {
-	all := make([]*Run, len(folders))
+func LoadAll(ctx context.Context, folders []Folder, keep func(key string) bool) ([]*Results, error) {
+	all := make([]*Results, len(folders))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, folder := range folders {
@@ -48,18 +50,15 @@ func LoadAll(ctx context.Context, folders []Folder, keep func(key string) bool) 
 	return all, group.Wait()
 }
 
-func (r *Run) note(format string, args ...any) {
-	if text := Line(fmt.Sprintf(format, args...)); !slices.Contains(r.Notes, text) {
+func (r *Results) note(format string, args ...any) {
+	if text := ui.OneLine(fmt.Sprintf(format, args...)); !slices.Contains(r.Notes, text) {
 		r.Notes = append(r.Notes, text)
 	}
 }
 
-// SingleKey is logged by `heed probe` when it was given one model rather than a run, so that no later step is to come.
-const SingleKey = "probe/single_checkpoint"
-
 // Unfinished reports whether the run has yet to reach the end that its config sets.
-func (r *Run) Unfinished() bool {
-	if r.Numbers[SingleKey] != nil {
+func (r *Results) Unfinished() bool {
+	if r.Numbers[singleKey] != nil {
 		return false
 	}
 	if total := r.Config.number("max_steps"); total > 0 || r.Last < 0 {

@@ -1,4 +1,4 @@
-package runs
+package run
 
 import (
 	"errors"
@@ -10,8 +10,6 @@ import (
 
 	"github.com/heed/heed/internal/ui"
 )
-
-const metricsFile = "metrics.jsonl"
 
 // Folder is where a run lies.
 type Folder struct {
@@ -54,7 +52,7 @@ func Find(paths []string, notify func(string)) ([]Folder, error) {
 		return nil, errors.New("no run was named: give the output_dir of each job")
 	}
 	leaveOut(others, notify)
-	name(folders)
+	nameFolders(folders)
 	return folders, nil
 }
 
@@ -65,7 +63,7 @@ func expand(path string, notify func(string)) (dirs []string, err error) {
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w; name a run's folder, which is its job's output_dir", err)
-	case isRun(path):
+	case hasLog(path):
 		return []string{path}, nil
 	case filepath.Base(path) == metricsFile:
 		return []string{filepath.Dir(path)}, nil
@@ -79,7 +77,7 @@ func expand(path string, notify func(string)) (dirs []string, err error) {
 	}
 	var others []string
 	for _, e := range entries {
-		if dir := filepath.Join(path, e.Name()); isRun(dir) {
+		if dir := filepath.Join(path, e.Name()); hasLog(dir) {
 			dirs = append(dirs, dir)
 		} else if e.IsDir() {
 			others = append(others, dir)
@@ -98,27 +96,22 @@ func leaveOut(dirs []string, notify func(string)) {
 	}
 }
 
-func isRun(dir string) bool {
+func hasLog(dir string) bool {
 	_, err := os.Stat(filepath.Join(dir, metricsFile))
 	return err == nil
 }
 
-// name gives every folder the same number of trailing path elements: the fewest that tell them all apart.
-func name(folders []Folder) {
+// nameFolders gives every folder the same number of trailing path elements: the fewest that tell them all apart.
+func nameFolders(folders []Folder) {
 	for depth := 1; ; depth++ {
 		names := map[string]bool{}
 		for i, f := range folders {
 			parts := strings.Split(filepath.ToSlash(f.Dir), "/")
 			tail := strings.Join(parts[max(len(parts)-depth, 0):], "/")
-			folders[i].Name, names[tail] = Line(tail), true
+			folders[i].Name, names[tail] = ui.OneLine(tail), true
 		}
 		if len(names) == len(folders) {
 			return
 		}
 	}
 }
-
-var lineBreaks = strings.NewReplacer("\n", `\n`, "\t", `\t`)
-
-// Line is users' text as one line with no control characters.
-func Line(text string) string { return lineBreaks.Replace(ui.SafeText(text)) }

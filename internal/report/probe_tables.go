@@ -1,0 +1,107 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/heed/heed/internal/measure/probenames"
+	"github.com/heed/heed/internal/play/agent"
+	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/ui"
+)
+
+// Checkpoints writes what was measured at each checkpoint of a run.
+func Checkpoints(w io.Writer, lines []run.Line) {
+	attentionTable(w, "Attention by region, %", "", lines)
+	attentionTable(w, "\nAttention by region on held-out episodes, %", "holdout/", lines)
+	probeTable(w, lines)
+	successTable(w, lines)
+}
+
+// attentionTable has a row for each line that holds the probe set's keys under prefix.
+func attentionTable(w io.Writer, title, prefix string, lines []run.Line) {
+	var rows [][]string
+	columns := []string{"task", "task_uniform", "actions", "style", "observation", "history", "other", "sink"}
+	for _, line := range lines {
+		if _, measured := line.Numbers[prefix+"probe/nll"]; !measured {
+			continue
+		}
+		row := []string{fmt.Sprint(line.Step)}
+		for _, column := range columns {
+			row = append(row, number("%.2f", line, prefix+"attention/"+column, 100))
+		}
+		row = slices.Insert(row, 2, interval("%.2f", line, prefix+"attention/task", 100))
+		rows = append(rows, append(row, number("%.4f", line, prefix+"probe/nll", 1), count(line, prefix+"attention/task_n")))
+	}
+	Table(w, title, slices.Concat([]string{"step", "task", "95% interval"}, columns[1:], []string{"nll", "n"}), rows)
+}
+
+// Heads writes the attention on the task at a step, given by layer and then by head.
+func Heads(w io.Writer, step int, layers [][]float64) {
+	var header []string
+	var rows [][]string
+	for l, heads := range layers {
+		row := []string{fmt.Sprint(l)}
+		header = []string{"layer"}
+		for h, mass := range heads {
+			header, row = append(header, fmt.Sprint("head ", h)), append(row, fmt.Sprintf("%.2f", 100*mass))
+		}
+		rows = append(rows, row)
+	}
+	Table(w, fmt.Sprintf("\nAttention on the task at step %d, %%", step), header, rows)
+}
+
+// probeTable has each figure of the probes at each step that has it, and says why a probe has none.
+func probeTable(w io.Writer, lines []run.Line) {
+	var rows [][]string
+	var notes []string
+	for _, name := range probenames.All() {
+		prefix := "probe/" + name + "/"
+		for _, figure := range []string{"same", "same_first", "hit", "inquiry", "follows", "baseline",
+			"changed", "control_changed", "nll_change", "control_nll_change", "cut_off"} {
+			format, scale := "%.1f", 100.0
+			if strings.HasSuffix(figure, "nll_change") {
+				format, scale = "%+.3f", 1
+			}
+			for _, line := range lines {
+				key := prefix + figure
+				if !line.Has(key+"_n") || figure == "cut_off" && line.Numbers[key] == 0 {
+					continue
+				}
+				rows = append(rows, []string{name + "/" + figure, fmt.Sprint(line.Step), number(format, line, key, scale),
+					interval(format, line, key, scale), count(line, key+"_n"), count(line, prefix+"episodes"), acting(line, prefix),
+					cmp.Or(line.Texts[prefix+"judge"], "-")})
+			}
+		}
+		for _, line := range lines {
+			if why, ok := line.Texts[prefix+"skipped"]; ok {
+				notes = append(notes, ui.SafeText(fmt.Sprintf("The %s probe has no cases: %s.", name, why)))
+			}
+		}
+	}
+	Table(w, "\nProbes: rates in %, NLL in nats a token. A model that reads its task scores low on replaced/same",
+		[]string{"probe", "step", "value", "95% interval", "n", "episodes", "acting", "judge"}, rows)
+	if slices.ContainsFunc(rows, func(row []string) bool { return row[0] == "corrupted/baseline" }) {
+		notes = append(notes, "corrupted/baseline is the control: how often the true task gets the recorded action. "+
+			"Where it is low, corrupted/hit says little.")
+	}
+	if slices.ContainsFunc(rows, func(row []string) bool { return strings.HasSuffix(row[0], "/cut_off") }) {
+		notes = append(notes, "cut_off: a response ran into eval.max_completion_length, so its action may be missing. "+
+			"Where that is common, the other figures say little.")
+	}
+	if len(notes) > 0 {
+		fmt.Fprintln(w, "\n"+strings.Join(slices.Compact(notes), "\n"))
+	}
+}
+
+// acting names the way of acting that a line records under prefix.
+func acting(line run.Line, prefix string) string {
+	way := agent.Way(line.Texts[prefix+"decoding"], line.Numbers[prefix+"temperature"])
+	if n, chosen := line.Number(prefix + "candidates"); chosen {
+		way += fmt.Sprintf(", best of %.0f by %s", n, line.Texts[prefix+"scorer"])
+	}
+	return way
+}
