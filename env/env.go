@@ -31,6 +31,7 @@ type State struct {
 	Reward      float64  // of the last command; an episode's return is their sum
 	Won         bool     // the task is fulfilled
 	Done        bool     // the episode is over, won or not
+	Refused     bool     // the last command was not well formed, and nothing was done; [Play] marks its step Malformed
 
 	// Turns, unless it is nil, is what a model is shown in place of one user turn with Observation:
 	// a system prompt before it, a whole prompt, or the results of tool calls.

@@ -58,7 +58,7 @@ type Action struct {
 
 	Calls     []Call // the response's tool calls; Command is then their JSON
 	Said      string // with Calls, the response's text outside them
-	Malformed bool   // the response was cut off, lacks the action's tags, or has a call that can't be read
+	Malformed bool   // it was cut off, lacks the action's tags, has a call that can't be read, or was [State.Refused]
 	CutOff    bool   // the response ran into the limit on its tokens
 
 	Tokens []int32 // the response as a model drew it, so that it can be shown to that model again; nil if none did

@@ -136,7 +136,11 @@ func (t *table) turn(ctx context.Context) error {
 		}
 		s.Steps, t.steps = append(s.Steps, step), t.steps+1
 	}
-	each(sent, func(s *seat) { s.State, s.err = s.Env.Step(ctx, s.Steps[len(s.Steps)-1].Command) })
+	each(sent, func(s *seat) {
+		last := &s.Steps[len(s.Steps)-1]
+		s.State, s.err = s.Env.Step(ctx, last.Command)
+		last.Malformed = last.Malformed || s.State.Refused
+	})
 	if err = t.settle(seats...); err == nil && t.Progress != nil {
 		t.Progress(t.ended, t.steps)
 	}

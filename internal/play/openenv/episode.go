@@ -29,6 +29,7 @@ type remote struct {
 	admissible []string // in the latest state
 	wonBy      bool     // what Won is if the episode ends now
 	expert     env.Action
+	history    []exchange // since the reset
 }
 
 var _ env.Remote = (*remote)(nil)

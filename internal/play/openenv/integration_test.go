@@ -72,6 +72,19 @@ func TestARealServerInTrouble(t *testing.T) {
 			t.Errorf("an action that the server's validation refuses gives %+v", e)
 		}
 	})
+	t.Run("validators", func(t *testing.T) {
+		c := connect(t, Options{URL: at("/one")})
+		e := c.Episode(Game{Seed: 2})
+		err := env.Play(t.Context(), script("fly", "go", "swim", "go", "dig", "go"), []*env.Episode{e}, env.Rollout{Batch: 1, MaxSteps: 9})
+		if err != nil || e.Lost != nil || !e.State.Won || e.Return() != 1.5 || len(e.Steps) != 6 {
+			t.Fatalf("got %+v, %v", e, err)
+		}
+		for i, step := range e.Steps {
+			if step.Valid() != (i%2 == 1) {
+				t.Errorf("%q is valid: %v", step.Command, step.Valid())
+			}
+		}
+	})
 	t.Run("list_tools and call_tool", func(t *testing.T) {
 		c := connect(t, Options{URL: at("/sums"), Fields: Fields{Task: "metadata.message"}})
 		e := playOne(t, c, script(`[{"name":"add","arguments":{"a":"x"}},{"name":"add","arguments":{"a":2,"b":3}}]`, "It is 5."))

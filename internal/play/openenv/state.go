@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/heed/heed/data"
@@ -60,6 +57,7 @@ func (r *remote) opening(a, offer *answer) (env.State, error) {
 	if system != "" {
 		s.Turns = []data.Message{{Role: "system", Content: system}, {Role: "user", Content: s.Observation}}
 	}
+	r.history = []exchange{{shown: s.Observation}}
 	return s, cmp.Or(a.err, offer.err)
 }
 
@@ -83,12 +81,14 @@ func (r *remote) send(ctx context.Context, command string, calls []env.Call) (en
 	}
 	a, err := r.socket.ask(ctx, "step", data)
 	if why := invalid(err, data, d.Calls); why != "" {
-		// Leaving the episode out would hide the model's own mistake from its score.
-		return withResults(env.State{Admissible: r.admissible, Observation: "Invalid action: " + why}, nil, calls), nil
+		return r.refused(why), nil
+	} else if validatorRaised(err) {
+		return r.refusedAndClosed(ctx)
 	} else if err != nil {
 		return env.State{}, err
 	}
 	s := r.observe(a)
+	r.history = append(r.history, exchange{data, s.Observation})
 	var results []string
 	if calls != nil {
 		results = a.list(d.Results)
@@ -101,26 +101,6 @@ func (r *remote) send(ctx context.Context, command string, calls []env.Call) (en
 		a.fault("the observation has no %s: it has %s", d.Observation, listed(a.observation.names()))
 	}
 	return withResults(s, results, calls), a.err
-}
-
-// invalid returns why the server's validation turned down what the model wrote, if that is what err says.
-// A server that builds a bad observation answers with the same code.
-func invalid(err error, sent object, calls string) string {
-	var refused *refusal
-	if !errors.As(err, &refused) || refused.Code != "VALIDATION_ERROR" || len(refused.Errors) == 0 || len(refused.Errors[0].Loc) == 0 {
-		return ""
-	}
-	e := refused.Errors[0]
-	field := fmt.Sprint(e.Loc[0])
-	if value := sent[field]; value != nil && (field == calls || len(e.Loc) > 1 || sameJSON(e.Input, value)) {
-		return e.Msg
-	}
-	return ""
-}
-
-func sameJSON(a, b json.RawMessage) bool {
-	var x, y any
-	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && slices.Equal(marshal(x), marshal(y))
 }
 
 // withResults shows the results of calls as tool turns, and then any text as a user turn. Text alone is the result.

@@ -12,11 +12,26 @@ from fastmcp import FastMCP
 from openenv.core.env_server import Action, Environment, Observation, State, create_app
 from openenv.core.env_server.mcp_environment import MCPEnvironment
 from openenv.core.env_server.mcp_types import CallToolAction, CallToolObservation
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
+from pydantic_core import PydanticCustomError
 
 
 class Say(Action):
     command: str = Field(max_length=12)
+
+    @field_validator("command")
+    @classmethod
+    def on_foot(cls, command: str) -> str:
+        if command == "fly":
+            raise ValueError("no flying")
+        return command
+
+    @model_validator(mode="after")
+    def on_land(self) -> "Say":
+        assert self.command != "swim"
+        if self.command == "dig":
+            raise PydanticCustomError("illegal", "no digging")
+        return self
 
 
 class See(Observation):
