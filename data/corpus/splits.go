@@ -66,5 +66,5 @@ func (c *Corpus) trained(r *row) (Example, error) {
 	if c.everything {
 		return r.exampleOf(r.plan.Everything())
 	}
-	return r.example()
+	return r.exampleOf(r.plan.Trained())
 }

@@ -23,10 +23,11 @@ var ErrTooLong = errors.New("the prompt is too long")
 // It is not safe for concurrent use.
 type Dialogue struct {
 	planner
-	limit   int             // tokens in a prompt
-	sampled map[int][]int32 // by turn, without the token that stopped it
-	played  []playedStep
-	swap    string // what stands for the task, in a replay
+	limit    int             // tokens in a prompt
+	sampled  map[int][]int32 // by turn, without the token that stopped it
+	prefills map[int]string  // by turn, the start of a response that its prompt gave
+	played   []playedStep
+	swap     string // what stands for the task, in a replay
 
 	shown    window
 	laidOut  bool // since the last response
@@ -40,9 +41,10 @@ type Dialogue struct {
 // format the observations must state the task, as they do in training.
 func (r *Renderer) Begin(task string, room int) *Dialogue {
 	return &Dialogue{
-		planner: planner{Plan: &Plan{renderer: r, episode: &data.Episode{Task: strings.TrimSpace(task)}}, encoder: r.newEncoder()},
-		limit:   r.options.MaxLength - room,
-		sampled: map[int][]int32{},
+		planner:  planner{Plan: &Plan{renderer: r, episode: &data.Episode{Task: strings.TrimSpace(task)}}, encoder: r.newEncoder()},
+		limit:    r.options.MaxLength - room,
+		sampled:  map[int][]int32{},
+		prefills: map[int]string{},
 	}
 }
 
@@ -66,15 +68,26 @@ func (d *Dialogue) Offer(tools json.RawMessage) error {
 
 // Show adds one or more turns, and returns the prompt for the response to them, which the caller must not change.
 // It drops the oldest steps to fit, and then shortens observations, but never the task. Only the stepwise
-// format shows the admissible commands.
+// format shows the admissible commands. If the last turn is the assistant's, it is a prefill: the response continues it.
 func (d *Dialogue) Show(turns []data.Message, admissible []string) (prompt []int32, err error) {
-	if _, err := d.renderer.frame(); err != nil {
+	f, err := d.renderer.frame()
+	if err != nil {
 		return nil, err
+	}
+	e, options := d.episode, d.renderer.options
+	if last := len(turns) - 1; last >= 0 && turns[last].Role == "assistant" {
+		prefill := data.Turn{Content: turns[last].Content, Extra: turns[last].Extra}
+		if prefill.Calls() != nil {
+			return nil, errors.New("the prompt ends with a tool call, which a response can't continue; add the call's result, or remove it")
+		}
+		if f.trims {
+			prefill.Content = strings.TrimSpace(prefill.Content)
+		}
+		turns, d.prefills[len(e.Turns)+last] = turns[:last], prefill.Content
 	}
 	if len(turns) == 0 {
 		return nil, errors.New("there is no turn for the model to answer")
 	}
-	e, options := d.episode, d.renderer.options
 	for _, m := range turns {
 		t := data.Turn{Role: m.Role, Content: m.Content, Extra: m.Extra}
 		if !t.IsResponse() {
@@ -106,7 +119,7 @@ func (d *Dialogue) Show(turns []data.Message, admissible []string) (prompt []int
 func (d *Dialogue) Bias() data.Bias { return d.bias }
 
 // Respond records what was sampled, with or without a token of [Renderer.Stop] at its end. It returns the
-// response's text, which opens with <think> if the prompt supplied that tag, and the action in it.
+// response's text, which opens with the prefill or the <think> that the prompt supplied, and the action in it.
 // Tool calls stay in the text as they were written, so that later prompts have the tokens that were sampled.
 func (d *Dialogue) Respond(ids []int32) (text, action string) {
 	d.played, d.laidOut = append(d.played, playedStep{d.shown, d.laidOut, slices.Clip(d.ids), slices.Clone(ids)}), false
@@ -129,6 +142,9 @@ func (d *Dialogue) read(ids []int32) (data.Turn, []int32) {
 		ids = ids[:len(ids)-1]
 	}
 	text := strings.ToValidUTF8(d.renderer.tok.Decode(ids), "\ufffd")
+	if prefill := d.prefills[len(d.episode.Turns)]; prefill != "" {
+		return data.Turn{Role: "assistant", Content: prefill + text, Trained: true}, ids
+	}
 	if strings.TrimSpace(f.before) == "" { // the template writes this space itself, and would double it
 		text = strings.TrimPrefix(text, f.before)
 	}
@@ -206,6 +222,11 @@ func (d *Dialogue) write(passages []passage) error {
 			literal = append(literal, tokenizer.Span{Start: max(0, piece.Start-from), End: piece.End - from})
 		}
 	}
+	if prefill := d.prefills[passages[len(passages)-1].turn+1]; prefill != "" {
+		f, _ := d.renderer.frame()
+		text = f.prefilled(text, prefill)
+		literal = append(literal, tokenizer.Span{Start: len(text) - len(prefill) - from, End: len(text) - from})
+	}
 	added, offsets := d.renderer.tok.Encode(text[from:], literal...)
 	bias := d.renderer.boost(p, from, tokens{added, offsets}, len(kept))
 	if kept != nil {
@@ -217,13 +238,13 @@ func (d *Dialogue) write(passages []passage) error {
 }
 
 // continued returns the latest prompt's tokens and those sampled after it, and how much of text they stand for.
-// That is nothing if the template rewrote more than the white space around the response.
+// That is nothing if the template rewrote more than the white space around the response, or if that had a prefill.
 func (d *Dialogue) continued(text string, passages []passage) (ids []int32, length int) {
 	last := len(passages) - 1
 	for last >= 0 && !d.isSampled(passages[last]) {
 		last--
 	}
-	if last < 0 || d.text == "" {
+	if last < 0 || d.text == "" || d.prefills[passages[last].turn] != "" {
 		return nil, 0
 	}
 	turn := passages[last].turn

@@ -34,17 +34,19 @@ type piece struct {
 	text          string
 	before, after string     // the white space and tags that adjoin it in the content
 	turn          int        // -1 in the tool schemas
+	offset        int        // in its passage's text; -1 in a turn's other fields
 	label, base   data.Label // its own, and that of the rest of its turn
 	call          bool       // it is the name in a tool call
 }
 
 // A passage is a turn as it is to be rendered.
 type passage struct {
-	turn  int
-	role  string
-	extra json.RawMessage
-	base  data.Label // templateLabel in a stepwise prompt, whose parts have nothing in common
-	parts []part
+	turn   int
+	role   string
+	extra  json.RawMessage
+	base   data.Label // templateLabel in a stepwise prompt, whose parts have nothing in common
+	parts  []part
+	masked []data.Extent // of the parts' text
 }
 
 type draft struct {
@@ -72,7 +74,7 @@ func (r *Renderer) newDraft(e *data.Episode, passages []passage, inline bool) *d
 // mark returns the passage's text with a mark for each piece.
 func (d *draft) mark(p passage) string {
 	var out, between string
-	first := len(d.pieces)
+	first, offset := len(d.pieces), 0
 	for _, part := range p.parts {
 		from := 0
 		for _, tag := range append(templateTag.FindAllStringIndex(part.text, -1), []int{len(part.text), len(part.text)}) {
@@ -88,9 +90,10 @@ func (d *draft) mark(p passage) string {
 				out += text
 			}
 			out += markClose
-			d.pieces = append(d.pieces, piece{text: text, before: between, turn: p.turn, label: part.label, base: p.base})
+			d.pieces = append(d.pieces, piece{text: text, before: between, turn: p.turn, offset: offset + at.Start, label: part.label, base: p.base})
 			between, from = part.text[at.End:tag[1]], tag[1]
 		}
+		offset += len(part.text)
 	}
 	if len(d.pieces) > first {
 		d.pieces[len(d.pieces)-1].after = between
@@ -99,7 +102,7 @@ func (d *draft) mark(p passage) string {
 }
 
 // markJSON marks the strings of a turn's other fields that must be found again: reasoning, the names in
-// tool calls, and any that spell a special token. The rest stay, since templates compare them.
+// tool calls, and any that spell a reserved token. The rest stay, since templates compare them.
 func (d *draft) markJSON(compact json.RawMessage, turn int, base data.Label) json.RawMessage {
 	var out json.RawMessage
 	keys := []string{""} // the latest key at each depth
@@ -125,11 +128,11 @@ func (d *draft) markJSON(compact json.RawMessage, turn int, base data.Label) jso
 			if isKey {
 				keys[len(keys)-1] = text
 			}
-			if call || !isKey && path == "reasoning_content" || d.tok.Specials(text) > 0 {
+			if call || !isKey && path == "reasoning_content" || d.tok.Reserved(text) > 0 {
 				first := len(d.pieces)
 				quoted = jsonval.Marshal(d.mark(passage{turn: turn, base: base, parts: []part{{text, base}}}))
-				if len(d.pieces) > first {
-					d.pieces[first].call = call
+				for i := first; i < len(d.pieces); i++ {
+					d.pieces[i].call, d.pieces[i].offset = call && i == first, -1
 				}
 			}
 			out = append(out, quoted...)

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"slices"
 	"sort"
 	"strings"
 
@@ -25,14 +26,14 @@ func (t tokens) overlapping(x data.Extent) data.Span {
 }
 
 // An encoder tokenises the pages of one episode. Its branches and windows repeat the same turns, so it
-// cuts the text before each special token, where no token can span the cut, and remembers the segments.
+// cuts the text before each reserved token, where no token can span the cut, and remembers the segments.
 type encoder struct {
 	tok     *tokenizer.Tokenizer
 	known   map[segment]tokens
 	phrases *memo[segment, tokens] // the renderer's
 }
 
-// A segment is text in which only the first special bytes may be read as special tokens.
+// A segment is text in which only the first special bytes may be read as reserved tokens.
 type segment struct {
 	text    string
 	special int
@@ -62,18 +63,18 @@ func (c *encoder) segment(text string, special int) tokens {
 	return t
 }
 
-// page tokenises a page. It also returns where the template wrote special tokens; users' text has none.
-func (c *encoder) page(p *page) (all tokens, specials []data.Extent) {
-	text, from := p.text.String(), 0
+// branch tokenises a branch. It also returns where the template wrote reserved tokens; users' text has none.
+func (c *encoder) branch(b *branch) (all tokens, specials []data.Extent) {
+	text, from := b.text.String(), 0
 	scan := func(to int) {
 		gap := c.segment(text[from:to], to-from)
 		for i, id := range gap.ids {
-			if c.tok.IsSpecial(id) {
+			if c.tok.IsReserved(id) {
 				specials = append(specials, data.Extent{Start: from + gap.offsets[i].Start, End: from + gap.offsets[i].End})
 			}
 		}
 	}
-	for _, piece := range p.placed {
+	for _, piece := range b.placed {
 		scan(piece.Start)
 		from = piece.End
 	}
@@ -81,8 +82,8 @@ func (c *encoder) page(p *page) (all tokens, specials []data.Extent) {
 
 	const bytesPerToken = 3
 	all = tokens{make([]int32, 0, len(text)/bytesPerToken), make([]tokenizer.Span, 0, len(text)/bytesPerToken)}
-	var head data.Extent
-	for _, next := range append(specials, data.Extent{Start: len(text), End: len(text)}) {
+	var head data.Extent // the start of the next segment, and the reserved token there if there is one
+	upTo := func(next data.Extent) {
 		t := c.segment(text[head.Start:next.Start], head.End-head.Start)
 		all.ids = append(all.ids, t.ids...)
 		for _, at := range t.offsets {
@@ -90,5 +91,27 @@ func (c *encoder) page(p *page) (all tokens, specials []data.Extent) {
 		}
 		head = next
 	}
+	responses := b.responses
+	for _, next := range append(specials, data.Extent{Start: len(text), End: len(text)}) {
+		for near := head; len(responses) > 0 && responses[0].promptEnd < next.Start; responses = responses[1:] {
+			r := responses[0]
+			cut := data.Extent{Start: r.promptEnd, End: r.promptEnd}
+			if cut.Start <= near.End {
+				continue
+			}
+			if c.merges(text[near.Start:min(r.End, next.Start)], near.End-near.Start, cut.Start-near.Start) {
+				upTo(cut)
+			}
+			near = cut
+		}
+		upTo(next)
+	}
 	return all, specials
+}
+
+// merges reports whether the tokens of a segment's first bytes change when the rest follows. A prompt is tokenised alone at
+// inference, so a response must not merge with it: after Qwen3's "<think>\n", an empty thought's "\n" would make one "\n\n".
+func (c *encoder) merges(text string, special, first int) bool {
+	alone, whole := c.segment(text[:first], special).ids, c.segment(text, special).ids
+	return len(alone) > len(whole) || !slices.Equal(alone, whole[:len(alone)])
 }

@@ -12,6 +12,7 @@ import (
 // A frame is what the chat template has the model write around a response.
 type frame struct {
 	before, after string // after ends with the end-of-turn token
+	trims         bool   // it drops the white space that a response ends with
 	stop          []int32
 	tools         tokenizer.ToolSupport
 }
@@ -34,6 +35,9 @@ func (r *Renderer) findFrame() (frame, error) {
 		return frame{}, errors.New("the model's chat template does not write responses")
 	}
 	f := frame{after: strings.TrimRight(after, blanks)}
+	chat.Messages[1].Content += " "
+	spaced, _ := r.tok.Render(chat)
+	f.trims = spaced == whole
 	if added, ok := strings.CutPrefix(before, prompt); ok {
 		f.before = added
 	} else if openThink(prompt) != "" {
@@ -54,6 +58,18 @@ func (r *Renderer) findFrame() (frame, error) {
 	}
 	f.tools = r.tok.ToolSupport(r.options.TemplateKwargs)
 	return f, nil
+}
+
+// prefilled returns a prompt that goes on into the response, as under transformers' continue_final_message.
+// A prefill that reasons takes the place of the empty reasoning that a template would write.
+func (f frame) prefilled(prompt, prefill string) string {
+	switch reasons := strings.Contains(f.before, "think>"); {
+	case reasons && strings.Contains(prefill, "<think>"):
+		return strings.TrimSuffix(prompt, openThink(prompt)) + prefill
+	case reasons && strings.Contains(prefill, "</think>"):
+		return prompt + prefill
+	}
+	return prompt + f.before + prefill
 }
 
 // openThink is the opening think tag, and the white space after it, with which a prompt ends; or "".
@@ -87,7 +103,7 @@ func (r *Renderer) command(f frame, command string) []int32 {
 	}
 	said := command
 	if r.options.Stepwise != nil {
-		said = tagged((&data.Turn{Content: command}))
+		said, _ = tagged(&data.Turn{Content: command})
 	}
 	ids, _ := r.tok.Encode(f.before+said+f.after, tokenizer.Span{Start: len(f.before), End: len(f.before) + len(said)})
 	ids = slices.Clip(ids)

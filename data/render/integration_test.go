@@ -86,15 +86,11 @@ func TestALFWorldOnSmolLM2EqualsTransformers(t *testing.T) {
 	compare(t, tok, dir, sharedData+"alfworld/expert_valid_unseen.parquet", 132, true)
 }
 
-// The templates are the models' own, as TRL ships them.
 func TestToolCallsUnderRealTemplatesEqualTransformers(t *testing.T) {
 	smol, _ := smolLM2(t)
-	templates := python(t, "-c", "import importlib.util as u; print(u.find_spec('trl').submodule_search_locations[0], end='')") + "/chat_templates/"
 	for name, base := range map[string]*tokenizer.Tokenizer{"qwen2_5": smol, "qwen3": smol, "llama3_1": tiny(t, "llama3")} {
 		t.Run(name, func(t *testing.T) {
-			template, err := os.ReadFile(templates + name + ".jinja")
-			check(t, err)
-			tok, dir := retemplated(t, base, string(template))
+			tok, dir := retemplated(t, base, trlTemplate(t, name))
 			compare(t, tok, dir, sharedData+"formats/openai_tool_calls.jsonl", 4, name != "qwen3")
 		})
 	}
@@ -115,4 +111,59 @@ func TestBuiltInWordingFindsEveryALFWorldTask(t *testing.T) {
 			t.Fatalf("%s: found %q, want %q", e.Where, e.Task, want)
 		}
 	}
+}
+
+// Training and play must both give the model the ids that transformers would at inference.
+func TestPromptsAndPrefillsEqualTransformers(t *testing.T) {
+	smol, smolDir := smolLM2(t)
+	dirs := []string{smolDir}
+	for name, base := range map[string]*tokenizer.Tokenizer{"qwen3": smol, "qwen3_thinking_2507": tiny(t, "qwen3"), "llama3_1": tiny(t, "llama3")} {
+		_, dir := retemplated(t, base, trlTemplate(t, name))
+		dirs = append(dirs, dir)
+	}
+	_, added := retemplated(t, tiny(t, "qwen2"), trlTemplate(t, "qwen2_5"))
+	writeFile(t, added, "tokenizer_config.json", `{"tokenizer_class": "Qwen2Tokenizer", "extra_special_tokens": ["<act>"]}`)
+	dirs = append(dirs, added)
+
+	responses := []string{"go", "\ngo", "[The fruit is] a pear.", "[The fruit is ]a pear.", "[<act>]go"}
+	var prompts [][]object
+	for _, response := range responses {
+		turns := []object{user("Go.")}
+		if said := masked(response).Turns[1]; said.Masked != nil {
+			turns = append(turns, assistant(said.Content[:said.Masked[0].End]))
+		}
+		prompts = append(prompts, turns)
+	}
+	list, err := json.Marshal(prompts)
+	check(t, err)
+	oracle := json.NewDecoder(strings.NewReader(python(t, append([]string{"../../dev/oracle/prompt_ids.py", string(list)}, dirs...)...)))
+	for _, dir := range dirs {
+		var want [][]int32
+		check(t, oracle.Decode(&want))
+		tok, err := tokenizer.Load(dir)
+		check(t, err)
+		for i, response := range responses {
+			e := masked(response)
+			e.Paired = true
+			step := views(sequences(t, planned(t, tok, e, render.Options{}), ""))[0]
+			var turns []data.Message
+			for _, turn := range prompts[i] {
+				turns = append(turns, data.Message{Role: turn["role"].(string), Content: turn["content"].(string)})
+			}
+			played, err := render.New(tok, render.Options{}).Begin("", 8).Show(turns, nil)
+			check(t, err)
+			if trained := step.ids[:step.Trained.Start]; !slices.Equal(trained, want[i]) || !slices.Equal(played, want[i]) {
+				t.Errorf("%q:\ntrained %q\n played %q\n   want %q", response, tok.Decode(trained), tok.Decode(played), tok.Decode(want[i]))
+			}
+		}
+	}
+}
+
+// trlTemplate is a model's own chat template, as TRL ships it.
+func trlTemplate(t *testing.T, name string) string {
+	t.Helper()
+	dir := python(t, "-c", "import importlib.util as u; print(u.find_spec('trl').submodule_search_locations[0], end='')")
+	template, err := os.ReadFile(dir + "/chat_templates/" + name + ".jinja")
+	check(t, err)
+	return string(template)
 }

@@ -9,7 +9,7 @@ type Plan struct {
 	Dropped   int // steps that fit in no window
 	Untrained int // responses that are only context: flagged so, or the conversation's first turn
 	Shortened int // observations that lose text, in any window
-	Specials  int // special tokens that the episode's own text spells, and that stay text
+	Specials  int // reserved tokens that the episode's own text spells, and that stay text
 
 	LongestResponse int // in tokens
 
@@ -45,24 +45,29 @@ func (r *Renderer) Plan(e *data.Episode) (*Plan, error) {
 // Sequences tokenises the episode. If swap is not empty it replaces each occurrence of the task. The windows,
 // the cuts and the responses' tokens stay the same, so a longer swap may go over the length limit.
 func (p *Plan) Sequences(swap string) ([]*data.Sequence, error) {
-	var sequences []*data.Sequence
+	sequences, _, err := p.sequences(swap)
+	return sequences, err
+}
+
+func (p *Plan) sequences(swap string) (sequences []*data.Sequence, stretches [][]data.Span, _ error) {
 	c, whole := p.renderer.newEncoder(), *p
 	whole.episode = p.episode.Whole()
 	for _, w := range p.windows {
 		t, err := whole.tokenise(c, w, swap)
 		if err != nil {
-			return nil, data.NewBadRow(p.episode.Where, err)
+			return nil, nil, data.NewBadRow(p.episode.Where, err)
 		}
-		sequences = append(sequences, t.sequences...)
+		sequences, stretches = append(sequences, t.sequences...), append(stretches, t.stretches...)
 	}
-	return sequences, nil
+	return sequences, stretches, nil
 }
 
 // tokenised is a window as tokens.
 type tokenised struct {
 	*rendering
 	sequences []*data.Sequence
-	last      *tagger // of the last sequence
+	stretches [][]data.Span // by sequence: what is trained of its responses besides their steps
+	last      *tagger       // of the last sequence
 	longest   int
 }
 
@@ -83,6 +88,7 @@ func (p *Plan) tokenise(c *encoder, w window, swap string) (*tokenised, error) {
 			p.LongestResponse = max(p.LongestResponse, step.Trained.Len())
 		}
 		t.sequences, t.longest = append(t.sequences, s), max(t.longest, len(s.IDs))
+		t.stretches = append(t.stretches, t.last.stretches)
 	}
 	return t, nil
 }
@@ -119,7 +125,7 @@ func (p *planner) plan() error {
 		return err
 	}
 	for _, piece := range t.pieces {
-		p.Specials += p.renderer.tok.Specials(piece.text)
+		p.Specials += p.renderer.tok.Reserved(piece.text)
 	}
 	if options.MaxLength == 0 || t.longest <= options.MaxLength {
 		p.windows = []window{whole}

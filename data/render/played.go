@@ -40,7 +40,7 @@ func (d *Dialogue) Sequences(first, end int, swap string) (sequences []*data.Seq
 
 // replay makes the prompts of those steps again, under another task.
 func (d *Dialogue) replay(first, end int, swap string) (steps []playedStep, err error) {
-	again := &Dialogue{planner: d.planner, sampled: d.sampled, swap: swap}
+	again := &Dialogue{planner: d.planner, sampled: d.sampled, prefills: d.prefills, swap: swap}
 	steps = slices.Clone(d.played[:end])
 	for i := first; i < end && err == nil; i++ {
 		if steps[i].laidOut || i == first {

@@ -124,6 +124,8 @@ type branch struct {
 type response struct {
 	turn int
 	data.Extent
+	promptEnd int // its start, or the end of its prefill
+	masked    []data.Extent
 }
 
 // A rendering is a window as text.
@@ -154,10 +156,14 @@ func (r *Renderer) render(e *data.Episode, w window, swap string) (*rendering, e
 			out.branches = append(out.branches, b)
 		}
 		d.fill(&b.page, prompt[len(b.rendered):])
-		start := b.text.Len()
+		start, first := b.text.Len(), len(b.placed)
 		d.fill(&b.page, added)
 		b.rendered = prompt + added
-		b.responses = append(b.responses, response{p.turn, data.Extent{Start: start, End: b.text.Len()}})
+		at := response{turn: p.turn, Extent: data.Extent{Start: start, End: b.text.Len()}, promptEnd: start}
+		if len(p.masked) > 0 {
+			r.placeMasks(&at, p, b.text.String(), b.placed[first:], e.Paired && p.turn == e.Steps()[0])
+		}
+		b.responses = append(b.responses, at)
 	}
 	// Turns after the last response teach nothing. They stay so that the ids are those of the whole conversation.
 	if rest, ok := strings.CutPrefix(whole, b.rendered); ok {
@@ -187,7 +193,7 @@ func passageOf(e *data.Episode, i int, cuts []data.Extent, swap string) passage 
 	} else if t.IsSystem() || i == e.Briefing() {
 		base = data.StyleLabel
 	}
-	return passage{i, t.Role, t.Extra, base, parts(e, t, base, cuts, nil, swap)}
+	return passage{i, t.Role, t.Extra, base, parts(e, t, base, cuts, nil, swap), t.Masked}
 }
 
 // omissions looks for text that the template left out of the whole episode's rendering. A missing prompt

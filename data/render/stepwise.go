@@ -18,9 +18,9 @@ func (p *planner) stepwise(steps []int) error {
 			e.TaskSource = data.FromColumn
 		}
 	}
-	p.Specials = p.renderer.tok.Specials(string(e.Tools))
+	p.Specials = p.renderer.tok.Reserved(string(e.Tools))
 	for _, t := range e.Turns {
-		p.Specials += p.renderer.tok.Specials(t.Content + string(t.Extra) + strings.Join(t.Admissible, "\n"))
+		p.Specials += p.renderer.tok.Reserved(t.Content + string(t.Extra) + strings.Join(t.Admissible, "\n"))
 	}
 	measure := func(w window) (int, error) {
 		t, err := p.tokenise(p.encoder, w, "")
@@ -79,7 +79,7 @@ func (s *Stepwise) passages(e *data.Episode, w window, swap string) []passage {
 		switch t := &e.Turns[i]; {
 		case t.IsSystem() || i == e.Briefing():
 			if parts := withoutTask(e, t, data.StyleLabel, nil, swap); len(parts) > 0 {
-				passages = append(passages, passage{i, "system", t.Extra, data.StyleLabel, parts})
+				passages = append(passages, passage{i, "system", t.Extra, data.StyleLabel, parts, nil})
 			}
 		case i < max(w.from, e.Opening()):
 		case t.IsResponse():
@@ -99,10 +99,11 @@ func (s *Stepwise) passages(e *data.Episode, w window, swap string) []passage {
 		historySlot:     history,
 		observationSlot: observation,
 		admissibleSlot:  labelled(strings.Join(e.Turns[w.first-1].Admissible, "\n"), data.ListLabel),
-	})})
+	}), nil})
 	if w.first < w.to {
 		t := &e.Turns[w.first]
-		passages = append(passages, passage{w.first, t.Role, t.Extra, data.ResponseLabel, labelled(tagged(t), data.ResponseLabel)})
+		text, masked := tagged(t)
+		passages = append(passages, passage{w.first, t.Role, t.Extra, data.ResponseLabel, labelled(text, data.ResponseLabel), masked})
 	}
 	return passages
 }
@@ -114,13 +115,22 @@ func onNewLine(parts, more []part, l data.Label) []part {
 	return append(parts, more...)
 }
 
-// tagged is a response with its action marked.
-func tagged(t *data.Turn) string {
+// tagged is a response with its action marked, and where its masks then lie.
+func tagged(t *data.Turn) (text string, masked []data.Extent) {
 	at, marked := data.ActionIn(t.Content)
 	if marked || t.Calls() != nil {
-		return t.Content
+		return t.Content, t.Masked
 	}
-	return t.Content[:at.Start] + "<action>" + t.Content[at.Start:at.End] + "</action>"
+	moved := func(x int) int {
+		if x > at.Start {
+			return min(x, at.End) + len("<action>")
+		}
+		return x
+	}
+	for _, x := range t.Masked {
+		masked = append(masked, data.Extent{Start: moved(x.Start), End: moved(x.End)})
+	}
+	return t.Content[:at.Start] + "<action>" + t.Content[at.Start:at.End] + "</action>", masked
 }
 
 // withoutTask is a turn's parts, trimmed, less the places that announce the task, which the template shows.

@@ -17,15 +17,16 @@ import (
 type tagger struct {
 	*branch
 	tokens
-	text     string
-	specials []data.Extent
-	labels   []data.Label
-	schemas  bool // the tool schemas were found
+	text      string
+	specials  []data.Extent
+	labels    []data.Label
+	schemas   bool        // the tool schemas were found
+	stretches []data.Span // trained, but parted from their steps by masks
 }
 
 func newTagger(b *branch, c *encoder) *tagger {
 	t := &tagger{branch: b, text: b.text.String()}
-	t.tokens, t.specials = c.page(&b.page)
+	t.tokens, t.specials = c.branch(b)
 	t.labels = slices.Repeat([]data.Label{data.TemplateLabel}, len(t.ids))
 	return t
 }
@@ -244,7 +245,8 @@ func (t *tagger) step(r response) (data.Step, error) {
 	}
 	stop := t.endOfTurn(data.Extent{Start: said, End: r.End})
 	trained := t.overlapping(data.Extent{Start: r.Start, End: stop.End})
-	if trained.Start == 0 || trained.Len() == 0 {
+	stretches := t.unmasked(trained, r.masked)
+	if trained.Start == 0 || stretches == nil {
 		return data.Step{}, errors.New("the response or its prompt is empty once the chat template has written it")
 	}
 	step := data.Step{Trained: trained, Ratio: trained, Action: trained}
@@ -261,6 +263,10 @@ func (t *tagger) step(r response) (data.Step, error) {
 	}
 	if rest.Start < rest.End {
 		step.Ratio.Start = t.overlapping(rest).Start
+	}
+	if r.masked != nil {
+		step, stretches = narrowed(step, stretches)
+		t.stretches = append(t.stretches, stretches...)
 	}
 	return step, nil
 }

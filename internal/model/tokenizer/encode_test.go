@@ -30,8 +30,11 @@ func sources(tok *Tokenizer, text string) (parts []string) {
 	return parts
 }
 
-func TestSpecialTokensInLiteralSpansStayText(t *testing.T) {
-	tok := tiny(t, "qwen3")
+func TestReservedTokensInLiteralSpansStayText(t *testing.T) {
+	tok, err := tiny(t, "qwen3").With("a template that writes <|end|>", "")
+	if err != nil {
+		t.Fatal(err)
+	}
 	const text = "<|end|>a<|end|><think><|end|>"
 	for _, c := range []struct {
 		literal  Span
@@ -50,8 +53,8 @@ func TestSpecialTokensInLiteralSpansStayText(t *testing.T) {
 			t.Errorf("literal %v: got %v, want %d special tokens and <think>", c.literal, ids, c.specials)
 		}
 	}
-	if got := tok.Specials(text); got != 3 {
-		t.Errorf("Specials = %d, want 3", got)
+	if got := tok.Reserved(text); got != 3 {
+		t.Errorf("Reserved = %d, want 3", got)
 	}
 }
 

@@ -92,6 +92,7 @@ func parse(files map[string][]byte) (*Tokenizer, error) {
 	if err := t.readEnds(files, config.named["eos_token"].Content); err != nil {
 		return nil, err
 	}
+	t.reserve()
 	delete(files, modelFile)      // the model's, not the tokenizer's
 	delete(files, generationFile) // likewise
 	delete(files, toolUseFile)    // read only to be refused

@@ -10,6 +10,7 @@ import (
 // Its [Tokenizer.Files] say the same, so a checkpoint is prompted as it was trained.
 func (t *Tokenizer) With(template, eos string) (*Tokenizer, error) {
 	changed := *t
+	defer changed.reserve()
 	changed.files, changed.chat.specials = t.Files(), maps.Clone(t.chat.specials)
 	if template == WithTools {
 		template = t.templateWithTools()

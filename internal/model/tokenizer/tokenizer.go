@@ -31,6 +31,7 @@ type Tokenizer struct {
 	text     []string // by id
 	chat     chatTemplates
 
+	reserved   map[int32]bool
 	ends       []int32
 	generation map[string]json.RawMessage // the other settings of generation_config.json
 }
@@ -39,7 +40,7 @@ type Tokenizer struct {
 type Span struct{ Start, End int }
 
 // Encode returns the tokens of text and the bytes that each came from. It adds
-// no BOS or EOS. A special token that overlaps a literal span stays text, so
+// no BOS or EOS. A reserved token that overlaps a literal span stays text, so
 // that a message can't end its own turn; other added tokens always match.
 //
 // Offsets never go backwards, and include a token's leading space. Tokens that
@@ -71,22 +72,6 @@ func (t *Tokenizer) Decode(ids []int32) string {
 	return b.String()
 }
 
-// IsSpecial reports whether id is a special token, such as the end of a turn.
-func (t *Tokenizer) IsSpecial(id int32) bool { return t.added.special[id] }
-
-// Specials returns how many special tokens text spells.
-func (t *Tokenizer) Specials(text string) int {
-	e := encoder{Tokenizer: t, addedOnly: true}
-	e.encode(text)
-	n := 0
-	for _, id := range e.ids {
-		if t.IsSpecial(id) {
-			n++
-		}
-	}
-	return n
-}
-
 // Size returns the highest id plus one. A model's embedding may be larger.
 func (t *Tokenizer) Size() int { return len(t.text) }
 
@@ -116,7 +101,7 @@ func (e *encoder) encode(text string) {
 func (e *encoder) cutAdded(tokens *trie, p passage, rest func(passage)) {
 	done := 0
 	for token, at := range tokens.matches(p.text) {
-		if token.Special && e.isLiteral(p.source(at)) {
+		if e.reserved[token.ID] && e.isLiteral(p.source(at)) {
 			continue
 		}
 		at = token.widen(p.text, at, done)
