@@ -126,9 +126,9 @@ func TestEvalLetsAProgramChoose(t *testing.T) {
 
 func TestEvalRefusesAWrongRequestAndLeavesNothing(t *testing.T) {
 	inNewFolder(t)
-	expect(t, 2, "eval ./no/model job.yaml eval.games.new=nowhere", "eval.games.new: nowhere")
+	expect(t, 2, "eval TINY job.yaml eval.games.new=nowhere", "eval.games.new: nowhere")
 	expect(t, 2, "eval ./no/model job.yaml", "no/model")
-	expect(t, 2, "eval TINY job.yaml eval=null", "names no games")
+	expect(t, 2, "eval TINY job.yaml eval=null", "nothing to evaluate on")
 	expect(t, 2, "eval TINY job.yaml max_length=8", "house:0", "max_length")
 	expect(t, 2, "eval . job.yaml", "-o")
 	if left := golden.Must(filepath.Glob("*")); len(left) != 1 {
