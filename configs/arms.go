@@ -51,7 +51,7 @@ func (j *Job) validateArms(report func(key, problem string)) {
 	if p.Swap == "removed" && p.Counterfactual {
 		report(swapKey, "removed can't go with task_perturbation.counterfactual, whose expert needs a task to judge by")
 	}
-	if j.CoINWeight > 0 && j.UpdateSize() == 1 {
+	if j.CoINWeight > 0 && j.Processes > 0 && j.UpdateSize() == 1 {
 		report("coin_weight", "contrasts the episodes of an update, and there is only one; raise per_device_train_batch_size")
 	}
 }

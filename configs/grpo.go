@@ -107,10 +107,11 @@ func (j *Job) validateGRPO(report func(key, problem string)) {
 			report("steps_per_generation", fmt.Sprintf("must be a multiple of gradient_accumulation_steps, %d, not %d", j.Accumulation, batches))
 		}
 	}
-	batches *= j.processes()
+	batches *= j.Processes // 0 until it is known, which passes
 	if episodes := j.BatchSize * batches; g.NumGenerations > 0 && episodes%g.NumGenerations != 0 {
-		report("num_generations", fmt.Sprintf("must divide the %d episodes played at a time (per_device_train_batch_size %d, in %d batches), and %d does not",
-			episodes, j.BatchSize, batches, g.NumGenerations))
+		report("num_generations", fmt.Sprintf("must divide the %d episodes played at a time (per_device_train_batch_size %d, in %d batches), "+
+			"and %d does not; num_processes, which is %d, multiplies the batches",
+			episodes, j.BatchSize, batches, g.NumGenerations, j.Processes))
 	}
 	for _, hinge := range []struct {
 		key string

@@ -12,12 +12,6 @@
 // TRL's other keys are translated (trl.go), or ignored or refused (foreign.go).
 package configs
 
-import (
-	"cmp"
-
-	"github.com/heed/heed/internal/compute/ranks/launcher"
-)
-
 // A Job is everything that decides a training run. A field's comment gives its
 // key where the name doesn't; docs/configuration.md gives the meanings.
 type Job struct {
@@ -174,17 +168,25 @@ type Job struct {
 	// Recorded is the heed section, which only a run's own config.yaml has.
 	Recorded *Recorded
 
-	stated map[string]bool // see [loader.state]
+	stated          map[string]bool // see [loader.state]
+	generationBatch generationBatch
 }
 
 // Recorded is what a run notes about its start, so that a resume can tell
 // whether it is still the same run.
 type Recorded struct {
-	Format       int               // of config.yaml; this version of heed writes and reads 1
+	Format       int               // of config.yaml, when the run began: see [Format]
 	Versions     map[string]string // program or library -> version
 	Fingerprints map[string]string // input -> hash of its contents
 	Commits      map[string]string // hub name -> resolved commit
 }
+
+// Format is the heed.format of a run that begins now, and the newest that can be read. A resumed run keeps its own.
+// Format 2 has the same keys as format 1, but chooses differently what it trains on.
+const Format = 2
+
+// BeganInFormat1 reports whether the job is that of a run of format 1, which must go on choosing its rows and games as it did.
+func (j *Job) BeganInFormat1() bool { return j.Recorded != nil && j.Recorded.Format == 1 }
 
 // Default returns the job that an empty config describes. It has no model and
 // no data set, so it is not yet valid.
@@ -224,8 +226,3 @@ func Default() *Job {
 	j.Data, j.LoRA, j.GRPO, j.Reward, j.OpenEnv = defaultData(), defaultLoRA(), defaultGRPO(), defaultReward(), defaultOpenEnv()
 	return j
 }
-
-// UpdateSize is how many episodes an update takes, over all the processes.
-func (j *Job) UpdateSize() int { return j.BatchSize * j.Accumulation * j.processes() }
-
-func (j *Job) processes() int { return cmp.Or(j.Processes, launcher.Find().Size) }

@@ -10,10 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-const (
-	currentFormat = 1   // the newest heed.format that can be read
-	paperWeight   = 0.3 // of a task_perturbation section that gives none
-)
+const paperWeight = 0.3 // of a task_perturbation section that gives none
 
 // Load reads the YAML file at source, or the shipped recipe of that name, and
 // applies overrides in order. With an empty source there are only the overrides.
@@ -79,10 +76,10 @@ func newLoader() *loader {
 
 func (l *loader) load(source string, text []byte, overrides []string) (*Job, error) {
 	readable := source == "" || l.file(text)
-	if format := l.job.Recorded.Format; format > currentFormat {
+	if format := l.job.Recorded.Format; format > Format {
 		// Its other keys may mean something else now, so they go unremarked.
 		return nil, fmt.Errorf("%s was written by a newer heed: it has heed.format %d, and this version reads format %d; upgrade heed",
-			printable(source), format, currentFormat)
+			printable(source), format, Format)
 	}
 	inStudy := len(overrides) + 1
 	l.setAll(l.study.shared, inStudy)

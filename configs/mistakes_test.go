@@ -84,7 +84,7 @@ func TestEachMistakeInAFileIsNamedWithItsLine(t *testing.T) {
 		"run_name: !ENV NAME":                     `:3: the tag "!ENV" is not supported`,
 		"<<: 1":                                   ":3: << merges sections",
 		"[a]: 1":                                  ":3: a key must be a name",
-		"heed: {format: 2}\nnew_key: 1":           "job.yaml was written by a newer heed",
+		"heed: {format: 3}\nnew_key: 1":           "job.yaml was written by a newer heed",
 	} {
 		checkOne(t, base+text, nil, want)
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/play/child"
+	"github.com/heed/heed/internal/ui"
 )
 
 // OpenEnv describes an environment server.
@@ -79,7 +79,7 @@ func (j *Job) validateOpenEnv(report func(key, problem string)) {
 		report("openenv.url", fmt.Sprintf("must be like http://127.0.0.1:8000, not %s", quote(o.URL)))
 	}
 	if len(o.Command) > 0 {
-		if _, err := child.Words(o.Command); err != nil {
+		if _, err := ui.CommandWords(o.Command); err != nil {
 			report("openenv.command", "can't be run: "+printable(err.Error()))
 		} else if o.URL == "" && !strings.Contains(strings.Join(o.Command, " "), "{port}") {
 			report("openenv.command", `needs {port} where it takes the port to listen on (in a list, "{port}"), or openenv.url to say where it listens`)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/play/child"
+	"github.com/heed/heed/internal/ui"
 )
 
 // Reward says how GRPO scores an episode.
@@ -94,7 +94,7 @@ func (j *Job) validateReward(report func(key, problem string)) {
 	} else if pattern.SubexpIndex("answer") >= 0 && j.Dataset+j.Eval.Dataset == "" {
 		report(rewardPatternKey, "has a group named answer, which needs the answers of a data set: give dataset_name")
 	}
-	if _, err := child.Words(r.Command); err != nil && len(r.Command) > 0 {
+	if _, err := ui.CommandWords(r.Command); err != nil && len(r.Command) > 0 {
 		report(rewardCommandKey, "can't be run: "+err.Error())
 	}
 }

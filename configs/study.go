@@ -223,12 +223,10 @@ func (j *Job) ChangedFrom(yaml []byte) ([]string, error) {
 }
 
 func (j *Job) differences(past *Job) (changes []string) {
-	harmless := []string{"output_dir", "run_name", resumeKey, "report_to", "logging_strategy", "logging_steps", "logging_first_step", "log_completions",
-		"save_strategy", "save_steps", "save_minutes", "save_total_limit", "device", "xla_plugin", "activation_checkpointing", "check_memory", "eval.batch_size",
-		"eval.last_step_only", "probe.last_step_only", "collect", recordedSection}
 	before := past.keys()
 	for _, k := range j.keys() {
-		if slices.Contains(harmless, k.name) || slices.Contains(harmless, sectionOf(k.name)) {
+		// A limit that the job leaves open is whatever its run chose.
+		if Inert(k.name) || sectionOf(k.name) == recordedSection || k.name == "eval.max_completion_length" && k.value().IsZero() {
 			continue
 		}
 		if was := before[indexOf(before, k.name)]; !same(was, k) {

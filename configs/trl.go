@@ -46,7 +46,8 @@ func translations() []translation {
 		{name: "torch_dtype", apply: func(l *loader, _ string, s setting) { l.set("dtype", s.node, s.at) }, doc: "`dtype`"},
 		{name: "dtype", late: true, apply: (*loader).dtype,
 			doc: "`bfloat16` is `bf16: true`, unless `bf16` is given. Trained weights stay float32, with a notice. `float16` is refused"},
-		{name: "generation_batch_size", late: true, apply: (*loader).generationBatch, doc: "`steps_per_generation` times `per_device_train_batch_size`"},
+		{name: generationBatchKey, late: true, apply: (*loader).generationBatch,
+			doc: "`steps_per_generation` times `per_device_train_batch_size` times the processes"},
 		{name: "disable_dropout", isSwitch: true, late: true, apply: (*loader).disableDropout, doc: "`lora_dropout: 0`; there is no other dropout"},
 		{name: "data_seed", late: true, apply: (*loader).dataSeed, doc: "accepted if it equals `seed`, which orders the data"},
 		{name: "shuffle_dataset", isSwitch: true, late: true, apply: (*loader).shuffle, doc: "each epoch is shuffled anyway; `false` is refused in GRPO, where TRL would keep the order"},
@@ -178,16 +179,12 @@ func (l *loader) rename(old, name string, s setting) {
 	}
 }
 
-// checkpointing is a rename that refuses nothing, since no value of it can change what is learned.
+// checkpointing is no plain rename: TRL has both keys, with different defaults, so a file that it wrote has them at odds.
 func (l *loader) checkpointing(old string, s setting) {
 	const name = "activation_checkpointing"
-	on, ok := s.boolean()
-	switch {
-	case !ok && !s.isEmpty():
-		l.ignore(old, "it is neither true nor false")
-	case s.at.override > 0 || !l.has(name):
+	if on := l.isOn(old, s); s.at.override > 0 || !l.has(name) {
 		l.set(name, &node{text: fmt.Sprint(on)}, s.at)
-	case ok && on != l.job.ActivationCheckpointing:
+	} else if on != l.job.ActivationCheckpointing && !s.isNull() {
 		l.ignore(old, name+" wins")
 	}
 }
@@ -283,21 +280,6 @@ func (l *loader) dtype(name string, s setting) {
 		l.remark("trained weights are kept in float32, and bf16 decides how they are computed with (TRL keeps them in dtype: " + s.text + ")")
 	default:
 		l.refuse(name, s, "use bfloat16 or float32")
-	}
-}
-
-func (l *loader) generationBatch(name string, s setting) {
-	j := l.job
-	switch size, ok := s.integer(); {
-	case j.Method != "grpo":
-		l.report(s.at, "%s is a key of GRPO: remove it, or run heed grpo", name)
-	case j.BatchSize <= 0:
-	case !ok || size <= 0 || size%int64(j.BatchSize) != 0:
-		l.report(s.at, "%s must be a multiple of per_device_train_batch_size, %d, not %s", name, j.BatchSize, s.describe())
-	case j.GRPO.StepsPerGeneration == 0:
-		j.GRPO.StepsPerGeneration, l.given["steps_per_generation"] = int(size)/j.BatchSize, s.at
-	case j.GRPO.StepsPerGeneration != int(size)/j.BatchSize:
-		l.report(s.at, "%s is at odds with steps_per_generation, which says the same in batches; remove one", name)
 	}
 }
 

@@ -151,8 +151,7 @@ func TestTRLsSpellingsReachTheJob(t *testing.T) {
 		{"sft", "gradient_checkpointing: true\nactivation_checkpointing: false", "", func(*Job) {}},
 		{"sft", "gradient_checkpointing: false\nactivation_checkpointing: true", "", func(j *Job) { j.ActivationCheckpointing = true }},
 		{"sft", "activation_checkpointing: true", "gradient_checkpointing=false", func(*Job) {}},
-		{"sft", "gradient_checkpointing: unsloth", "", func(*Job) {}},
-		{"sft", "gradient_checkpointing: true", "gradient_checkpointing=None", func(*Job) {}},
+		{"sft", "gradient_checkpointing: true", "gradient_checkpointing=null", func(*Job) {}},
 		{"sft", "warmup_ratio: 0.1\nwarmup_steps: 0", "", func(j *Job) { j.WarmupSteps = 0.1 }},
 		{"sft", "warmup_ratio: 0.1\nwarmup_steps: 5", "", func(j *Job) { j.WarmupSteps = 5 }},
 		{"sft", "warmup_steps: 5", "warmup_ratio=0.1", func(j *Job) { j.WarmupSteps = 0.1 }},
@@ -202,6 +201,7 @@ func TestWhatWouldChangeTheResultIsRefusedWithAnAlternative(t *testing.T) {
 		"num_machines: 4":                                     "num_processes sizes the batch",
 		"packing: yes":                                        "raise per_device_train_batch_size",
 		"optim: paged_adamw_8bit":                             "adamw_torch",
+		"gradient_checkpointing: unsloth":                     "must be true or false",
 		"fp16: true":                                          "use bf16: true",
 		"torch_dtype: float16":                                "use bfloat16 or float32",
 		"loss_type: dft":                                      "SFT's loss is nll",
@@ -234,6 +234,25 @@ func TestWhatWouldChangeTheResultIsRefusedWithAnAlternative(t *testing.T) {
 		grpo + "generation_batch_size: 16\nsteps_per_generation: 4": "at odds with steps_per_generation",
 	} {
 		checkOne(t, base+text, nil, want)
+	}
+}
+
+func TestGenerationBatchSizeCountsEveryProcess(t *testing.T) {
+	for overrides, want := range map[string]string{
+		"":                        "2",
+		"num_processes=2":         "4", // it sizes the batch, however many are launched
+		"steps_per_generation=2":  "2",
+		"steps_per_generation=8":  "at odds with steps_per_generation",
+		"generation_batch_size=8": "times the 4 processes, 16, not 8",
+	} {
+		j := mustLoadAs(t, "grpo", "generation_batch_size: 32\nper_device_train_batch_size: 4", splitOverrides(overrides)...)
+		got := fmt.Sprint(j.SetProcesses(4))
+		if got == "<nil>" {
+			got = fmt.Sprint(j.GRPO.StepsPerGeneration)
+		}
+		if got != want && (len(want) == 1 || !strings.Contains(got, want)) {
+			t.Errorf("%q on 4 processes gives %s, want %s", overrides, got, want)
+		}
 	}
 }
 

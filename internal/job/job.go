@@ -110,7 +110,8 @@ func Open(ctx context.Context, given *configs.Job, o Options) (*Job, error) {
 	config := *given
 	o.Group = cmp.Or(o.Group, ranks.Alone())
 	j := &Job{Config: &config, options: o}
-	j.recorded = &configs.Recorded{Format: 1, Commits: map[string]string{}, Fingerprints: map[string]string{}}
+	j.recorded = &configs.Recorded{Format: configs.Format, Commits: map[string]string{}, Fingerprints: map[string]string{}}
+	config.Recorded = j.recorded
 	if err := j.open(ctx); err != nil {
 		return nil, errors.Join(err, j.Close())
 	}
@@ -124,8 +125,8 @@ func (j *Job) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if o.Purpose == ToTrain {
-		config.Processes = cmp.Or(config.Processes, o.Group.Size)
+	if err := config.SetProcesses(o.Group.Size); err != nil {
+		return ui.Wrong(err)
 	}
 	tracked := config
 	if !o.Group.Leads() || o.Purpose == ToInspect {
@@ -169,7 +170,7 @@ func (j *Job) open(ctx context.Context) (err error) {
 	}
 	j.ModelOptions.Recompute = config.ActivationCheckpointing
 	j.recorded.Versions = j.Runtime.Versions()
-	config.BF16, config.Recorded = new(j.ModelOptions.BF16), j.recorded
+	config.BF16 = new(j.ModelOptions.BF16)
 	j.Notices = slices.Concat(j.Notices, j.versionNotices())
 	return errors.Join(play.Pin(config), // so that a resume works from any folder
 		makeAbsolute(&config.Plugin), makeAbsolute(&config.WeightMask),

@@ -49,7 +49,13 @@ func (j *Job) checkOutput() (err error) {
 	j.Past, config.Resume = past, "auto" // config.yaml must not send the next resume back to the checkpoint that this one names
 	maps.Copy(j.recorded.Commits, past.Recorded.Commits)
 	past.Processes = cmp.Or(past.Processes, 1) // the earliest runs had only one, and no such key
-	config.Processes = cmp.Or(config.Processes, past.Processes)
+	j.recorded.Format = past.Recorded.Format
+	if past.BeganInFormat1() && config.GRPO.StepsPerGeneration == past.GRPO.StepsPerGeneration {
+		config.Processes = cmp.Or(config.Processes, past.Processes) // such a run did not divide generation_batch_size among them
+	}
+	if err := config.SetProcesses(past.Processes); err != nil {
+		return ui.Wrong(err)
+	}
 	config.Inherit(past)
 	config.BF16, config.MaxLength = cmp.Or(config.BF16, past.BF16), cmp.Or(config.MaxLength, past.MaxLength)
 	j.inheritAdapter(past)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/play/alfworld"
-	"github.com/heed/heed/internal/play/child"
 	"github.com/heed/heed/internal/play/openenv"
+	"github.com/heed/heed/internal/ui"
 )
 
 // Worlds gives a job's games, wherever they are played. All its sets share one server, and its connections.
@@ -61,7 +61,7 @@ func (w *Worlds) connect(ctx context.Context) (err error) {
 		Fields: o.Fields, Reset: o.Reset, Notify: w.notify,
 	}
 	if len(o.Command) > 0 {
-		if options.Command, err = child.Words(o.Command); err != nil {
+		if options.Command, err = ui.CommandWords(o.Command); err != nil {
 			return err
 		}
 	}

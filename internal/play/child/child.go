@@ -26,20 +26,6 @@ type Command struct {
 	Stderr *os.File // likewise
 }
 
-// Words turns a config's command into arguments. A list is taken as it is, and a single text is split at spaces.
-func Words(command []string) ([]string, error) {
-	if len(command) == 1 {
-		if i := strings.IndexAny(command[0], "\"'`\\|&;<>$"); i >= 0 {
-			return nil, fmt.Errorf("it has %c, and no shell reads it: list the words, as in [python, \"my script.py\"], or ask for a shell with [sh, -c, \"...\"]", command[0][i])
-		}
-		command = strings.Fields(command[0])
-	}
-	if len(command) == 0 || command[0] == "" {
-		return nil, errors.New("it names no program")
-	}
-	return command, nil
-}
-
 // Check reports whether the program is there to be started.
 func Check(c Command) error {
 	if c.Dir != "" {

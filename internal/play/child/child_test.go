@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -91,21 +90,6 @@ func TestWhatCannotBeStartedIsExplained(t *testing.T) {
 	} {
 		if _, err := Start(c); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", c.Args, err, want)
-		}
-	}
-}
-
-func TestOneTextIsSplitAtSpacesAndShellSyntaxIsRefused(t *testing.T) {
-	for _, c := range []struct{ command, want []string }{
-		{[]string{" python  r.py -x "}, []string{"python", "r.py", "-x"}},
-		{[]string{"python", "my $cript.py"}, []string{"python", "my $cript.py"}},
-		{[]string{"python 'my script.py'"}, nil},
-		{[]string{"a | b"}, nil},
-		{[]string{" "}, nil},
-		{nil, nil},
-	} {
-		if got, err := Words(c.command); !slices.Equal(got, c.want) || (err == nil) != (c.want != nil) {
-			t.Errorf("%q gives %q, %v", c.command, got, err)
 		}
 	}
 }

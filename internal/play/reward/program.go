@@ -14,6 +14,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/play/child"
+	"github.com/heed/heed/internal/ui"
 )
 
 // grace is how long a program has to end once its input or its output has.
@@ -36,7 +37,7 @@ type program struct {
 }
 
 func start(r *configs.Reward) (*program, error) {
-	args, err := child.Words(r.Command)
+	args, err := ui.CommandWords(r.Command)
 	if err != nil {
 		return nil, err
 	}

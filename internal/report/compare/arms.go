@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
 )
@@ -30,14 +31,6 @@ type Setting struct {
 	Values []string // by arm; "" where it is unset
 }
 
-// inert are the config keys, and sections, that change neither what a run learns nor how it is measured, but by rounding.
-var inert = []string{
-	"output_dir", "run_name", "report_to", "logging_dir", "logging_strategy", "logging_first_step", "logging_steps", "log_completions",
-	"save_strategy", "save_steps", "save_minutes", "save_total_limit", "resume_from_checkpoint",
-	"device", "xla_plugin", "activation_checkpointing", "check_memory", "eval.batch_size", "eval.last_step_only", "probe.run", "probe.last_step_only",
-	"collect", "heed.format", "heed.versions", "heed.commits",
-}
-
 // fingerprinted gives the keys that name an input, by the key of that input's fingerprint.
 var fingerprinted = map[string][]string{
 	"heed.fingerprints.data":      {"dataset_name", "probe.dataset"},
@@ -49,7 +42,7 @@ var fingerprinted = map[string][]string{
 func effective(r *run.Results) run.Config {
 	config := maps.Clone(r.Config)
 	maps.DeleteFunc(config, func(key, _ string) bool {
-		return key == "seed" || isUnder(key, inert)
+		return key == "seed" || key == "probe.run" || configs.Inert(key) // a probe that only some runs have is compared among those
 	})
 	if strings.HasPrefix(config["model_name_or_path"], "scratch:") { // its weights are drawn from the seed
 		delete(config, "heed.fingerprints.model")
