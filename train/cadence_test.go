@@ -159,6 +159,10 @@ func TestAJobsChatTemplateIsTrainedWithAndSaved(t *testing.T) {
 	if text != "user: hi<|im_start|>" {
 		t.Errorf("the checkpoint renders %q (error %v)", text, err)
 	}
+	saved := golden.Must(tokenizer.Load(checkpoint(job, 1)))
+	if ends := saved.Decode(saved.Ends()); ends != "<|im_start|><|im_end|>" {
+		t.Errorf("the checkpoint ends at %q, want the job's token and the model's own", ends)
+	}
 	wantError(t, SFT(t.Context(), newJob(t, "eos_token=</s>"), WithLog(io.Discard)), "eos_token", "special tokens")
 }
 

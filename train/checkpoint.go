@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/play/reward"
@@ -79,7 +80,8 @@ func (s *session) writeCheckpoint() error {
 	if s.diverged {
 		keep = 0 // these weights may be the trouble, so they must not displace earlier ones
 	}
-	files, small := s.inputs.Initial.Export(s.policy), s.inputs.Tokenizer.Files()
+	files := s.inputs.Initial.Export(s.policy)
+	small := render.New(s.inputs.Tokenizer, render.Options{TemplateKwargs: s.job.ChatTemplateKwargs}).Files()
 	small[job.SettingsFile] = s.inputs.Settings
 	maps.Copy(files, s.shards.writers(s.optimiser.files()))
 	for name := range small {
