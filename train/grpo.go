@@ -28,6 +28,8 @@ type grpo struct {
 	probe     *corpus.ProbeSet // once it is loaded
 	round     *round           // that the next update belongs to, if that is not its first
 	said      map[string]bool  // the notices that are given only once
+
+	unscored, unswapped idleness
 }
 
 func newGRPO(s *session) *grpo {
@@ -186,5 +188,5 @@ func (m *grpo) metrics(t *grpoTally) map[string]float64 {
 	return means
 }
 
-func (m *grpo) stepsPerRound() int { return rollout.Updates(m.job) * m.job.GRPO.NumIterations }
+func (m *grpo) stepsPerRound() int { return m.source.Options.Updates * m.job.GRPO.NumIterations }
 func (m *grpo) stepsPerEpoch() int { return m.source.RoundsPerEpoch() * m.stepsPerRound() }

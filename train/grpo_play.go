@@ -13,12 +13,12 @@ import (
 func (m *grpo) play(ctx context.Context) (*round, error) {
 	number := m.state.Step / m.stepsPerRound()
 	picked := m.source.Games(number)
-	last := m.state.Step+m.stepsPerRound() >= m.schedule.total && !m.job.Validates()
-	played, err := m.playGames(ctx, picked, number, last)
+	last := m.state.Step+m.stepsPerRound() >= m.schedule.total
+	played, err := m.playGames(ctx, picked, number, last && !m.job.Validates())
 	if err != nil {
 		return nil, err
 	}
-	r := &round{Metrics: played.Metrics(), Updates: make([][]*sample, rollout.Updates(m.job))}
+	r := &round{Metrics: played.Metrics(), Updates: make([][]*sample, m.source.Options.Updates)}
 	samples, err := played.Samples(m.tasks, r.Metrics)
 	if err != nil {
 		return nil, err
@@ -29,6 +29,9 @@ func (m *grpo) play(ctx context.Context) (*round, error) {
 	}
 	for _, g := range picked {
 		r.Games = append(r.Games, g.Name)
+	}
+	if err := m.checkLearning(played, r, last); err != nil {
+		return nil, outage{err}
 	}
 	m.remark(played, r.Metrics)
 	if m.job.GRPO.LogCompletions {
@@ -43,7 +46,10 @@ func (m *grpo) play(ctx context.Context) (*round, error) {
 
 // playGames plays and scores a group from each game. If last is set, they are the last that the run scores.
 func (m *grpo) playGames(ctx context.Context, picked []play.Game, number int, last bool) (*rollout.Round, error) {
-	player := rollout.Player{Job: m.job, Agent: agent.Learner(m.policy, m.inputs.Renderer, m.job), Scorer: m.scorer, Progress: m.working(m.state.Step + 1)}
+	player := rollout.Player{
+		Options: m.source.Options, Group: m.group,
+		Agent: agent.Learner(m.policy, m.inputs.Renderer, m.job), Scorer: m.scorer, Progress: m.working(m.state.Step + 1),
+	}
 	played, err := player.Play(ctx, picked, number)
 	if err == nil {
 		err = m.scorer.Confirm(ctx, last)
@@ -66,16 +72,20 @@ func (m *grpo) remark(played *rollout.Round, metrics map[string]float64) {
 		m.console.notice(fmt.Sprintf("step %d: %s", m.state.Step+1, leftOut))
 	}
 	if game := played.Unlike(); game != "" {
-		once("unlike", fmt.Sprintf("the episodes of %s did not all start alike, so advantages also reflect the luck of the start; have the environment honour its seed", game))
+		once("unlike", fmt.Sprintf("the episodes of %s did not all start alike, so advantages also reflect the luck of the start; "+
+			"have the environment honour its seed", game))
 	}
 	if metrics["task_perturbation/unswappable"] > 0 {
-		once("unswappable", "some samples have no task, or no other task is known yet to swap in; they train plainly, and task_perturbation/unswappable counts them")
+		once("unswappable", "some samples have no task, or no other task is known yet to swap in; "+
+			"they train plainly, and task_perturbation/unswappable counts them")
 	}
 	if metrics["rollout/abridged"] > 0 {
-		once("abridged", "some episodes had their oldest steps dropped, or an observation shortened, to fit; rollout/abridged gives their share")
+		once("abridged", "some episodes had their oldest steps dropped, or an observation shortened, to fit; "+
+			"rollout/abridged gives their share")
 	}
 	if metrics["completions/clipped_ratio"] > 0.5 {
-		once("clipped", fmt.Sprintf("most responses are cut off at max_completion_length %d; completions/clipped_ratio shows how many", m.job.GRPO.MaxCompletionLength))
+		once("clipped", fmt.Sprintf("most responses are cut off at max_completion_length %d; completions/clipped_ratio shows how many",
+			m.job.GRPO.MaxCompletionLength))
 	}
 }
 

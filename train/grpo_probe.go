@@ -39,34 +39,54 @@ func (m *grpo) probeSet(ctx context.Context) (_ *corpus.ProbeSet, err error) {
 
 // probeFile returns the path of the run's episodes of those games, or "" if there are none. If the file is not there yet,
 // their expert plays them or, where they have none, the model.
-func (m *grpo) probeFile(ctx context.Context, name string, set *play.Set) (string, error) {
-	path := filepath.Join(m.job.OutputDir, name)
+//
+// Rank 0 decides each turn of this for all, since a server may lose the games of one rank and not those of another.
+func (m *grpo) probeFile(ctx context.Context, name string, set *play.Set) (_ string, err error) {
 	if len(set.Games) == 0 {
 		return "", nil
 	}
-	there := false
-	if m.group.Leads() { // a network file system would remember that the others missed it
+	path := filepath.Join(m.job.OutputDir, name)
+	var found struct{ File, NoExpert bool }
+	var records []play.Record
+	if m.group.Leads() {
 		_, err := os.Stat(path)
-		there = !errors.Is(err, fs.ErrNotExist)
+		if found.File = !errors.Is(err, fs.ErrNotExist); !found.File {
+			records, err = set.Demonstrate(ctx, m.job, m.working(m.state.Step))
+			if found.NoExpert = errors.Is(err, play.ErrNoExpert); err != nil && !found.NoExpert {
+				return "", err
+			}
+		}
 	}
-	if there, err := ranks.Leader(m.group, there); there || err != nil {
+	if found, err = ranks.Leader(m.group, found); found.File || err != nil {
 		return path, err
 	}
-	records, err := set.Demonstrate(ctx, m.job, m.working(m.state.Step))
-	if errors.Is(err, play.ErrNoExpert) {
+	if found.NoExpert {
 		m.console.notice("there is no expert, so attention is measured on the model's own episodes, kept as " + path)
-		records, err = set.Play(ctx, agent.Learner(m.policy, m.inputs.Renderer, m.job), m.job, m.working(m.state.Step))
+		if records, err = set.Play(ctx, agent.Learner(m.policy, m.inputs.Renderer, m.job), m.job, m.working(m.state.Step)); err != nil {
+			return "", err
+		}
 	}
-	if err != nil {
+	written := false
+	if m.group.Leads() {
+		if written, err = m.writeProbeFile(name, records); err != nil {
+			return "", err
+		}
+	}
+	if written, err = ranks.Leader(m.group, written); !written || err != nil {
 		return "", err
 	}
+	return path, nil
+}
+
+// writeProbeFile keeps the records that have a step, and reports whether there were any.
+func (m *grpo) writeProbeFile(name string, records []play.Record) (bool, error) {
 	records, _, notice := play.Played(records)
 	if notice != "" {
 		m.console.notice("probe set: " + notice)
 	}
 	if records = slices.DeleteFunc(records, func(r play.Record) bool { return r.Steps() == 0 }); len(records) == 0 {
 		m.console.notice("no game for " + name + " could be played, so attention is not measured on them")
-		return "", nil
+		return false, nil
 	}
 	if m.job.Dataset != "" { // a prompt's name is no game that the probes could replay
 		for i := range records {
@@ -75,10 +95,7 @@ func (m *grpo) probeFile(ctx context.Context, name string, set *play.Set) (strin
 	}
 	text, err := play.JSONL(records)
 	if err != nil {
-		return "", err
+		return false, err
 	}
-	if err := m.write(name, text); err != nil {
-		return "", err
-	}
-	return path, m.group.Meet()
+	return true, m.write(name, text)
 }

@@ -45,7 +45,7 @@ func inspectRollout(cmd *cobra.Command, j *job.Job, asJSON bool) error {
 	}
 	fmt.Fprintf(out, "Played by %s, for a return of %g.\n%s\n", who, record.Reward,
 		ui.SafeText(fmt.Sprintf("Groups a round: %d, of %d episodes. Rounds an epoch: %d. Rewards: %s.",
-			rollout.Groups(config), config.GRPO.NumGenerations, source.RoundsPerEpoch(), strings.Join(scorer.Names, ", "))))
+			source.Options.Groups(), config.GRPO.NumGenerations, source.RoundsPerEpoch(), strings.Join(scorer.Names, ", "))))
 	return inspectReward(cmd, config, source.Training, scorer)
 }
 

@@ -9,8 +9,6 @@ import (
 	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/agent"
-	"github.com/heed/heed/internal/play/reward"
-	"github.com/heed/heed/internal/play/rollout"
 )
 
 // readData reads and fingerprints what the job trains on.
@@ -30,31 +28,6 @@ func (j *Job) readData(ctx context.Context) (err error) {
 	}
 	j.recorded.Fingerprints[dataPrint] = j.Corpus.Fingerprint()
 	j.Notices = append(j.Notices, j.Corpus.Notices()...)
-	return nil
-}
-
-func (j *Job) readRollouts(ctx context.Context) (err error) {
-	config := j.Config
-	if j.Rollouts, err = rollout.Load(ctx, config, j.worlds); err != nil {
-		return err
-	}
-	if err := j.Rollouts.Check(ctx, agent.Learner(nil, j.Renderer, config)); err != nil {
-		return err
-	}
-	if j.Scorer, err = reward.Open(ctx, config, j.Rollouts.Scored(), j.options.Rewards); err != nil {
-		return err
-	}
-	j.recorded.Fingerprints[dataPrint] = j.Rollouts.Fingerprint
-	j.Notices = append(j.Notices, j.Rollouts.Notices...)
-
-	if config.Probe.Dataset != "" && config.Probe.Episodes > 0 {
-		var notices []string
-		if j.ProbeSet, notices, err = corpus.LoadProbeSet(ctx, config, config.Probe.Episodes, j.Tokenizer, j.Shape.ContextLength); err != nil {
-			return fmt.Errorf("probe.dataset: %w", err)
-		}
-		j.recorded.Fingerprints[dataPrint] += j.ProbeSet.Fingerprint()
-		j.Notices = append(j.Notices, notices...)
-	}
 	return nil
 }
 

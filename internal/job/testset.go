@@ -69,7 +69,7 @@ func openPrompts(ctx context.Context, config *configs.Job, tok *tokenizer.Tokeni
 		return nil, err
 	}
 	tellAboutTestSet(set.Notices, o.Notify)
-	if p.Scorer, err = reward.Open(ctx, config, set.Set, o.Rewards); err != nil {
+	if p.Scorer, err = reward.Open(reward.Options{Reward: config.Reward, Dataset: config.Dataset}, set.Set, o.Rewards); err != nil {
 		return nil, err
 	}
 	return p, nil

@@ -20,7 +20,7 @@ func (s *Suite) Scorer(ctx context.Context) (*reward.Scorer, error) {
 	if slices.Equal(job.Reward.Funcs, []string{"env"}) {
 		return nil, errors.New("reward_funcs has only env, which can't tell actions apart before one is taken; name stages or program")
 	}
-	return reward.Open(ctx, &job, &play.Set{Games: s.games()}, nil)
+	return reward.Open(reward.Options{Reward: job.Reward, Dataset: job.Dataset}, &play.Set{Games: s.games()}, nil)
 }
 
 func (s *Suite) games() (all []play.Game) {
@@ -88,7 +88,7 @@ func (c *Chooser) Act(ctx context.Context, episodes []*env.Episode) ([]env.Actio
 func (c *Chooser) best(scores [][]float64) int {
 	sums := make([]float64, len(scores))
 	for i, row := range scores {
-		if sum := c.scorer.Sum(row); !math.IsNaN(sum) {
+		if sum := reward.Sum(0, row, c.scorer.Weights); !math.IsNaN(sum) {
 			sums[i] = sum
 		}
 	}

@@ -94,15 +94,7 @@ func (r *Result) judge(ctx context.Context, scorer *reward.Scorer, scored string
 func weigh(scores [][]float64, weights []float64) []float64 {
 	sums := make([]float64, len(scores))
 	for i, row := range scores {
-		sum, applies := 0.0, false
-		for k, score := range row {
-			if x := weights[k] * score; !math.IsNaN(x) {
-				sum, applies = sum+x, true
-			}
-		}
-		if sums[i] = sum; !applies {
-			sums[i] = math.NaN()
-		}
+		sums[i] = reward.Sum(0, row, weights)
 	}
 	return sums
 }

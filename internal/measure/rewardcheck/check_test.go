@@ -15,8 +15,8 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/prompts"
 	"github.com/heed/heed/internal/play/reward"
-	"github.com/heed/heed/internal/play/rollout"
 	"github.com/heed/heed/internal/testkit/envtest"
 	"github.com/heed/heed/internal/testkit/golden"
 )
@@ -26,8 +26,13 @@ func check(t *testing.T, own func(*env.Episode) float64, overrides ...string) (*
 	job := golden.Must(configs.LoadAs("grpo", "", append([]string{"model_name_or_path=m", "probe.episodes=0", "env.max_steps=20"}, overrides...)))
 	worlds := play.Open(job, func(string) {})
 	defer worlds.Close()
-	set := golden.Must(rollout.Load(t.Context(), job, worlds)).Training
-	scorer := golden.Must(reward.Open(t.Context(), job, set, map[string]reward.Func{
+	var set *play.Set
+	if job.Dataset != "" {
+		set = golden.Must(prompts.Load(t.Context(), job, false)).Set
+	} else {
+		set = golden.Must(worlds.Load(t.Context(), job.Env.Games, 0))
+	}
+	scorer := golden.Must(reward.Open(reward.Options{Reward: job.Reward, Dataset: job.Dataset}, set, map[string]reward.Func{
 		"own": func(_ context.Context, e *env.Episode, _ map[string]json.RawMessage) (float64, error) {
 			return own(e), nil
 		},

@@ -24,7 +24,7 @@ type question struct {
 // onPrompts sets each row's answer against other rows' answers, put in its place, so that nothing else tells them apart.
 func onPrompts(ctx context.Context, job *configs.Job, set *play.Set, scorer *reward.Scorer) (*Result, error) {
 	set, _ = rollout.Split(set, localCases)
-	keys, err := reward.Keys(job, set.Games)
+	keys, err := reward.Keys(job.Reward.AnswerColumn, set.Games)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoTruth, err)
 	}

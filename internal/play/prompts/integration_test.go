@@ -27,7 +27,7 @@ func TestGSM8KsOwnSolutionsScoreOnlyOnTheirRowsWithTheDocumentedProgramToo(t *te
 		"task.column=extra_info.question", "reward_funcs=[numeric, program]", "reward.command=python"}))
 	job.Reward.Command = []string{os.Getenv("HEED_PYTHON"), script}
 	set := golden.Must(Load(t.Context(), job, false))
-	scorer := golden.Must(reward.Open(t.Context(), job, set.Set, nil))
+	scorer := golden.Must(reward.Open(reward.Options{Reward: job.Reward, Dataset: job.Dataset}, set.Set, nil))
 	defer scorer.Close()
 	if len(set.Games) != 1319 || set.Games[0].Task == "" {
 		t.Fatalf("%d games, the first with the task %q", len(set.Games), set.Games[0].Task)

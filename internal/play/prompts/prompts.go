@@ -45,7 +45,7 @@ func From(read *corpus.Prompts, job *configs.Job) (*Set, error) {
 	for i, e := range rows {
 		all[i] = gameOf(e, job)
 	}
-	faults, notices, err := reward.Screen(job, all)
+	faults, notices, err := reward.Screen(reward.Options{Reward: job.Reward, Dataset: job.Dataset}, all)
 	if err != nil {
 		return nil, err
 	}

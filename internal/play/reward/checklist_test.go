@@ -36,7 +36,7 @@ func TestEachStageIsRewardedOnce(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 
-	_, err := Open(t.Context(), job, setOf(`{}`), nil)
+	_, err := Open(Options{Reward: job.Reward, Dataset: job.Dataset}, setOf(`{}`), nil)
 	wantError(t, err, "row 0", "stages needs", "checklist")
 }
 

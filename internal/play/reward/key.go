@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/play"
 )
 
@@ -17,8 +16,8 @@ type Key struct {
 }
 
 // Keys reads each row's answer, whether or not the job's functions use it.
-func Keys(job *configs.Job, rows []play.Game) ([]Key, error) {
-	column, err := findColumn(rows, job.Reward.AnswerColumn)
+func Keys(answerColumn string, rows []play.Game) ([]Key, error) {
+	column, err := findColumn(rows, answerColumn)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -36,12 +35,9 @@ type program struct {
 	ended    bool          // its input is closed
 }
 
-func start(r *configs.Reward) (*program, error) {
+func start(r configs.Reward) (*program, error) {
 	args, err := ui.CommandWords(r.Command)
 	if err != nil {
-		return nil, err
-	}
-	if r.Directory, err = filepath.Abs(r.Directory); err != nil {
 		return nil, err
 	}
 	stdin, in, err := os.Pipe()

@@ -163,13 +163,13 @@ func TestAProgramThatReadsNothingTimesOutOrIsInterrupted(t *testing.T) {
 	}
 }
 
-func TestAProgramMayFinishAfterItsInputEndsAndIsFoundAgainFromAnotherFolder(t *testing.T) {
+func TestAProgramMayFinishAfterItsInputEnds(t *testing.T) {
 	job := scriptJob(t, "cat; echo done > summary")
 	dir := job.Reward.Directory
 	t.Chdir(dir)
 	job.Reward.Directory = ""
 	open(t, job, setOf()).Close()
-	if _, err := os.Stat(filepath.Join(dir, "summary")); err != nil || job.Reward.Directory != dir {
-		t.Errorf("the job names the folder %q; %v", job.Reward.Directory, err)
+	if _, err := os.Stat(filepath.Join(dir, "summary")); err != nil {
+		t.Error(err)
 	}
 }

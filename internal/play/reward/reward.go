@@ -53,10 +53,15 @@ type Scorer struct {
 	own     []Func // for each name; nil for heed's functions
 }
 
-// Open checks that the functions can score every game of the set, and starts the job's reward program, if it has one.
-// It makes that program's folder absolute in the job, so that a resume works from any folder.
-func Open(ctx context.Context, job *configs.Job, set *play.Set, own map[string]Func) (*Scorer, error) {
-	s, err := newScorer(job, set.Games)
+// Options name the reward functions, and say what they score.
+type Options struct {
+	configs.Reward
+	Dataset string // the name of the data set whose rows are the games, or "" in an environment
+}
+
+// Open checks that the functions can score every game of the set, and starts the reward program, if there is one.
+func Open(o Options, set *play.Set, own map[string]Func) (*Scorer, error) {
+	s, err := newScorer(o, set.Games)
 	if err != nil {
 		return nil, ui.Wrong(err)
 	}
@@ -72,7 +77,7 @@ func Open(ctx context.Context, job *configs.Job, set *play.Set, own map[string]F
 		}
 	}
 	if slices.Contains(s.Names, "program") {
-		if s.program, err = start(&job.Reward); err != nil {
+		if s.program, err = start(o.Reward); err != nil {
 			return nil, ui.Wrong(fmt.Errorf("reward.command: %w", err))
 		}
 	}
@@ -80,8 +85,8 @@ func Open(ctx context.Context, job *configs.Job, set *play.Set, own map[string]F
 }
 
 // Screen says for each of a data set's games why it can't be scored, or nil, and what to tell the user about the rest.
-func Screen(job *configs.Job, rows []play.Game) (faults []error, notices []string, err error) {
-	s, err := newScorer(job, rows)
+func Screen(o Options, rows []play.Game) (faults []error, notices []string, err error) {
+	s, err := newScorer(o, rows)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -110,11 +115,10 @@ func Screen(job *configs.Job, rows []play.Game) (faults []error, notices []strin
 	return faults, notices, nil
 }
 
-func newScorer(job *configs.Job, rows []play.Game) (s *Scorer, err error) {
-	r := job.Reward
-	s = &Scorer{Names: r.Funcs, Weights: r.Weights}
+func newScorer(o Options, rows []play.Game) (s *Scorer, err error) {
+	s = &Scorer{Names: o.Funcs, Weights: o.Weights}
 	if len(s.Names) == 0 {
-		if job.Dataset != "" {
+		if o.Dataset != "" {
 			return nil, errors.New("reward_funcs is required with dataset_name: numeric or exact compares a completion with its row's answer, " +
 				"regex looks for a pattern, and program asks a program of yours; see docs/rewards.md")
 		}
@@ -123,12 +127,12 @@ func newScorer(job *configs.Job, rows []play.Game) (s *Scorer, err error) {
 	if len(s.Weights) == 0 {
 		s.Weights = slices.Repeat([]float64{1}, len(s.Names))
 	}
-	if s.pattern, err = regexp.Compile(r.Pattern); err != nil {
+	if s.pattern, err = regexp.Compile(o.Pattern); err != nil {
 		return nil, fmt.Errorf("reward.pattern: %w", err)
 	}
 	if slices.ContainsFunc(s.Names, s.needsAnswer) {
-		if s.column, err = findColumn(rows, r.AnswerColumn); err != nil {
-			return nil, fmt.Errorf("%s: %w", cmp.Or(job.Dataset, "reward_funcs"), err)
+		if s.column, err = findColumn(rows, o.AnswerColumn); err != nil {
+			return nil, fmt.Errorf("%s: %w", cmp.Or(o.Dataset, "reward_funcs"), err)
 		}
 	}
 	return s, nil

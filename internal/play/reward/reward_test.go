@@ -33,7 +33,7 @@ func setOf(rows ...string) *play.Set {
 
 func open(t *testing.T, job *configs.Job, set *play.Set) *Scorer {
 	t.Helper()
-	s, err := Open(t.Context(), job, set, nil)
+	s, err := Open(optionsOf(job), set, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -110,7 +110,7 @@ func TestARowThatCannotBeScoredIsRefusedAtTheStart(t *testing.T) {
 		{"seed=1", `{}`, "reward_funcs is required"},
 		{"reward_funcs=program reward.command=./gone", `{}`, "reward.command"},
 	} {
-		_, err := Open(t.Context(), newJob(strings.Fields(c.overrides)...), setOf(`{"answer": 1}`, c.row), nil)
+		_, err := Open(optionsOf(newJob(strings.Fields(c.overrides)...)), setOf(`{"answer": 1}`, c.row), nil)
 		if wantError(t, err, c.want); !ui.IsWrong(err) {
 			t.Errorf("%v is not marked as the request's fault", err)
 		}
@@ -119,7 +119,7 @@ func TestARowThatCannotBeScoredIsRefusedAtTheStart(t *testing.T) {
 
 func TestRowsThatOnlySomeFunctionsScoreAreCounted(t *testing.T) {
 	set := setOf(`{"answer": 1}`, `{}`, `{"answer": "x"}`, `{"answer": "y"}`, `{"answer": {}}`)
-	faults, notices, err := Screen(newJob("reward_funcs=[exact, numeric, regex]", "reward.pattern=."), set.Games)
+	faults, notices, err := Screen(optionsOf(newJob("reward_funcs=[exact, numeric, regex]", "reward.pattern=.")), set.Games)
 	if err != nil || errors.Join(faults[:4]...) != nil || !errors.Is(faults[4], ErrBadAnswer) {
 		t.Fatal(faults, err)
 	}
@@ -142,3 +142,5 @@ func TestValidIsTheShareOfAdmissibleCommands(t *testing.T) {
 		t.Errorf("got %g, want 0.6", got)
 	}
 }
+
+func optionsOf(job *configs.Job) Options { return Options{job.Reward, job.Dataset} }

@@ -1,11 +1,10 @@
 package rollout
 
 import (
-	"bytes"
-	"encoding/json"
 	"math"
 	"slices"
 
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/stats"
 )
@@ -54,7 +53,7 @@ func (r *Round) Metrics() map[string]float64 {
 	m["entropy"], m["completions/clipped_ratio"] = n.entropy/n.tokens, n.cutOff/n.steps
 	m["rollout/malformed"], m["rollout/left_out"] = n.malformed/n.steps, float64(len(r.Episodes)-len(played))
 	m["rollout/abridged"] = n.abridged / episodes
-	if r.job.Dataset == "" {
+	if !r.options.Prompts {
 		m["rollout/success"], m["rollout/steps"], m["rollout/invalid"] = n.won/episodes, n.steps/episodes, n.invalid/n.steps
 	}
 	if n.withTools > 0 {
@@ -79,18 +78,12 @@ func oneIf(condition bool) float64 {
 func (r *Round) Completions(samples []*Sample) ([]byte, error) {
 	type line struct {
 		play.Record
-		Group     int                 `json:"group"`
-		Reward    *float64            `json:"reward"`
-		Rewards   map[string]*float64 `json:"rewards"`
-		Malformed int                 `json:"malformed"`
-		Advantage float64             `json:"advantage"`
-		Swaps     []string            `json:"swaps,omitempty"`
-	}
-	orNull := func(x float64) *float64 {
-		if math.IsNaN(x) {
-			return nil
-		}
-		return &x
+		Group     int                    `json:"group"`
+		Reward    files.Float            `json:"reward"`
+		Rewards   map[string]files.Float `json:"rewards"`
+		Malformed int                    `json:"malformed"`
+		Advantage float64                `json:"advantage"`
+		Swaps     []string               `json:"swaps,omitempty"`
 	}
 	swaps := map[int][]string{}
 	for _, s := range samples {
@@ -98,9 +91,7 @@ func (r *Round) Completions(samples []*Sample) ([]byte, error) {
 			swaps[s.Episode] = append(swaps[s.Episode], s.Swap)
 		}
 	}
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
+	var lines []line
 	for i, e := range r.Episodes {
 		if e.Trail == nil {
 			continue
@@ -109,13 +100,11 @@ func (r *Round) Completions(samples []*Sample) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		l := line{record, i / r.job.GRPO.NumGenerations, orNull(e.Reward), map[string]*float64{}, e.Malformed, e.Advantage, swaps[i]}
+		l := line{record, i / r.options.NumGenerations, files.Float(e.Reward), map[string]files.Float{}, e.Malformed, e.Advantage, swaps[i]}
 		for j, name := range r.names {
-			l.Rewards[name] = orNull(e.Rewards[j])
+			l.Rewards[name] = files.Float(e.Rewards[j])
 		}
-		if err := encoder.Encode(l); err != nil {
-			return nil, err
-		}
+		lines = append(lines, l)
 	}
-	return text.Bytes(), nil
+	return files.JSONLines(lines...)
 }

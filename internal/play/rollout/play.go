@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/model"
@@ -40,7 +39,7 @@ type Round struct {
 	Episodes []*Episode
 
 	group   *ranks.Group
-	job     *configs.Job
+	options Options
 	number  int
 	names   []string // of the reward functions
 	zeroStd int      // episodes whose standard deviation, for the advantage, was 0
@@ -48,7 +47,8 @@ type Round struct {
 
 // Player plays rounds.
 type Player struct {
-	Job      *configs.Job
+	Options  Options
+	Group    *ranks.Group
 	Agent    *agent.Agent // a [agent.Learner]
 	Scorer   *reward.Scorer
 	Progress func(string)
@@ -56,12 +56,12 @@ type Player struct {
 
 // Play plays a group from each game, and each rank its block of those episodes. The round's number decides the model's draws.
 func (p Player) Play(ctx context.Context, picked []play.Game, number int) (*Round, error) {
-	job, r := p.Job, &Round{group: ranks.From(ctx), job: p.Job, number: number, names: p.Scorer.Names}
+	o, r := p.Options, &Round{group: p.Group, options: p.Options, number: number, names: p.Scorer.Names}
 	if _, err := p.Scorer.Score(ctx, nil); err != nil { // a reward program that has died is found before the round is played
 		return nil, err
 	}
 	for _, g := range picked {
-		for range job.GRPO.NumGenerations {
+		for range o.NumGenerations {
 			e := g.Episode()
 			e.Seed = stats.Draw("rollout", 0, number, len(r.Episodes)) // the agent adds the job's seed
 			r.Episodes = append(r.Episodes, &Episode{Episode: e, Game: g, Result: Result{Reward: math.NaN()}})
@@ -71,13 +71,13 @@ func (p Player) Play(ctx context.Context, picked []play.Game, number int) (*Roun
 	for _, e := range r.Episodes {
 		episodes = append(episodes, e.Episode)
 	}
-	steps := job.Env.MaxSteps
-	if job.Dataset != "" {
+	steps := o.MaxSteps
+	if o.Prompts {
 		steps = 1 // even after a malformed call, to which Play would answer
 	}
 	defer clear(p.Agent.Trails)
 	err := play.PlayTogether(ctx, p.Agent, episodes, env.Rollout{
-		Batch: max(job.BatchSize, job.GRPO.NumGenerations), MaxSteps: steps,
+		Batch: max(o.BatchSize, o.NumGenerations), MaxSteps: steps,
 		Progress: func(ended, steps int) {
 			p.Progress(fmt.Sprintf("%d of %d episodes played, %d steps", ended, len(r.own()), steps))
 		},
@@ -156,25 +156,20 @@ func (r *Round) score(ctx context.Context, scorer *reward.Scorer) error {
 		return err
 	}
 	for i, e := range played {
-		sum := -r.job.GRPO.FormatPenalty * float64(e.Malformed)
 		e.Rewards = scores[i]
-		for j, x := range e.Rewards {
-			if !math.IsNaN(x) {
-				sum += scorer.Weights[j] * x
-				e.Reward = sum
-			}
-		}
+		e.Reward = reward.Sum(-r.options.FormatPenalty*float64(e.Malformed), e.Rewards, scorer.Weights)
 	}
 	return nil
 }
 
+// compare gives each episode its advantage over its group.
 func (r *Round) compare() {
 	rewards := make([]float64, len(r.Episodes))
 	for i, e := range r.Episodes {
 		rewards[i] = e.Reward
 	}
 	var advantages []float64
-	advantages, r.zeroStd = losses.Advantages(rewards, r.job.GRPO.NumGenerations, r.job.GRPO.ScaleRewards)
+	advantages, r.zeroStd = losses.Advantages(rewards, r.options.NumGenerations, r.options.ScaleRewards)
 	for i, e := range r.Episodes {
 		e.Advantage = advantages[i]
 	}
@@ -197,9 +192,10 @@ func (r *Round) LeftOut() string {
 
 // Unlike names a game whose group did not all start from the same observation, or gives "".
 func (r *Round) Unlike() string {
-	size := r.job.GRPO.NumGenerations
+	size := r.options.NumGenerations
 	for i, e := range r.Episodes {
-		if first := r.Episodes[i/size*size]; e.Trail != nil && first.Trail != nil && e.First().Observation != first.First().Observation {
+		first := r.Episodes[i/size*size]
+		if e.Trail != nil && first.Trail != nil && e.First().Observation != first.First().Observation {
 			return e.Name
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data/perturb"
 )
 
@@ -12,14 +11,14 @@ import (
 type Pool struct {
 	Met []string // in play, sorted; a checkpoint keeps them
 
-	job   *configs.Job
-	known []string
-	index *perturb.Index
-	near  map[string][]string
+	options Options
+	known   []string
+	index   *perturb.Index
+	near    map[string][]string
 }
 
 // Pool returns a pool of the training games' tasks.
-func (s *Source) Pool() *Pool { return &Pool{job: s.job, known: Tasks(s.Training)} }
+func (s *Source) Pool() *Pool { return &Pool{options: s.Options, known: Tasks(s.Training)} }
 
 // Add takes in a task, unless it is empty or there already.
 func (p *Pool) Add(task string) {
@@ -35,7 +34,9 @@ func (p *Pool) Nearest(task string) []string {
 		p.index, p.near = perturb.NewIndex(slices.Concat(p.known, p.Met)), map[string][]string{}
 	}
 	if _, ok := p.near[task]; !ok {
-		p.near[task] = p.index.Nearest(task, p.job.Perturbation.Neighbours, uint64(p.job.Seed), func(other string) bool { return strings.TrimSuffix(other, ".") == strings.TrimSuffix(task, ".") })
+		p.near[task] = p.index.Nearest(task, p.options.Neighbours, p.options.Seed, func(other string) bool {
+			return strings.TrimSuffix(other, ".") == strings.TrimSuffix(task, ".")
+		})
 	}
 	return p.near[task]
 }

@@ -1,8 +1,10 @@
 package rollout
 
 import (
+	"context"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/heed/heed/configs"
@@ -10,9 +12,15 @@ import (
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
-func load(t *testing.T, overrides ...string) (*Source, error) {
-	job := golden.Must(configs.LoadAs("grpo", "", append([]string{"model_name_or_path=m", "env.games=house:0-59", "per_device_train_batch_size=32"}, overrides...)))
-	return Load(t.Context(), job, play.Open(job, nil))
+var houses = sync.OnceValue(func() *play.Set {
+	return golden.Must(play.Open(configs.Default(), nil).Load(context.Background(), "house:0-59", 0))
+})
+
+func load(seed uint64, heldOut ...string) (*Source, error) {
+	return NewSource(houses(), nil, Options{
+		GRPO: configs.GRPO{NumGenerations: 8}, Seed: seed, UpdateSize: 32, Updates: 1, Neighbours: 10,
+		HoldoutColumn: "task_type", HoldoutValues: heldOut, ProbeGames: 32,
+	})
 }
 
 func names(set []play.Game) (names []string) {
@@ -23,9 +31,8 @@ func names(set []play.Game) (names []string) {
 }
 
 func TestAnEpochPlaysNoGameTwiceAndNoneThatIsHeldOutOrProbed(t *testing.T) {
-	kind := golden.Must(load(t)).Training.Games[0].Type
-	holdout := []string{"holdout.column=task_type", "holdout.values=" + kind}
-	s, other := golden.Must(load(t, holdout...)), golden.Must(load(t, append(holdout, "seed=7")...))
+	kind := houses().Games[0].Type
+	s, other := golden.Must(load(42, kind)), golden.Must(load(7, kind))
 	if len(s.Probe.Games) == 0 || !slices.Equal(names(s.Probe.Games), names(other.Probe.Games)) {
 		t.Errorf("the probe's games are %v, and under another seed %v", names(s.Probe.Games), names(other.Probe.Games))
 	}
@@ -50,7 +57,7 @@ func TestAnEpochPlaysNoGameTwiceAndNoneThatIsHeldOutOrProbed(t *testing.T) {
 }
 
 func TestAHoldoutThatMatchesNothingIsNamed(t *testing.T) {
-	if _, err := load(t, "holdout.column=task_type", "holdout.values=cool"); err == nil || !strings.Contains(err.Error(), `nothing has the task_type "cool"`) {
+	if _, err := load(42, "cool"); err == nil || !strings.Contains(err.Error(), `nothing has the task_type "cool"`) {
 		t.Errorf("got %v", err)
 	}
 }

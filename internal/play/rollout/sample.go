@@ -33,14 +33,14 @@ func (r *Round) Samples(tasks *Pool, metrics map[string]float64) (samples []*Sam
 		}
 		tasks.Add(e.Task)
 		size := len(e.Steps)
-		if r.job.Prompt.Format == "stepwise" {
+		if r.options.Stepwise {
 			size = 1
 		}
 		for first := 0; first < len(e.Steps); first += size {
 			samples = append(samples, &Sample{Episode: i, Advantage: float32(e.Advantage), first: first, end: first + size})
 		}
 	}
-	if r.job.GRPO.SwapFraction > 0 {
+	if r.options.SwapFraction > 0 {
 		r.swap(samples, tasks, metrics)
 	}
 	own := r.own()
@@ -55,7 +55,7 @@ func (r *Round) Samples(tasks *Pool, metrics map[string]float64) (samples []*Sam
 
 // swap rounds the share at random, so that it holds on average however few samples a round has.
 func (r *Round) swap(samples []*Sample, tasks *Pool, metrics map[string]float64) {
-	seed, negative := uint64(r.job.Seed), 0
+	seed, negative := r.options.Seed, 0
 	var candidates []*Sample
 	for _, s := range samples {
 		if e := r.Episodes[s.Episode]; s.Advantage < 0 {
@@ -65,7 +65,7 @@ func (r *Round) swap(samples []*Sample, tasks *Pool, metrics map[string]float64)
 		}
 	}
 	uniform := float64(stats.Draw("share", seed, r.number, 0)>>11) / (1 << 53)
-	n := int(r.job.GRPO.SwapFraction*float64(len(candidates)) + uniform)
+	n := int(r.options.SwapFraction*float64(len(candidates)) + uniform)
 	for _, i := range stats.Order("swapped", seed, r.number, len(candidates))[:n] {
 		choices := tasks.Nearest(r.Episodes[candidates[i].Episode].Task)
 		candidates[i].Swap = choices[stats.Draw("swap", seed, r.number, i)%uint64(len(choices))]
@@ -75,10 +75,11 @@ func (r *Round) swap(samples []*Sample, tasks *Pool, metrics map[string]float64)
 }
 
 func (r *Round) fill(s *Sample) error {
-	e, g := r.Episodes[s.Episode], r.job.GRPO
+	e, g := r.Episodes[s.Episode], r.options
 	sequences, err := e.Trail.Dialogue.Sequences(s.first, s.end, s.Swap)
 	for _, sequence := range sequences {
-		if sequence = sequence.Only(func(step data.Step) bool { return !g.MaskTruncated || !e.CutOff[step.Index] }); sequence == nil {
+		sequence = sequence.Only(func(step data.Step) bool { return !g.MaskTruncated || !e.CutOff[step.Index] })
+		if sequence == nil {
 			continue
 		}
 		s.Sequences = append(s.Sequences, sequence)

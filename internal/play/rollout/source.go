@@ -5,8 +5,8 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,69 +17,57 @@ import (
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/agent"
-	"github.com/heed/heed/internal/play/prompts"
 	"github.com/heed/heed/internal/stats"
 )
 
+// Options say which games are played, and how.
+type Options struct {
+	configs.GRPO
+	Seed    uint64
+	Prompts bool // the games are a data set's rows, which take one response each
+
+	UpdateSize int // episodes in an update, over all the ranks
+	Updates    int // that it takes to train once on a round's episodes
+	BatchSize  int // episodes that a rank has in play at once, if that is at least a group
+	MaxSteps   int // of an episode
+	Stepwise   bool
+	Neighbours int // a swap is drawn from this many nearest tasks
+
+	HoldoutColumn string
+	HoldoutValues []string
+	ProbeGames    int  // the most to set aside from training
+	SkipTooLong   bool // leave out a prompt that does not fit, and don't stop
+}
+
+// Groups is how many games or prompts a round plays.
+func (o Options) Groups() int { return o.UpdateSize * o.Updates / o.NumGenerations }
+
 // Source is a job's games or prompts, parted by what they are for.
 type Source struct {
+	Options           Options
 	Training, HeldOut *play.Set
 	Probe             *play.Set // set aside from training, to be played once and measured at every checkpoint
 	Validation        *play.Set // of prompts; empty unless the job has an eval_strategy
 	Notices           []string
-	Fingerprint       string
 
-	job   *configs.Job
 	epoch int
 	order []int // of Training's games, in that epoch
 }
 
-// Load reads the job's prompts if it has a data set, and else its games.
-func Load(ctx context.Context, job *configs.Job, worlds *play.Worlds) (*Source, error) {
-	s := &Source{job: job, Validation: &play.Set{}}
-	all, err := s.read(ctx, worlds)
-	if err != nil {
-		return nil, err
-	}
+// NewSource holds out some of the games, sets some aside to probe, and keeps the rest for training. validation may be nil.
+func NewSource(all, validation *play.Set, o Options) (*Source, error) {
+	s := &Source{Options: o, Validation: cmp.Or(validation, &play.Set{})}
 	if err := s.holdOut(all); err != nil {
 		return nil, err
 	}
 	s.setAside()
 	what := all.String()
-	if job.Dataset != "" {
+	if o.Prompts {
 		what = fmt.Sprintf("%d prompts", len(all.Games))
 	}
 	s.Notices = append(s.Notices, fmt.Sprintf("%s: %d for training, %d held out, %d set aside to probe",
 		what, len(s.Training.Games), len(s.HeldOut.Games), len(s.Probe.Games)))
 	return s, nil
-}
-
-func (s *Source) read(ctx context.Context, worlds *play.Worlds) (*play.Set, error) {
-	if s.job.Dataset == "" {
-		set, err := worlds.Load(ctx, s.job.Env.Games, 0)
-		if err != nil {
-			return nil, fmt.Errorf("env.games: %w", err)
-		}
-		hash := sha256.New()
-		for _, g := range set.Games {
-			fmt.Fprintf(hash, "%d %q %q", g.Episode().Seed, g.Task, g.Type)
-		}
-		s.Fingerprint = fmt.Sprintf("%x", hash.Sum(nil))
-		return set, nil
-	}
-	set, err := prompts.Load(ctx, s.job, false)
-	if err != nil {
-		return nil, err
-	}
-	s.Notices, s.Fingerprint = set.Notices, set.Digest
-	if s.job.Validates() {
-		validation, err := prompts.Load(ctx, s.job, true)
-		if err != nil {
-			return nil, fmt.Errorf("eval_strategy needs a validation split: %w", err)
-		}
-		s.Validation, s.Notices = validation.Set, append(s.Notices, validation.Notices...)
-	}
-	return set.Set, nil
 }
 
 // Scored is every game whose episodes get rewards.
@@ -96,7 +84,7 @@ func (s *Source) Check(ctx context.Context, a *agent.Agent) error {
 		tooLong := map[string]bool{}
 		for _, e := range set.Openings() {
 			err := a.Check(ctx, []*env.Episode{e})
-			if errors.Is(err, render.ErrTooLong) && s.job.Dataset != "" {
+			if errors.Is(err, render.ErrTooLong) && s.Options.Prompts {
 				long, tooLong[e.Name] = append(long, e.Name), true
 			} else if err != nil {
 				return err
@@ -106,17 +94,33 @@ func (s *Source) Check(ctx context.Context, a *agent.Agent) error {
 		set.Games = slices.DeleteFunc(set.Games, func(g play.Game) bool { return tooLong[g.Name] })
 	}
 	if long != nil {
-		problem := fmt.Sprintf("prompts that leave max_length no room for max_completion_length %d: %d (first %s)", s.job.GRPO.MaxCompletionLength, len(long), long[0])
-		if len(s.Training.Games) == 0 || s.job.Data.OnBadRow != "skip" {
-			return fmt.Errorf("%s; raise the one or lower the other or, if other prompts fit, leave these out with on_bad_row: skip", problem)
+		problem := fmt.Sprintf("prompts that leave max_length no room for max_completion_length %d: %d (first %s)",
+			s.Options.MaxCompletionLength, len(long), long[0])
+		if len(s.Training.Games) == 0 || !s.Options.SkipTooLong {
+			return fmt.Errorf("%s; raise the one or lower the other or, if other prompts fit, "+
+				"leave these out with on_bad_row: skip", problem)
 		}
 		s.Notices = append(s.Notices, "skipped "+problem)
 	}
-	if s.job.GRPO.SwapFraction > 0 && len(openings) > 0 && !slices.ContainsFunc(openings, func(e *env.Episode) bool { return e.Task != "" }) {
+	hasTask := func(e *env.Episode) bool { return e.Task != "" }
+	if s.Options.SwapFraction > 0 && len(openings) > 0 && !slices.ContainsFunc(openings, hasTask) {
 		return fmt.Errorf("%s: task_perturbation needs each episode's task, and heed could only guess that it is the first user turn; "+
 			"give it as a `task` column or field, set task.pattern, or accept the guess with task.allow_guess: true", openings[0].Name)
 	}
 	return nil
+}
+
+// CheckSwaps refuses a perturbation that could never swap anything, where every training task is known before play.
+func (s *Source) CheckSwaps() error {
+	if s.Options.SwapFraction == 0 || slices.ContainsFunc(s.Training.Games, func(g play.Game) bool { return g.Task == "" }) {
+		return nil
+	}
+	pool, tasks := s.Pool(), Tasks(s.Training)
+	if slices.ContainsFunc(tasks, func(task string) bool { return len(pool.Nearest(task)) > 0 }) {
+		return nil
+	}
+	return fmt.Errorf("task_perturbation has nothing to swap in: every training task is %.80q, or means the same. "+
+		"Train on other tasks too; if that text is not the task, name it with task.column or task.pattern; or set task_perturbation=null", tasks[0])
 }
 
 // with returns a set of those games, which has the expert of the one that they came from.
@@ -127,22 +131,22 @@ func with(from *play.Set, chosen []play.Game) *play.Set {
 }
 
 func (s *Source) holdOut(all *play.Set) error {
-	h, types := s.job.Holdout, map[string]bool{}
-	if s.job.Dataset == "" && h.Column != "" && h.Column != "task_type" {
-		return fmt.Errorf("holdout.column is %q, but games are held out only by task_type", h.Column)
+	column, values, types := s.Options.HoldoutColumn, s.Options.HoldoutValues, map[string]bool{}
+	if !s.Options.Prompts && column != "" && column != "task_type" {
+		return fmt.Errorf("holdout.column is %q, but games are held out only by task_type", column)
 	}
 	var kept, held []play.Game
 	for _, g := range all.Games {
-		if types[g.Type] = true; slices.Contains(h.Values, g.Type) {
+		if types[g.Type] = true; slices.Contains(values, g.Type) {
 			held = append(held, g)
 		} else {
 			kept = append(kept, g)
 		}
 	}
-	for _, value := range h.Values {
+	for _, value := range values {
 		if !types[value] {
 			known := slices.Sorted(maps.Keys(types))
-			return fmt.Errorf("holdout.values: nothing has the %s %q; the first values are %q", h.Column, value, known[:min(len(known), 12)])
+			return fmt.Errorf("holdout.values: nothing has the %s %q; the first values are %q", column, value, known[:min(len(known), 12)])
 		}
 	}
 	if len(kept) == 0 {
@@ -154,12 +158,10 @@ func (s *Source) holdOut(all *play.Set) error {
 
 // setAside takes the probe's games from the training games, the same ones for every seed.
 func (s *Source) setAside() {
-	n := min(s.job.Probe.Episodes, len(s.Training.Games)/10)
-	if s.job.Probe.Dataset != "" {
-		n = 0
-	} else if n == 0 && s.job.Probe.Episodes > 0 {
-		s.Notices = append(s.Notices, fmt.Sprintf("there is no probe set: it may take a tenth of those for training, and %d are too few to spare one; "+
-			"name a file of episodes in probe.dataset to measure attention", len(s.Training.Games)))
+	n := min(s.Options.ProbeGames, len(s.Training.Games)/10)
+	if n == 0 && s.Options.ProbeGames > 0 {
+		s.Notices = append(s.Notices, fmt.Sprintf("there is no probe set: it may take a tenth of those for training, "+
+			"and %d are too few to spare one; name a file of episodes in probe.dataset to measure attention", len(s.Training.Games)))
 	}
 	s.Probe, s.Training = Split(s.Training, n)
 }
@@ -189,23 +191,17 @@ func Tasks(set *play.Set) []string {
 	return slices.Compact(tasks)
 }
 
-// Updates is how many it takes to train once on a round's episodes.
-func Updates(job *configs.Job) int { return max(1, job.GRPO.StepsPerGeneration/job.Accumulation) }
-
-// Groups is how many games or prompts a round plays.
-func Groups(job *configs.Job) int { return job.UpdateSize() * Updates(job) / job.GRPO.NumGenerations }
-
 // RoundsPerEpoch is how many rounds go through the training games once. As in TRL, games too few
 // to fill a last round wait for another epoch's order.
-func (s *Source) RoundsPerEpoch() int { return max(1, len(s.Training.Games)/Groups(s.job)) }
+func (s *Source) RoundsPerEpoch() int { return max(1, len(s.Training.Games)/s.Options.Groups()) }
 
 // Games returns the games of a round, counted from 0 over the whole run.
 func (s *Source) Games(round int) []play.Game {
 	all, epoch := s.Training.Games, round/s.RoundsPerEpoch()
 	if s.order == nil || s.epoch != epoch {
-		s.epoch, s.order = epoch, stats.Order("order", uint64(s.job.Seed), epoch, len(all))
+		s.epoch, s.order = epoch, stats.Order("order", s.Options.Seed, epoch, len(all))
 	}
-	picked := make([]play.Game, Groups(s.job))
+	picked := make([]play.Game, s.Options.Groups())
 	for i := range picked {
 		picked[i] = all[s.order[(round%s.RoundsPerEpoch()*len(picked)+i)%len(all)]]
 	}
