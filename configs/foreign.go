@@ -29,6 +29,8 @@ func ignoredKeys() []foreign {
 		{switches: "do_eval", same: "false", remark: "`eval_strategy` decides"},
 		{switches: "dataset_streaming streaming", same: "false", remark: "every row is checked first, and large data sets stay out of memory anyway"},
 		{switches: "bf16_full_eval fp16_full_eval", same: "false", remark: "validation has training's precision"},
+		{switches: "group_by_length eval_packing", same: "false", remark: "a batch has no padding to save"},
+		{names: "callbacks benchmarks", remark: "Open R1's uploads and benchmarks are not run"},
 		{names: "hub_token", remark: "downloads use $HF_TOKEN"},
 		{names: "max_prompt_length", remark: "no prompt is cut, as in TRL 1.20"},
 		{names: "log_completions_hub_repo", remark: "nothing is uploaded"},
@@ -58,7 +60,7 @@ func ignoredKeys() []foreign {
 				"restore_callback_states_from_checkpoint hub_private_repo hub_always_push log_multimodal log_unique_prompts " +
 				"wandb_log_unique_prompts",
 			names: "log_level log_level_replica logging_dir debug project trackio_space_id trackio_bucket_id trackio_static_space_id " +
-				"wandb_entity wandb_project wandb_run_group include_for_metrics eval_accumulation_steps metric_for_best_model " +
+				"wandb_entity wandb_project wandb_run_group include_for_metrics eval_accumulation_steps " +
 				"hub_model_id hub_strategy hub_revision hub_model_revision push_to_hub_model_id push_to_hub_organization " +
 				"push_to_hub_token num_completions_to_print",
 		},
@@ -76,7 +78,7 @@ func ignoredKeys() []foreign {
 			names: "bnb_4bit_quant_type bnb_4bit_quant_storage packing_strategy num_of_sequences chars_per_token length_column_name " +
 				"optim_target_modules router_aux_loss_coef ref_model_mixup_alpha ref_model_sync_steps entropy_coef_min " +
 				"entropy_coef_max entropy_coef_delta entropy_target sapo_temperature_neg sapo_temperature_pos vespo_k_pos " +
-				"vespo_k_neg vespo_lambda_pos vespo_lambda_neg",
+				"vespo_k_neg vespo_lambda_pos vespo_lambda_neg code_language code_eval_test_batch_size code_eval_scoring_mode",
 		},
 	}
 }
@@ -86,7 +88,6 @@ func refusedKeys() []foreign {
 		ownLaunch = "heed is launched by `mpirun` or `srun`, and shards only the optimiser's state; `num_processes` sizes the batch"
 		wholeDraw = "episodes are drawn from the model's whole distribution, as the loss assumes: lower `temperature` for less variety"
 		clipping  = "the ratio of each token is clipped by `epsilon` and `epsilon_high`, and nothing else limits an update"
-		shuffled  = "rows are drawn in an order that `seed` decides, and a batch has no padding to save"
 	)
 	return []foreign{
 		{switches: "load_in_4bit load_in_8bit", same: "false", refusal: "weights are not quantised: `use_peft: true` with `bf16: true` takes the least memory"},
@@ -100,11 +101,8 @@ func refusedKeys() []foreign {
 			refusal: "the optimiser is AdamW with float32 moments, `adamw_torch`; `use_peft: true` makes its state small"},
 		{switches: "adafactor", names: "optim_args", same: "false", refusal: "the optimiser is AdamW: set `adam_beta1`, `adam_beta2`, `adam_epsilon` and `weight_decay`"},
 		{names: "label_smoothing_factor neftune_noise_alpha", same: "0", refusal: "the loss is the plain NLL: `weight_decay` and `task_perturbation` are the regularisers"},
-		{switches: "packing eval_packing", same: "false",
-			refusal: "it makes a batch so many tokens, where heed's is so many rows, with no padding: raise `per_device_train_batch_size` by the rows that fit in `max_length`"},
 		{names: "truncation_mode", same: "keep_start", refusal: "a row over `max_length` is split into windows, and keeps both its start and its end"},
-		{switches: "group_by_length", same: "false", refusal: shuffled},
-		{names: "train_sampling_strategy", same: "random", refusal: shuffled},
+		{names: "train_sampling_strategy", same: "random group_by_length", refusal: "rows are drawn in an order that `seed` decides"},
 		{switches: "dataloader_drop_last", same: "false", refusal: "an epoch's last batch is trained on even if it is short: `max_steps` can end the run before it"},
 		{switches: "ignore_data_skip", same: "false", refusal: "a resumed run goes on at the next batch, at no cost: to start the data again, give a checkpoint as `model_name_or_path`"},
 		{switches: "load_best_model_at_end", same: "false",

@@ -91,12 +91,25 @@ func TestNotesAreOnlyThoseThatApply(t *testing.T) {
 	}
 }
 
-func TestAdapterSettingsWithNoAdapterAreNoted(t *testing.T) {
-	for settings, want := range map[string]bool{"lora_r=8": true, "lora_r=8 use_peft=true": false, "lora_dropout=0": false} {
-		notes := strings.Join(mustLoad(t, base, strings.Fields(settings)...).Notes(), "; ")
-		if strings.Contains(notes, "use_peft") != want || want && !strings.HasSuffix(notes, "ignored: lora_r") {
-			t.Errorf("%s: got %q", settings, notes)
-		}
+func TestASettingThatWouldDoNothingIsRefused(t *testing.T) {
+	const grpo = "model_name_or_path: m\nmethod: grpo\n"
+	checkOne(t, base+"lora_r: 8", nil, "lora_r would not be used")
+	checkOne(t, grpo+"task_perturbation.eps: 0.5", nil, "belongs to SFT's hinge")
+	checkOne(t, grpo+"task_perturbation.reference: r", nil, "set beta above 0")
+	checkOne(t, base+"datasets: [a, b]", []string{"dataset_name=mine"}, "add datasets=null")
+	mustLoad(t, base+"use_peft: true\nlora_r: 8", "use_peft=false")
+
+	stored := mustLoad(t, grpo+"task_perturbation: {eps: 0.5}\nheed: {format: 1}")
+	if changes := mustLoad(t, grpo+"task_perturbation: {}").Changed(stored); changes != nil {
+		t.Errorf("a stored run can't be resumed without the setting: %q", changes)
+	}
+}
+
+func TestAnAdapterGivesOnlyTheSettingsThatTheJobLeavesOpen(t *testing.T) {
+	j := mustLoad(t, base+"use_peft: true\nlora_dropout: 0.05\nlora_r: 16") // both are the defaults
+	clashes := j.InheritLoRA(LoRA{Rank: 4, Alpha: 8, Dropout: 0.5})
+	if want := (LoRA{On: true, Rank: 16, Alpha: 8, Dropout: 0.05}); !cmp.Equal(j.LoRA, want) || len(clashes) != 1 {
+		t.Errorf("got %+v, with the clashes %q", j.LoRA, clashes)
 	}
 }
 

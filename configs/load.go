@@ -60,6 +60,7 @@ type loader struct {
 	excused        map[string]bool    // the top-level keys and sections with a setting that could not be read
 	optional       []string           // required keys that this job can do without
 	method         string             // the command's; "" leaves it to the config
+	stored         bool               // heed wrote the text, so it has every key, used or not
 	probeRemoved   bool               // the one section that is on by default, and so stays on when its keys are reset
 	waiting        map[string]setting // TRL's keys that are judged once the overrides are in
 	study          layers
@@ -105,6 +106,9 @@ func (l *loader) load(source string, text []byte, overrides []string) (*Job, err
 	}
 	if l.has("probe.run") && l.job.Probe.Run == nil { // [] is not the default
 		l.job.Probe.Run = []string{"none"}
+	}
+	if !l.stored && l.job.Recorded == nil {
+		l.refuseUnused()
 	}
 	l.job.validate(func(name, problem string) {
 		// A key may be missing only because its line is already reported as unreadable.

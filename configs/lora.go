@@ -2,7 +2,6 @@ package configs
 
 import (
 	"fmt"
-	"strings"
 )
 
 // LoRA describes the adapters that are trained in place of the weights.
@@ -35,37 +34,24 @@ func (j *Job) loraKeys() []key {
 	}
 }
 
-// Continuing returns the settings with which a job goes on training an adapter: those left at their defaults are the adapter's.
-// Only the dropout can be changed.
-func (l LoRA) Continuing(adapter LoRA) (LoRA, error) {
-	adapter.On = l.On
-	if l.Dropout != defaultLoRA().Dropout {
-		adapter.Dropout = l.Dropout
-	}
-	keys := func(l LoRA) []key { return (&Job{LoRA: l}).loraKeys() }
-	given, usual, kept := keys(l), keys(defaultLoRA()), keys(adapter)
-	var clashes []string
-	for i, k := range given {
-		if !same(k, usual[i]) && !same(k, kept[i]) {
-			clashes = append(clashes, fmt.Sprintf("%s is %s, but the adapter's is %s", k.name, k.text(), kept[i].text()))
-		}
-	}
-	if clashes != nil {
-		return l, fmt.Errorf("%s. Remove the setting to go on training this adapter; to train a new one on top of it, merge it first with heed export", strings.Join(clashes, "; "))
-	}
-	return adapter, nil
+func isAdapterKey(name string) bool {
+	return name != "use_peft" && indexOf(new(Job).loraKeys(), name) >= 0
 }
 
-// idleLoRAKeys names the adapter settings that were changed in a job that trains no adapter.
-// It leaves out lora_dropout, which disable_dropout changes too.
-func (j *Job) idleLoRAKeys() (names []string) {
-	usual := (&Job{LoRA: defaultLoRA()}).loraKeys()
+// InheritLoRA takes from the adapter that the job goes on training the settings that the job leaves open.
+// It returns a line for each of the others that is at odds with the adapter, whose dropout alone can be changed.
+func (j *Job) InheritLoRA(adapter LoRA) (clashes []string) {
+	theirs, usual := (&Job{LoRA: adapter}).loraKeys(), Default().loraKeys()
 	for i, k := range j.loraKeys() {
-		if !j.LoRA.On && k.name != "lora_dropout" && !same(k, usual[i]) {
-			names = append(names, k.name)
+		switch {
+		case !isAdapterKey(k.name):
+		case !j.stated[k.name] && same(k, usual[i]):
+			k.value().Set(theirs[i].value())
+		case !same(k, theirs[i]) && k.name != "lora_dropout":
+			clashes = append(clashes, fmt.Sprintf("%s is %s, but the adapter's is %s", k.name, k.text(), theirs[i].text()))
 		}
 	}
-	return names
+	return clashes
 }
 
 func (j *Job) validateLoRA(report func(key, problem string)) {

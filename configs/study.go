@@ -215,7 +215,9 @@ func (r *studyReader) loadArms(overrides []string) {
 
 // ChangedFrom lists how the job differs from one that [Job.YAML] wrote, in whatever could change a figure that it ends with.
 func (j *Job) ChangedFrom(yaml []byte) ([]string, error) {
-	past, err := newLoader().load("the recorded job", yaml, nil)
+	l := newLoader()
+	l.stored = true
+	past, err := l.load("the recorded job", yaml, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -229,7 +231,7 @@ func (j *Job) differences(past *Job) (changes []string) {
 		if Inert(k.name) || sectionOf(k.name) == recordedSection || k.name == "eval.max_completion_length" && k.value().IsZero() {
 			continue
 		}
-		if was := before[indexOf(before, k.name)]; !same(was, k) {
+		if was := before[indexOf(before, k.name)]; !same(was, k) && j.whyUnused(k.name) == "" {
 			changes = append(changes, change(was, k))
 		}
 	}

@@ -48,6 +48,10 @@ func translations() []translation {
 			doc: "`bfloat16` is `bf16: true`, unless `bf16` is given. Trained weights stay float32, with a notice. `float16` is refused"},
 		{name: generationBatchKey, late: true, apply: (*loader).generationBatch,
 			doc: "`steps_per_generation` times `per_device_train_batch_size` times the processes"},
+		{name: "packing", isSwitch: true, late: true, apply: (*loader).packing,
+			doc: "accepted, and [needless](#packing): a batch is never padded"},
+		{name: "metric_for_best_model", late: true, apply: (*loader).bestModel,
+			doc: "ignored, but refused beside `save_total_limit` and validation, where TRL would spare the best checkpoint and heed would delete it"},
 		{name: "disable_dropout", isSwitch: true, late: true, apply: (*loader).disableDropout, doc: "`lora_dropout: 0`; there is no other dropout"},
 		{name: "data_seed", late: true, apply: (*loader).dataSeed, doc: "accepted if it equals `seed`, which orders the data"},
 		{name: "shuffle_dataset", isSwitch: true, late: true, apply: (*loader).shuffle, doc: "each epoch is shuffled anyway; `false` is refused in GRPO, where TRL would keep the order"},
@@ -280,6 +284,22 @@ func (l *loader) dtype(name string, s setting) {
 		l.remark("trained weights are kept in float32, and bf16 decides how they are computed with (TRL keeps them in dtype: " + s.text + ")")
 	default:
 		l.refuse(name, s, "use bfloat16 or float32")
+	}
+}
+
+func (l *loader) packing(name string, s setting) {
+	if l.isOn(name, s) {
+		l.remark(fmt.Sprintf("packing is needless, since no batch is padded. A batch stays %d rows, where TRL's is that many blocks of "+
+			"max_length tokens, so an epoch has the same rows in more updates", l.job.BatchSize))
+	}
+}
+
+func (l *loader) bestModel(name string, s setting) {
+	if l.job.SaveTotalLimit > 0 && l.job.Validates() {
+		l.refuse(name, s, "save_total_limit keeps the newest checkpoints, and would delete the best: remove one of the two, "+
+			"and choose by eval_loss in metrics.jsonl")
+	} else {
+		l.ignore(name, "")
 	}
 }
 

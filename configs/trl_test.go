@@ -156,6 +156,7 @@ func TestTRLsSpellingsReachTheJob(t *testing.T) {
 		{"sft", "warmup_ratio: 0.1\nwarmup_steps: 5", "", func(j *Job) { j.WarmupSteps = 5 }},
 		{"sft", "warmup_steps: 5", "warmup_ratio=0.1", func(j *Job) { j.WarmupSteps = 0.1 }},
 		{"sft", "save_strategy: no\nlogging_strategy: false\neval_strategy: 'no'", "", func(j *Job) { j.SaveStrategy, j.LoggingStrategy = "no", "no" }},
+		{"sft", "packing: true\npacking_strategy: bfd\neval_packing: true\ngroup_by_length: true", "", func(*Job) {}},
 		{"sft", "use_cpu: true", "", func(j *Job) { j.Device = "cpu" }},
 		{"sft", "no_cuda: true", "use_cpu=false", func(*Job) {}},
 		{"sft", "torch_dtype: bfloat16", "", func(j *Job) { j.BF16 = new(true) }},
@@ -196,10 +197,10 @@ func TestTRLsSpellingsReachTheJob(t *testing.T) {
 func TestWhatWouldChangeTheResultIsRefusedWithAnAlternative(t *testing.T) {
 	const grpo = "reward_funcs: exact\n"
 	for text, want := range map[string]string{
-		"load_in_4bit: true":                                  ":3: load_in_4bit: true is not supported: weights are not quantised: use_peft",
-		"deepspeed: {zero_optimization: 3}":                   ":3: deepspeed is not supported: heed is launched by mpirun",
-		"num_machines: 4":                                     "num_processes sizes the batch",
-		"packing: yes":                                        "raise per_device_train_batch_size",
+		"load_in_4bit: true":                ":3: load_in_4bit: true is not supported: weights are not quantised: use_peft",
+		"deepspeed: {zero_optimization: 3}": ":3: deepspeed is not supported: heed is launched by mpirun",
+		"num_machines: 4":                   "num_processes sizes the batch",
+		"metric_for_best_model: loss\nsave_total_limit: 1\neval_strategy: epoch": "would delete the best",
 		"optim: paged_adamw_8bit":                             "adamw_torch",
 		"gradient_checkpointing: unsloth":                     "must be true or false",
 		"fp16: true":                                          "use bf16: true",

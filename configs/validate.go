@@ -132,9 +132,6 @@ func (j *Job) Notes() []string {
 	if j.BF16 == nil {
 		notes = append(notes, "precision is chosen by device (TRL's default is bf16: true)")
 	}
-	if keys := j.idleLoRAKeys(); keys != nil {
-		notes = append(notes, "without use_peft: true every weight is trained, and these are ignored: "+strings.Join(keys, ", "))
-	}
 	return append(notes, j.Remarks...)
 }
 
@@ -145,7 +142,7 @@ func (j *Job) Changed(past *Job) []string {
 	var changes []string
 	before := past.keys()
 	for i, k := range j.keys() {
-		if !k.free && !same(before[i], k) {
+		if !k.free && !same(before[i], k) && j.whyUnused(k.name) == "" {
 			changes = append(changes, change(before[i], k))
 		}
 	}

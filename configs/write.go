@@ -40,7 +40,7 @@ func (j *Job) YAML(only ...string) ([]byte, error) {
 		text = fmt.Appendf(text, "%s%s:%s\n", indent, leafOf(k.name), value)
 	}
 	l := newLoader()
-	if only != nil {
+	if l.stored = true; only != nil {
 		l.optional = []string{modelKey, datasetKey}
 	}
 	if _, err := l.load("config.yaml", text, nil); err != nil {

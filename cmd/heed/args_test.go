@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/testkit/golden"
@@ -26,7 +27,7 @@ func TestTRLsCommandLineNeedsNoConfig(t *testing.T) {
 	want.SaveSteps, want.BF16, want.Remarks = 20000, new(true), got.Remarks
 	want.ActivationCheckpointing = true
 	want.Scheduler, want.SchedulerKwargs = "cosine_with_min_lr", map[string]any{"min_lr": 1e-6}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(configs.Job{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

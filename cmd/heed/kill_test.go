@@ -22,7 +22,7 @@ import (
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
-var kills = flag.Int("kills", 2, "how many times TestKillsAtRandomMomentsChangeNoBit kills a run, shared among its jobs from the last")
+var kills = flag.Int("kills", len(killedJobs("")), "how many times TestKillsAtRandomMomentsChangeNoBit kills a run, shared among its jobs")
 
 // killedJobs save and measure often, so that a kill is as likely to land there as in a step.
 func killedJobs(dir string) [][]string {

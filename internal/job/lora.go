@@ -62,8 +62,10 @@ func (j *Job) adoptSettings(a model.LoRA) (err error) {
 	if _, targets, _ := j.Shape.Adapted(adapterOf(*l)); slices.Equal(targets, a.Targets) {
 		a.Targets = l.Targets // the same modules, perhaps spelled otherwise
 	}
-	adapter := configs.LoRA{Rank: a.Rank, Alpha: a.Alpha, Dropout: a.Dropout, Targets: a.Targets, Stabilised: a.Stabilised}
-	if *l, err = l.Continuing(adapter); err == nil {
+	if clashes := j.Config.InheritLoRA(loraOf(a)); clashes != nil {
+		err = fmt.Errorf("%s. Remove the setting to go on training this adapter; to train a new one on top of it, "+
+			"merge it first with heed export", strings.Join(clashes, "; "))
+	} else {
 		err = j.Config.Validate()
 	}
 	if err != nil {
@@ -72,9 +74,6 @@ func (j *Job) adoptSettings(a model.LoRA) (err error) {
 	return nil
 }
 
-// inheritAdapter gives a job that resumes a run the settings which that run took from its adapter.
-func (j *Job) inheritAdapter(past *configs.Job) {
-	if l, err := j.Config.LoRA.Continuing(past.LoRA); err == nil && past.Recorded.Fingerprints[adapterPrint] != "" {
-		j.Config.LoRA = l
-	}
+func loraOf(a model.LoRA) configs.LoRA {
+	return configs.LoRA{Rank: a.Rank, Alpha: a.Alpha, Dropout: a.Dropout, Targets: a.Targets, Stabilised: a.Stabilised}
 }

@@ -56,14 +56,21 @@ func (j *Job) checkOutput() (err error) {
 	if err := config.SetProcesses(past.Processes); err != nil {
 		return ui.Wrong(err)
 	}
-	config.Inherit(past)
+	inheritFromRun(config, past)
 	config.BF16, config.MaxLength = cmp.Or(config.BF16, past.BF16), cmp.Or(config.MaxLength, past.MaxLength)
-	j.inheritAdapter(past)
 	if changes := config.Changed(past); len(changes) > 0 {
 		return ui.Wrong(fmt.Errorf("can't resume %s with settings that would change what it has done:\n  %s\n"+
 			"Put them back, or start a new run in another output_dir", dir, strings.Join(changes, "\n  ")))
 	}
 	return nil
+}
+
+// inheritFromRun gives a job that resumes a run the settings which that run took from its model.
+func inheritFromRun(config, past *configs.Job) {
+	config.Inherit(past)
+	if past.Recorded != nil && past.Recorded.Fingerprints[adapterPrint] != "" {
+		config.InheritLoRA(past.LoRA) // a clash is reported as a changed setting
+	}
 }
 
 // checkSameInputs holds the inputs of a resumed run against the fingerprints that it recorded.

@@ -90,13 +90,16 @@ func Inherited(ctx context.Context, given *configs.Job, notify func(string)) (*c
 	if Resumes(given) {
 		past, err := configs.Load(run.ConfigPath(given.OutputDir), nil)
 		if err == nil {
-			config.Inherit(past)
+			inheritFromRun(&config, past)
 		}
 		return &config, err
 	}
 	dir, err := locate(ctx, given, notify)
 	if err == nil {
 		_, err = inherit(&config, dir, notify)
+	}
+	if adapter, _ := model.ReadAdapter(dir); adapter != nil && config.LoRA.On {
+		config.InheritLoRA(loraOf(*adapter)) // Open reports a clash, or an adapter that can't be read
 	}
 	return &config, err
 }
