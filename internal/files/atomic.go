@@ -67,7 +67,7 @@ func replace(path string, write func(io.Writer) error) error {
 		return err
 	}
 	defer os.Remove(f.Name())
-	buffered := bufio.NewWriter(f)
+	buffered := bufio.NewWriterSize(f, 1<<16)
 	if err = write(buffered); err == nil {
 		err = buffered.Flush()
 	}

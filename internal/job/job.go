@@ -128,9 +128,9 @@ func (j *Job) open(ctx context.Context) (err error) {
 	if err := config.SetProcesses(o.Group.Size); err != nil {
 		return ui.Wrong(err)
 	}
-	tracked := config
+	tracked := track.Options{Names: config.ReportTo, Dir: config.OutputDir, RunName: config.RunName}
 	if !o.Group.Leads() || o.Purpose == ToInspect {
-		tracked = configs.Default()
+		tracked.Names = nil
 	}
 	if j.Trackers, err = track.New(tracked, o.Notify); err != nil {
 		return ui.Wrong(err)

@@ -5,7 +5,6 @@
 package report
 
 import (
-	"bytes"
 	"context"
 	"embed"
 	"fmt"
@@ -49,11 +48,7 @@ func WriteRun(dir string) error {
 	if err != nil {
 		return err
 	}
-	var text bytes.Buffer
-	if err := Page(&text, c); err != nil {
-		return err
-	}
-	return files.Write(filepath.Join(dir, "report.html"), text.Bytes())
+	return files.WriteWith(filepath.Join(dir, run.ReportFile), func(w io.Writer) error { return Page(w, c) })
 }
 
 // page is what the template is given.

@@ -31,21 +31,32 @@ func (c Config) GamesPerStep() float64 {
 	return games
 }
 
-func readConfig(dir string) (Config, error) {
-	var tree map[string]any
+// readConfig returns a run's config as it is, and as it may be shown.
+func readConfig(dir string) (config, shown Config, _ error) {
 	text, err := files.ReadText(ConfigPath(dir))
 	if err == nil {
-		err = yaml.Unmarshal(text, &tree)
+		config, err = parseConfig(text)
+	}
+	if err == nil && len(config) > 0 {
+		if text, err = Shareable(text); err == nil {
+			shown, err = parseConfig(text)
+		}
 	}
 	switch {
-	case os.IsNotExist(err) || err == nil && len(tree) == 0:
-		return nil, fmt.Errorf("%s is missing or empty", configFile)
+	case os.IsNotExist(err) || err == nil && len(config) == 0:
+		return nil, nil, fmt.Errorf("%s is missing or empty", configFile)
 	case err != nil:
-		return nil, fmt.Errorf("%s can't be read (%w)", configFile, err)
+		return nil, nil, fmt.Errorf("%s can't be read (%w)", configFile, err)
 	}
+	return config, shown, nil
+}
+
+func parseConfig(text []byte) (Config, error) {
+	var tree map[string]any
+	err := yaml.Unmarshal(text, &tree)
 	config := Config{}
 	config.add("", tree)
-	return config, nil
+	return config, err
 }
 
 func (c Config) add(prefix string, tree map[string]any) {

@@ -33,7 +33,7 @@ func IsProbeFolder(dir string) bool {
 	if checkpoints, _ := Checkpoints(dir); len(checkpoints) > 0 || !IsRun(dir) {
 		return false
 	}
-	config, _ := readConfig(dir)
+	config, _, _ := readConfig(dir)
 	return config["probe.dataset"] != "" && config["heed.format"] == ""
 }
 
@@ -56,6 +56,9 @@ func NewProbeFolder(dir string, config []byte, trained Training) *ProbeFolder {
 // Add writes a checkpoint's line and its files, by their names in the folder, after what training logged up to its step.
 func (f *ProbeFolder) Add(measured Line, contents map[string][]byte) (err error) {
 	if f.run == nil {
+		if f.config, err = Shareable(f.config); err != nil { // nothing is resumed from it
+			return err
+		}
 		if f.run, err = Create(f.dir, f.config); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 type Results struct {
 	Folder
 	Config  Config                    // nil if the folder has none that can be read
+	Shown   Config                    // Config without what may be a credential: see [Shareable]
 	Numbers map[string]*Series        // by key in metrics.jsonl
 	Texts   map[string]map[int]string // by key, then by step
 	Last    int                       // the last step logged, or -1
@@ -28,7 +29,7 @@ func Load(folder Folder, keep func(key string) bool) (*Results, error) {
 		return nil, err
 	}
 	var err error
-	if r.Config, err = readConfig(r.Dir); err != nil {
+	if r.Config, r.Shown, err = readConfig(r.Dir); err != nil {
 		r.note("%v, so its settings and its seed are unknown", err)
 	}
 	return r, nil

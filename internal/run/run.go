@@ -15,6 +15,9 @@ import (
 	"github.com/heed/heed/internal/ui"
 )
 
+// ReportFile is the name of the page in a run or a study.
+const ReportFile = "report.html"
+
 const (
 	configFile  = "config.yaml"
 	metricsFile = "metrics.jsonl"

@@ -28,3 +28,37 @@ func HideSecrets(text string) string {
 
 // HasSecret reports whether text holds a credential.
 func HasSecret(text string) bool { return HideSecrets(text) != text }
+
+var (
+	optionName = regexp.MustCompile(`^(-[A-Za-z]|--[a-z][a-z_-]{0,30}=?|[A-Z][A-Z_]{0,40}=)$`)
+	scriptName = regexp.MustCompile(`^[\w./-]*(\bpython[\d.]*|\.(py|sh|js|ts|go|rb|jar))$`)
+	plainValue = regexp.MustCompile(`^([a-z]{0,12}|[a-z]{1,12}([_.][a-z]{1,12}){1,2}|-?[\d.]{1,6}|\{port\})$`)
+	secretName = regexp.MustCompile(`(?i)key|token|secret|pass|pw|auth|cred|bearer|cookie|sig|^-[a-ln-z]$`) // any short option but Python's -m
+)
+
+// ShownCommand writes a user's command for a log or a report. Any argument could be a key, and no pattern can tell every key,
+// so it keeps only the program, scripts, the names of options, and what [ShownValue] keeps.
+func ShownCommand(command []string) string {
+	words := strings.Fields(HideSecrets(strings.Join(command, " ")))
+	before := ""
+	for i, word := range words {
+		if name, value, ok := strings.Cut(word, "="); ok && optionName.MatchString(name+"=") {
+			words[i], before = name+"="+ShownValue(name, value), ""
+			continue
+		}
+		if isProgram := i == 0 && !strings.Contains(word, "="); !isProgram && !optionName.MatchString(word) && !scriptName.MatchString(word) {
+			words[i] = ShownValue(before, word)
+		}
+		before = word
+	}
+	return strings.Join(words, " ")
+}
+
+// ShownValue returns a short lower-case word or a small number as it is, unless it or its name suggests a credential.
+// Anything else becomes asterisks.
+func ShownValue(name, value string) string {
+	if plainValue.MatchString(value) && !secretName.MatchString(name) && !secretName.MatchString(value) {
+		return value
+	}
+	return "***"
+}

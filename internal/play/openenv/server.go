@@ -15,6 +15,7 @@ import (
 
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/play/child"
+	"github.com/heed/heed/internal/ui"
 )
 
 // mostRestarts is how often a command is started again while no episode gets to its end.
@@ -72,7 +73,7 @@ func (s *server) start(ctx context.Context) error {
 		return fmt.Errorf("the server's command: %w", err)
 	}
 	s.process.Store(p)
-	o.Notify("Starting the environment server: " + strings.Join(args, " "))
+	o.Notify("Starting the environment server: " + ui.ShownCommand(args))
 	return s.awaitHealth(ctx, o.StartTimeout, p.Done())
 }
 

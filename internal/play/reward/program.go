@@ -50,7 +50,7 @@ func start(r configs.Reward) (*program, error) {
 	}
 	defer stdout.Close()
 	p := &program{
-		name: strings.Join(args, " "), timeout: time.Duration(r.Timeout * float64(time.Second)),
+		name: ui.ShownCommand(args), timeout: time.Duration(r.Timeout * float64(time.Second)),
 		in: in, out: out, stdin: stdin, replies: bufio.NewReader(out),
 	}
 	// Python would hold its answers back until it had a buffer full.

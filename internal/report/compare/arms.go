@@ -116,10 +116,30 @@ func settings(arms []*Arm) (differing []Setting) {
 		// A fingerprint is news only where the input's name is the same, and where every run recorded one.
 		isOld := strings.HasPrefix(key, "heed.fingerprints.") && slices.Contains(values[key], "") || slices.ContainsFunc(fingerprinted[key], differs)
 		if differs(key) && !isOld {
-			differing = append(differing, Setting{key, values[key]})
+			differing = append(differing, Setting{key, shown(arms, key, values[key])})
 		}
 	}
 	return differing
+}
+
+// shown gives a setting's values without their credentials. Values that differ only there are numbered, so that they still differ.
+func shown(arms []*Arm, key string, values []string) []string {
+	texts := make([]string, len(arms))
+	variants := map[string][]string{}
+	for i, arm := range arms {
+		if values[i] == "" {
+			continue
+		}
+		if texts[i] = arm.Runs[0].Shown[key]; !slices.Contains(variants[texts[i]], values[i]) {
+			variants[texts[i]] = append(variants[texts[i]], values[i])
+		}
+	}
+	for i, text := range texts {
+		if len(variants[text]) > 1 {
+			texts[i] = fmt.Sprintf("%s (variant %d)", text, 1+slices.Index(variants[text], values[i]))
+		}
+	}
+	return texts
 }
 
 // nameArms gives each arm the first of these that no other has: what its runs are called apart from their seeds, their

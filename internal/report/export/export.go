@@ -2,9 +2,7 @@
 package export
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -20,8 +18,10 @@ import (
 
 type writer func(context.Context, io.Writer, *compare.Comparison) error
 
+func kindOf(path string) string { return strings.ToLower(filepath.Ext(path)) }
+
 func writerFor(path string) (writer, error) {
-	switch kind := strings.ToLower(filepath.Ext(path)); kind {
+	switch kind := kindOf(path); kind {
 	case ".html", ".htm":
 		return func(_ context.Context, w io.Writer, c *compare.Comparison) error { return report.Page(w, c) }, nil
 	case ".svg", ".png", ".pdf":
@@ -31,7 +31,8 @@ func writerFor(path string) (writer, error) {
 	case ".parquet":
 		return writeParquet, nil
 	}
-	return nil, fmt.Errorf("can't write %q: end its name with .html for a page, .svg, .png or .pdf for a figure, or .csv or .parquet for the numbers", path)
+	return nil, fmt.Errorf("can't write %q: end its name with .html for a page, "+
+		".svg, .png or .pdf for a figure, or .csv or .parquet for the numbers", path)
 }
 
 // Check returns the error that [Write] would give for path, as far as it can tell without writing.
@@ -49,26 +50,21 @@ func Check(path string) error {
 	switch info, err := os.Stat(path); {
 	case err == nil && !info.Mode().IsRegular():
 		return fmt.Errorf("can't write %s: it is there already, and is not a file", path)
+	case err == nil && info.Size() > 0 && !isOurs(path, kindOf(path), info.Size()):
+		return fmt.Errorf("can't write %s: it is there already, and heed replaces only reports that it wrote; "+
+			"choose another name, or delete that file", path)
 	case err != nil && !os.IsNotExist(err):
 		return fmt.Errorf("can't write %s: %w", path, err)
 	}
 	return nil
 }
 
-// Write creates or replaces the file, whole or not at all. It streams, since the numbers of many long runs take gigabytes.
-func Write(ctx context.Context, path string, c *compare.Comparison) (err error) {
-	write, err := writerFor(path)
-	if err != nil {
+// Write creates the file, or replaces one that it wrote before, whole or not at all.
+// It streams, since the numbers of many long runs take gigabytes.
+func Write(ctx context.Context, path string, c *compare.Comparison) error {
+	if err := Check(path); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(files.Aside(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	defer os.Remove(file.Name())
-	buffered := bufio.NewWriterSize(file, 1<<16)
-	if err := errors.Join(write(ctx, buffered, c), buffered.Flush(), file.Sync(), file.Close()); err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	return os.Rename(file.Name(), path)
+	write, _ := writerFor(path)
+	return files.WriteWith(path, func(w io.Writer) error { return write(ctx, w, c) })
 }

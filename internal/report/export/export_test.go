@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"image/color"
 	"image/png"
@@ -108,9 +109,39 @@ func TestFigures(t *testing.T) {
 func TestAFailedWriteKeepsTheOldFile(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "a.svg")
-	reporttest.File(t, path, "old")
+	old := "<svg/><!-- " + signature + " -->"
+	reporttest.File(t, path, old)
 	err := Write(t.Context(), path, load(t, reporttest.Run(t, t.TempDir(), "seed: 1")))
-	if err == nil || string(golden.Must(os.ReadFile(path))) != "old" || len(golden.Must(os.ReadDir(dir))) != 1 {
+	if err == nil || string(golden.Must(os.ReadFile(path))) != old || len(golden.Must(os.ReadDir(dir))) != 1 {
 		t.Errorf("got %v, and left %v", err, golden.Must(os.ReadDir(dir)))
+	}
+}
+
+func TestOnlyItsOwnFilesAreReplaced(t *testing.T) {
+	c := load(t, reporttest.Run(t, t.TempDir(), "seed: 1", reporttest.Line{"step": 0, "loss": 2}, reporttest.Line{"step": 1, "loss": 1}))
+	var table bytes.Buffer
+	if err := parquet.Write(&table, []struct{ Run string }{{"a"}}, parquet.KeyValueMetadata(formatKey, "1")); err != nil {
+		t.Fatal(err)
+	}
+	for name, theirs := range map[string]string{
+		"a.html": "<!doctype html><title>heed</title>", "a.csv": "run,arm\n1,2\n", "a.parquet": table.String(), "b.parquet": "PAR1",
+		"a.svg": "<svg/>", "a.PNG": "\x89PNG", "a.pdf": "%PDF-1.4",
+	} {
+		path := filepath.Join(t.TempDir(), name)
+		if err := errors.Join(Write(t.Context(), path, c), Check(path)); err != nil {
+			t.Errorf("its own %s: %v", name, err)
+		}
+		reporttest.File(t, path, theirs)
+		if err := Write(t.Context(), path, c); err == nil || string(golden.Must(os.ReadFile(path))) != theirs {
+			t.Errorf("another's %s is replaced (%v)", name, err)
+		}
+	}
+}
+
+func TestRunsThatDifferInAKeySaySoWithoutShowingIt(t *testing.T) {
+	config := "seed: 1\nreward: {command: [judge.py --key %s]}"
+	c := load(t, reporttest.Run(t, t.TempDir(), fmt.Sprintf(config, "sk-one")), reporttest.Run(t, t.TempDir(), fmt.Sprintf(config, "sk-two")))
+	if page := string(written(t, "a.html", c)); strings.Contains(page, "sk-") || !strings.Contains(page, "(variant 2)") {
+		t.Errorf("got %s", page[strings.Index(page, "<body>"):])
 	}
 }

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"image/color"
@@ -76,7 +77,11 @@ func figure(w io.Writer, c *compare.Comparison, kind string) error {
 	}
 	style.Color = color.Gray{0x55}
 	whole.FillText(style, vg.Point{X: 12, Y: 8}, strings.Join(slices.Compact(notes), " "))
-	_, err := canvas.WriteTo(w)
+	var file bytes.Buffer
+	if _, err := canvas.WriteTo(&file); err != nil {
+		return err
+	}
+	_, err := w.Write(signed(file.Bytes(), kind))
 	return err
 }
 

@@ -16,6 +16,11 @@ import (
 	"github.com/heed/heed/internal/run"
 )
 
+const (
+	csvHeader = "run,arm,seed,step,metric,value,low,high,n,acting,probe_set,judge"
+	formatKey = "heed.format" // in a Parquet file's metadata
+)
+
 // A row is one value that a run logged. Numbers that it lacks are nil.
 type row struct {
 	Run      string   `parquet:"run,dict"`
@@ -100,7 +105,8 @@ func at(s *run.Series, step int) *float64 {
 }
 
 func writeParquet(ctx context.Context, w io.Writer, c *compare.Comparison) error {
-	file := parquet.NewGenericWriter[row](w, parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(1<<20), parquet.KeyValueMetadata("heed.format", "1"))
+	file := parquet.NewGenericWriter[row](w,
+		parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(1<<20), parquet.KeyValueMetadata(formatKey, "1"))
 	err := eachMetric(ctx, c, func(rows []row) error {
 		_, err := file.Write(rows)
 		return err
@@ -113,7 +119,7 @@ func writeParquet(ctx context.Context, w io.Writer, c *compare.Comparison) error
 
 func writeCSV(ctx context.Context, w io.Writer, c *compare.Comparison) error {
 	file := csv.NewWriter(w)
-	if err := file.Write(strings.Fields("run arm seed step metric value low high n acting probe_set judge")); err != nil {
+	if err := file.Write(strings.Split(csvHeader, ",")); err != nil {
 		return err
 	}
 	err := eachMetric(ctx, c, func(rows []row) error {

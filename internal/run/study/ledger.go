@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/run"
 )
 
 const (
@@ -33,9 +35,14 @@ type ledger struct {
 
 func (l *ledger) read(dir string) error {
 	path := filepath.Join(dir, ledgerFile)
-	text, err := os.ReadFile(path)
+	text, err := files.ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		*l = ledger{ledgerFormat, map[string]Record{}}
+		for _, name := range []string{FiguresFile, run.ReportFile} { // a study writes its ledger before these
+			if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+				return fmt.Errorf("output_dir %s holds a %s that the study would replace; move it, or choose another output_dir", dir, name)
+			}
+		}
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("output_dir can't be used: %w", err)
@@ -52,9 +59,5 @@ func (l *ledger) read(dir string) error {
 // write saves the ledger with one run's record brought up to date.
 func (l *ledger) write(dir string, r *Run) error {
 	l.Runs[r.Name()] = r.Record
-	text, err := json.MarshalIndent(l, "", "  ")
-	if err != nil {
-		return err
-	}
-	return files.Write(filepath.Join(dir, ledgerFile), append(text, '\n'))
+	return files.WriteWith(filepath.Join(dir, ledgerFile), func(w io.Writer) error { return files.WriteIndented(w, l) })
 }

@@ -24,7 +24,8 @@ const (
 // progress is what the run folder remembers of a tracker, in tracking/NAME.json.
 type progress struct {
 	Format int    `json:"format"`
-	Sent   int    `json:"sent"` // the last step that the tracker has, or -1
+	Sent   int    `json:"sent"`           // the last step that the tracker has, or -1
+	Tags   int    `json:"tags,omitempty"` // TensorBoard's tagsVersion
 	RunID  string `json:"run_id,omitempty"`
 	Folder string `json:"folder,omitempty"` // where the run lay when it got that id
 }

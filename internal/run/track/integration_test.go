@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -112,6 +114,22 @@ func TestMLflowCatchesUpWithARunThatBeganWithoutIt(t *testing.T) {
 		t.Fatalf("unexpected notices %q", notices)
 	}
 
+	// Names and values at the server's limits. Its refusal of any would be a notice.
+	kwargs := fmt.Sprintf(`chat_template_kwargs={"a+": 1, "a@": 2, %s: 3, long: %s}`, strings.Repeat("k", 300), strings.Repeat("é", 7000))
+	edge := begin(t, t.TempDir(), 0, "report_to=mlflow", "run_name="+strings.Repeat("n", 9000), kwargs)
+	line := run.Line{Step: 1, Numbers: map[string]float64{"..a": 1, "a/../b/": 1}, Texts: map[string]string{"a": strings.Repeat("日", 9000)}}
+	for i := range 2 * metricsAtOnce {
+		line.Set(fmt.Sprint(i, strings.Repeat("é", 300*(i%2))), 1)
+	}
+	edge.check(edge.run.Log(line))
+	edge.Update()
+	for deadline, sent := time.Now().Add(time.Minute), (progress{}); sent.Sent < 1 && time.Now().Before(deadline); time.Sleep(time.Second) {
+		files.ReadJSON(edge.followers[0].path(), &sent)
+	}
+	if notices := edge.end(Finished); notices != "" {
+		t.Errorf("unexpected notices %q", notices)
+	}
+
 	type metric struct {
 		Step  int
 		Value any
@@ -127,11 +145,11 @@ func TestMLflowCatchesUpWithARunThatBeganWithoutIt(t *testing.T) {
 			return fmt.Sprint(len(h.Metrics), last)
 		})
 	}
-	type run struct {
+	type answer struct {
 		Info struct{ Status string }
 		Data struct{ Params, Tags []pair }
 	}
-	await(t, api+"runs/get?run_id="+p.RunID, "FINISHED mine 600 700 0.3 rank", func(r struct{ Run run }) string {
+	await(t, api+"runs/get?run_id="+p.RunID, "FINISHED mine 600 700 0.3 rank", func(r struct{ Run answer }) string {
 		values := map[string]string{}
 		for _, p := range append(r.Run.Data.Params, r.Run.Data.Tags...) {
 			values[p.Key] = p.Value

@@ -3,7 +3,7 @@ package track
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"fmt"
 	"maps"
 	"math"
 	"net/url"
@@ -16,23 +16,25 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/run"
 )
 
-// The server's limits.
+// The server's limits, from mlflow/utils/validation.py. Lengths are in characters.
 const (
-	metricsAtOnce = 1000
-	pairsAtOnce   = 100
-	longestKey    = 250
-	longestValue  = 5000
+	metricsAtOnce     = 1000
+	pairsAtOnce       = 100
+	bytesAtOnce       = 1e6
+	longestKey        = 250  // a run's name too, in a database
+	longestValue      = 6000 // of a parameter; a tag may have 8000
+	longestExperiment = 500
 )
 
 // mlflow logs to one run of a tracking server, which a resume takes up again.
 type mlflow struct {
 	*mlflowClient
-	job *configs.Job
-	id  string
+	Options
+	experiment, id string
 }
 
 type pair struct {
@@ -51,24 +53,29 @@ type mlflowRun struct {
 	}
 }
 
-func newMLflow(job *configs.Job, answered func()) (*mlflow, error) {
+func newMLflow(o Options, answered func()) (*mlflow, error) {
+	experiment := cmp.Or(os.Getenv("MLFLOW_EXPERIMENT_NAME"), "Default")
+	if strings.TrimSpace(experiment) == "" || clip(experiment, longestExperiment) != experiment {
+		return nil, fmt.Errorf("MLFLOW_EXPERIMENT_NAME must not be blank, or longer than %d characters", longestExperiment)
+	}
 	client, err := newMLflowClient(answered)
-	return &mlflow{mlflowClient: client, job: job}, err
+	return &mlflow{mlflowClient: client, Options: o, experiment: experiment}, err
 }
 
 func (m *mlflow) open(ctx context.Context, p *progress) error {
-	folder, err := filepath.Abs(m.job.OutputDir)
+	folder, err := filepath.Abs(m.Dir)
 	if err != nil {
 		return err
 	}
 	var found mlflowRun
 	if p.RunID != "" && p.Folder == folder { // a copy of the folder may go another way, so it gets a run of its own
-		if err := m.get(ctx, "runs/get", url.Values{"run_id": {p.RunID}}, &found); err != nil && !refusedAs(err, "RESOURCE_DOES_NOT_EXIST") {
+		err := m.get(ctx, "runs/get", url.Values{"run_id": {p.RunID}}, &found)
+		if err != nil && !refusedAs(err, "RESOURCE_DOES_NOT_EXIST") {
 			return err
 		}
 	}
 	if found.Run.Info.Stage != "active" {
-		if found, err = m.create(ctx, cmp.Or(m.job.RunName, filepath.Base(folder))); err != nil {
+		if found, err = m.create(ctx, cmp.Or(m.RunName, filepath.Base(folder))); err != nil {
 			return err
 		}
 		p.RunID, p.Folder, p.Sent = found.Run.Info.ID, folder, -1
@@ -87,21 +94,22 @@ func (m *mlflow) create(ctx context.Context, name string) (created mlflowRun, er
 			ID string `json:"experiment_id"`
 		} `json:"experiment"`
 	}
-	wanted := cmp.Or(os.Getenv("MLFLOW_EXPERIMENT_NAME"), "Default")
-	err = m.get(ctx, "experiments/get-by-name", url.Values{"experiment_name": {wanted}}, &experiment)
+	err = m.get(ctx, "experiments/get-by-name", url.Values{"experiment_name": {m.experiment}}, &experiment)
 	if refusedAs(err, "RESOURCE_DOES_NOT_EXIST") {
-		err = m.post(ctx, "experiments/create", object{"name": wanted}, &experiment)
+		err = m.post(ctx, "experiments/create", object{"name": m.experiment}, &experiment)
 	}
 	if err != nil {
 		return created, err
 	}
-	err = m.post(ctx, "runs/create", object{"experiment_id": cmp.Or(experiment.Found.ID, experiment.ID), "run_name": name, "start_time": time.Now().UnixMilli()}, &created)
+	err = m.post(ctx, "runs/create", object{
+		"experiment_id": cmp.Or(experiment.Found.ID, experiment.ID), "run_name": clip(name, longestKey), "start_time": time.Now().UnixMilli(),
+	}, &created)
 	return created, err
 }
 
 // sendConfig logs the job as parameters. Those can't change, so a value that a resume has changed becomes a tag.
 func (m *mlflow) sendConfig(ctx context.Context, logged []pair) error {
-	text, err := m.job.YAML()
+	text, err := run.ReadShareable(m.Dir)
 	if err != nil {
 		return err
 	}
@@ -110,7 +118,13 @@ func (m *mlflow) sendConfig(ctx context.Context, logged []pair) error {
 		return err
 	}
 	var params, tags []pair
+	taken := map[string]bool{}
 	for _, p := range flatten("", config) {
+		// Two keys can come to the same name, and the server refuses a batch that has one twice.
+		for n, name := 2, clip(p.Key, longestKey-10); taken[p.Key]; n++ {
+			p.Key = fmt.Sprint(name, "_", n)
+		}
+		taken[p.Key] = true
 		if at := slices.IndexFunc(logged, func(l pair) bool { return l.Key == p.Key }); at < 0 {
 			params = append(params, p)
 		} else if logged[at] != p {
@@ -150,7 +164,13 @@ func (m *mlflow) close(ctx context.Context, outcome Outcome) error {
 
 func sendAll[T any](ctx context.Context, m *mlflow, kind string, all []T, atOnce int) error {
 	for some := range slices.Chunk(all, atOnce) {
-		if err := m.post(ctx, "runs/log-batch", object{"run_id": m.id, kind: some}, nil); err != nil {
+		var err error
+		if batch := (object{"run_id": m.id, kind: some}); len(files.JSON(batch)) > bytesAtOnce {
+			err = sendAll(ctx, m, kind, some, (len(some)+1)/2)
+		} else {
+			err = m.post(ctx, "runs/log-batch", batch, nil)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -165,8 +185,7 @@ func flatten(prefix string, section object) (pairs []pair) {
 		case string:
 			pairs = append(pairs, newPair(prefix+key, value))
 		default:
-			text, _ := json.Marshal(value) // a valid job holds nothing that JSON lacks
-			pairs = append(pairs, newPair(prefix+key, string(text)))
+			pairs = append(pairs, newPair(prefix+key, string(files.JSON(value)))) // a valid job holds nothing that JSON lacks
 		}
 	}
 	return pairs
@@ -180,13 +199,14 @@ var refusedInKeys = regexp.MustCompile(`[^\p{L}\p{N}_\-. /]`)
 func mlflowKey(key string) string {
 	parts := strings.Split(clip(refusedInKeys.ReplaceAllString(key, "_"), longestKey-1), "/")
 	for i, part := range parts {
-		if strings.Trim(part, ".") == "" {
-			parts[i] = "_"
+		if strings.Trim(part, ".") == "" || i == 0 && strings.HasPrefix(part, "..") { // the name must do as a path
+			parts[i] = "_" + strings.TrimLeft(part, ".")
 		}
 	}
 	return clip(strings.Join(parts, "/"), longestKey)
 }
 
-func clip(text string, bytes int) string {
-	return strings.ToValidUTF8(text[:min(len(text), bytes)], "")
+func clip(text string, characters int) string {
+	runes := []rune(text)
+	return string(runes[:min(len(runes), characters)])
 }

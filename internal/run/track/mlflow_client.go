@@ -12,6 +12,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/heed/heed/internal/files"
 )
 
 type object = map[string]any
@@ -30,7 +32,8 @@ func newMLflowClient(answered func()) (*mlflowClient, error) {
 			"heed can't write MLflow's files or databases itself: `mlflow server --backend-store-uri URI` serves them")
 	}
 	if strings.Contains(server.Path+server.RawQuery+server.Fragment, "@") { // part of the credentials has been taken for the host
-		return nil, errors.New("MLFLOW_TRACKING_URI has a /, ? or # in its credentials: percent-encode it, or use MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD")
+		return nil, errors.New("MLFLOW_TRACKING_URI has a /, ? or # in its credentials: percent-encode it, " +
+			"or use MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD")
 	}
 	return &mlflowClient{server, http.Client{Timeout: 30 * time.Second}, answered}, nil
 }
@@ -53,11 +56,7 @@ func (c *mlflowClient) get(ctx context.Context, method string, query url.Values,
 }
 
 func (c *mlflowClient) post(ctx context.Context, method string, body object, answer any) error {
-	text, err := json.Marshal(body)
-	if err != nil {
-		return err
-	}
-	return c.call(ctx, http.MethodPost, method, nil, text, answer)
+	return c.call(ctx, http.MethodPost, method, nil, files.JSON(body), answer)
 }
 
 func (c *mlflowClient) call(ctx context.Context, verb, method string, query url.Values, body []byte, answer any) error {

@@ -16,27 +16,26 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/run"
 )
 
 // tensorBoard writes an event file for each process. No Go library for that is kept up, and the few
 // messages needed, from TensorBoard's event.proto and summary.proto, are spelt out here by field number.
 type tensorBoard struct {
-	job  *configs.Job
+	dir  string // the run's
 	path string
 	size int64 // of the whole records in the file
 }
 
 func (t *tensorBoard) open(_ context.Context, p *progress) error {
-	dir := filepath.Join(t.job.OutputDir, "tensorboard")
-	if earlier, _ := os.ReadDir(dir); len(earlier) == 0 {
-		p.Sent = -1
+	dir := filepath.Join(t.dir, "tensorboard")
+	if earlier, _ := os.ReadDir(dir); len(earlier) == 0 || p.Tags != tagsVersion {
+		p.Sent, p.Tags = -1, tagsVersion
 	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	config, err := t.job.YAML()
+	config, err := run.ReadShareable(t.dir)
 	if err != nil {
 		return err
 	}
@@ -65,11 +64,19 @@ func (t *tensorBoard) send(_ context.Context, lines []run.Line) error {
 	return t.write(records)
 }
 
+// tagsVersion rises when [tag] renames a curve. A run that was sent under other names is sent again, so that no curve is split.
+const tagsVersion = 1
+
+// tag names a metric as rewrite_logs in transformers does, so that heed's curves share TRL's charts.
+// What heed measures at checkpoints is neither training nor TRL's validation, and keeps its name.
 func tag(key string) string {
-	if !strings.Contains(key, "/") {
-		return "train/" + key // as in TRL, so that the two share a chart
+	if name, ok := strings.CutPrefix(key, "eval_"); ok {
+		return "eval/" + name
 	}
-	return key
+	if family, _, _ := strings.Cut(key, "/"); slices.Contains([]string{"attention", "probe", "holdout", "eval", "verdict"}, family) {
+		return key
+	}
+	return "train/" + key
 }
 
 func (t *tensorBoard) close(context.Context, Outcome) error { return nil }

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/run"
 )
 
@@ -39,17 +38,24 @@ type Trackers struct {
 	notify    func(string)
 }
 
+// Options are what the trackers need of a job.
+type Options struct {
+	Names   []string // report_to
+	Dir     string   // the run's folder
+	RunName string
+}
+
 // New checks the trackers' settings. It touches neither the disk nor the network.
 // Notices are given to notify during calls of Update and Close, never in the background.
-func New(job *configs.Job, notify func(string)) (*Trackers, error) {
+func New(o Options, notify func(string)) (*Trackers, error) {
 	t := &Trackers{notify: notify}
-	for _, name := range job.ReportTo {
-		f := &follower{name: name, dir: job.OutputDir}
+	for _, name := range o.Names {
+		f := &follower{name: name, dir: o.Dir}
 		switch name {
 		case "tensorboard":
-			f.sink = &tensorBoard{job: job}
+			f.sink = &tensorBoard{dir: o.Dir}
 		case "mlflow":
-			sink, err := newMLflow(job, func() { signal(f.moved) })
+			sink, err := newMLflow(o, func() { signal(f.moved) })
 			if err != nil {
 				return nil, err
 			}

@@ -2,6 +2,7 @@ package track
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"math"
 	"net/http"
@@ -33,11 +34,11 @@ func begin(t *testing.T, dir string, step int, overrides ...string) *trainer {
 	tr := &trainer{t: t}
 	if run.IsRun(dir) {
 		tr.run = golden.Must(run.Open(dir))
-		tr.check(tr.run.Unlog(step + 1))
+		tr.check(errors.Join(tr.run.Unlog(step+1), tr.run.SetConfig(golden.Must(job.YAML()))))
 	} else {
-		tr.run = golden.Must(run.Create(dir, nil))
+		tr.run = golden.Must(run.Create(dir, golden.Must(job.YAML())))
 	}
-	tr.Trackers = golden.Must(New(job, func(text string) { tr.notices = append(tr.notices, text) }))
+	tr.Trackers = golden.Must(New(Options{job.ReportTo, dir, job.RunName}, func(text string) { tr.notices = append(tr.notices, text) }))
 	tr.Start(tr.run.Logged())
 	return tr
 }
@@ -68,10 +69,11 @@ func (tr *trainer) end(outcome Outcome) (notices string) {
 // server accepts what MLflow would, unless it is told to misbehave.
 type server struct {
 	sync.Mutex
-	fault http.HandlerFunc
-	runs  int
-	steps []int // of the losses that it has taken
-	auth  string
+	fault  http.HandlerFunc
+	runs   int
+	steps  []int // of the losses that it has taken
+	auth   string
+	bodies []string
 }
 
 func newServer(t *testing.T, fault http.HandlerFunc) *server {
@@ -95,8 +97,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			Step int
 		}
 	}
-	_ = json.Unmarshal(golden.Must(io.ReadAll(r.Body)), &batch)
+	body := golden.Must(io.ReadAll(r.Body))
+	_ = json.Unmarshal(body, &batch)
 	s.Lock()
+	s.bodies = append(s.bodies, string(body))
 	if fault := s.fault; fault != nil {
 		s.Unlock()
 		fault(w, r)
@@ -164,7 +168,7 @@ func TestAResumeKeepsItsRunAndACopyGetsItsOwn(t *testing.T) {
 func TestMLflowNeedsAServer(t *testing.T) {
 	for _, uri := range []string{"", "./mlruns", "sqlite:///mlflow.db", "databricks", "localhost:5000", "http://", "http://ada:1/2@127.0.0.1"} {
 		t.Setenv("MLFLOW_TRACKING_URI", uri)
-		if _, err := New(&configs.Job{ReportTo: []string{"mlflow"}}, nil); err == nil || !strings.Contains(err.Error(), "MLFLOW_TRACKING_URI") {
+		if _, err := New(Options{Names: []string{"mlflow"}}, nil); err == nil || !strings.Contains(err.Error(), "MLFLOW_TRACKING_URI") {
 			t.Errorf("%q gave %v", uri, err)
 		}
 	}
@@ -173,6 +177,7 @@ func TestMLflowNeedsAServer(t *testing.T) {
 func TestNamesAreOnesThatMLflowTakes(t *testing.T) {
 	for key, want := range map[string]string{
 		"attention/back/8+": "attention/back/8_", "eval/未见/success": "eval/未见/success", "eval/../a@b": "eval/_/a_b", "/a//": "_/a/_/_",
+		"..a/..b": "_a/..b", strings.Repeat("é", 300): strings.Repeat("é", longestKey-1),
 	} {
 		if got := mlflowKey(key); got != want {
 			t.Errorf("%q became %q, want %q", key, got, want)
@@ -200,5 +205,42 @@ func TestCredentialsReachTheServerAndNoNotice(t *testing.T) {
 	}
 	if sent.Load() == 0 {
 		t.Error("the server never got the credentials")
+	}
+}
+
+// The tags of TRL's metrics are what transformers.integrations.rewrite_logs gives for them.
+func TestTagsAreTRLs(t *testing.T) {
+	for key, want := range map[string]string{
+		"loss": "train/loss", "eval_loss": "eval/loss", "completions/mean_length": "train/completions/mean_length",
+		"rewards/exact/mean": "train/rewards/exact/mean", "eval_rewards/exact/mean": "eval/rewards/exact/mean",
+		"attention/task": "attention/task", "eval/new/success": "eval/new/success",
+	} {
+		if got := tag(key); got != want {
+			t.Errorf("%s has the tag %s, want %s", key, got, want)
+		}
+	}
+}
+
+func TestNoTrackerGetsAProgramsKey(t *testing.T) {
+	s, dir := newServer(t, nil), t.TempDir()
+	begin(t, dir, 0, "report_to=[mlflow, tensorboard]", "openenv.command=serve.py {port} --key sk-mine").log(1, 1, 0).end(Finished)
+	events := golden.Must(os.ReadFile(golden.Must(filepath.Glob(filepath.Join(dir, "tensorboard", "*")))[0]))
+	for name, sent := range map[string]string{"MLflow": strings.Join(s.bodies, ""), "TensorBoard": string(events)} {
+		if strings.Contains(sent, "sk-mine") || !strings.Contains(sent, "serve.py {port} --key ***") {
+			t.Errorf("%s was sent the key, or no command: %q", name, sent)
+		}
+	}
+}
+
+func TestABatchStaysWithinTheServersSize(t *testing.T) {
+	s := newServer(t, nil)
+	m := golden.Must(newMLflow(Options{}, func() {}))
+	pairs := slices.Repeat([]pair{newPair("a", strings.Repeat("日", 7000))}, pairsAtOnce)
+	if err := sendAll(t.Context(), m, "params", pairs, pairsAtOnce); err != nil {
+		t.Fatal(err)
+	}
+	tooLong := slices.ContainsFunc(s.bodies, func(body string) bool { return len(body) > bytesAtOnce })
+	if sent := strings.Count(strings.Join(s.bodies, ""), "日"); tooLong || sent != pairsAtOnce*longestValue {
+		t.Errorf("%d characters went in %d requests; too long: %t", sent, len(s.bodies), tooLong)
 	}
 }
