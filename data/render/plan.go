@@ -117,7 +117,7 @@ func (p *planner) plan() error {
 	}
 	p.pinned = pinned(e)
 	whole := p.window(0, steps[0], len(e.Turns))
-	t, err := p.tokenise(p.encoder, whole, "")
+	t, err := p.tokeniseWhole(whole, steps)
 	if err != nil {
 		return err
 	}
@@ -133,6 +133,19 @@ func (p *planner) plan() error {
 	}
 	p.measure(t.last)
 	return p.split(steps)
+}
+
+// tokeniseWhole tokenises the window of the whole episode or, if that is long and its last step does not fit, only that step.
+// Under a template that rewrites the past, every step is a sequence, and none of them would be used.
+func (p *planner) tokeniseWhole(whole window, steps []int) (*tokenised, error) {
+	if limit := p.renderer.options.MaxLength; limit > 0 && whole.to > longChat {
+		last := whole
+		last.first = steps[len(steps)-1]
+		if t, err := p.tokenise(p.encoder, last, ""); err != nil || t.longest > limit {
+			return t, err
+		}
+	}
+	return p.tokenise(p.encoder, whole, "")
 }
 
 func (p *planner) noteOmissions(t *tokenised) error {

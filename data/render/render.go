@@ -90,29 +90,6 @@ func (r *Renderer) faithfulDraft(e *data.Episode, passages []passage, prompt boo
 	return nil, "", nil, errors.New("the chat template rewrites this row's text in a way that heed cannot follow, so its tokens cannot be tagged")
 }
 
-// step renders message n of the draft as inference would: the prompt, and what the model should add to it.
-func (r *Renderer) step(d *draft, n int) (prompt, response string, err error) {
-	prompt, err = r.apply(d, n, true)
-	if err != nil {
-		return "", "", err
-	}
-	whole, err := r.apply(d, n+1, false)
-	if response, ok := strings.CutPrefix(whole, prompt); ok || err != nil {
-		return prompt, response, err
-	}
-	// Adding the response changed the turns before it. It then starts after the last role header.
-	past, err := r.apply(d, n, false)
-	if err != nil {
-		return "", "", err
-	}
-	if header, ok := strings.CutPrefix(prompt, past); ok && header != "" &&
-		strings.Count(whole, header) == strings.Count(prompt, header) {
-		return prompt, whole[strings.LastIndex(whole, header)+len(header):], nil
-	}
-	return "", "", errors.New("the chat template does not write this response as a continuation of its own prompt; " +
-		"check chat_template_kwargs (a response with reasoning cannot follow enable_thinking: false)")
-}
-
 // A branch is the steps that share a page, because the template only appended between them.
 type branch struct {
 	page
@@ -132,24 +109,34 @@ type response struct {
 type rendering struct {
 	pieces   []piece
 	branches []*branch
+	first    int // the turn from which responses are trained
 }
 
 // render lays out a window of the episode, with swap in place of its task unless that is empty.
 func (r *Renderer) render(e *data.Episode, w window, swap string) (*rendering, error) {
 	passages := r.passages(e, w, swap)
-	d, whole, _, err := r.faithfulDraft(e, passages, false)
+	d, whole, filled, err := r.faithfulDraft(e, passages, false)
 	if err != nil {
 		return nil, err
 	}
-	out := &rendering{pieces: d.pieces}
+	out := &rendering{pieces: d.pieces, first: w.first}
 	var b *branch
+	// A template that drops text, such as earlier reasoning, writes the past otherwise than it did at the time.
+	appends, previous := len(filled.placed) >= len(d.pieces), 0
 	for n, p := range passages {
 		if p.turn < w.first || !e.Turns[p.turn].Trained {
 			continue
 		}
-		prompt, added, err := r.step(d, n)
-		if err != nil {
-			return nil, fmt.Errorf("messages[%d]: %w", p.turn, err)
+		var prompt, answered string
+		var quick bool
+		if n > longChat && b != nil && appends {
+			prompt, answered, quick = r.appended(d, previous, n, whole, len(b.rendered))
+		}
+		if !quick {
+			if prompt, answered, err = r.step(d, n); err != nil {
+				return nil, fmt.Errorf("messages[%d]: %w", p.turn, err)
+			}
+			appends = appends && strings.HasPrefix(whole, answered)
 		}
 		if b == nil || !strings.HasPrefix(prompt, b.rendered) {
 			b = &branch{}
@@ -157,8 +144,8 @@ func (r *Renderer) render(e *data.Episode, w window, swap string) (*rendering, e
 		}
 		d.fill(&b.page, prompt[len(b.rendered):])
 		start, first := b.text.Len(), len(b.placed)
-		d.fill(&b.page, added)
-		b.rendered = prompt + added
+		d.fill(&b.page, answered[len(prompt):])
+		b.rendered, previous = answered, n
 		at := response{turn: p.turn, Extent: data.Extent{Start: start, End: b.text.Len()}, promptEnd: start}
 		if len(p.masked) > 0 {
 			r.placeMasks(&at, p, b.text.String(), b.placed[first:], e.Paired && p.turn == e.Steps()[0])
@@ -196,11 +183,11 @@ func passageOf(e *data.Episode, i int, cuts []data.Extent, swap string) passage 
 	return passage{i, t.Role, t.Extra, base, parts(e, t, base, cuts, nil, swap), t.Masked}
 }
 
-// omissions looks for text that the template left out of the whole episode's rendering. A missing prompt
+// omissions looks for text that the template left out of the rendering. A missing prompt
 // turn or tool call is an error. Part of a response, such as its reasoning, is only reported.
 func (r *rendering) omissions(e *data.Episode) (inResponse bool, err error) {
 	seen := make(map[*piece]bool, len(r.pieces))
-	shown := make([]bool, len(e.Turns))
+	shown := map[int]bool{}
 	for _, b := range r.branches {
 		for _, p := range b.placed {
 			if seen[p.piece] = true; p.turn >= 0 {
@@ -215,6 +202,7 @@ func (r *rendering) omissions(e *data.Episode) (inResponse bool, err error) {
 			continue
 		}
 		switch t := &e.Turns[p.turn]; {
+		case t.IsResponse() && p.turn < r.first: // it is trained in another window
 		case p.call && t.Trained:
 			return false, fmt.Errorf("messages[%d]: the model's chat template does not write `tool_calls`, so the call would not be trained; "+
 				addTools, p.turn)

@@ -36,6 +36,7 @@ func (t *tagger) sequence(e *data.Episode) (*data.Sequence, error) {
 	t.labelPreamble(e)
 	indices := stepIndices(e)
 	s := &data.Sequence{IDs: t.ids, Labels: t.labels, Starts: t.markers(indices)}
+	rest := t.placed // from the latest current observation on
 	for _, r := range t.responses {
 		step, err := t.step(r)
 		if err != nil {
@@ -46,8 +47,9 @@ func (t *tagger) sequence(e *data.Episode) (*data.Sequence, error) {
 		current := func(p placed) bool {
 			return p.turn >= since && p.base == data.ObservationLabel || p.base == data.TemplateLabel
 		}
-		if i := slices.IndexFunc(t.placed, current); i >= 0 {
-			fresh = min(fresh, t.overlapping(t.widened(t.placed[i])).Start)
+		if i := slices.IndexFunc(rest, current); i >= 0 {
+			rest = rest[i:]
+			fresh = min(fresh, t.overlapping(t.widened(rest[0])).Start)
 		}
 		s.Steps, s.Fresh = append(s.Steps, step), append(s.Fresh, fresh)
 	}

@@ -126,8 +126,10 @@ func (p *planner) nextWindow(steps []int) (w window, n int, err error) {
 		w = p.window(starts[depth], first, steps[n-1]+1)
 		t, err := p.tokenise(p.encoder, w, "")
 		switch {
-		case err != nil || t.longest <= limit:
+		case err != nil:
 			return w, n, err
+		case t.longest <= limit:
+			return w, n, p.noteOmissions(t)
 		case n > 1:
 			n = max(1, min(n-1, stepsWithin(t.sequences, limit)))
 		case depth > 0:

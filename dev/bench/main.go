@@ -48,6 +48,7 @@ var scenarios = []scenario{
 	{"start", (*bench).start, false},
 	{"rows", (*bench).rows, false},
 	{"steps", (*bench).manySteps, false},
+	{"growth", (*bench).growth, false},
 }
 
 func main() {

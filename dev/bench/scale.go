@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
+	"os/exec"
+	"strings"
 )
 
 // rows reports what loading costs as a Parquet file grows tenfold, and tenfold again.
@@ -48,4 +51,58 @@ func (b *bench) manySteps(ctx context.Context, table io.Writer) error {
 		fmt.Fprintf(table, "%d\t%.1f\t%.3f\n", line*every, (s.logged - r.began).Seconds(), s.residentGB)
 	}
 	return nil
+}
+
+// growth reports how the CPU time of heed inspect, with the regulariser, grows with ten times the input. It should be ten times or less.
+func (b *bench) growth(ctx context.Context, table io.Writer) error {
+	fmt.Fprintln(table, "CPU seconds of heed inspect, with the regulariser")
+	fmt.Fprintln(table, "input\tsize\tseconds\tten times the size\tratio")
+	for _, c := range []struct {
+		name string
+		size int
+		rows func(size int) []episode
+	}{
+		{"distinct tasks of 8 words", 2000, func(n int) []episode { return madeUp(n, 8, 1) }},
+		{"distinct tasks of 60 words", 500, func(n int) []episode { return madeUp(n, 60, 1) }},
+		{"steps in each of 4 episodes", 240, func(n int) []episode { return madeUp(4, 8, n) }},
+	} {
+		var seconds [2]float64
+		for i, size := range []int{c.size, 10 * c.size} {
+			path, err := writeRows(b, c.rows(size)...)
+			if err != nil {
+				return err
+			}
+			cmd := exec.CommandContext(ctx, b.binary, "inspect", "model_name_or_path="+b.model, "dataset_name="+path,
+				"task_perturbation.weight=1", "probe.episodes=0")
+			if said, err := cmd.CombinedOutput(); err != nil {
+				return fmt.Errorf("%s: %w\n%s", c.name, err, said)
+			}
+			seconds[i] = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
+		}
+		fmt.Fprintf(table, "%s\t%d\t%.2f\t%.2f\t%.1f\n", c.name, c.size, seconds[0], seconds[1], seconds[1]/seconds[0])
+	}
+	return nil
+}
+
+// madeUp returns n episodes of so many steps. Each has its own task, drawn from few words so that tasks have much in common.
+func madeUp(n, wordsInTask, steps int) []episode {
+	const vocabulary = 300
+	random := rand.New(rand.NewPCG(1, 2))
+	words := func(count int) string {
+		drawn := make([]string, count)
+		for i := range drawn {
+			w := random.IntN(vocabulary)
+			drawn[i] = fmt.Sprintf("%co%cer", 'b'+w%20, 'b'+w/20)
+		}
+		return strings.Join(drawn, " ")
+	}
+	episodes := make([]episode, n)
+	for i := range episodes {
+		e := &episodes[i]
+		e.Task = words(wordsInTask)
+		for observation := e.Task; len(e.Messages) < 2*steps; observation = "You see " + words(3) + "." {
+			e.Messages = append(e.Messages, message{"user", observation}, message{"assistant", "take " + words(1)})
+		}
+	}
+	return episodes
 }
