@@ -19,16 +19,18 @@ type Plan struct {
 	renderer *Renderer
 	episode  *data.Episode
 	windows  []window
+	indices  []int // the [stepIndices] of the episode, while it is being tokenised
 }
 
 // Plan renders the episode to check it and to decide its windows. Call [Episode.FindTask] first.
 // Its error is a *[BadRow].
 func (r *Renderer) Plan(e *data.Episode) (*Plan, error) {
 	p := planner{Plan: &Plan{renderer: r, episode: e.Whole()}, encoder: r.newEncoder()}
+	p.indices = stepIndices(p.episode)
 	if err := p.plan(); err != nil {
 		return nil, data.NewBadRow(e.Where, err)
 	}
-	p.episode = e // the copy would keep offloaded text in memory
+	p.episode, p.indices = e, nil // the copy would keep offloaded text in memory
 	shortened := map[int]bool{}
 	for _, w := range p.windows {
 		for turn := range w.cuts {
@@ -52,6 +54,7 @@ func (p *Plan) Sequences(swap string) ([]*data.Sequence, error) {
 func (p *Plan) sequences(swap string) (sequences []*data.Sequence, stretches [][]data.Span, _ error) {
 	c, whole := p.renderer.newEncoder(), *p
 	whole.episode = p.episode.Whole()
+	whole.indices = stepIndices(whole.episode)
 	for _, w := range p.windows {
 		t, err := whole.tokenise(c, w, swap)
 		if err != nil {
@@ -79,7 +82,7 @@ func (p *Plan) tokenise(c *encoder, w window, swap string) (*tokenised, error) {
 	t := &tokenised{rendering: r}
 	for _, b := range r.branches {
 		t.last = newTagger(b, c)
-		s, err := t.last.sequence(p.episode)
+		s, err := t.last.sequence(p.episode, p.indices)
 		if err != nil {
 			return nil, err
 		}

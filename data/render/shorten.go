@@ -25,9 +25,10 @@ type observation struct {
 
 func (p *planner) observations(w window) []observation {
 	var observations []observation
+	briefing := p.episode.Briefing()
 	for i := range w.to {
 		t := &p.episode.Turns[i]
-		if !t.IsObservation() || i == p.episode.Briefing() || i < w.from && !slices.Contains(p.pinned, i) {
+		if i < w.from && !slices.Contains(p.pinned, i) || !t.IsObservation() || i == briefing {
 			continue
 		}
 		o := observation{turn: i}

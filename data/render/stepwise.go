@@ -74,16 +74,22 @@ func (p *planner) historyStarts(first int) []int {
 func (s *Stepwise) passages(e *data.Episode, w window, swap string) []passage {
 	var passages []passage
 	var history, observation []part
-	indices := stepIndices(e)
+	briefing, from, back := e.Briefing(), max(w.from, e.Opening()), 0
+	for i := from; i < w.first; i++ {
+		if e.Turns[i].IsResponse() {
+			back++
+		}
+	}
 	for i := range w.first {
 		switch t := &e.Turns[i]; {
-		case t.IsSystem() || i == e.Briefing():
+		case t.IsSystem() || i == briefing:
 			if parts := withoutTask(e, t, data.StyleLabel, nil, swap); len(parts) > 0 {
 				passages = append(passages, passage{i, "system", t.Extra, data.StyleLabel, parts, nil})
 			}
-		case i < max(w.from, e.Opening()):
+		case i < from:
 		case t.IsResponse():
-			l := data.PastStep(indices[w.first] - indices[i])
+			l := data.PastStep(back)
+			back--
 			for j := range observation {
 				if observation[j].label != data.TaskLabel {
 					observation[j].label = l

@@ -31,10 +31,9 @@ func newTagger(b *branch, c *encoder) *tagger {
 	return t
 }
 
-func (t *tagger) sequence(e *data.Episode) (*data.Sequence, error) {
+func (t *tagger) sequence(e *data.Episode, indices []int) (*data.Sequence, error) {
 	t.labelPieces()
 	t.labelPreamble(e)
-	indices := stepIndices(e)
 	s := &data.Sequence{IDs: t.ids, Labels: t.labels, Starts: t.markers(indices)}
 	rest := t.placed // from the latest current observation on
 	for _, r := range t.responses {
