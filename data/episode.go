@@ -26,6 +26,7 @@ type Episode struct {
 
 	Instruction string // the task, in a layout that has a place for it
 	Unanswered  bool   // all of it is a prompt; if its last turn is a response, the model is to continue that
+	Document    bool   // it is plain text, held as a response to an empty turn, and takes no chat template
 	Paired      bool   // what comes before its first step is a prompt, which is never trained
 
 	load func(*Episode) // see Offload

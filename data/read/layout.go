@@ -2,7 +2,6 @@ package read
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,17 +27,23 @@ var (
 // maxTurns bounds the time that a row takes, since the chat template is run on each step's turns.
 const maxTurns = 5000
 
-// A rowParser makes an episode of one row. It is the one place that knows how rows are laid out.
+// A rowParser makes an episode of one row.
 type rowParser struct {
 	*Options
-	row     jsonval.Record
+	cells   jsonval.Record    // as the file has them
+	row     jsonval.Record    // without what is ignored, and with what stands beside nested turns
+	paths   map[string]string // where each of the latter came from
+	steps   []jsonval.Record  // of a row that is a log of steps
 	episode *data.Episode
-	used    []string // the columns that gave turns
-	notes   []string
+
+	used      []string // the columns that gave turns
+	heeded    []string // those that were read for something else
+	maskHides *bool    // whether a turn's `mask` is true where it is not trained, if the row shows that
+	notes     []string
 }
 
-// A layout names the columns that hold a row's turns: a conversation, or else a prompt and perhaps its completion.
-type layout struct{ conversation, prompt, completion string }
+// A layout names the columns that hold a row's turns: a conversation or a prompt, either with a completion or without; or steps; or text.
+type layout struct{ conversation, prompt, completion, steps, text string }
 
 func (p *rowParser) note(text string) {
 	if !slices.Contains(p.notes, text) {
@@ -46,59 +51,143 @@ func (p *rowParser) note(text string) {
 	}
 }
 
+func (p *rowParser) uses(column string) bool { return leadsInto(column, p.used...) }
+
+// at is the value at a path.
+func (p *rowParser) at(path string) jsonval.Value {
+	if value := p.row.At(path); value != nil || !strings.Contains(path, ".") {
+		return value
+	}
+	return p.cells.At(path)
+}
+
 func (p *rowParser) parse() error {
+	p.dropIgnored(p.row, "")
 	l, err := p.layout()
 	if err != nil {
 		return err
 	}
-	e := &data.Episode{}
-	p.episode = e
+	if !p.Format1 {
+		p.hoist(cmp.Or(l.conversation, l.prompt, l.steps))
+	}
 	switch {
+	case l.steps != "":
+		err = p.addSteps(l.steps)
+	case l.text != "":
+		err = p.addText(l.text)
 	case l.conversation != "":
-		err = p.addTurns(l.conversation)
+		if err = p.addTurns(l.conversation); err == nil && !p.Format1 && !p.Prompts {
+			err = p.addReply(l.completion)
+		}
+	case l.prompt != "" && !p.Prompts && !p.Format1 && p.Completion == "" && stepsAdvice(p.row, false) != "":
+		err = jsonval.Faultf("an ambiguous layout", "%s; or name it in columns.ignore", stepsAdvice(p.row, false))
 	case l.prompt != "":
 		err = p.addPair(l)
 	}
-	if err = cmp.Or(err, p.addSystem(), p.addTools()); err != nil {
+	if err = cmp.Or(err, p.addSystem(), p.addTools(), p.addKwargs()); err != nil {
 		return err
-	}
-	if kwargs := p.row.Get("chat_template_kwargs"); kwargs != nil {
-		if err := jsonval.Decode(kwargs, &e.Kwargs); err != nil {
-			return jsonval.MustBe("chat_template_kwargs", "an object", kwargs, err)
-		}
-	}
-	if p.Prompts {
-		if err := p.dropAnswer(); err != nil {
-			return err
-		}
 	}
 	if len(p.used) > 1 || len(p.used) == 1 && p.used[0] != "messages" {
 		p.note("read {rows} from `" + strings.Join(p.used, "`, `") + "`")
 	}
-	return nil
+	switch {
+	case p.Prompts:
+		return p.dropAnswer(l.prompt != "" && !p.Format1)
+	case p.Format1:
+		return nil
+	}
+	return p.applyRowFlags()
+}
+
+// hoist makes columns of the fields that stand beside a nested path, as the tools do in a logged request.
+func (p *rowParser) hoist(path string) {
+	fields, prefix := p.row, ""
+	for fields[path] == nil {
+		name, rest, nested := strings.Cut(path, ".")
+		var inner jsonval.Record
+		if name = fields.First(name); !nested || jsonval.Decode(fields[name], &inner) != nil || inner == nil {
+			return
+		}
+		if prefix == "" {
+			delete(p.row, name)
+			p.paths = map[string]string{}
+		}
+		prefix += name + "."
+		p.dropIgnored(inner, prefix)
+		for field, value := range inner {
+			if p.row.Get(field) == nil && !leadsInto(field, rest) {
+				p.row[field], p.paths[field] = value, prefix+field
+			}
+		}
+		fields, path = inner, rest
+	}
 }
 
 // layout chooses the columns. It is empty for a row whose turns are null. A row may lack the columns that
 // the options name, since the options hold for all the data sets of a job.
 func (p *rowParser) layout() (layout, error) {
-	named := layout{p.Messages, p.Prompt, p.Completion}
-	for _, n := range []struct{ key, path string }{{"messages", p.Messages}, {"prompt", p.Prompt}, {"completion", p.Completion}} {
+	named := layout{conversation: p.Messages, prompt: p.Prompt, completion: p.Completion}
+	if p.Response != "" {
+		named.steps = cmp.Or(p.Steps, gatheredSteps)
+	}
+	for _, n := range []struct{ key, path string }{
+		{"messages", p.Messages}, {"prompt", p.Prompt}, {"completion", p.Completion}, {"steps", named.steps},
+	} {
 		if n.path == "" || slices.ContainsFunc(p.columns(), func(column string) bool { return leadsInto(column, n.path) }) {
 			continue
 		}
-		if l, err := p.detectLayout(); err == nil {
+		if n.key == "steps" && p.Steps == "" {
+			n.key, n.path = "response", p.Response
+		}
+		l, err := p.detectLayout()
+		if err == nil {
 			p.note(fmt.Sprintf("there is no column %q in {rows}, whose layout is told from their content", n.path))
 			return l, nil
 		}
-		return named, jsonval.Faultf("a missing column", "there is no column %q, which columns.%s names; the columns are %s", n.path, n.key, p.listColumns())
+		advice := "the columns are " + listColumns(p.row)
+		if n.key == "response" || n.key == "steps" {
+			advice = cmp.Or(stepsAdvice(p.row, true), advice)
+		}
+		return named, jsonval.Faultf("a missing column", "there is no column %q, which columns.%s names; %s", n.path, n.key, advice)
 	}
 	switch {
-	case named.conversation != "":
+	case named.steps != "" && p.at(named.steps) == nil && stepsAdvice(p.row, true) != "":
+		return named, jsonval.Faultf("a missing column", "there is nothing in %q, which columns.steps names; %s", p.Steps, stepsAdvice(p.row, true))
+	case named.conversation != "" && !p.Format1 && isPlainText(p.at(named.conversation)):
+		return layout{text: named.conversation}, nil
+	case named.conversation != "" || named.steps != "":
 		return named, nil
-	case named != layout{}:
-		return p.pairLayout(named)
+	case named == layout{}:
+		return p.detectLayout()
+	case p.Format1 || named.prompt != "" || p.row.First(promptColumns...) != "":
+	case p.row.First(conversationColumns...) != "":
+		named.conversation = p.row.First(conversationColumns...)
+		return named, nil
+	case p.row.First("input", "inputs") == "" && p.opensConversation(p.at(named.completion)): // the prompt is implicit
+		return p.wholeRow(named.completion), nil
 	}
-	return p.detectLayout()
+	return p.pairLayout(named)
+}
+
+func isPlainText(value jsonval.Value) bool {
+	text, _ := jsonval.AsText(value)
+	return strings.TrimSpace(text) != "" && (!jsonval.LooksNested(value) || transcriptIn(text) != nil)
+}
+
+// opensConversation reports whether a value is a conversation from its start, as turns or as a transcript.
+func (p *rowParser) opensConversation(value jsonval.Value) bool {
+	if text, _ := jsonval.AsText(value); !holdsTurns(value) {
+		return transcriptIn(text) != nil
+	}
+	messages := recordsIn(value)
+	return messages != nil && !isResponse(messages[0])
+}
+
+func (p *rowParser) wholeRow(column string) layout {
+	if holdsTurns(p.at(column)) {
+		return layout{conversation: column}
+	}
+	return layout{text: column}
 }
 
 func (p *rowParser) detectLayout() (l layout, err error) {
@@ -108,9 +197,6 @@ func (p *rowParser) detectLayout() (l layout, err error) {
 		return layout{prompt: prompt}, nil
 	}
 	if messages != "" {
-		if others := row.Find("conversations", "conversation", "completion"); others != nil {
-			p.note(fmt.Sprintf("read `%s` and not `%s` in {rows}; columns.messages or columns.completion chooses", messages, others[0]))
-		}
 		return layout{conversation: messages}, nil
 	}
 	conversations := p.conversations()
@@ -131,9 +217,12 @@ func (p *rowParser) conversations() (found []string) {
 	if halves = append(halves, p.row.Find("input")...); halves != nil {
 		halves = append(halves, p.row.Find(slices.Concat(completionColumns, []string{"history"})...)...)
 	}
+	if !p.Format1 && p.row.First(conversationColumns...)+p.row.First("request") != "" { // a response answers those
+		halves = append(halves, p.row.Find(completionColumns...)...)
+	}
 	for name, value := range p.row {
 		usual := slices.Contains(conversationColumns, strings.ToLower(name)) && jsonval.LooksNested(value)
-		if usual || !slices.Contains(halves, name) && holdsTurns(value) {
+		if usual || !slices.Contains(halves, name) && p.holdsTurns(value) {
 			found = append(found, name)
 		}
 	}
@@ -163,8 +252,10 @@ func (p *rowParser) pairLayout(l layout) (layout, error) {
 		return l, nil
 	case p.hasNull(promptColumns):
 		return l, errNoPrompt
-	default:
+	case p.Format1:
 		return l, p.unknownLayout()
+	default:
+		return p.otherLayout(l)
 	}
 	switch {
 	case l.completion != "" || p.Prompts:
@@ -185,198 +276,76 @@ func (p *rowParser) hasNull(names []string) bool {
 }
 
 func ambiguous(what, key string, columns ...string) error {
-	return jsonval.Faultf("an ambiguous layout", "it is ambiguous which column holds %s: `%s`; name it in %s", what, strings.Join(columns, "` or `"), key)
+	return jsonval.Faultf("an ambiguous layout", "it is ambiguous which column holds %s: `%s`; name it in %s",
+		what, strings.Join(columns, "` or `"), key)
 }
 
+// otherLayout is for a row with neither a conversation nor a prompt among its own columns.
+func (p *rowParser) otherLayout(l layout) (layout, error) {
+	nested := nestedConversations(p.row, "", 3)
+	if request := slices.DeleteFunc(slices.Clone(nested), func(path string) bool { return leadsInto("response", path) }); len(request) > 0 {
+		nested = request
+	}
+	chosen, _ := jsonval.AsText(firstOf(p.row, "chosen"))
+	switch text := p.row.First("text"); {
+	case p.row.At("request.input") != nil && len(nested) <= 1:
+		return layout{prompt: "request.input", completion: cmp.Or(l.completion, p.row.First("response"))}, nil
+	case len(nested) > 1:
+		return l, ambiguous("the conversation", "columns.messages", nested...)
+	case len(nested) == 1:
+		l.conversation = nested[0]
+		return l, nil
+	case transcriptIn(chosen) != nil:
+		return l, ambiguous("the conversation", "columns.messages", p.row.Find("chosen", "rejected")...)
+	case text != "" && l.completion == "" && !isTurn(p.row) && stepsAdvice(p.row, false) == "":
+		return layout{text: text}, nil
+	case p.hasNull([]string{"text"}):
+		return layout{}, nil
+	}
+	return l, p.unknownLayout()
+}
+
+// nestedConversations lists the paths of the lists of turns in an object's objects, down to that depth.
+func nestedConversations(fields jsonval.Record, prefix string, depth int) (paths []string) {
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		var inner jsonval.Record
+		switch value := fields[name]; {
+		case !jsonval.LooksNested(value):
+		case jsonval.Decode(value, &inner) != nil:
+			if prefix != "" && holdsTurns(value) {
+				paths = append(paths, prefix+name)
+			}
+		case depth > 1:
+			paths = append(paths, nestedConversations(inner, prefix+name+".", depth-1)...)
+		}
+	}
+	return paths
+}
+
+// unknownLayout advises only keys that the row has something for.
 func (p *rowParser) unknownLayout() error {
-	advice := "name the conversation's in columns.messages, or a prompt's and its response's in columns.prompt and columns.completion"
-	switch {
+	advice := `a row needs turns, as in {"messages": [{"role": "user", "content": "..."}]}, or a prompt and its completion`
+	switch steps, texts := stepsAdvice(p.row, true), textPaths(p.row, "", 3); {
 	case isTurn(p.row):
-		advice = "this is a single turn, and a row must be a whole conversation, as in {\"messages\": [...]}"
-	case p.row.First("text") != "":
-		advice = "heed does not train on plain `text`, in which it cannot tell the responses; " + advice
+		advice = `this is a single turn, in a file whose rows are whole conversations, as in {"messages": [...]}`
 	case p.row.First("input_ids") != "":
 		advice = "heed needs the text of the turns, not their tokens"
+	case p.row.First("segments") != "":
+		advice = "heed can't tell the turns in `segments`; write them as `messages`, whose parts may each have `train`"
+	case steps != "":
+		advice = steps
+	case stepKeys(p.row, nil) != "":
+		advice = "if each record is one step, read them with " + stepKeys(p.row, nil)
+	case len(texts) > 1:
+		advice = "name two of " + quoteAll(texts) + " in columns.prompt and columns.completion"
+	case len(texts) == 1 && p.Prompts:
+		advice = "if " + quoteAll(texts) + " is the prompt, name it in columns.prompt"
+	case len(texts) == 1:
+		advice = "to train on all the text in " + quoteAll(texts) + ", name it in columns.messages"
 	}
-	return jsonval.Faultf(jsonval.NoLayout, "found no conversation or prompt among the columns %s; %s", p.listColumns(), advice)
+	return jsonval.Faultf(jsonval.NoLayout, "found no conversation or prompt among the columns %s; %s", listColumns(p.row), advice)
 }
 
 func (p *rowParser) columns() []string { return slices.Sorted(maps.Keys(p.row)) }
 
-func (p *rowParser) listColumns() string {
-	const few = 30
-	var names []string
-	for _, name := range p.columns()[:min(len(p.row), few)] {
-		names = append(names, jsonval.Excerpt([]byte(name)))
-	}
-	return fmt.Sprintf("%q", names)
-}
-
-// addTurns adds the turns that a column holds.
-func (p *rowParser) addTurns(column string) error {
-	value := p.row.At(column)
-	messages, err := turnsIn(value)
-	if err != nil {
-		return jsonval.MustBe(column, "a list of turns", value, err)
-	}
-	e := p.episode
-	if len(e.Turns)+len(messages) > maxTurns {
-		return errTooManyTurns
-	}
-	p.used, e.Turns = append(p.used, column), slices.Grow(e.Turns, len(messages))
-	for i, message := range messages {
-		t, err := p.parseTurn(message)
-		if err != nil {
-			return fmt.Errorf("%s[%d]: %w", column, i, err)
-		}
-		e.Turns = append(e.Turns, t)
-	}
-	return nil
-}
-
-var errTooManyTurns = jsonval.Faultf("too many turns", "the row has more than the limit of %d turns", maxTurns)
-
-// addPair adds a prompt and its completion, each of which is text or turns.
-func (p *rowParser) addPair(l layout) error {
-	e := p.episode
-	if err := cmp.Or(p.addHistory(), p.addPrompt(l.prompt)); err != nil {
-		return err
-	}
-	// As in LLaMA-Factory, the responses in Alpaca's history are trained.
-	if !p.TrainPrompt && e.Instruction == "" {
-		e.Paired = true
-		for i := range e.Turns {
-			e.Turns[i].Trained = false
-		}
-	}
-	value := p.row.At(l.completion)
-	if holdsTurns(value) && !p.Prompts {
-		return p.addTurns(l.completion)
-	}
-	text, ok := jsonval.AsText(value)
-	if lines := []string{}; !ok && json.Unmarshal(value, &lines) == nil {
-		text, ok = strings.Join(lines, "\n"), true
-	}
-	switch {
-	case p.Prompts || l.completion == "" || ok && text == "":
-		e.Unanswered = true
-	case !ok:
-		return jsonval.MustBe(l.completion, "text or a list of turns", value, nil)
-	default:
-		p.used, e.Turns = append(p.used, l.completion), append(e.Turns, data.Turn{Role: "assistant", Content: text, Trained: true})
-	}
-	return nil
-}
-
-func (p *rowParser) addPrompt(column string) error {
-	value := p.row.At(column)
-	if holdsTurns(value) {
-		return p.addTurns(column)
-	}
-	text, ok := jsonval.AsText(value)
-	if !ok {
-		return jsonval.MustBe(column, "text or a list of turns", value, nil)
-	}
-	p.used = append(p.used, column)
-	switch strings.ToLower(column) {
-	case "prompt":
-		p.note("put the text of `prompt` in the chat template as a user turn in {rows}; TRL would use it bare")
-	case "instruction":
-		p.episode.Instruction = strings.TrimSpace(text)
-		fallthrough
-	case "question":
-		for _, name := range p.row.Find(inputColumns...) {
-			input, ok := jsonval.AsText(p.row[name])
-			if !ok {
-				return jsonval.MustBe(name, "text", p.row[name], nil)
-			}
-			if input != "" && !strings.EqualFold(name, p.Completion) {
-				text, p.used = text+"\n"+input, append(p.used, name)
-			}
-		}
-	}
-	for _, name := range p.row.Find(inputColumns...) {
-		if input, _ := jsonval.AsText(p.row[name]); !strings.Contains(text, input) && !strings.EqualFold(name, p.Completion) {
-			p.note(fmt.Sprintf("left out the `%s` of {rows}: it is added to an `instruction` or a `question`, not to `%s`", name, column))
-		}
-	}
-	if strings.TrimSpace(text) == "" {
-		return errNoPrompt
-	}
-	p.episode.Turns = append(p.episode.Turns, data.Turn{Role: "user", Content: text})
-	return nil
-}
-
-// addHistory adds the exchanges before the prompt.
-func (p *rowParser) addHistory() error {
-	column := p.row.First("history")
-	value := p.row[column]
-	if column == "" || !jsonval.LooksNested(value) {
-		return nil
-	}
-	if holdsTurns(value) {
-		return p.addTurns(column)
-	}
-	var pairs [][]string
-	if err := jsonval.Decode(value, &pairs); err != nil || slices.ContainsFunc(pairs, func(pair []string) bool { return len(pair) != 2 }) {
-		return jsonval.MustBe(column, "a list of [prompt, response] pairs", value, err)
-	}
-	if 2*len(pairs) > maxTurns {
-		return errTooManyTurns
-	}
-	for _, pair := range pairs {
-		p.episode.Turns = append(p.episode.Turns, data.Turn{Role: "user", Content: pair[0]}, data.Turn{Role: "assistant", Content: pair[1], Trained: true})
-	}
-	if len(pairs) > 0 {
-		p.used = append(p.used, column)
-	}
-	return nil
-}
-
-// addSystem puts a column's system prompt before turns that have none of their own.
-func (p *rowParser) addSystem() error {
-	e, column := p.episode, p.row.First(systemColumns...)
-	if column == "" || len(e.Turns) == 0 || e.Turns[0].IsSystem() {
-		return nil
-	}
-	t := data.Turn{Role: "system"}
-	if err := p.parseContent(&t, p.row[column], jsonval.Record{}); err != nil {
-		return fmt.Errorf("`%s`: %w", column, err)
-	}
-	if t.Content != "" {
-		e.Turns, p.used = slices.Insert(e.Turns, 0, t), slices.Insert(p.used, 0, column)
-	}
-	return nil
-}
-
-// addTools keeps the schemas as they are, down to the order of their keys, since templates print them.
-func (p *rowParser) addTools() error {
-	column := p.row.First(toolColumns...)
-	if column == "" {
-		return nil
-	}
-	tools, err := objectsIn(p.row[column])
-	if err != nil {
-		return jsonval.MustBe(column, "a list of schemas", p.row[column], err)
-	}
-	if len(tools) > 0 {
-		p.episode.Tools = jsonval.Marshal(tools)
-	}
-	return nil
-}
-
-// dropAnswer leaves the turns that the row's last response answers.
-func (p *rowParser) dropAnswer() error {
-	e := p.episode
-	for len(e.Turns) > 0 && e.Turns[len(e.Turns)-1].IsResponse() {
-		e.Turns = e.Turns[:len(e.Turns)-1]
-		p.note("left out the final assistant turn of {rows}, which the model is to give")
-	}
-	for i := range e.Turns {
-		e.Turns[i].Trained = false
-	}
-	if e.Unanswered = true; e.FirstObservation() < 0 {
-		return errNoPrompt
-	}
-	return nil
-}
+func listColumns(row jsonval.Record) string { return quoteAll(slices.Sorted(maps.Keys(row))) }

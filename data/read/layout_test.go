@@ -99,7 +99,7 @@ func TestAnAmbiguousRowNamesTheKeyThatSettlesIt(t *testing.T) {
 		{`{"question":"a","query":"c","answer":"b"}`, "columns.prompt", read.Options{Prompt: "question"}},
 		{`{"chat":` + other + `,"prompt":"a","completion":"b"}`, "columns.messages or columns.completion", read.Options{Completion: "completion"}},
 		{`{"q":"a","r":"b"}`, "columns.prompt and columns.completion", read.Options{Prompt: "q", Completion: "r"}},
-		{`{"body":{"messages":` + pair + `}}`, "columns.messages", read.Options{Messages: "body.messages"}},
+		{`{"a":{"chat":` + pair + `},"b":{"chat":` + other + `}}` + "\n" + goodLine, "`a.chat` or `b.chat`", read.Options{Messages: "a.chat"}},
 	} {
 		_, err := readText(t, c.row, read.Options{})
 		wantError(t, err, "row 0 (line 1)", c.key)
@@ -109,16 +109,8 @@ func TestAnAmbiguousRowNamesTheKeyThatSettlesIt(t *testing.T) {
 	}
 	set, err := readText(t, `{"messages":`+pair+`,"conversations":`+other+`}`, read.Options{})
 	check(t, err)
-	if told(set.Episodes[0]) != plain || len(set.Notes) != 1 || !strings.Contains(set.Notes[0].Text, "not `conversations` in {rows}; columns.messages") {
+	if told(set.Episodes[0]) != plain || len(set.Notes) != 1 || !strings.Contains(set.Notes[0].Text, "text in `conversations`") {
 		t.Errorf("got %q, and the notes %v", told(set.Episodes[0]), set.Notes)
-	}
-}
-
-func TestAnInputThatThePromptLacksIsCounted(t *testing.T) {
-	set, err := readText(t, "prompt,input,output\nadd 1 and 2,1 and 2,3\nadd,1 and 2,3\nadd,,0", read.Options{})
-	check(t, err)
-	if n := set.Notes[len(set.Notes)-1]; !strings.HasPrefix(n.Text, "left out the `input`") || n.Rows != 1 || !strings.HasSuffix(n.First, "(line 3)") {
-		t.Errorf("the notes are %v", set.Notes)
 	}
 }
 

@@ -3,14 +3,10 @@ package read
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
-
-	"github.com/buger/jsonparser"
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/internal/jsonval"
@@ -34,7 +30,8 @@ func roleOf(spelling string) string {
 		return "user"
 	case "assistant", "gpt", "chatgpt", "model", "bot", "chatbot", "ai", "agent", "bing", "bard":
 		return "assistant"
-	case "tool", "observation", "function", "ipython", "environment", "tool_response", "tool_result", "function_response", "function_result":
+	case "tool", "observation", "function", "ipython", "environment", "tool_response", "tool_result",
+		"function_response", "function_result":
 		return "tool"
 	case callRole, "tool_call":
 		return callRole
@@ -42,14 +39,30 @@ func roleOf(spelling string) string {
 	return ""
 }
 
+// isTurn reports whether an object has a role, and something that it says.
 func isTurn(fields jsonval.Record) bool {
 	return fields.First(roleFields...) != "" && (fields.First(contentFields...) != "" || fields.First("tool_calls") != "")
+}
+
+// isTurnField reports whether a field belongs to one turn, rather than to its episode.
+func isTurnField(name string) bool {
+	return among(name, roleFields) || among(name, contentFields) || among(name, trainedFlags) || among(name, maskedFlags) ||
+		among(name, []string{"type", "tool_calls", "tool_call_id", "name", "reasoning_content", "mask"})
 }
 
 var turnsAsText = regexp.MustCompile(`^"\[(?:\s|\\[nrt])*\{(?:\s|\\[nrt])*(?:\\"|')role\b`)
 
 // holdsTurns tells turns from any other value, by the first of them.
-func holdsTurns(value jsonval.Value) bool {
+func holdsTurns(value jsonval.Value) bool { return startsWith(value, isMessage) }
+
+func (o *Options) holdsTurns(value jsonval.Value) bool {
+	if o.Format1 {
+		return startsWith(value, isTurn)
+	}
+	return holdsTurns(value)
+}
+
+func startsWith(value jsonval.Value, turn func(jsonval.Record) bool) bool {
 	if !jsonval.LooksNested(value) {
 		return false
 	}
@@ -58,7 +71,7 @@ func holdsTurns(value jsonval.Value) bool {
 		return turnsAsText.Match(value[:min(len(value), 64)])
 	}
 	var first jsonval.Record
-	return len(messages) > 0 && jsonval.Decode(messages[0], &first) == nil && isTurn(first)
+	return len(messages) > 0 && jsonval.Decode(messages[0], &first) == nil && turn(first)
 }
 
 // turnsIn reads a list of turns, a single one, or an object with a list for each field, as older
@@ -91,13 +104,84 @@ func turnsIn(value jsonval.Value) (messages []jsonval.Value, err error) {
 	return messages, nil
 }
 
-func (p *rowParser) parseTurn(message jsonval.Value) (t data.Turn, err error) {
-	var fields jsonval.Record
-	if jsonval.Decode(message, &fields) != nil || fields == nil {
-		return t, jsonval.Faultf(jsonval.WrongType, "a turn must be an object with `role` and `content`, not %s", jsonval.Excerpt(message))
+// parseReasoning leaves any reasoning under the name that templates read.
+func parseReasoning(fields jsonval.Record) error {
+	var reasoning string
+	for _, name := range []string{"reasoning_content", "reasoning", "thinking"} {
+		value := fields.Take(name)
+		if value != nil && reasoning == "" && json.Unmarshal(value, &reasoning) != nil {
+			return jsonval.MustBe(name, "text", value, nil)
+		}
 	}
-	// A template tests whether a field is there, so null ones go.
-	maps.DeleteFunc(fields, func(_ string, value jsonval.Value) bool { return string(value) == "null" })
+	if reasoning != "" {
+		fields["reasoning_content"] = jsonval.Marshal(reasoning)
+	}
+	return nil
+}
+
+// addTurns adds the turns that a column holds.
+func (p *rowParser) addTurns(column string) error {
+	turns, err := p.parseTurns(column, p.at(column))
+	p.used, p.episode.Turns = append(p.used, column), append(p.episode.Turns, turns...)
+	return err
+}
+
+var errTooManyTurns = jsonval.Faultf("too many turns", "the row has more than the limit of %d turns", maxTurns)
+
+func (p *rowParser) parseTurns(column string, value jsonval.Value) (turns []data.Turn, err error) {
+	items, err := turnsIn(value)
+	if err != nil {
+		return nil, jsonval.MustBe(column, "a list of turns", value, err)
+	}
+	if len(p.episode.Turns)+len(items) > maxTurns {
+		return nil, errTooManyTurns
+	}
+	messages := make([]jsonval.Record, len(items))
+	for i, item := range items {
+		if jsonval.Decode(item, &messages[i]) != nil || messages[i] == nil {
+			return nil, fmt.Errorf("%s[%d]: %w", column, i,
+				jsonval.Faultf(jsonval.WrongType, "a turn must be an object with `role` and `content`, not %s", jsonval.Excerpt(item)))
+		}
+		// A template tests whether a field is there, so null ones go.
+		maps.DeleteFunc(messages[i], func(_ string, value jsonval.Value) bool { return string(value) == "null" })
+		p.dropIgnored(messages[i], column+".")
+	}
+	if !p.Format1 {
+		p.spreadFlags(messages)
+		p.learnMask(messages)
+	}
+	for i, message := range messages {
+		if turns, err = p.appendMessage(turns, message); err != nil {
+			return nil, fmt.Errorf("%s[%d]: %w", column, i, err)
+		}
+	}
+	if len(turns) > maxTurns {
+		return nil, errTooManyTurns
+	}
+	return turns, nil
+}
+
+func (p *rowParser) appendMessage(turns []data.Turn, message jsonval.Record) (_ []data.Turn, err error) {
+	messages := []jsonval.Record{message}
+	if !p.Format1 {
+		if messages, err = p.translate(message); err != nil {
+			return nil, err
+		}
+	}
+	for _, fields := range messages {
+		t, err := p.parseTurn(fields)
+		if err != nil {
+			return nil, err
+		}
+		for !p.Format1 && len(turns) > 0 && continues(turns[len(turns)-1], t) {
+			t, turns = p.joinResponses(turns[len(turns)-1], t), turns[:len(turns)-1]
+		}
+		turns = append(turns, t)
+	}
+	return turns, nil
+}
+
+func (p *rowParser) parseTurn(fields jsonval.Record) (t data.Turn, err error) {
 	role := fields.Take(roleFields...)
 	if role == nil {
 		return t, jsonval.Faultf("a turn with no role", "the turn has no `role`")
@@ -115,7 +199,9 @@ func (p *rowParser) parseTurn(message jsonval.Value) (t data.Turn, err error) {
 	if content == nil && t.IsResponse() {
 		content = fields.Take("refusal")
 	}
-	if err := cmp.Or(p.parseContent(&t, content, fields), parseFlags(&t, fields), parseReasoning(fields), p.parseCalls(fields)); err != nil {
+	contentErr := p.parseContent(&t, content, fields)
+	trained, err := p.takeFlags(fields, t.Role)
+	if err := cmp.Or(contentErr, err, parseReasoning(fields), p.parseCalls(fields)); err != nil {
 		return t, err
 	}
 	if content == nil && fields["tool_calls"] == nil && fields["reasoning_content"] == nil {
@@ -124,6 +210,8 @@ func (p *rowParser) parseTurn(message jsonval.Value) (t data.Turn, err error) {
 	if len(fields) > 0 {
 		t.Extra = jsonval.Marshal(fields)
 	}
+	t.Trained = t.IsResponse() && trained && !p.wasCutOff(fields)
+	settleMask(&t)
 	return t, nil
 }
 
@@ -137,19 +225,29 @@ func (p *rowParser) parseContent(t *data.Turn, content jsonval.Value, fields jso
 	if json.Unmarshal(content, &parts) != nil {
 		parts = []jsonval.Value{content}
 	}
-	var text, reasoning strings.Builder
+	var text, reasoning maskedText
 	var calls []string
 	for i, raw := range parts {
-		kind, said, ok := readPart(raw)
+		kind, said, rest, ok := readPart(raw)
+		trained := true
+		if ok && !p.Format1 {
+			var err error
+			p.dropIgnored(rest, "")
+			if trained, err = p.takeFlags(rest, t.Role); err != nil {
+				return fmt.Errorf("content[%d]: %w", i, err)
+			}
+		}
 		switch {
 		case ok && (kind == "thinking" || kind == "reasoning"):
-			reasoning.WriteString(said)
+			reasoning.add(said, trained)
 		case ok && (kind == "" || kind == "refusal" || strings.HasSuffix(kind, "text")):
-			text.WriteString(said)
+			text.add(said, trained)
 		case ok && kind == "tool_call" && t.IsResponse() && fields["tool_calls"] == nil:
-			calls = append(calls, said)
+			if calls = append(calls, said); !trained {
+				fields["loss"] = jsonval.Marshal(false)
+			}
 		case mediaPart.MatchString(kind):
-			p.note("left out the images, sound or files of {rows}; heed reads text only")
+			p.note(noteMedia)
 		case t.Role == "tool" && i == 0: // a result that is data, not parts
 			t.Content = string(jsonval.Marshal(content))
 			return nil
@@ -160,138 +258,33 @@ func (p *rowParser) parseContent(t *data.Turn, content jsonval.Value, fields jso
 				"give a call in `tool_calls`, and its result as a `tool` turn", i, jsonval.Excerpt([]byte(kind)))
 		}
 	}
-	if t.Content = text.String(); reasoning.Len() > 0 && fields["reasoning_content"] == nil {
-		fields["reasoning_content"] = jsonval.Marshal(reasoning.String())
+	if reasoning.masked != nil { // only a turn's content can be masked in part, and templates find reasoning there too
+		text = reasoning.asThought(text)
+	} else if len(reasoning.text) > 0 && fields["reasoning_content"] == nil {
+		fields["reasoning_content"] = jsonval.Marshal(string(reasoning.text))
 	}
-	if calls != nil {
+	if t.Content, t.Masked = string(text.text), text.masked; calls != nil {
 		fields["tool_calls"] = jsonval.Marshal(calls)
 	}
 	return nil
 }
 
+const noteMedia = "left out the images, sound or files of {rows}; heed reads text only"
+
 var mediaPart = regexp.MustCompile(`^(?:input_)?(?:image|audio|video|file|document)(?:_url)?$`)
 
-// readPart returns a part's type, and its text if it has any.
-func readPart(raw jsonval.Value) (kind, text string, ok bool) {
-	var part jsonval.Record
-	if json.Unmarshal(raw, &part) != nil || part == nil {
-		return "", text, raw[0] == '"' && json.Unmarshal(raw, &text) == nil
+// readPart returns a part's type, its text if it has any, and its other fields.
+func readPart(raw jsonval.Value) (kind, text string, rest jsonval.Record, ok bool) {
+	if json.Unmarshal(raw, &rest) != nil || rest == nil {
+		ok = raw[0] == '"' && json.Unmarshal(raw, &text) == nil
+		return "", text, nil, ok
 	}
-	kind, _ = jsonval.AsText(part.Get("type"))
+	kind, _ = jsonval.AsText(rest.Get("type"))
 	names := []string{"text"}
 	if kind != "" {
 		names = append(names, kind, "value", "content")
 	}
-	said := part.Take(names...)
+	said := rest.Take(names...)
 	ok = said != nil && json.Unmarshal(said, &text) == nil
-	return kind, text, ok
-}
-
-// parseFlags honours the fields by which other trainers switch a turn's loss off.
-func parseFlags(t *data.Turn, fields jsonval.Record) error {
-	const cause = "a loss flag that cannot be honoured"
-	t.Trained = t.IsResponse()
-	for _, name := range fields.Find("loss", "weight", "loss_weight", "loss_mask", "train", "training") {
-		flag := fields[name]
-		delete(fields, name)
-		switch text, _ := jsonval.AsText(flag); strings.ToLower(text) {
-		case "false", "0", "0.0":
-			t.Trained = false
-		case "true", "1", "1.0":
-			if !t.IsResponse() {
-				return jsonval.Faultf(cause, "`%s` asks to train on a %s turn, but only assistant turns are trained by a flag; "+
-					"remove it, and set assistant_only_loss: false to train on every turn", name, t.Role)
-			}
-		default:
-			return jsonval.Faultf(cause, "`%s` is %s, but a turn is either trained or not; use 1 or 0, true or false", name, jsonval.Excerpt(flag))
-		}
-	}
-	return nil
-}
-
-// parseReasoning leaves any reasoning under the name that templates read.
-func parseReasoning(fields jsonval.Record) error {
-	var reasoning string
-	for _, name := range []string{"reasoning_content", "reasoning", "thinking"} {
-		value := fields.Take(name)
-		if value != nil && reasoning == "" && json.Unmarshal(value, &reasoning) != nil {
-			return jsonval.MustBe(name, "text", value, nil)
-		}
-	}
-	if reasoning != "" {
-		fields["reasoning_content"] = jsonval.Marshal(reasoning)
-	}
-	return nil
-}
-
-// parseCalls leaves the tool calls as transformers asks for them: each a `function` with an object of arguments.
-// A server too parses arguments that come as a string, which most templates would quote a second time.
-func (p *rowParser) parseCalls(fields jsonval.Record) error {
-	value, single := fields.Take("tool_calls"), fields.Take("function_call")
-	if value == nil {
-		value = single
-	}
-	calls, err := objectsIn(value)
-	if err != nil {
-		return jsonval.Faultf(jsonval.BadToolCall, "%v", jsonval.MustBe("tool_calls", "a list of calls", value, err))
-	}
-	for i, call := range calls {
-		if ToolName(call) == "" {
-			return jsonval.Faultf(jsonval.BadToolCall, "tool_calls[%d] names no function", i)
-		}
-		if _, kind, _, _ := jsonparser.Get(call, "function"); kind != jsonparser.Object {
-			call = fmt.Appendf(nil, `{"type":"function","function":%s}`, call)
-		}
-		var parsed struct{ Function jsonval.Record }
-		_ = json.Unmarshal(call, &parsed) // toolName has read it
-		given, arguments := parsed.Function.Get("arguments"), jsonval.Value("{}")
-		if given == nil {
-			given = parsed.Function.Get("parameters")
-		}
-		// Text that is no object is what the model said, however wrong.
-		if jsonval.Decode(given, &arguments) != nil || arguments[0] != '{' {
-			arguments = given
-		} else if given != nil && given[0] == '"' {
-			p.note("parsed the tool calls' `arguments`, which are strings of JSON, in {rows}, as a server does before the chat template")
-		}
-		if calls[i], err = jsonparser.Set(call, arguments, "function", "arguments"); err != nil || !json.Valid(calls[i]) {
-			return jsonval.Faultf(jsonval.BadToolCall, "tool_calls[%d] is malformed", i)
-		}
-	}
-	if len(calls) > 0 {
-		fields["tool_calls"] = jsonval.Marshal(calls)
-	}
-	return nil
-}
-
-// objectsIn reads a list of objects or a single one. The list, or each object, may be a string of JSON.
-func objectsIn(value jsonval.Value) ([]jsonval.Value, error) {
-	var whole jsonval.Value
-	var objects []jsonval.Value
-	if err := jsonval.Decode(value, &whole); err != nil || whole == nil {
-		return nil, err
-	}
-	if json.Unmarshal(whole, &objects) != nil {
-		objects = []jsonval.Value{whole}
-	}
-	for i, object := range objects {
-		var parsed jsonval.Value
-		if err := jsonval.Decode(object, &parsed); err != nil || parsed == nil || parsed[0] != '{' {
-			return nil, cmp.Or(err, errors.New("not an object"))
-		}
-		objects[i] = slices.Clip(parsed)
-	}
-	return objects, nil
-}
-
-// ToolName is the function's name in a tool call or a schema, or "".
-func ToolName(tool []byte) string {
-	var named struct {
-		Name     string
-		Function struct{ Name string }
-	}
-	if json.Unmarshal(tool, &named) != nil {
-		return ""
-	}
-	return cmp.Or(named.Function.Name, named.Name)
+	return kind, text, rest, ok
 }

@@ -66,18 +66,3 @@ func parseParaphrase(row jsonval.Record) (p Paraphrase, err error) {
 	}
 	return p, nil
 }
-
-// Texts reads a column's value that is text, a list of texts or nothing. It trims them, and leaves out blank ones.
-// Its error is the rest of a sentence that starts with the column.
-func Texts(value json.RawMessage) ([]string, error) {
-	var texts []string
-	if jsonval.Decode(value, &texts) != nil {
-		if texts = []string{""}; json.Unmarshal(value, &texts[0]) != nil {
-			return nil, fmt.Errorf("must hold text or a list of texts, not %s", jsonval.Excerpt(value))
-		}
-	}
-	for i, text := range texts {
-		texts[i] = strings.TrimSpace(text)
-	}
-	return slices.DeleteFunc(texts, func(text string) bool { return text == "" }), nil
-}

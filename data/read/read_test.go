@@ -123,7 +123,14 @@ func TestAFolderOrGlobIsOneDataSet(t *testing.T) {
 	for _, name := range []string{"b[1].jsonl", "a/x.jsonl", ".cache/x.jsonl", "README.md", "more.txt"} {
 		writeFile(t, dir, name, goodLine)
 	}
-	for path, want := range map[string]int{dir: 2, dir + "/*.jsonl": 1, dir + "/b[1].jsonl": 1, dir + "/[ab]*": 2} {
+	check(t, os.Symlink(dir, filepath.Join(dir, "a", "loop")))
+	for _, name := range []string{"config.yaml", "metrics.jsonl", "x.jsonl"} {
+		writeFile(t, dir, "run/"+name, "not data")
+	}
+	for path, want := range map[string]int{
+		dir: 2, dir + "/*.jsonl": 1, dir + "/b[1].jsonl": 1, dir + "/[b]*": 1,
+		dir + "/**/x.jsonl": 1, dir + "/{a,c}/x.*": 1, dir + "/.c*/x.*": 1,
+	} {
 		if got := episodes(t, path); len(got) != want {
 			t.Errorf("%s: %d rows, want %d", path, len(got), want)
 		}

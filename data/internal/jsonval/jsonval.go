@@ -3,10 +3,11 @@
 package jsonval
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"strings"
+
+	"github.com/heed/heed/internal/files"
 )
 
 // Unmarshal is json.Unmarshal within the limits, and also reads what Python prints. Its error for text
@@ -27,15 +28,6 @@ func Unmarshal(text []byte, into any) error {
 	return Faultf("invalid JSON", "invalid JSON at byte %d, near %q: %v", syntax.Offset, Excerpt(near), err)
 }
 
-// Marshal encodes strings, and JSON that has been parsed once already; neither can fail.
-func Marshal(value any) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
-}
-
 // Excerpt is the start of a value, on one line, for a message.
 func Excerpt(value []byte) string {
 	const most = 60
@@ -45,3 +37,6 @@ func Excerpt(value []byte) string {
 	}
 	return text
 }
+
+// Marshal encodes strings, and JSON that has been parsed once already; neither can fail.
+func Marshal(value any) Value { return files.JSON(value) }

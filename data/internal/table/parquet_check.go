@@ -12,6 +12,8 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/heed/heed/internal/files"
 )
 
 // The library allocates whatever a file says that it needs, and on a damaged LZ4 page it doubles its buffer
@@ -141,12 +143,15 @@ func unpackedSize(codec format.CompressionCodec, page []byte, most int64) (int64
 		n, err = snappy.DecodedLen(page)
 	case format.Lz4Raw:
 		n, err = lz4.UncompressBlock(page, make([]byte, most))
-	case format.Gzip:
-		return measure(openGzip, bytes.NewReader(page), most)
-	case format.Zstd:
-		return measure(openZstd, bytes.NewReader(page), most)
+	case format.Gzip, format.Zstd:
+		in, err := files.Decompress(bytes.NewReader(page))
+		if err != nil {
+			return 0, err
+		}
+		defer in.Close()
+		return io.Copy(io.Discard, io.LimitReader(in, most+1))
 	case format.Brotli:
-		return measure(func(in io.Reader) (io.ReadCloser, error) { return io.NopCloser(brotli.NewReader(in)), nil }, bytes.NewReader(page), most)
+		return io.Copy(io.Discard, io.LimitReader(brotli.NewReader(bytes.NewReader(page)), most+1))
 	}
 	return int64(n), err
 }

@@ -16,10 +16,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/heed/heed/data/internal/jsonval"
+	"github.com/heed/heed/internal/files"
 )
 
 // A Row is a file's row, or what is wrong with it.
@@ -122,9 +120,8 @@ func (r *reader) read(file *io.SectionReader) error {
 	mark, _ := in.Peek(len(parquetMagic))
 	switch {
 	case string(mark) != parquetMagic:
-		// Windows PowerShell redirects output as UTF-16, and Excel saves "Unicode text" so.
-		return r.readText(bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), window))
-	case compressionOf(file) == nil:
+		return r.readText(bufio.NewReaderSize(files.TextReader(in), window))
+	case !isCompressed(file):
 		return r.readParquet(file)
 	}
 	plain, err := spool(in)
@@ -173,7 +170,7 @@ func refuse(head []byte) error {
 	if len(head) == 0 {
 		return errors.New("the file is empty")
 	}
-	const formats = "; heed reads Parquet, JSONL, JSON and CSV, plain or packed with gzip or zstd"
+	const formats = "; heed reads Parquet, JSONL, JSON and CSV, plain or packed with gzip, zstd or xz"
 	for _, format := range []struct{ magic, problem string }{
 		{"version https://git-lfs", "this is a Git LFS pointer, not the data; fetch it with `git lfs pull`"},
 		{"/annex/objects/", "this is a git-annex pointer, not the data; fetch it with `git annex get`"},
@@ -183,12 +180,12 @@ func refuse(head []byte) error {
 		{"PK\x03\x04", "this is a zip archive or a spreadsheet; unpack it, or save it as CSV"},
 		{"\xd0\xcf\x11\xe0", "this is a spreadsheet; save it as CSV"},
 		{"BZh91AY", "this is a bzip2 file" + formats},
-		{"\xfd7zXZ", "this is an xz file" + formats},
 		{"ARROW1", "this is an Arrow file; write it as Parquet, as with `to_parquet`"},
 		{"\xff\xff\xff\xff", "this is an Arrow file; write it as Parquet, as with `to_parquet`"},
 		{"PARE\x15", "this Parquet file is encrypted; write it without encryption"},
 	} {
-		if start := string(head[:min(len(head), len(format.magic))]); start == format.magic || utf8.ValidString(start) && strings.EqualFold(start, format.magic) {
+		start := string(head[:min(len(head), len(format.magic))])
+		if start == format.magic || utf8.ValidString(start) && strings.EqualFold(start, format.magic) {
 			return errors.New(format.problem)
 		}
 	}

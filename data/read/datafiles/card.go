@@ -13,6 +13,9 @@ import (
 	"slices"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/ui"
 )
 
 const (
@@ -51,11 +54,11 @@ func (f *finder) configuration(ctx context.Context, root string) (configuration,
 	}
 	switch i := slices.Index(names, defaultConfig); {
 	case f.Config != "":
-		return configuration{}, fmt.Errorf("there is no configuration %q; set dataset_config to one of %s", f.Config, firstFew(names))
+		return configuration{}, fmt.Errorf("there is no configuration %q; set dataset_config to one of %s", f.Config, ui.FirstFew(names))
 	case i >= 0:
 		return all[i], nil
 	}
-	return configuration{}, fmt.Errorf("it is ambiguous which configuration to read; set dataset_config to one of %s", firstFew(names))
+	return configuration{}, fmt.Errorf("it is ambiguous which configuration to read; set dataset_config to one of %s", ui.FirstFew(names))
 }
 
 func (f *finder) readCard(ctx context.Context, root string) ([]configuration, error) {
@@ -76,11 +79,11 @@ func (f *finder) readCard(ctx context.Context, root string) ([]configuration, er
 	if err != nil {
 		return nil, err
 	}
-	return parseCard(text)
+	return parseCard(files.Text(text))
 }
 
 var (
-	frontMatter = regexp.MustCompile(`(?s)^\x{feff}?\s*---[ \t]*\r?\n(.*?)\n---`)
+	frontMatter = regexp.MustCompile(`(?s)^\s*---[ \t]*\r?\n(.*?)\n---`)
 	hasConfigs  = regexp.MustCompile(`(?m)^configs:`)
 )
 

@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/internal/hub"
+	"github.com/heed/heed/internal/ui"
 )
 
 // A Source names a data set, as the arguments of load_dataset do.
@@ -51,7 +52,7 @@ func Find(ctx context.Context, s Source, split string, notify func(string)) (*Fo
 		err = fmt.Errorf("%s: %w", s.Path, err)
 	}
 	if len(names) > 1 {
-		found.Notices = []string{fmt.Sprintf("%s is %d files: %s", s.Path, len(names), firstFew(names))}
+		found.Notices = []string{fmt.Sprintf("%s is %d files: %s", s.Path, len(names), ui.FirstFew(names))}
 	}
 	found.Notices = append(found.Notices, f.notices...)
 	return found, err
@@ -74,7 +75,7 @@ func Pin(ctx context.Context, s Source, notify func(string)) (string, error) {
 	case s.isBuilder():
 		return here, err
 	case missing != nil && isPattern(s.Path): // it stays a glob, whatever the working folder is called
-		here = strings.NewReplacer(`\`, `\\`, "[", `\[`, "*", `\*`, "?", `\?`).Replace(here)
+		here = strings.NewReplacer(`\`, `\\`, "[", `\[`, "{", `\{`, "*", `\*`, "?", `\?`).Replace(here)
 	}
 	return filepath.Join(here, s.Path), err
 }
@@ -142,7 +143,7 @@ func (f *finder) at(ctx context.Context, name string) ([]string, error) {
 		return nil, cmp.Or(errors.Unwrap(err), err)
 	case f.Files != nil || f.Dir != "" || f.Config != "" && f.Config != defaultConfig:
 		return nil, errors.New("only a folder or a data set on the hub has configurations, data_dir or data_files")
-	case err == nil && usual(f.split) != Train:
+	case err == nil && Usual(f.split) != Train:
 		return nil, &NoSplit{f.Path, f.split, []string{Train}}
 	case err == nil:
 		return []string{name}, nil
@@ -181,7 +182,7 @@ func (f *finder) inFolder(ctx context.Context, root string) ([]string, error) {
 	splits := slices.Sorted(maps.Keys(patterns))
 	i := slices.Index(splits, f.split)
 	if i < 0 {
-		i = slices.IndexFunc(splits, func(name string) bool { return usual(name) == usual(f.split) })
+		i = slices.IndexFunc(splits, func(name string) bool { return Usual(name) == Usual(f.split) })
 	}
 	if i < 0 {
 		return nil, &NoSplit{f.Path, f.split, splits}
@@ -195,12 +196,4 @@ func (f *finder) inFolder(ctx context.Context, root string) ([]string, error) {
 		names = append(names, matches...)
 	}
 	return names, nil
-}
-
-func firstFew(items []string) string {
-	const few = 12
-	if len(items) > few {
-		return fmt.Sprintf("%q and %d more", items[:few], len(items)-few)
-	}
-	return fmt.Sprintf("%q", items)
 }

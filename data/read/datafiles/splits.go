@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/heed/heed/internal/ui"
 )
 
 // The usual splits.
@@ -23,13 +25,16 @@ var keywords = map[string]string{
 	"test": Test, "testing": Test, "eval": Test, "evaluation": Test,
 }
 
-// usual is the usual name of a split.
-func usual(split string) string {
+// Usual is the usual name of a split.
+func Usual(split string) string {
 	if name, ok := keywords[strings.ToLower(split)]; ok {
 		return name
 	}
 	return split
 }
+
+// NamedSplit is the usual split that a value such as "dev" or "valid_unseen" stands for, or "".
+func NamedSplit(value string) string { return keywordIn(value) }
 
 // NoSplit is the error for a split that a data set lacks.
 type NoSplit struct {
@@ -47,7 +52,7 @@ var shard = regexp.MustCompile(`(?:^|/)data/([^/]+)-\d{5}-of-\d{5}[^/]*$`)
 // splitOf is the split that a file's name or its folder's puts it in, or "".
 func splitOf(name string) string {
 	if m := shard.FindStringSubmatch(name); m != nil && keywordIn(m[1]) != "" {
-		return usual(m[1])
+		return Usual(m[1])
 	}
 	parts := strings.Split(strings.ToLower(name), "/")
 	slices.Reverse(parts)
@@ -83,7 +88,7 @@ func (f *finder) choose(names []string, root string, glob bool) (chosen []string
 	for _, name := range names {
 		splits[splitOf(within(name))] = true
 	}
-	want := usual(f.split)
+	want := Usual(f.split)
 	if glob && len(splits) == 1 {
 		if want == Train {
 			return names, nil
@@ -110,7 +115,7 @@ func (f *finder) choose(names []string, root string, glob bool) (chosen []string
 		return nil, &NoSplit{f.Path, f.split, slices.Sorted(maps.Keys(splits))}
 	}
 	if others != nil {
-		f.notices = append(f.notices, fmt.Sprintf("%s: left out what is not named as its %s split: %s", f.Path, want, firstFew(others)))
+		f.notices = append(f.notices, fmt.Sprintf("%s: left out what is not named as its %s split: %s", f.Path, want, ui.FirstFew(others)))
 	}
 	return chosen, nil
 }

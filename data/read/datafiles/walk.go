@@ -1,18 +1,19 @@
 package datafiles
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/heed/heed/internal/ui"
 )
 
 // extension is that of a name without its compression, in lower case.
 func extension(name string) string {
 	name = strings.ToLower(name)
-	if slices.Contains([]string{".gz", ".gzip", ".zst", ".zstd"}, path.Ext(name)) {
+	if slices.Contains([]string{".gz", ".gzip", ".zst", ".zstd", ".xz"}, path.Ext(name)) {
 		name = strings.TrimSuffix(name, path.Ext(name))
 	}
 	return path.Ext(name)
@@ -43,12 +44,12 @@ func (f *finder) sift(names []string) (data []string) {
 		case slices.Contains(descriptions, path.Base(name)):
 		case isData(name):
 			data = append(data, name)
-		case slices.Contains([]string{".txt", ".arrow", ".xlsx", ".zip", ".tar", ".xz", ".bz2"}, extension(name)):
+		case slices.Contains([]string{".txt", ".arrow", ".xlsx", ".zip", ".tar", ".bz2"}, extension(name)):
 			others = append(others, name)
 		}
 	}
 	if len(others) > 0 && len(data) > 0 {
-		f.notices = append(f.notices, fmt.Sprintf("ignored what is not named as Parquet, JSONL, JSON or CSV: %s", firstFew(others)))
+		f.notices = append(f.notices, fmt.Sprintf("ignored what is not named as Parquet, JSONL, JSON or CSV: %s", ui.FirstFew(others)))
 	}
 	return data
 }
@@ -98,80 +99,4 @@ func (f *finder) under(dir string, seen map[string]bool) (files, dirs []string, 
 		files, dirs = append(files, moreFiles...), append(dirs, moreDirs...)
 	}
 	return files, dirs, nil
-}
-
-func isPattern(name string) bool { return strings.ContainsAny(name, `*?[\`) }
-
-// literalPart is the folder that all of a pattern's matches are in.
-func literalPart(pattern string) string {
-	for isPattern(pattern) {
-		pattern = path.Dir(pattern)
-	}
-	return pattern
-}
-
-// matching lists the files that a pattern matches, and those in the folders that it matches. ** is any number of folders.
-func (f *finder) matching(root, pattern string) ([]string, error) {
-	if path.IsAbs(pattern) {
-		root = "/"
-	}
-	matches := []string{path.Join(root, pattern)}
-	if _, err := f.tree.isDir(matches[0]); err != nil {
-		matches = []string{cmp.Or(root, ".")}
-		for segment := range strings.SplitSeq(strings.ReplaceAll(pattern, "**.", "**/*."), "/") {
-			if matches, err = f.step(matches, segment); err != nil {
-				return nil, err
-			}
-		}
-	}
-	var files []string
-	for _, match := range matches {
-		if isDir, err := f.tree.isDir(match); isDir {
-			inside, err := f.walk(match)
-			if err != nil {
-				return nil, err
-			}
-			files = append(files, inside...)
-		} else if err == nil {
-			files = append(files, match)
-		}
-	}
-	slices.Sort(files)
-	if files = slices.Compact(files); len(files) == 0 {
-		return nil, errors.New("no file matches")
-	}
-	if data := f.sift(files); len(data) > 0 {
-		return data, nil
-	}
-	return files, nil
-}
-
-// step matches one segment of a pattern in each of the folders.
-func (f *finder) step(dirs []string, segment string) (matches []string, err error) {
-	for _, dir := range dirs {
-		if isDir, _ := f.tree.isDir(dir); !isDir {
-			continue
-		}
-		var names []string
-		switch {
-		case !isPattern(segment):
-			matches = append(matches, path.Join(dir, segment))
-		case segment == "**":
-			_, names, err = f.under(dir, map[string]bool{})
-			matches, names = append(matches, names...), nil
-		default:
-			names, err = f.tree.list(dir)
-		}
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range names {
-			if ok, err := path.Match(segment, name); err != nil {
-				return nil, err
-			} else if ok && (name[0] != '.' || segment[0] == '.' || segment[0] == '\\') {
-				matches = append(matches, path.Join(dir, name))
-			}
-		}
-	}
-	return matches, nil
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/data/read"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/play"
 )
 
@@ -54,12 +56,8 @@ func field(object map[string]json.RawMessage, path string) json.RawMessage {
 	if !nested {
 		return nil
 	}
-	value, text := named(object, name), ""
-	if json.Unmarshal(value, &text) == nil { // CSV holds an object as text
-		value = json.RawMessage(text)
-	}
 	var inner map[string]json.RawMessage
-	if json.Unmarshal(value, &inner) != nil {
+	if read.Decode(named(object, name), &inner) != nil {
 		return nil
 	}
 	return field(inner, rest)
@@ -99,7 +97,7 @@ func (s *Scorer) answerOf(g play.Game) (a answer, err error) {
 		return a, nil
 	}
 	value := field(g.Columns, s.column)
-	texts, ok := textsOf(value)
+	texts, ok := s.textsOf(value)
 	if !ok {
 		return a, fmt.Errorf("%w: %s holds %.80s; name a field of it in reward.answer_column, with a dot", ErrBadAnswer, s.column, value)
 	}
@@ -120,6 +118,22 @@ func (s *Scorer) answerOf(g play.Game) (a answer, err error) {
 			ErrNoNumber, s.column, a.texts[0])
 	}
 	return a, nil
+}
+
+// textsOf also takes text for the list that it spells, which is how pandas and CSV save one. Such text may be the answer
+// itself, so it is accepted too. Several numbers in brackets are more often one answer, such as an interval, than a
+// choice of them, so they stay text unless answers are compared only as numbers.
+func (s *Scorer) textsOf(value json.RawMessage) ([]string, bool) {
+	texts, ok := textsOf(value)
+	var items []json.RawMessage
+	if len(value) == 0 || value[0] != '"' || read.Decode(value, &items) != nil || len(items) == 0 {
+		return texts, ok
+	}
+	onlyNumbers := slices.Contains(s.Names, "numeric") && !slices.Contains(s.Names, "exact")
+	if listed, ok := textsOf(files.JSON(items)); ok && (len(items) == 1 || items[0][0] == '"' || onlyNumbers) {
+		return append(listed, texts...), true
+	}
+	return texts, ok
 }
 
 // textsOf reads one value or a list of them. A message, as in a completion column, gives its content.

@@ -27,7 +27,7 @@ func Keys(answerColumn string, rows []play.Game) ([]Key, error) {
 		if err != nil {
 			continue
 		}
-		written, _ := textsOf(field(g.Columns, column))
+		written, _ := reader.textsOf(field(g.Columns, column))
 		first := slices.IndexFunc(written, accepted.isText)
 		keys[i] = Key{accepted.texts[0], written[first], accepted}
 	}

@@ -1,0 +1,264 @@
+package read
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/heed/heed/data/internal/jsonval"
+)
+
+// The columns that say how a row went.
+var (
+	// passColumns are true, or say "success", in a row to imitate.
+	passColumns = []string{
+		"label", "labels", "kto_tag", "desirable", "success", "successful", "is_success", "task_success", "succeeded", "won", "solved", "resolved",
+		"passed", "pass", "correct", "is_correct", "target", "outcome", "result", "verdict", "status", "exit_status",
+	}
+	// failColumns are true in a row that is not.
+	failColumns = []string{"failed", "undesirable"}
+	// vagueColumns may as well hold a class or an answer, unless their value is true, false or a word for the outcome.
+	vagueColumns  = []string{"label", "labels", "target", "outcome", "result", "verdict", "status", "exit_status"}
+	rewardColumns = []string{
+		"reward", "total_reward", "final_reward", "episode_reward", "episode_return", "rewards", "score", "final_score", "rating",
+	}
+	// infoColumns are objects that may hold any of those.
+	infoColumns = []string{"metadata", "meta", "info", "extra_info", "extra", "result", "outcome", "reward_info", "metrics", "evaluation"}
+
+	passWords = []string{"success", "successful", "succeeded", "pass", "passed", "won", "win", "good", "correct", "desirable", "chosen",
+		"resolved", "solved", "ok", "completed", "positive", "yes"}
+	failWords = []string{"failure", "fail", "failed", "unsuccessful", "lost", "bad", "incorrect", "wrong", "undesirable", "rejected", "unresolved"}
+	// vagueWords may tell of the agent's work, or of what it worked on.
+	vagueWords = []string{"error", "timeout", "negative", "no"}
+)
+
+// mistakeColumn gives the first wrong step of a row that has one.
+const mistakeColumn = "mistake_index"
+
+func isOutcomeColumn(name string) bool {
+	return among(name, passColumns) || among(name, failColumns) || among(name, rewardColumns)
+}
+
+// An outcome is what a row says of how it went. Each column is "" if the row has none of that kind.
+type outcome struct {
+	verdictColumn string
+	failed        bool
+
+	rewardColumn string
+	reward       float64
+
+	vagueColumn string
+	vagueValue  string // what might mean failure; "" for any other value
+	isClass     bool   // the value is a number that no verdict would be
+}
+
+// asBool reads true or false however a table spells it, and 1 or 0.
+func asBool(value jsonval.Value) (is, ok bool) {
+	if n, ok := asNumber(value); ok {
+		return n == 1, n == 0 || n == 1
+	}
+	text, _ := jsonval.AsText(value)
+	text = strings.ToLower(strings.TrimSpace(text))
+	return text == "true", text == "true" || text == "false"
+}
+
+func asNumber(value jsonval.Value) (float64, bool) {
+	text, _ := jsonval.AsText(value)
+	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	return n, err == nil && !math.IsNaN(n)
+}
+
+// asReward reads a number, or sums a list of them.
+func asReward(value jsonval.Value) (sum float64, ok bool) {
+	var rewards []float64
+	if !jsonval.LooksNested(value) || jsonval.Decode(value, &rewards) != nil {
+		return asNumber(value)
+	}
+	for _, r := range rewards {
+		sum += r
+	}
+	return sum, len(rewards) > 0
+}
+
+// outcome reads the column that the options name, or else the usual ones.
+func (p *rowParser) outcome() (o outcome, err error) {
+	if p.Reward != "" {
+		return p.namedOutcome()
+	}
+	p.findOutcome(&o, p.row, "", 3)
+	// A log of steps may state the outcome in its last, and a reward in each.
+	total := outcome{}
+	for i, step := range p.steps {
+		var one outcome
+		p.findOutcome(&one, step, "", 2)
+		total.rewardColumn, total.reward = cmp.Or(one.rewardColumn, total.rewardColumn), total.reward+one.reward
+		if i == len(p.steps)-1 && o.verdictColumn == "" {
+			o.verdictColumn, o.failed = one.verdictColumn, one.failed
+		}
+	}
+	if o.rewardColumn == "" {
+		o.rewardColumn, o.reward = total.rewardColumn, total.reward
+	}
+	if p.row.First(mistakeColumn) != "" && !o.failed {
+		o.verdictColumn, o.failed = mistakeColumn, true
+	}
+	return o, nil
+}
+
+func (p *rowParser) namedOutcome() (outcome, error) {
+	value := p.cells.At(p.Reward)
+	if n, ok := asReward(value); ok {
+		return outcome{rewardColumn: p.Reward, reward: n}, nil
+	}
+	text, ok := jsonval.AsText(value)
+	if !ok {
+		return outcome{}, jsonval.MustBe(p.Reward, "a number, true or false, since columns.reward names it", value, nil)
+	} else if text == "" {
+		return outcome{}, nil
+	}
+	passed, _ := asBool(value)
+	return outcome{verdictColumn: p.Reward, failed: !passed && !among(strings.TrimSpace(text), passWords)}, nil
+}
+
+func (p *rowParser) findOutcome(o *outcome, fields jsonval.Record, prefix string, depth int) {
+	names := slices.Sorted(maps.Keys(fields))
+	for _, name := range names {
+		if among(name, passColumns) || among(name, failColumns) {
+			p.readVerdict(o, prefix+name, name, fields.Get(name))
+		}
+	}
+	for _, name := range fields.Find(rewardColumns...) {
+		if n, ok := asReward(fields[name]); ok && o.rewardColumn == "" && !p.uses(prefix+name) {
+			o.rewardColumn, o.reward = prefix+name, n
+		}
+	}
+	for _, name := range names {
+		var inner jsonval.Record
+		if depth > 1 && among(name, infoColumns) && jsonval.LooksNested(fields[name]) && jsonval.Decode(fields[name], &inner) == nil {
+			p.dropIgnored(inner, prefix+name+".")
+			p.findOutcome(o, inner, prefix+name+".", depth-1)
+		}
+	}
+}
+
+func (p *rowParser) readVerdict(o *outcome, path, name string, value jsonval.Value) {
+	text, _ := jsonval.AsText(value)
+	text, turns := strings.TrimSpace(text), p.episode.Turns
+	// A label that is the response itself is the right answer to a question.
+	if value == nil || p.uses(path) || len(turns) > 0 && text != "" && strings.EqualFold(text, strings.Trim(turns[len(turns)-1].Content, " .\n")) {
+		return
+	}
+	verdict := func(failed bool) {
+		if !o.failed {
+			o.verdictColumn, o.failed = path, failed
+		}
+	}
+	vague := func(mayFail bool) {
+		if mayFail && o.vagueValue == "" || o.vagueColumn == "" {
+			if o.vagueColumn = path; mayFail {
+				o.vagueValue = text
+			}
+		}
+	}
+	is, isBool := asBool(value)
+	n, isNumber := asNumber(value)
+	isStatus, isVague := strings.HasSuffix(strings.ToLower(name), "status"), among(name, vagueColumns)
+	var steps []bool // TRL's stepwise supervision has a label for each step
+	switch {
+	case isStatus:
+		vague(among(text, failWords) || among(text, vagueWords))
+	case isNumber && isVague:
+		vague(n == 0 || n == -1)
+		o.isClass = o.isClass || n != 0 && math.Abs(n) != 1
+	case isBool:
+		verdict(is == among(name, failColumns))
+	case isNumber:
+		if o.rewardColumn == "" && !among(name, failColumns) {
+			o.rewardColumn, o.reward = path, n
+		}
+	case among(text, vagueWords) && isVague:
+		vague(true)
+	case among(name, failColumns):
+	case among(text, failWords) || among(text, vagueWords):
+		verdict(true)
+	case among(text, passWords) && !isVague:
+		verdict(false)
+	case jsonval.LooksNested(value) && jsonval.Decode(value, &steps) == nil && len(steps) > 0:
+		verdict(slices.Contains(steps, false))
+	}
+}
+
+const keepFailed = "failed_rows=train trains on every row"
+
+// dropFailed takes the episodes from the rows that the data set marks as failed.
+func (r *setReader) dropFailed(name string) error {
+	for _, row := range r.rows {
+		if row.outcome.rewardColumn != "" {
+			r.set.Rewarded++
+		}
+	}
+	if r.KeepFailed {
+		return nil
+	}
+	if err := cmp.Or(r.checkVague(), r.checkRewards(name)); err != nil {
+		return err
+	}
+	left, failed, why := 0, 0, ""
+	for i, row := range r.rows {
+		switch o := row.outcome; {
+		case row.episode == nil:
+			continue
+		case o.failed:
+			why = fmt.Sprintf("that `%s` marks as failed", o.verdictColumn)
+		case o.rewardColumn != "" && r.MinReward != nil && o.reward < *r.MinReward:
+			why = fmt.Sprintf("whose `%s` is under min_reward", o.rewardColumn)
+		case o.rewardColumn != "" && r.MinReward == nil && o.verdictColumn == "" && o.reward <= 0:
+			why = fmt.Sprintf("whose `%s` is 0 or less", o.rewardColumn)
+		default:
+			left++
+			continue
+		}
+		r.set.note("left out {rows} "+why+"; "+keepFailed, row.episode.Where)
+		r.rows[i].episode, failed = nil, failed+1
+	}
+	if left == 0 && failed > 0 {
+		return fmt.Errorf("%s: no row is left: heed does not imitate rows %s; %s", name, why, keepFailed)
+	}
+	return nil
+}
+
+// checkVague stops at a value that may or may not mean failure, unless something else in the row settles that.
+func (r *setReader) checkVague() error {
+	classes := map[string]bool{}
+	for _, row := range r.rows {
+		classes[row.outcome.vagueColumn] = classes[row.outcome.vagueColumn] || row.outcome.isClass
+	}
+	for _, row := range r.rows {
+		if o := row.outcome; o.vagueValue != "" && !classes[o.vagueColumn] && o.verdictColumn == "" && o.rewardColumn == "" {
+			return fmt.Errorf("%s: `%s` is %s, which may or may not mark the row as failed; columns.reward=%[2]s leaves such rows out, "+
+				"and columns.ignore=%[2]s trains on them", row.episode.Where, o.vagueColumn, o.vagueValue)
+		}
+	}
+	return nil
+}
+
+// checkRewards stops unless the rewards are a plain pass or fail: one value above 0, and any others not.
+func (r *setReader) checkRewards(name string) error {
+	low, high, leastPositive, column := math.Inf(1), math.Inf(-1), math.Inf(1), ""
+	for _, row := range r.rows {
+		if o := row.outcome; o.rewardColumn != "" && o.verdictColumn == "" {
+			if low, high, column = min(low, o.reward), max(high, o.reward), o.rewardColumn; o.reward > 0 {
+				leastPositive = min(leastPositive, o.reward)
+			}
+		}
+	}
+	if r.MinReward != nil || column == "" || leastPositive == high || low == high {
+		return nil
+	}
+	return fmt.Errorf("%s: `%s` runs from %v to %v, so it is not known which rows are good enough to imitate; "+
+		"set min_reward to the least that is, as in min_reward=%[4]v, or else %s", name, column, low, high, keepFailed)
+}

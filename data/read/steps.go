@@ -1,0 +1,176 @@
+package read
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/internal/jsonval"
+)
+
+// The names that a step's fields go by. Only advice uses the last two lists: whether an observation came before or after
+// the response beside it is for the log's author to say.
+var (
+	thoughtFields     = []string{"thought", "reasoning", "reasoning_content", "thinking"}
+	responseFields    = []string{"raw_response", "response", "model_response", "llm_response", "model_output", "completion", "action", "output"}
+	observationFields = []string{"observation", "obs", "state", "prompt", "input", "result", "feedback"}
+)
+
+// addSteps adds an observation and a response for each step of a log.
+func (p *rowParser) addSteps(column string) error {
+	value := p.at(column)
+	if err := jsonval.Decode(value, &p.steps); err != nil {
+		return jsonval.MustBe(column, "a list of steps", value, err)
+	}
+	if 2*len(p.steps) > maxTurns {
+		return errTooManyTurns
+	}
+	p.used = append(p.used, column)
+	e, seen := p.episode, ""
+	for i, step := range p.steps {
+		p.dropIgnored(step, column+".")
+		observation, response := plainText(step.At(p.Observation)), step.At(p.Response)
+		if i == 0 {
+			seen = p.opening(observation)
+		}
+		// A step often starts from the observation that the last one ended with.
+		if seen != "" && observation != "" && !strings.Contains(observation, seen) {
+			seen += "\n" + observation
+		} else {
+			seen = cmp.Or(observation, seen)
+		}
+		var err error
+		switch {
+		case response == nil && i > 0 && i == len(p.steps)-1: // the final state
+			continue
+		case response == nil:
+			err = missingField(step, p.Response, "columns.response")
+		case seen == "" && p.Observation != "":
+			err = missingField(step, p.Observation, "columns.observation")
+		case seen == "" && i == 0:
+			err = jsonval.Faultf("an empty prompt", "nothing comes before the first response; name the opening text in columns.prompt")
+		case step.At(p.Result) == nil && p.Observation == "" && i == 0 && len(p.steps) > 1:
+			err = missingField(step, p.Result, "columns.result")
+		default:
+			e.Turns, err = p.appendResponse(append(e.Turns, data.Turn{Role: "user", Content: seen}), step)
+		}
+		if err != nil {
+			return fmt.Errorf("%s[%d]: %w", column, i, err)
+		}
+		seen = plainText(step.At(p.Result))
+	}
+	return nil
+}
+
+func missingField(step jsonval.Record, path, key string) error {
+	return jsonval.Faultf("a missing field", "the step has nothing in %q, which %s names; its text is in %s", path, key, quoteAll(textPaths(step, "", 3)))
+}
+
+// plainText is text, or any other value as JSON.
+func plainText(value jsonval.Value) string {
+	if text, ok := jsonval.AsText(value); ok {
+		return text
+	}
+	return string(jsonval.Marshal(value))
+}
+
+// openingColumns may hold what an agent was told before its first step.
+var openingColumns = append([]string{"task", "task_description", "goal"}, promptColumns...)
+
+// opening is the text that comes before a log's first observation, unless that repeats it.
+func (p *rowParser) opening(observation string) string {
+	column := cmp.Or(p.Prompt, p.row.First(openingColumns...))
+	text, _ := jsonval.AsText(p.at(column))
+	if strings.Contains(observation, strings.TrimSpace(text)) {
+		return ""
+	}
+	p.used, p.episode.Instruction = append(p.used, column), strings.TrimSpace(text)
+	return text
+}
+
+// appendResponse gives the response its step's flags, and its thought if it does not already hold that.
+func (p *rowParser) appendResponse(turns []data.Turn, step jsonval.Record) ([]data.Turn, error) {
+	value := turnsOfResponse(step.At(p.Response))
+	var m jsonval.Record
+	if value[0] != '{' || json.Unmarshal(value, &m) != nil || !isTurn(m) {
+		m = message("assistant", jsonval.Marshal(plainText(value)))
+	}
+	maps.DeleteFunc(m, func(_ string, value jsonval.Value) bool { return string(value) == "null" })
+	if thought, _ := jsonval.AsText(firstOf(step, thoughtFields...)); !strings.Contains(plainText(value), strings.TrimSpace(thought)) {
+		m["reasoning_content"] = jsonval.Marshal(thought)
+	}
+	for _, name := range p.flagsIn(step) {
+		m[name] = step[name]
+	}
+	return p.appendMessage(turns, m)
+}
+
+// textPaths lists where an object holds text, down to that depth.
+func textPaths(fields jsonval.Record, prefix string, depth int) (paths []string) {
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		var inner jsonval.Record
+		if value := fields[name]; len(value) > 0 && value[0] == '"' {
+			paths = append(paths, prefix+name)
+		} else if depth > 1 && json.Unmarshal(value, &inner) == nil {
+			paths = append(paths, textPaths(inner, prefix+name+".", depth-1)...)
+		}
+	}
+	return paths
+}
+
+// stepKeys gives the keys that would read a step, or "" if it does not look like one. The text of the step, if it is
+// known, shows whether the observation was written after the response.
+func stepKeys(step jsonval.Record, text jsonval.Value) string {
+	paths := textPaths(step, "", 3)
+	find := func(names []string) (path, leaf string) {
+		for _, name := range names {
+			for _, path := range paths {
+				if leaf := path[strings.LastIndex(path, ".")+1:]; strings.EqualFold(leaf, name) {
+					return path, leaf
+				}
+			}
+		}
+		return "", ""
+	}
+	response, responseLeaf := find(responseFields)
+	observation, observationLeaf := find(observationFields)
+	if response == "" || observation == "" {
+		return ""
+	}
+	keys := []string{"observation", "before", "result", "after"}
+	if bytes.Index(text, jsonval.Marshal(observationLeaf)) > bytes.Index(text, jsonval.Marshal(responseLeaf)) {
+		keys = []string{"result", "after", "observation", "before"}
+	}
+	return fmt.Sprintf("columns.response=%s columns.%s=%s, if that is what the agent saw %s the response (if it saw it %s, name it in columns.%s)",
+		response, keys[0], observation, keys[1], keys[3], keys[2])
+}
+
+// stepsAdvice looks for a list of steps in a row, and says how to read it. To guess is to take any list of objects with text for one.
+func stepsAdvice(row jsonval.Record, guess bool) string { return stepsAdviceIn(row, guess, "", 3) }
+
+func stepsAdviceIn(fields jsonval.Record, guess bool, prefix string, depth int) string {
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		var items []jsonval.Value
+		var inner jsonval.Record
+		switch value := fields[name]; {
+		case !jsonval.LooksNested(value) || holdsTurns(value):
+		case jsonval.Decode(value, &items) == nil && len(items) > 0 && json.Unmarshal(items[0], &inner) == nil:
+			if keys := stepKeys(inner, items[0]); keys != "" {
+				return fmt.Sprintf("`%s` is a list of steps: read it with columns.steps=%[1]s %s", prefix+name, keys)
+			} else if paths := textPaths(inner, "", 3); guess && len(paths) > 1 {
+				return fmt.Sprintf("if `%s` is a list of steps, set columns.steps=%[1]s, and name two of %s in columns.observation and columns.response",
+					prefix+name, quoteAll(paths))
+			}
+		case depth > 1 && jsonval.Decode(value, &inner) == nil:
+			if advice := stepsAdviceIn(inner, guess, prefix+name+".", depth-1); advice != "" {
+				return advice
+			}
+		}
+	}
+	return ""
+}
