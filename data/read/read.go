@@ -134,7 +134,8 @@ func (r *setReader) read(ctx context.Context, files []string) (*Set, error) {
 		return nil, err
 	}
 	r.collect()
-	return &r.set, r.Spill.flush()
+	set := r.set // a pointer into r would keep its rows in memory
+	return &set, r.Spill.flush()
 }
 
 // collect gives the set the episodes that are left, and the notes on them.

@@ -38,6 +38,8 @@ func (s *Spill) put(e *data.Episode) (err error) {
 		if err := os.Remove(s.file.Name()); err != nil {
 			return spillError(err)
 		}
+	}
+	if s.out == nil {
 		s.out = bufio.NewWriterSize(s.file, 1<<20)
 	}
 	text = snappy.Encode(nil, text)
@@ -67,6 +69,7 @@ func (s *Spill) flush() error {
 	if s == nil || s.out == nil {
 		return nil
 	}
+	defer func() { s.out = nil }() // the episodes keep s, and need no buffer
 	return spillError(s.out.Flush())
 }
 

@@ -22,8 +22,8 @@ func TestBackCountsResponsesWhateverTheTurnsAre(t *testing.T) {
 	}{
 		{"tools", chat(task, toolCall("run", object{}), tool("a"), tool("b"), assistant("c"), user("d"), ok), render.Options{},
 			"2 Your task is to:|2 " + call + "|1 a|1 b|1 c|"},
-		{"responses in a row", chat(task, assistant("a"), toolCall("run", object{}), tool("b"), ok), render.Options{},
-			"2 Your task is to:|2 a|1 " + call + "|"},
+		{"responses in a row", chat(task, assistant("a"), assistant("c"), user("b"), ok), render.Options{},
+			"2 Your task is to:|2 a|1 c|"},
 		{"untrained responses", chat(untrained("hi"), task, untrained("a"), user("b"), untrained("c"), user("d"), ok), render.Options{},
 			"3 hi|2 Your task is to:|2 a|1 b|1 c|"},
 		{"a history shown twice", chat(user("a\nYour task is to: go."), assistant("b"), user("> c"), assistant("d"), user("e"), ok),
