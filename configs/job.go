@@ -109,7 +109,7 @@ type Job struct {
 
 	// Env describes the games that rows name, and that are collected.
 	Env struct {
-		Games    string // "": $ALFWORLD_DATA
+		Games    string // "": the training split of the server or of $ALFWORLD_DATA
 		MaxSteps int    // of any game played
 	}
 

@@ -215,7 +215,7 @@ func (j *Job) keys() []key {
 		{name: "probe.boost", field: &j.Probe.Boost, limit: positive,
 			doc: "What the boost probe adds to the attention logits of the task's tokens."},
 
-		{name: "env.games", field: &j.Env.Games, path: true, free: true, unset: "`$ALFWORLD_DATA`",
+		{name: "env.games", field: &j.Env.Games, path: true, free: true, unset: "the [training split](evaluation.md#keeping-evaluation-games-out-of-training)",
 			doc: "The games that rows name, and that GRPO and `heed collect` play: a file, a folder, an archive, `house:A-B`, [a server's](environments.md#games) or [a Go program's](plugin.md#your-own-games-and-rewards)."},
 		{name: "env.max_steps", field: &j.Env.MaxSteps, limit: positive,
 			doc: "A game that is not won after this many commands is lost."},

@@ -32,40 +32,40 @@ func Play(ctx context.Context, policy Policy, episodes []*Episode, r Rollout) (e
 	if r.Batch < 1 || r.MaxSteps < 1 {
 		return fmt.Errorf("a rollout needs a batch and a step limit above 0, not %d and %d", r.Batch, r.MaxSteps)
 	}
-	t := &table{Rollout: r, policy: policy, fresh: episodes}
+	b := &batch{Rollout: r, policy: policy, queued: episodes}
 	defer func() {
-		for _, s := range t.seats {
+		for _, s := range b.slots {
 			if s.begun && !s.over {
-				err = errors.Join(err, t.end(s))
+				err = errors.Join(err, b.end(s))
 			}
 		}
 	}()
-	for len(t.seats)+len(t.fresh) > 0 {
+	for len(b.slots)+len(b.queued) > 0 {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := t.fill(ctx); err != nil {
+		if err := b.fill(ctx); err != nil {
 			return err
 		}
-		if err := t.turn(ctx); err != nil {
+		if err := b.turn(ctx); err != nil {
 			return err
 		}
-		t.seats = slices.DeleteFunc(t.seats, func(s *seat) bool { return s.over })
+		b.slots = slices.DeleteFunc(b.slots, func(s *slot) bool { return s.over })
 	}
 	return nil
 }
 
-// A table is the state of one call of Play.
-type table struct {
+// A batch is the state of one call of Play.
+type batch struct {
 	Rollout
 	policy       Policy
-	fresh        []*Episode
-	seats        []*seat
+	queued       []*Episode
+	slots        []*slot
 	ended, steps int
 }
 
-// A seat is an episode in the batch. It waits for a reset while it is neither playing nor over.
-type seat struct {
+// A slot is an episode in the batch. It waits for a reset while it is neither playing nor over.
+type slot struct {
 	*Episode
 	given                string // the task that it came with
 	begun, playing, over bool
@@ -73,32 +73,32 @@ type seat struct {
 	err                  error // of its latest reset or step
 }
 
-func (t *table) those(are func(*seat) bool) (seats []*seat) {
-	for _, s := range t.seats {
+func (b *batch) filter(are func(*slot) bool) (slots []*slot) {
+	for _, s := range b.slots {
 		if are(s) {
-			seats = append(seats, s)
+			slots = append(slots, s)
 		}
 	}
-	return seats
+	return slots
 }
 
 // fill resets as many episodes as there is room for. It waits for room only if none is in play:
 // those in play may be what takes it up, and they go on only once fill returns.
-func (t *table) fill(ctx context.Context) error {
-	for ; len(t.seats) < t.Batch && len(t.fresh) > 0; t.fresh = t.fresh[1:] {
-		t.seats = append(t.seats, &seat{Episode: t.fresh[0], given: t.fresh[0].Task})
+func (b *batch) fill(ctx context.Context) error {
+	for ; len(b.slots) < b.Batch && len(b.queued) > 0; b.queued = b.queued[1:] {
+		b.slots = append(b.slots, &slot{Episode: b.queued[0], given: b.queued[0].Task})
 	}
-	waiting := t.those(func(s *seat) bool { return !s.playing })
-	if len(waiting) == len(t.seats) {
+	waiting := b.filter(func(s *slot) bool { return !s.playing })
+	if len(waiting) == len(b.slots) {
 		s := waiting[0]
 		s.begun = true
 		s.State, s.err = s.Env.Reset(ctx)
-		if err := t.settle(s); err != nil {
+		if err := b.settle(s); err != nil {
 			return err
 		}
 		waiting = waiting[1:]
 	}
-	each(waiting, func(s *seat) {
+	each(waiting, func(s *slot) {
 		if remote, ok := s.Env.(Remote); ok {
 			s.State, s.err = remote.TryReset(ctx)
 		} else {
@@ -106,25 +106,25 @@ func (t *table) fill(ctx context.Context) error {
 		}
 		s.begun = s.begun || !errors.Is(s.err, ErrBusy)
 	})
-	return t.settle(slices.DeleteFunc(waiting, func(s *seat) bool { return errors.Is(s.err, ErrBusy) })...)
+	return b.settle(slices.DeleteFunc(waiting, func(s *slot) bool { return errors.Is(s.err, ErrBusy) })...)
 }
 
 // turn takes a step in every episode that is in play.
-func (t *table) turn(ctx context.Context) error {
-	seats := t.those(func(s *seat) bool { return s.playing })
-	if len(seats) == 0 {
+func (b *batch) turn(ctx context.Context) error {
+	slots := b.filter(func(s *slot) bool { return s.playing })
+	if len(slots) == 0 {
 		return nil
 	}
-	batch := make([]*Episode, len(seats))
-	for i, s := range seats {
-		batch[i] = s.Episode
+	episodes := make([]*Episode, len(slots))
+	for i, s := range slots {
+		episodes[i] = s.Episode
 	}
-	actions, err := t.policy.Act(ctx, batch)
+	actions, err := b.policy.Act(ctx, episodes)
 	if err != nil {
 		return err
 	}
-	var sent []*seat
-	for i, s := range seats {
+	var sent []*slot
+	for i, s := range slots {
 		if s.Resigned = actions[i].Resign; s.Resigned {
 			continue
 		}
@@ -134,23 +134,23 @@ func (t *table) turn(ctx context.Context) error {
 		} else {
 			sent = append(sent, s)
 		}
-		s.Steps, t.steps = append(s.Steps, step), t.steps+1
+		s.Steps, b.steps = append(s.Steps, step), b.steps+1
 	}
-	each(sent, func(s *seat) {
+	each(sent, func(s *slot) {
 		last := &s.Steps[len(s.Steps)-1]
 		s.State, s.err = s.Env.Step(ctx, last.Command)
 		last.Malformed = last.Malformed || s.State.Refused
 	})
-	if err = t.settle(seats...); err == nil && t.Progress != nil {
-		t.Progress(t.ended, t.steps)
+	if err = b.settle(slots...); err == nil && b.Progress != nil {
+		b.Progress(b.ended, b.steps)
 	}
 	return err
 }
 
-// each calls do for every seat, and waits.
-func each(seats []*seat, do func(*seat)) {
+// each calls do for every slot, and waits.
+func each(slots []*slot, do func(*slot)) {
 	var remote sync.WaitGroup
-	for _, s := range seats {
+	for _, s := range slots {
 		if _, ok := s.Env.(Remote); ok {
 			remote.Go(func() { do(s) })
 		} else {
@@ -161,34 +161,34 @@ func each(seats []*seat, do func(*seat)) {
 }
 
 // settle decides, after a reset or a step, which episodes go on, start again or are over.
-func (t *table) settle(seats ...*seat) error {
-	for _, s := range seats {
+func (b *batch) settle(slots ...*slot) error {
+	for _, s := range slots {
 		switch {
 		case s.err == nil:
 			if !s.playing && s.State.Task != "" {
 				s.Task = s.State.Task
 			}
-			if s.playing = true; !s.Resigned && !s.State.Done && len(s.Steps) < t.MaxSteps {
+			if s.playing = true; !s.Resigned && !s.State.Done && len(s.Steps) < b.MaxSteps {
 				continue
 			}
 		case !errors.Is(s.err, ErrLost):
 			return s.err
 		case s.failures+1 < attempts:
-			t.policy.End(s.Episode)
+			b.policy.End(s.Episode)
 			s.playing, s.failures, s.Steps, s.Task = false, s.failures+1, nil, s.given
 			continue
 		default:
 			s.Lost = s.err
 		}
-		if err := t.end(s); err != nil {
+		if err := b.end(s); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *table) end(s *seat) error {
-	s.playing, s.over, t.ended = false, true, t.ended+1
-	t.policy.End(s.Episode)
+func (b *batch) end(s *slot) error {
+	s.playing, s.over, b.ended = false, true, b.ended+1
+	b.policy.End(s.Episode)
 	return s.Env.Close()
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/play/agent"
 )
@@ -20,16 +21,19 @@ func (s *session) measureSuccess(ctx context.Context, line map[string]any) error
 	if err := s.scoreTestSet(ctx, line); err != nil {
 		return err
 	}
-	metrics, err := s.inputs.Suite.Play(ctx, agent.New(s.policy, s.inputs.Renderer, s.job), s.working(step),
+	metrics, err := s.inputs.Suite.Play(ctx, job.Agent(s.job, s.policy, s.inputs.Renderer), s.working(step),
 		func(name string, text []byte) error {
 			return s.write(fmt.Sprintf("eval/step-%d/%s", step, name), text)
 		})
 	if err != nil {
 		return err
 	}
-	maps.Copy(line, metrics)
+	for name, text := range metrics.Texts {
+		line[name] = text
+	}
+	addMetrics(line, "", metrics.Numbers)
 	for _, split := range slices.Sorted(maps.Keys(s.job.Eval.Games)) {
-		if won, played := metrics["eval/"+split+"/success"].(float64); played {
+		if won, played := metrics.Number("eval/" + split + "/success"); played {
 			s.console.notice(fmt.Sprintf("step %d: won %.1f%% of %s, acting: %s", step, 100*won, split, agent.Way(s.job.Eval.Decoding, s.job.Eval.Temperature)))
 		}
 	}

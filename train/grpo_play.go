@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/play"
-	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/play/rollout"
 )
 
@@ -48,7 +48,7 @@ func (m *grpo) play(ctx context.Context) (*round, error) {
 func (m *grpo) playGames(ctx context.Context, picked []play.Game, number int, last bool) (*rollout.Round, error) {
 	player := rollout.Player{
 		Options: m.source.Options, Group: m.group,
-		Agent: agent.Learner(m.policy, m.inputs.Renderer, m.job), Scorer: m.scorer, Progress: m.working(m.state.Step + 1),
+		Agent: job.Learner(m.job, m.policy, m.inputs.Renderer), Scorer: m.scorer, Progress: m.working(m.state.Step + 1),
 	}
 	played, err := player.Play(ctx, picked, number)
 	if err == nil {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/compute/ranks"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/play"
-	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/play/rollout"
 )
 
@@ -51,7 +51,7 @@ func (m *grpo) probeFile(ctx context.Context, name string, set *play.Set) (_ str
 	if m.group.Leads() {
 		_, err := os.Stat(path)
 		if found.File = !errors.Is(err, fs.ErrNotExist); !found.File {
-			records, err = set.Demonstrate(ctx, m.job, m.working(m.state.Step))
+			records, err = set.Demonstrate(ctx, job.PlayOptions(m.job, m.group, m.working(m.state.Step)))
 			if found.NoExpert = errors.Is(err, play.ErrNoExpert); err != nil && !found.NoExpert {
 				return "", err
 			}
@@ -62,7 +62,7 @@ func (m *grpo) probeFile(ctx context.Context, name string, set *play.Set) (_ str
 	}
 	if found.NoExpert {
 		m.console.notice("there is no expert, so attention is measured on the model's own episodes, kept as " + path)
-		if records, err = set.Play(ctx, agent.Learner(m.policy, m.inputs.Renderer, m.job), m.job, m.working(m.state.Step)); err != nil {
+		if records, err = set.Play(ctx, job.Learner(m.job, m.policy, m.inputs.Renderer), job.PlayOptions(m.job, m.group, m.working(m.state.Step))); err != nil {
 			return "", err
 		}
 	}

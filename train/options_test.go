@@ -40,10 +40,11 @@ func constant(score float64, err error) Option {
 
 func TestAProgramsOwnGamesAndRewardAreLearnedResumedAndClosed(t *testing.T) {
 	t.Parallel()
-	settings := []string{"env.games=go:door", "eval.games={all: 'go:door'}", "eval.decoding=constrained", "eval.temperature=1", "rollout.decoding=constrained",
+	settings := []string{"env.games=go:door", "eval.games={all: 'go:gate'}", "eval.decoding=constrained", "eval.temperature=1", "rollout.decoding=constrained",
 		"reward_funcs=[env, go:mine]", "reward_weights=[1, 2]", "lr_scheduler_type=constant", "max_steps=12", "save_steps=6"}
 	open := 0
-	options := []Option{doors(&open), constant(0.25, nil), WithLog(io.Discard)}
+	gates := WithGames("gate", 10, func(int) env.Env { open++; return door{&open} })
+	options := []Option{doors(&open), gates, constant(0.25, nil), WithLog(io.Discard)}
 	whole, parted := newGRPOJob(t, settings...), newGRPOJob(t, append(settings, "max_steps=6")...)
 	check(t, GRPO(t.Context(), whole, options...))
 	lines := golden.Must(run.ReadMetrics(whole.OutputDir))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/ui"
@@ -19,31 +20,31 @@ import (
 func collectCommand() *cobra.Command {
 	cmd := overridingCommand("collect CONFIG", "Record the expert's or a model's episodes as Parquet", []string{"CONFIG"},
 		func(cmd *cobra.Command, operands, overrides []string) error {
-			job, err := loadPlayJob(cmd, operands[0], overrides)
+			config, err := loadPlayJob(cmd, operands[0], overrides)
 			if err != nil {
 				return err
 			}
-			return collect(cmd, job)
+			return collect(cmd, config)
 		})
 	cmd.Long = cmd.Short + `.
 
-CONFIG is a YAML file or a shipped recipe: env.games names the games, and the collect section who plays
-and which file is written. See docs/evaluation.md.`
+CONFIG is a YAML file or a shipped recipe: env.games names the games, by default the training split,
+and the collect section who plays and which file is written. See docs/evaluation.md.`
 	cmd.Example = "  heed collect alfworld-sft env.games=json_2.1.1/train collect.output=expert.parquet"
 	return cmd
 }
 
-func collect(cmd *cobra.Command, job *configs.Job) error {
-	c := job.Collect
-	if c.Policy == "model" && job.Model == "" {
+func collect(cmd *cobra.Command, config *configs.Job) error {
+	c := config.Collect
+	if c.Policy == "model" && config.Model == "" {
 		return ui.Wrong(errors.New("collect.policy is model, so model_name_or_path is required"))
 	}
 	if _, err := os.Lstat(c.Output); err == nil {
 		return ui.Wrong(fmt.Errorf("%s exists, and is never overwritten; name a new file with collect.output=PATH", c.Output))
 	}
-	worlds := play.Open(job, notifier(cmd))
-	defer worlds.Close()
-	set, err := worlds.Load(cmd.Context(), job.Env.Games, c.Episodes)
+	games := play.NewLoader(job.GameOptions(config, notifier(cmd)))
+	defer games.Close()
+	set, err := games.Load(cmd.Context(), config.Env.Games, c.Episodes)
 	if err != nil {
 		return ui.Wrong(fmt.Errorf("env.games: %w", err))
 	}
@@ -51,7 +52,7 @@ func collect(cmd *cobra.Command, job *configs.Job) error {
 		return ui.Wrong(fmt.Errorf("collect.output: %w", err))
 	}
 	notifier(cmd)(fmt.Sprintf("Collecting from %s", set))
-	records, who, err := playToCollect(cmd, job, set)
+	records, who, err := playToCollect(cmd, config, set)
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func collect(cmd *cobra.Command, job *configs.Job) error {
 	})
 	kept := len(slices.DeleteFunc(slices.Clone(records), func(r play.Record) bool { return r.Won }))
 	outcome := fmt.Sprintf("%s won %d of %d games within %d steps; %d lost, of which %d kept",
-		who, won, played, job.Env.MaxSteps, played-won, kept)
+		who, won, played, config.Env.MaxSteps, played-won, kept)
 	if len(leftOut) > 0 {
 		outcome += fmt.Sprintf("; %d more left out, in which the environment failed", len(leftOut))
 	}
@@ -97,23 +98,24 @@ func collect(cmd *cobra.Command, job *configs.Job) error {
 }
 
 // playToCollect returns a record of each game, and says who played.
-func playToCollect(cmd *cobra.Command, job *configs.Job, set *play.Set) (records []play.Record, who string, err error) {
-	if job.Collect.Policy == "expert" {
-		if records, err = set.Demonstrate(cmd.Context(), job, progress(cmd)); errors.Is(err, play.ErrNoExpert) {
+func playToCollect(cmd *cobra.Command, config *configs.Job, set *play.Set) (records []play.Record, who string, err error) {
+	o := job.PlayOptions(config, nil, progress(cmd))
+	if config.Collect.Policy == "expert" {
+		if records, err = set.Demonstrate(cmd.Context(), o); errors.Is(err, play.ErrNoExpert) {
 			err = ui.Wrong(fmt.Errorf("%w. collect.policy=model records a model's episodes", err))
 		}
 		return records, "the expert", err
 	}
-	p, err := findPlayer(cmd, job)
+	p, err := findPlayer(cmd, config)
 	if err == nil {
-		err = p.load(cmd, job, set.Openings(), len(set.Games))
+		err = p.load(cmd, config, set.Openings(), len(set.Games))
 	}
 	if err != nil {
 		return nil, "", err
 	}
 	defer p.close()
-	records, err = set.Play(cmd.Context(), p, job, progress(cmd))
-	return records, fmt.Sprintf("the model (%s)", agent.Way(job.Eval.Decoding, job.Eval.Temperature)), err
+	records, err = set.Play(cmd.Context(), p, o)
+	return records, fmt.Sprintf("the model (%s)", agent.Way(config.Eval.Decoding, config.Eval.Temperature)), err
 }
 
 // checkWritable makes path's folder, and finds out now rather than after the games whether a file can be written there.

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -47,10 +46,10 @@ func evalCommand() *cobra.Command {
 			if asJSON {
 				err = files.NewEncoder(cmd.OutOrStdout()).Encode(line)
 			} else {
-				report.Evaluation(cmd.OutOrStdout(), run.LineOf(0, line))
+				report.Evaluation(cmd.OutOrStdout(), line)
 			}
 			for _, split := range slices.Sorted(maps.Keys(job.Eval.Games)) {
-				if line["eval/"+split+"/success"] == nil {
+				if !line.Has("eval/" + split + "/success") {
 					err = errors.Join(err, fmt.Errorf("no game of %s was played to its end; %[1]s.lost.jsonl says why", split))
 				}
 			}
@@ -114,128 +113,102 @@ func loadEvalJob(cmd *cobra.Command, model, source, data string, overrides []str
 	return config, err
 }
 
-func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (map[string]any, error) {
-	worlds := play.Open(config, notifier(cmd))
-	defer worlds.Close()
-	suite, err := eval.Load(cmd.Context(), config, worlds, notifier(cmd))
+func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (line run.Line, _ error) {
+	games := play.NewLoader(job.GameOptions(config, notifier(cmd)))
+	defer games.Close()
+	suite, err := job.LoadSuite(cmd.Context(), config, games, nil, notifier(cmd))
 	if err != nil {
-		return nil, ui.Wrong(err)
+		return line, ui.Wrong(err)
 	}
 	var scorer *reward.Scorer
 	if o.candidates > 1 {
-		if scorer, err = suite.Scorer(cmd.Context()); err != nil {
-			return nil, ui.Wrong(fmt.Errorf("--candidates: %w", err))
+		if scorer, err = suite.Scorer(reward.Options{Reward: config.Reward, Dataset: config.Dataset}); err != nil {
+			return line, ui.Wrong(fmt.Errorf("--candidates: %w", err))
 		}
 		defer scorer.Close()
 	}
 	dir, made, err := claimOutput(o.output, "eval", config.Model)
 	if err != nil {
-		return nil, ui.Wrong(err)
+		return line, ui.Wrong(err)
 	}
 	if made {
 		defer os.Remove(dir) // only if a failure left it empty
 	}
 	p, err := findPlayer(cmd, config)
 	if err != nil {
-		return nil, err
+		return line, err
 	}
 	var file eval.File
 	episodes := suite.Largest()
 	if config.Eval.Dataset != "" {
 		file, err = job.OpenTestSet(cmd.Context(), config, p.files.Tokenizer, p.files.Source.Config.ContextLength, job.Options{Notify: notifier(cmd)})
 		if err != nil {
-			return nil, ui.Wrong(err)
+			return line, ui.Wrong(err)
 		}
 		defer file.Close()
 		episodes = max(episodes, file.Rows())
 	}
 	if err := p.load(cmd, config, suite.Episodes(), episodes); err != nil {
-		return nil, err
+		return line, err
 	}
 	defer p.close()
 
 	notifier(cmd)("The results, and what the model said, go to " + dir)
 	save := func(name string, text []byte) error { return files.Create(filepath.Join(dir, name), text) }
-	line, err := playSuite(cmd, suite, p, scorer, o, save)
+	line, err = playSuite(cmd, suite, p, scorer, o, save)
 	if err != nil {
-		return nil, err
+		return line, err
 	}
 	if file != nil {
 		notifier(cmd)(fmt.Sprintf("Scoring %s on %s", p.Dir, ui.Plural(file.Rows(), "row")))
 		scores, err := file.Score(cmd.Context(), p.model, ranks.Alone(), progress(cmd))
 		if err != nil {
-			return nil, err
+			return line, err
 		}
-		for key, value := range scores.Metrics {
-			line[key] = value
-		}
+		line.SetAll("", scores.Metrics)
 		if err := save(eval.PredictionsFile, scores.Predictions); err != nil {
-			return nil, err
+			return line, err
 		}
 	}
-	line["step"], line["model"] = float64(p.Step), p.Dir
+	line.Step = p.Step
+	line.SetText("model", p.Dir)
 	text, err := files.JSONLines(line)
 	if err != nil {
-		return nil, err
+		return line, err
 	}
 	return line, save("results.json", text)
 }
 
 // playSuite plays the games, with the analyses that the flags ask for. The scorer is nil without --candidates.
-func playSuite(cmd *cobra.Command, suite *eval.Suite, p *player, scorer *reward.Scorer, o evalOptions,
-	save func(name string, text []byte) error) (map[string]any, error) {
+func playSuite(cmd *cobra.Command, suite *eval.Suite, p *player, scorer *reward.Scorer, o evalOptions, save eval.Saver) (run.Line, error) {
 	var policy env.Policy = p
-	var sequels []eval.Sequel
+	var analyses []eval.Analysis
 	if scorer != nil {
 		chooser := suite.Chooser(p, scorer, o.candidates)
-		policy, sequels = chooser, append(sequels, chooser.Tally)
+		policy, analyses = chooser, append(analyses, chooser.Tally)
 	}
 	if o.mistakes || o.backtrack {
-		sequels = append(sequels, eval.Mistakes(p))
+		analyses = append(analyses, eval.Mistakes(p))
 	}
 	if o.backtrack {
-		sequels = append(sequels, suite.Backtrack(p.Greedy()))
+		analyses = append(analyses, suite.Backtrack(p.Greedy()))
 	}
-	line, err := suite.Play(cmd.Context(), policy, progress(cmd), save, sequels...)
+	line, err := suite.Play(cmd.Context(), policy, progress(cmd), save, analyses...)
 	if err == nil && scorer != nil {
-		line["eval/candidates"], line["eval/scorer"] = float64(o.candidates), strings.Join(scorer.Names, "+")
+		line.Set("eval/candidates", float64(o.candidates))
+		line.SetText("eval/scorer", strings.Join(scorer.Names, "+"))
 	}
 	return line, err
 }
 
-// claimOutput checks that the folder asked for is new or empty or, if none is, makes the first free STEM-N.
-func claimOutput(asked, stem, model string) (dir string, made bool, err error) {
-	if asked != "" {
-		entries, err := os.ReadDir(asked)
-		if errors.Is(err, fs.ErrNotExist) {
-			return asked, true, os.MkdirAll(asked, 0o777)
-		}
-		if len(entries) > 0 {
-			err = fmt.Errorf("%s is not empty, and results are never overwritten; name another folder with -o", asked)
-		}
-		return asked, false, err
-	}
-	if worksInside(model) {
-		return "", false, fmt.Errorf("the working folder is inside %s, which is written to only on request; name a folder for the results with -o", model)
-	}
-	for n := 1; ; n++ {
-		dir = fmt.Sprint(stem, "-", n)
-		if err := os.Mkdir(dir, 0o777); err == nil {
-			return dir, true, nil
-		} else if !errors.Is(err, fs.ErrExist) {
-			return "", false, fmt.Errorf("%w; name a folder for the results with -o", err)
+// cutOffNotices say where responses ran into the limit on tokens, since the figures then understate the model.
+func cutOffNotices(line run.Line) (notices []string) {
+	for _, key := range slices.Sorted(maps.Keys(line.Numbers)) {
+		split, ok := strings.CutSuffix(strings.TrimPrefix(key, "eval/"), "/cut_off")
+		if share := line.Numbers[key]; ok && share > 0 && !strings.Contains(split, "/") {
+			notices = append(notices, fmt.Sprintf("%s: %.1f%% of the responses were cut off; if they are long and not just endless, "+
+				"raise eval.max_completion_length", split, 100*share))
 		}
 	}
-}
-
-// worksInside reports whether the working folder is dir, or lies under it.
-func worksInside(dir string) bool {
-	outer, errOuter := os.Stat(dir)
-	here, errHere := os.Getwd()
-	for ; errOuter == nil && errHere == nil && here != filepath.Dir(here); here = filepath.Dir(here) {
-		if info, err := os.Stat(here); err == nil && os.SameFile(info, outer) {
-			return true
-		}
-	}
-	return false
+	return notices
 }

@@ -159,7 +159,7 @@ func TestCollectCountsLostGamesAndKeepsThemOnlyIfAsked(t *testing.T) {
 		t.Errorf("%d rows kept, and %d of 20 games won", kept, won)
 	}
 	t.Chdir("new")
-	expect(t, 0, "inspect ../job.yaml model_name_or_path=TINY dataset_name=won.parquet task_perturbation.counterfactual=true", "filter keeps the hinge at")
+	expect(t, 0, "inspect ../job.yaml model_name_or_path=TINY eval=null dataset_name=won.parquet task_perturbation.counterfactual=true", "filter keeps the hinge at")
 }
 
 func TestAGameThatOutgrowsItsPromptIsLostAndCounted(t *testing.T) {

@@ -7,7 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/measure/rewardcheck"
+	"github.com/heed/heed/internal/job"
+	"github.com/heed/heed/internal/measure"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/reward"
 	"github.com/heed/heed/internal/report"
@@ -15,9 +16,14 @@ import (
 )
 
 // inspectReward shows how the job's reward ranks right actions among wrong ones, or says why that can't be known.
-func inspectReward(cmd *cobra.Command, job *configs.Job, set *play.Set, scorer *reward.Scorer) error {
-	r, err := rewardcheck.Run(cmd.Context(), job, set, scorer)
-	if errors.Is(err, rewardcheck.ErrNoTruth) {
+func inspectReward(cmd *cobra.Command, config *configs.Job, set *play.Set, scorer *reward.Scorer) (err error) {
+	var r *measure.RewardCheck
+	if config.Dataset != "" {
+		r, err = measure.CheckPromptReward(cmd.Context(), set, scorer, config.Reward.AnswerColumn)
+	} else {
+		r, err = measure.CheckGameReward(cmd.Context(), set, scorer, job.PlayOptions(config, nil, nil))
+	}
+	if errors.Is(err, measure.ErrNoTruth) {
 		notifier(cmd)(err.Error())
 		return nil
 	} else if err != nil {

@@ -53,9 +53,8 @@ func inspectRollout(cmd *cobra.Command, j *job.Job, asJSON bool) error {
 func playOne(ctx context.Context, set *play.Set, config *configs.Job) (_ play.Record, who string, err error) {
 	records, err := set.Expert(ctx, config.Env.MaxSteps)
 	if who = "the expert"; errors.Is(err, play.ErrNoExpert) || err == nil && records[0].Steps() == 0 {
-		brief := *config
-		brief.Env.MaxSteps, who = min(config.Env.MaxSteps, 3), "a stand-in for the model"
-		records, err = set.Play(ctx, standIn{}, &brief, func(string) {})
+		who = "a stand-in for the model"
+		records, err = set.Play(ctx, standIn{}, play.PlayOptions{Batch: 1, MaxSteps: min(config.Env.MaxSteps, 3)})
 	}
 	switch {
 	case err != nil:

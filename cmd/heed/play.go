@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/play/alfworld"
 	"github.com/heed/heed/internal/ui"
 )
@@ -74,15 +74,14 @@ func awaitLine(ctx context.Context, r *bufio.Reader) (string, error) {
 	}()
 	select {
 	case err := <-done:
-		return strings.TrimPrefix(line, "\ufeff"), err
+		return string(files.Text([]byte(line))), err
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
 }
 
 func showStateAsJSON(out io.Writer) func(env.State) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
+	encoder := files.NewEncoder(out)
 	return func(s env.State) error {
 		return encoder.Encode(struct {
 			Observation string   `json:"observation"`

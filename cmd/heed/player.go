@@ -47,7 +47,7 @@ func (p *player) load(cmd *cobra.Command, config *configs.Job, openings []*env.E
 	if err != nil {
 		return ui.Wrong(err)
 	}
-	if err := agent.Check(cmd.Context(), renderer, config, openings); err != nil {
+	if err := job.Agent(config, nil, renderer).Check(cmd.Context(), openings); err != nil {
 		return ui.Wrong(err)
 	}
 	if e := config.Eval; len(openings) > 0 {
@@ -55,7 +55,7 @@ func (p *player) load(cmd *cobra.Command, config *configs.Job, openings []*env.E
 			p.Dir, config.Prompt.Format, agent.Way(e.Decoding, e.Temperature), e.MaxCompletionLength))
 	}
 	p.model, err = (&job.Loader{Games: episodes}).Load(cmd.Context(), config, p.files.Source, notifier(cmd))
-	p.Agent = agent.New(p.model, renderer, config)
+	p.Agent = job.Agent(config, p.model, renderer)
 	return err
 }
 

@@ -6,16 +6,16 @@ import (
 	"math"
 
 	"github.com/heed/heed/data/corpus"
-	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/play"
-	"github.com/heed/heed/internal/play/agent"
 )
 
 // readData reads and fingerprints what the job trains on.
 func (j *Job) readData(ctx context.Context) (err error) {
-	j.worlds = play.Open(j.Config, j.options.Notify)
+	games := GameOptions(j.Config, j.options.Notify)
+	games.AnySplit = j.Past != nil && j.Past.BeganInFormat1()
+	j.games = play.NewLoader(games)
 	for name, g := range j.options.Games {
-		j.worlds.Add(name, g.N, g.NewEnv)
+		j.games.Add(name, g.N, g.NewEnv)
 	}
 	if j.Renderer, err = corpus.NewRenderer(j.Config, j.Tokenizer, j.Shape.ContextLength); err != nil {
 		return err
@@ -33,7 +33,10 @@ func (j *Job) readData(ctx context.Context) (err error) {
 
 // readEvaluation loads the eval section's games and file, and checks that they can be put to the model.
 func (j *Job) readEvaluation(ctx context.Context) (err error) {
-	if j.Suite, err = eval.Load(ctx, j.Config, j.worlds, j.options.Notify); err != nil {
+	if j.Suite, err = LoadSuite(ctx, j.Config, j.games, j.options.Group, j.options.Notify); err != nil {
+		return err
+	}
+	if err := j.checkOverlap(ctx); err != nil {
 		return err
 	}
 	if j.Config.Eval.Dataset != "" {
@@ -41,7 +44,7 @@ func (j *Job) readEvaluation(ctx context.Context) (err error) {
 			return fmt.Errorf("eval.dataset: %w", err)
 		}
 	}
-	return agent.Check(ctx, j.Renderer, j.Config, j.Suite.Episodes())
+	return Agent(j.Config, nil, j.Renderer).Check(ctx, j.Suite.Episodes())
 }
 
 // TotalSteps is how many updates the job asks for, if an epoch has so many.

@@ -96,7 +96,7 @@ type Job struct {
 	ModelOptions model.Options
 
 	options  Options
-	worlds   *play.Worlds
+	games    *play.Loader
 	recorded *configs.Recorded
 	// holdoutInherited says that the holdout was checked against other data, so that this job's may lack some of its values.
 	holdoutInherited bool
@@ -172,7 +172,7 @@ func (j *Job) open(ctx context.Context) (err error) {
 	j.recorded.Versions = j.Runtime.Versions()
 	config.BF16 = new(j.ModelOptions.BF16)
 	j.Notices = slices.Concat(j.Notices, j.versionNotices())
-	return errors.Join(play.Pin(config), // so that a resume works from any folder
+	return errors.Join(pinGames(config), // so that a resume works from any folder
 		makeAbsolute(&config.Plugin), makeAbsolute(&config.WeightMask),
 		makeAbsolute(&config.Augmentation.Table), makeAbsolute(&config.Probe.Paraphrases))
 }
@@ -185,8 +185,8 @@ func (j *Job) Close() (err error) {
 	if j.TestSet != nil {
 		err = errors.Join(err, j.TestSet.Close())
 	}
-	if j.worlds != nil {
-		err = errors.Join(err, j.worlds.Close())
+	if j.games != nil {
+		err = errors.Join(err, j.games.Close())
 	}
 	return err
 }

@@ -9,8 +9,6 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/play"
-	"github.com/heed/heed/internal/play/agent"
-	"github.com/heed/heed/internal/play/prompts"
 	"github.com/heed/heed/internal/play/reward"
 	"github.com/heed/heed/internal/play/rollout"
 )
@@ -28,7 +26,7 @@ func (j *Job) readRollouts(ctx context.Context) (err error) {
 	if j.Rollouts, err = rollout.NewSource(all, validation, rolloutOptions(config)); err != nil {
 		return err
 	}
-	if err := j.Rollouts.Check(ctx, agent.Learner(nil, j.Renderer, config)); err != nil {
+	if err := j.Rollouts.Check(ctx, Learner(config, nil, j.Renderer)); err != nil {
 		return err
 	}
 	if j.Past == nil { // a run that has begun may end as it began
@@ -60,7 +58,7 @@ func (j *Job) readRollouts(ctx context.Context) (err error) {
 }
 
 func (j *Job) readGames(ctx context.Context) (all, validation *play.Set, err error) {
-	if all, err = j.worlds.Load(ctx, j.Config.Env.Games, 0); err != nil {
+	if all, err = j.games.Load(ctx, j.Config.Env.Games, 0); err != nil {
 		return nil, nil, fmt.Errorf("env.games: %w", err)
 	}
 	hash := sha256.New()
@@ -72,7 +70,7 @@ func (j *Job) readGames(ctx context.Context) (all, validation *play.Set, err err
 }
 
 func (j *Job) readPrompts(ctx context.Context) (all, validation *play.Set, err error) {
-	rows, err := prompts.Load(ctx, j.Config, false)
+	rows, err := loadPrompts(ctx, j.Config, false)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -80,7 +78,7 @@ func (j *Job) readPrompts(ctx context.Context) (all, validation *play.Set, err e
 	if !j.Config.Validates() {
 		return rows.Set, nil, nil
 	}
-	test, err := prompts.Load(ctx, j.Config, true)
+	test, err := loadPrompts(ctx, j.Config, true)
 	if err != nil {
 		return nil, nil, fmt.Errorf("eval_strategy needs a validation split: %w", err)
 	}

@@ -10,8 +10,6 @@ import (
 	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/model/tokenizer"
-	"github.com/heed/heed/internal/play/agent"
-	"github.com/heed/heed/internal/play/prompts"
 	"github.com/heed/heed/internal/play/reward"
 )
 
@@ -56,7 +54,7 @@ func openPrompts(ctx context.Context, config *configs.Job, tok *tokenizer.Tokeni
 	if err != nil {
 		return nil, err
 	}
-	set, err := prompts.From(rows, config)
+	set, err := newPromptSet(rows, config)
 	if err != nil {
 		return nil, fmt.Errorf("%w\nThe rows are taken for prompts because the job has reward_funcs; reward_funcs=null scores their recorded steps", err)
 	}
@@ -64,7 +62,7 @@ func openPrompts(ctx context.Context, config *configs.Job, tok *tokenizer.Tokeni
 	if err != nil {
 		return nil, err
 	}
-	p := &eval.Prompts{Set: set.Set, Agent: agent.New(nil, renderer, config), Batch: config.Eval.BatchSize}
+	p := &eval.Prompts{Set: set.Set, Agent: Agent(config, nil, renderer), Batch: config.Eval.BatchSize}
 	if err := p.Agent.Check(ctx, set.Openings()); err != nil {
 		return nil, err
 	}

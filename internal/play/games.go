@@ -1,7 +1,12 @@
-// Package play chooses the games that a job plays, and writes down what happened in them.
+// Package play finds games, plays them, and writes down what happened in them.
 //
-// [Worlds.Load] turns a name into a [Set], and [Set.Play] gives a [Record] of each of its games, whoever plays.
-// Collected data sets and the transcripts of an evaluation are the same records, in Parquet and in JSONL.
+// A [Game] is anything that can be played again from the same start: an ALFWorld file, a generated house, a seed or a task
+// on an OpenEnv server, a Go program's environment, or a data set's prompt. [Loader.Load] turns a name into a [Set] of them,
+// and [Set.Play] gives a [Record] of each, whoever plays. Collected data sets and the transcripts of an evaluation are the
+// same records, in Parquet and in JSONL. [Loader.Overlap] keeps the games of an evaluation out of training.
+//
+// The packages below this one are the environments (alfworld, openenv), the model as a player (agent), and what GRPO
+// makes of played episodes (reward, rollout).
 package play
 
 import (
@@ -12,7 +17,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/play/alfworld"
@@ -39,6 +43,7 @@ type Set struct {
 	Games   []Game
 	Skipped int // games that their files mark as unsolvable, or that a server can't start
 
+	whole    []Game // before a sample was taken
 	expert   env.Policy
 	noExpert error        // why there is none, if there is more to say
 	opening  *env.Episode // of a server's games, one that was reset
@@ -50,14 +55,19 @@ func Load(ctx context.Context, name string, sample int) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newSet(cmp.Or(name, "$ALFWORLD_DATA"), games, sample)
+}
+
+func newSet(name string, games []*alfworld.Game, sample int) (*Set, error) {
 	set := &Set{expert: alfworld.Expert{}}
 	for _, g := range games {
 		if g.Solvable() {
-			set.Games = append(set.Games, Game{Name: g.Name(), Task: g.Task().Sentence, Type: g.Task().Type, Episode: g.Episode, taught: g.Episode})
+			task := g.Task()
+			set.Games = append(set.Games, Game{Name: g.Name(), Task: task.Sentence, Type: task.Type, Episode: g.Episode, taught: g.Episode})
 		}
 	}
 	if len(set.Games) == 0 {
-		return nil, fmt.Errorf("%s: every game there is marked unsolvable", cmp.Or(name, "$ALFWORLD_DATA"))
+		return nil, fmt.Errorf("%s: every game there is marked unsolvable", name)
 	}
 	set.Skipped = len(games) - len(set.Games)
 	set.sample(sample)
@@ -66,14 +76,14 @@ func Load(ctx context.Context, name string, sample int) (*Set, error) {
 
 // sample keeps n games, unless n is 0, chosen by their seeds alone, so that a larger sample includes a smaller one.
 func (s *Set) sample(n int) {
-	if n == 0 || n >= len(s.Games) {
+	if s.whole = s.Games; n == 0 || n >= len(s.Games) {
 		return
 	}
-	lots, drawn := make([]uint64, len(s.Games)), make([]int, len(s.Games))
+	seeds, drawn := make([]uint64, len(s.Games)), make([]int, len(s.Games))
 	for i, g := range s.Games {
-		lots[i], drawn[i] = g.Episode().Seed, i
+		seeds[i], drawn[i] = g.Episode().Seed, i
 	}
-	slices.SortStableFunc(drawn, func(a, b int) int { return cmp.Compare(lots[a], lots[b]) })
+	slices.SortStableFunc(drawn, func(a, b int) int { return cmp.Compare(seeds[a], seeds[b]) })
 	kept := make([]Game, n)
 	for i, from := range slices.Sorted(slices.Values(drawn[:n])) {
 		kept[i] = s.Games[from]
@@ -114,33 +124,38 @@ func (s *Set) Openings() []*env.Episode {
 	}
 }
 
+// PlayOptions say how a set is played.
+type PlayOptions struct {
+	Batch    int          // games in play at once
+	MaxSteps int          // of a game
+	Ranks    *ranks.Group // that share the games, except the expert's; nil is this process alone
+	Progress func(string) // is called after every turn, unless it is nil
+}
+
+func (o PlayOptions) rollout(games int) env.Rollout {
+	return env.Rollout{Batch: o.Batch, MaxSteps: o.MaxSteps, Progress: func(ended, steps int) {
+		if o.Progress != nil {
+			o.Progress(fmt.Sprintf("%d of %d games played, %d steps", ended, games, steps))
+		}
+	}}
+}
+
 // Play returns a record of each game, in the set's order, whether it was won, lost or left out.
-// It reports progress after every turn.
-func (s *Set) Play(ctx context.Context, policy env.Policy, job *configs.Job, progress func(string)) ([]Record, error) {
-	episodes := s.Episodes()
-	if err := PlayTogether(ctx, policy, episodes, rollout(job, len(ranks.Block(ranks.From(ctx), episodes)), progress)); err != nil {
+func (s *Set) Play(ctx context.Context, policy env.Policy, o PlayOptions) ([]Record, error) {
+	episodes, group := s.Episodes(), cmp.Or(o.Ranks, ranks.Alone())
+	if err := Together(ctx, group, policy, episodes, o.rollout(len(ranks.Block(group, episodes)))); err != nil {
 		return nil, err
 	}
 	return s.records(episodes)
 }
 
-// Demonstrate is Play by the expert. The error is [ErrNoExpert] if there is none.
-func (s *Set) Demonstrate(ctx context.Context, job *configs.Job, progress func(string)) ([]Record, error) {
-	return s.demonstrate(ctx, rollout(job, len(s.Games), progress))
-}
-
 // Expert is Demonstrate one game at a time, and in silence.
 func (s *Set) Expert(ctx context.Context, maxSteps int) ([]Record, error) {
-	return s.demonstrate(ctx, env.Rollout{Batch: 1, MaxSteps: maxSteps})
+	return s.Demonstrate(ctx, PlayOptions{Batch: 1, MaxSteps: maxSteps})
 }
 
-func rollout(job *configs.Job, games int, progress func(string)) env.Rollout {
-	return env.Rollout{Batch: job.Eval.BatchSize, MaxSteps: job.Env.MaxSteps, Progress: func(ended, steps int) {
-		progress(fmt.Sprintf("%d of %d games played, %d steps", ended, games, steps))
-	}}
-}
-
-func (s *Set) demonstrate(ctx context.Context, r env.Rollout) ([]Record, error) {
+// Demonstrate is Play by the expert. The error is [ErrNoExpert] if there is none.
+func (s *Set) Demonstrate(ctx context.Context, o PlayOptions) ([]Record, error) {
 	if s.noExpert != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoExpert, s.noExpert)
 	} else if s.expert == nil {
@@ -150,7 +165,7 @@ func (s *Set) demonstrate(ctx context.Context, r env.Rollout) ([]Record, error) 
 	for i, g := range s.Games {
 		episodes[i] = g.taught()
 	}
-	if err := env.Play(ctx, s.expert, episodes, r); err != nil {
+	if err := env.Play(ctx, s.expert, episodes, o.rollout(len(episodes))); err != nil {
 		return nil, err
 	}
 	return s.records(episodes)

@@ -14,7 +14,7 @@ import (
 const ownPrefix = "go:"
 
 // Add makes n games of the caller's known to Load, as go:NAME.
-func (w *Worlds) Add(name string, n int, newEnv func(game int) env.Env) {
+func (l *Loader) Add(name string, n int, newEnv func(game int) env.Env) {
 	games := make([]Game, n)
 	for i := range games {
 		title := fmt.Sprintf("%s%s/%d", ownPrefix, name, i)
@@ -22,14 +22,14 @@ func (w *Worlds) Add(name string, n int, newEnv func(game int) env.Env) {
 			return &env.Episode{Name: title, Seed: stats.Draw(title, 0, 0, 0), Env: &lazyEnv{make: func() env.Env { return newEnv(i) }}}
 		}}
 	}
-	w.own[name] = games
+	l.own[name] = games
 }
 
-func (w *Worlds) loadOwn(name string, sample int) (*Set, error) {
-	set := &Set{Games: w.own[name]}
+func (l *Loader) loadOwn(name string, sample int) (*Set, error) {
+	set := &Set{Games: l.own[name]}
 	if len(set.Games) == 0 {
 		return nil, fmt.Errorf("%s%s names games that a Go program gives with train.WithGames, and those given are %q; see docs/plugin.md",
-			ownPrefix, name, slices.Sorted(maps.Keys(w.own)))
+			ownPrefix, name, slices.Sorted(maps.Keys(l.own)))
 	}
 	set.sample(sample)
 	return set, nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/files"
 )
 
 // Record is a played episode as a row of a data set.
@@ -81,7 +82,7 @@ func NewRecord(g Game, e *env.Episode) (r Record, err error) {
 	if called && e.State.Turns != nil { // no call is left without its result
 		r.Messages = append(r.Messages, shown(e.State)...)
 	}
-	r.Game, err = absolute(g.Name)
+	r.Game, err = Absolute(g.Name)
 	return r, err
 }
 
@@ -113,7 +114,7 @@ func response(a env.Action) (Message, error) {
 	for i, c := range a.Calls {
 		calls[i] = call{"function", c}
 	}
-	text, err := jsonLines([][]call{calls})
+	text, err := files.JSONLines(calls)
 	return Message{"assistant", a.Said, JSON(bytes.TrimSpace(text))}, err
 }
 

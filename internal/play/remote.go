@@ -24,37 +24,37 @@ var seedRange = regexp.MustCompile(`^(\d+)(?:-(\d+))?$`)
 func IsRemote(name string) bool { return strings.HasPrefix(name, remotePrefix) }
 
 // loadRemote returns the server's games, once one of them has been seen to start.
-func (w *Worlds) loadRemote(ctx context.Context, which string, sample int) (*Set, error) {
+func (l *Loader) loadRemote(ctx context.Context, which string, sample int) (*Set, error) {
 	listed, err := seeds(which) // before a server is started for a name that is wrong
-	first := w.client == nil
+	first := l.client == nil
 	if err == nil && first {
-		err = w.connect(ctx)
+		err = l.connect(ctx)
 	}
 	if err == nil && listed == nil {
-		listed, err = w.list(ctx, which)
+		listed, err = l.list(ctx, which)
 	}
 	if err != nil {
 		return nil, err
 	}
 	set := &Set{expert: openenv.Expert{}}
-	if err := w.client.CheckExpert(); err != nil {
+	if err := l.client.CheckExpert(); err != nil {
 		set.expert, set.noExpert = nil, err
 	}
 	for _, g := range listed {
 		set.Games = append(set.Games, Game{Name: g.Name(), Task: g.Task, Type: g.Type, Columns: g.Columns,
-			Episode: func() *env.Episode { return w.client.Episode(g) },
+			Episode: func() *env.Episode { return l.client.Episode(g) },
 			taught: func() *env.Episode {
 				g := g
 				g.Expert = true
-				return w.client.Episode(g)
+				return l.client.Episode(g)
 			}})
 	}
 	set.sample(sample)
-	if err := w.try(ctx, set, first); err != nil {
+	if err := l.try(ctx, set, first); err != nil {
 		return nil, err
 	}
-	if w.job.Holdout.Column == "task_type" && set.opening.State.TaskType != "" {
-		err = w.learnTypes(ctx, set)
+	if l.options.LearnTypes && set.opening.State.TaskType != "" {
+		err = l.learnTypes(ctx, set)
 	}
 	return set, err
 }
@@ -77,20 +77,23 @@ func seeds(which string) (games []openenv.Game, err error) {
 }
 
 // list returns the games of SPLIT or SPLIT/INDEX. No name means those to train on.
-func (w *Worlds) list(ctx context.Context, which string) ([]openenv.Game, error) {
-	splits, err := w.client.Splits(ctx)
+func (l *Loader) list(ctx context.Context, which string) ([]openenv.Game, error) {
+	splits, err := l.client.Splits(ctx)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(splits) == 0 && which == "":
-		w.notify("The server has no task list, so the games are openenv:0-999, its first thousand seeds")
+		l.options.Notify("The server has no task list, so the games are openenv:0-999, its first thousand seeds")
 		return seeds("0-999")
 	case len(splits) == 0:
 		return nil, fmt.Errorf("%s%s: the server has no task list; name a range of seeds, as in openenv:0-99", remotePrefix, which)
-	case which == "" && len(splits) == 1:
+	case which == "" && len(splits) == 1 && l.options.AnySplit:
 		which = splits[0]
 	case which == "":
-		which = "train"
+		if which = trainingSplit(splits); which == "" {
+			return nil, fmt.Errorf("the server has no train split; name the games to play, as in %s%s. Its splits are %s",
+				remotePrefix, splits[0], strings.Join(splits, ", "))
+		}
 	}
 	split, index := which, ""
 	if i := strings.LastIndex(which, "/"); i >= 0 && !slices.Contains(splits, which) {
@@ -99,7 +102,7 @@ func (w *Worlds) list(ctx context.Context, which string) ([]openenv.Game, error)
 	if !slices.Contains(splits, split) {
 		return nil, fmt.Errorf("%s%s: the server's splits are %s", remotePrefix, which, strings.Join(splits, ", "))
 	}
-	games, err := w.client.Games(ctx, split)
+	games, err := l.client.Games(ctx, split)
 	if err != nil {
 		return nil, err
 	}
@@ -112,14 +115,14 @@ func (w *Worlds) list(ctx context.Context, which string) ([]openenv.Game, error)
 }
 
 // try finds the first of a few games that starts, for the set's opening. If twice is set it checks that the game starts alike again.
-func (w *Worlds) try(ctx context.Context, set *Set, twice bool) error {
+func (l *Loader) try(ctx context.Context, set *Set, twice bool) error {
 	for _, g := range set.Games[:min(3, len(set.Games))] {
 		set.opening = g.Episode()
 		episodes := []*env.Episode{set.opening}
 		if twice {
 			episodes = append(episodes, g.Episode())
 		}
-		if err := env.Play(ctx, onlooker{}, episodes, env.Rollout{Batch: 1, MaxSteps: 1}); err != nil {
+		if err := env.Play(ctx, resetOnly{}, episodes, env.Rollout{Batch: 1, MaxSteps: 1}); err != nil {
 			return err
 		}
 		if set.opening.Lost != nil {
@@ -128,8 +131,9 @@ func (w *Worlds) try(ctx context.Context, set *Set, twice bool) error {
 		// A world may list its objects in any order, so where there is a task only that is compared.
 		start := func(e *env.Episode) string { return cmp.Or(e.State.Task, e.State.Observation) }
 		if again := episodes[len(episodes)-1]; again.Lost == nil && start(again) != start(set.opening) {
-			w.notify(fmt.Sprintf("The server seems to ignore the seed: %s started with %.80q, and then with %.80q. "+
-				"GRPO compares episodes of one game, so reset should choose the game by its seed, or split and index", g.Name, start(set.opening), start(again)))
+			l.options.Notify(fmt.Sprintf("The server seems to ignore the seed: %s started with %.80q, and then with %.80q. "+
+				"GRPO compares episodes of one game, so reset should choose the game by its seed, or split and index",
+				g.Name, start(set.opening), start(again)))
 		}
 		return nil
 	}
@@ -137,7 +141,7 @@ func (w *Worlds) try(ctx context.Context, set *Set, twice bool) error {
 }
 
 // learnTypes resets the games that tell their type only then, so that they can be held out. One that fails is skipped.
-func (w *Worlds) learnTypes(ctx context.Context, set *Set) error {
+func (l *Loader) learnTypes(ctx context.Context, set *Set) error {
 	var known []Game
 	for part := range slices.Chunk(set.Games, 1000) {
 		episodes := map[string]*env.Episode{}
@@ -149,14 +153,14 @@ func (w *Worlds) learnTypes(ctx context.Context, set *Set) error {
 			}
 		}
 		if len(known) == 0 && len(untyped) > 0 {
-			w.notify(fmt.Sprintf("Resetting %d games once, to learn their task types for holdout", len(set.Games)))
+			l.options.Notify(fmt.Sprintf("Resetting %d games once, to learn their task types for holdout", len(set.Games)))
 		}
-		if err := env.Play(ctx, onlooker{}, untyped, env.Rollout{Batch: w.job.OpenEnv.Connections, MaxSteps: 1}); err != nil {
+		if err := env.Play(ctx, resetOnly{}, untyped, env.Rollout{Batch: l.options.Server.Connections, MaxSteps: 1}); err != nil {
 			return err
 		}
 		for _, g := range part {
 			if e := episodes[g.Name]; e != nil && e.Lost != nil {
-				w.notify(fmt.Sprintf("Skipping %s, which does not start: %v", g.Name, e.Lost))
+				l.options.Notify(fmt.Sprintf("Skipping %s, which does not start: %v", g.Name, e.Lost))
 				set.Skipped++
 				continue
 			} else if e != nil {
@@ -169,11 +173,11 @@ func (w *Worlds) learnTypes(ctx context.Context, set *Set) error {
 	return nil
 }
 
-// onlooker is the policy that leaves each episode at its first state.
-type onlooker struct{}
+// resetOnly is the policy that leaves each episode at its first state.
+type resetOnly struct{}
 
-func (onlooker) Act(_ context.Context, episodes []*env.Episode) ([]env.Action, error) {
+func (resetOnly) Act(_ context.Context, episodes []*env.Episode) ([]env.Action, error) {
 	return slices.Repeat([]env.Action{{Resign: true}}, len(episodes)), nil
 }
 
-func (onlooker) End(*env.Episode) {}
+func (resetOnly) End(*env.Episode) {}

@@ -3,8 +3,6 @@ package play
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,13 +11,14 @@ import (
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
-// open returns the worlds of a job with that server, and their notices.
-func open(t *testing.T, s *envtest.Server, overrides ...string) (*Worlds, *string) {
+// open returns a loader for that server, and its notices.
+func open(t *testing.T, s *envtest.Server) (*Loader, *string) {
 	notices := new(string)
-	job := golden.Must(configs.LoadToPlay("", append(overrides, "openenv.url="+s.Start(t).URL)))
-	w := Open(job, func(text string) { *notices += text + "\n" })
-	t.Cleanup(func() { w.Close() })
-	return w, notices
+	o := Options{Server: configs.Default().OpenEnv, Notify: func(text string) { *notices += text + "\n" }}
+	o.Server.URL = s.Start(t).URL
+	l := NewLoader(o)
+	t.Cleanup(func() { l.Close() })
+	return l, notices
 }
 
 func TestAServersGamesAreNamedBySplitOrSeed(t *testing.T) {
@@ -27,7 +26,7 @@ func TestAServersGamesAreNamedBySplitOrSeed(t *testing.T) {
 		"/fake/splits": `[{"name":"train"},{"name":"test"}]`, "/fake/tasks": `{"tasks":[{"task":"walk 0"},{"task":"walk 1"}]}`}})
 	seeded, notices := open(t, &envtest.Server{})
 	for _, c := range []struct {
-		*Worlds
+		*Loader
 		name, want string
 	}{
 		{listing, "", "[openenv:train/0 openenv:train/1]"},
@@ -41,7 +40,7 @@ func TestAServersGamesAreNamedBySplitOrSeed(t *testing.T) {
 		{seeded, "openenv:train", "no task list"},
 		{seeded, "openenv:9-3", "first and last"},
 		{seeded, "openenv:0-99999999999999999999", "first and last"},
-		{Open(configs.Default(), nil), "openenv:1", "set openenv.url"},
+		{NewLoader(Options{}), "openenv:1", "set openenv.url"},
 	} {
 		set, err := c.Load(t.Context(), c.name, 0)
 		got := fmt.Sprint(err)
@@ -72,7 +71,8 @@ func TestTypesAreLearnedForHoldoutAndAGameThatDoesNotStartIsCounted(t *testing.T
 			return `{"type":"error","data":{"code":"EXECUTION_ERROR","message":"no such level"}}`
 		}
 		return envtest.Usual
-	}}, "holdout={column: task_type, values: [odd]}")
+	}})
+	w.options.LearnTypes = true
 	set := golden.Must(w.Load(t.Context(), "openenv:0-3", 0))
 	got := set.String()
 	for _, g := range set.Games {
@@ -95,18 +95,5 @@ func TestOnlyAServerWithAnExpertDemonstrates(t *testing.T) {
 		if _, err := set.Expert(t.Context(), 9); !errors.Is(err, ErrNoExpert) {
 			t.Errorf("got %v", err)
 		}
-	}
-}
-
-func TestAPinnedJobRunsFromAnyFolder(t *testing.T) {
-	t.Chdir(t.TempDir())
-	for _, name := range []string{"games", "openenv:test"} {
-		if err := os.Mkdir(name, 0o777); err != nil {
-			t.Fatal(err)
-		}
-	}
-	job := golden.Must(configs.LoadToPlay("", []string{"env.games=games", "eval.games.new=openenv:test", "openenv.command=python env.py {port}"}))
-	if err := Pin(job); err != nil || job.Env.Games != golden.Must(filepath.Abs("games")) || job.Eval.Games["new"] != "openenv:test" || job.OpenEnv.Directory != golden.Must(os.Getwd()) {
-		t.Errorf("got %q, %q and %q, %v", job.Env.Games, job.Eval.Games, job.OpenEnv.Directory, err)
 	}
 }

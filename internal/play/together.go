@@ -17,9 +17,8 @@ type outcome struct {
 	Lost     string
 }
 
-// PlayTogether is [env.Play] by the context's ranks. Each plays its [ranks.Block] of the episodes, and is told how the others went.
-func PlayTogether(ctx context.Context, policy env.Policy, episodes []*env.Episode, r env.Rollout) error {
-	g := ranks.From(ctx)
+// Together is [env.Play] by a group of ranks. Each plays its [ranks.Block] of the episodes, and is told how the others went.
+func Together(ctx context.Context, g *ranks.Group, policy env.Policy, episodes []*env.Episode, r env.Rollout) error {
 	own := ranks.Block(g, episodes)
 	if err := env.Play(ctx, policy, own, r); err != nil || g.Size == 1 {
 		return err

@@ -2,14 +2,15 @@ package play
 
 import (
 	"bytes"
-	"encoding/json"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
+
+	"github.com/heed/heed/internal/files"
 )
 
 // JSONL returns a line of JSON for each record.
-func JSONL(records []Record) ([]byte, error) { return jsonLines(records) }
+func JSONL(records []Record) ([]byte, error) { return files.JSONLines(records...) }
 
 // Failures returns a line of JSON for each record of a game that was left out: why, and how far it got, but no score.
 func Failures(records []Record) ([]byte, error) {
@@ -22,19 +23,7 @@ func Failures(records []Record) ([]byte, error) {
 	for i, r := range records {
 		failures[i] = failure{r.Game, r.Lost.Error(), r.Messages}
 	}
-	return jsonLines(failures)
-}
-
-func jsonLines[T any](rows []T) ([]byte, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	for _, row := range rows {
-		if err := encoder.Encode(row); err != nil {
-			return nil, err
-		}
-	}
-	return text.Bytes(), nil
+	return files.JSONLines(failures...)
 }
 
 // Parquet returns a file with a row for each record. It has fields for tools only if a record has some.

@@ -102,5 +102,5 @@ func load(ctx context.Context, name string) (*agent.Agent, error) {
 		return nil, err
 	}
 	m, err := source.Load(ctx, runtime.Kernels, model.Options{})
-	return agent.New(m, renderer, j), err
+	return job.Agent(j, m, renderer), err
 }

@@ -32,12 +32,12 @@ func (s *Suite) locate(locator string, r play.Record) *int {
 	case locator == "confidence":
 		return r.FirstDoubt
 	}
-	return new(int(stats.Draw("backtrack", r.Episode.Seed, int(s.job.Seed), 0) % uint64(r.Steps())))
+	return new(int(stats.Draw("backtrack", r.Episode.Seed, int(s.options.Seed), 0) % uint64(r.Steps())))
 }
 
 // Backtrack plays each game again from each locator's mark, with another action there. It comes after [Mistakes].
 // Won games are tried too, since where nobody knows the outcome that is what going back costs.
-func (s *Suite) Backtrack(greedy Proposer) Sequel {
+func (s *Suite) Backtrack(greedy Proposer) Analysis {
 	return func(ctx context.Context, p played) (map[string]float64, error) {
 		metrics := map[string]float64{}
 		for _, locator := range LocatorNames() {
@@ -64,7 +64,7 @@ func (s *Suite) retry(ctx context.Context, greedy Proposer, p played, locator st
 	if set.Games == nil {
 		return nil, nil
 	}
-	tries, err := set.Play(ctx, policy, s.job, func(text string) { p.progress("back to " + locator + ": " + text) })
+	tries, err := set.Play(ctx, policy, s.playOptions(func(text string) { p.progress("back to " + locator + ": " + text) }))
 	if err == nil {
 		err = review(set, tries)
 	}
@@ -102,7 +102,8 @@ func (s *Suite) retry(ctx context.Context, greedy Proposer, p played, locator st
 	m["success"] = before["success"] + (m["rescued"]-m["spoiled"])/before["episodes"]
 	name := p.name + ".back-to-" + locator
 	if m["diverged"] > 0 {
-		s.notify(fmt.Sprintf("%s: in %.0f of %d games the same commands got other observations than before, so those are not quite the same games", name, m["diverged"], len(tries)))
+		s.options.Notify(fmt.Sprintf("%s: in %.0f of %d games the same commands got other observations than before, "+
+			"so those are not quite the same games", name, m["diverged"], len(tries)))
 	}
 	return m, s.transcribe(name, kept, p.save)
 }
@@ -116,7 +117,8 @@ type fork struct {
 // diverged reports whether the environment answered the second try otherwise before the fork.
 func (f fork) diverged(second *env.Episode) bool {
 	seen := append(slices.Clip(second.Steps), env.Step{State: second.State})
-	return len(seen) <= f.at || !slices.EqualFunc(seen[:f.at+1], f.first.Episode.Steps[:f.at+1], func(a, b env.Step) bool { return a.Observation == b.Observation })
+	alike := func(a, b env.Step) bool { return a.Observation == b.Observation }
+	return len(seen) <= f.at || !slices.EqualFunc(seen[:f.at+1], f.first.Episode.Steps[:f.at+1], alike)
 }
 
 // backtracker repeats a first try up to its fork, takes another action there, and then lets its policy finish.

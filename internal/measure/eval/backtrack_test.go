@@ -8,6 +8,7 @@ import (
 
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/run"
 )
 
 // proposer acts by a rule, and proposes what another gives after that.
@@ -44,11 +45,11 @@ func (u unsureAt) Confidence(_ context.Context, episodes []*env.Episode) (all []
 	return all, nil
 }
 
-func wantMetrics(t *testing.T, line map[string]any, prefix string, want map[string]float64) {
+func wantMetrics(t *testing.T, line run.Line, prefix string, want map[string]float64) {
 	t.Helper()
 	for key, value := range want {
-		if got, ok := line[prefix+key].(float64); !ok || math.Abs(got-value) > 1e-9 {
-			t.Errorf("%s%s = %v, want %v", prefix, key, line[prefix+key], value)
+		if got, ok := line.Number(prefix + key); !ok || math.Abs(got-value) > 1e-9 {
+			t.Errorf("%s%s = %v, want %v", prefix, key, got, value)
 		}
 	}
 }
@@ -70,7 +71,7 @@ func TestGoingBackRescuesAndSpoils(t *testing.T) {
 			return map[string][]string{"house:2": {expertSays(t, e), "dance"}, "house:3": {"sulk"}}[e.Name]
 		},
 	}
-	s := suiteOf(t, "eval.games.new=house:2-4", "env.max_steps=20")
+	s := suiteOf(t, "house:2-4", 20)
 	line, files := playAll(t, s, player, Mistakes(unsureAt(1)), s.Backtrack(player))
 
 	wantMetrics(t, line, "eval/new/", map[string]float64{"success": 2.0 / 3, "mistake/agree": 1, "mistake/agree_n": 1, "mistake/chance": 1.0 / 20})
@@ -90,7 +91,7 @@ func TestGoingBackRescuesAndSpoils(t *testing.T) {
 }
 
 func TestTheRandomStepIsAnyOfTheGames(t *testing.T) {
-	s, seen := suiteOf(t), map[int]bool{}
+	s, seen := suiteOf(t, "house:0", 1), map[int]bool{}
 	for seed := range uint64(50) {
 		seen[*s.locate("random", recordOf(seed, "a", "b", "c"))] = true
 	}

@@ -11,16 +11,15 @@ import (
 	"github.com/heed/heed/internal/play/reward"
 )
 
-// Scorer opens the job's reward functions for a [Chooser]. If it names none, they are the stages.
-func (s *Suite) Scorer(ctx context.Context) (*reward.Scorer, error) {
-	job := *s.job
-	if job.Reward.Funcs == nil {
-		job.Reward.Funcs = []string{"stages"}
+// Scorer opens reward functions for a [Chooser]. If the options name none, they are the stages.
+func (s *Suite) Scorer(o reward.Options) (*reward.Scorer, error) {
+	if o.Funcs == nil {
+		o.Funcs = []string{"stages"}
 	}
-	if slices.Equal(job.Reward.Funcs, []string{"env"}) {
+	if slices.Equal(o.Funcs, []string{"env"}) {
 		return nil, errors.New("reward_funcs has only env, which can't tell actions apart before one is taken; name stages or program")
 	}
-	return reward.Open(reward.Options{Reward: job.Reward, Dataset: job.Dataset}, &play.Set{Games: s.games()}, nil)
+	return reward.Open(o, &play.Set{Games: s.games()}, nil)
 }
 
 func (s *Suite) games() (all []play.Game) {
@@ -95,7 +94,7 @@ func (c *Chooser) best(scores [][]float64) int {
 	return slices.Index(sums, slices.Max(sums))
 }
 
-// Tally is the [Sequel] that says how much choice the scorer had in a split, and how often it overruled the model.
+// Tally is the [Analysis] that says how much choice the scorer had in a split, and how often it overruled the model.
 func (c *Chooser) Tally(context.Context, played) (metrics map[string]float64, _ error) {
 	if c.steps > 0 {
 		metrics = map[string]float64{"candidates/distinct": c.distinct / c.steps, "candidates/overruled": c.overruled / c.steps}

@@ -20,8 +20,8 @@ func TestTheStagesOverruleOnlyForAnActionThatReachesOne(t *testing.T) {
 		},
 		others: func(e *env.Episode, draws int) []string { return []string{"dance", expertSays(t, e), "sing"}[:draws] },
 	}
-	s := suiteOf(t, "eval.games.new=house:2", "env.max_steps=20")
-	scorer := golden.Must(s.Scorer(t.Context()))
+	s := suiteOf(t, "house:2", 20)
+	scorer := golden.Must(s.Scorer(reward.Options{}))
 	defer scorer.Close()
 
 	chooser := s.Chooser(player, scorer, 2)

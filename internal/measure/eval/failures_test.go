@@ -5,20 +5,23 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/alfworld"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
-func suiteOf(t *testing.T, overrides ...string) *Suite {
-	job := golden.Must(configs.LoadToPlay("", overrides))
-	return golden.Must(Load(t.Context(), job, play.Open(job, nil), func(string) {}))
+// suiteOf has one split, named new.
+func suiteOf(t *testing.T, games string, maxSteps int, heldOut ...string) *Suite {
+	return golden.Must(Load(t.Context(), play.NewLoader(play.Options{}), Options{
+		Games: map[string]string{"new": games}, HeldOut: heldOut, Batch: 32, MaxSteps: maxSteps, Seed: 42,
+		Decoding: "free", Notify: func(string) {},
+	}))
 }
 
 // playAll returns the suite's metrics, and the records in each file that it saves.
-func playAll(t *testing.T, s *Suite, policy env.Policy, sequels ...Sequel) (map[string]any, map[string][]play.Record) {
+func playAll(t *testing.T, s *Suite, policy env.Policy, analyses ...Analysis) (run.Line, map[string][]play.Record) {
 	files := map[string][]play.Record{}
 	return golden.Must(s.Play(t.Context(), policy, func(string) {}, func(name string, text []byte) error {
 		for line := range strings.Lines(string(text)) {
@@ -29,7 +32,7 @@ func playAll(t *testing.T, s *Suite, policy env.Policy, sequels ...Sequel) (map[
 			files[name] = append(files[name], r)
 		}
 		return nil
-	}, sequels...)), files
+	}, analyses...)), files
 }
 
 func expertSays(t *testing.T, e *env.Episode) string {
@@ -49,7 +52,7 @@ func TestEachWayOfLosingIsNamedAndItsFirstMistakeMarked(t *testing.T) {
 		"out_of_steps":   {[]string{"go sink", "go oven", "go desk", "go shelf", "go fridge", "go trunk", "go bench"}, 0},
 	} {
 		took := -1
-		line, files := playAll(t, suiteOf(t, "eval.games.new=house:2", "env.max_steps=14"), rule(func(e *env.Episode) string {
+		line, files := playAll(t, suiteOf(t, "house:2", 14), rule(func(e *env.Episode) string {
 			if took < 0 && e.State.Observation == "you hold plate" {
 				took = len(e.Steps)
 			}
@@ -62,7 +65,7 @@ func TestEachWayOfLosingIsNamedAndItsFirstMistakeMarked(t *testing.T) {
 			t.Errorf("%s: got %s (%q) from step %d, with the plate in hand at %d", failure, r.Failure, r.Solved, *r.FirstMistake, took)
 		}
 		for key, want := range map[string]any{"failure/" + failure: 1.0, "failure/wrong_object": 0.0, "stage/took": 1.0, "stage/changed": 0.0, "stage/lit": nil, "unstaged": 0.0} {
-			if got := line["eval/new/"+key]; got != want {
+			if got, ok := line.Number("eval/new/" + key); ok != (want != nil) || ok && got != want {
 				t.Errorf("%s: %s = %v, want %v", failure, key, got, want)
 			}
 		}

@@ -9,13 +9,13 @@ import (
 	"github.com/heed/heed/internal/stats"
 )
 
-// A Confider says how sure it is of each step of each episode.
-type Confider interface {
+// A ConfidenceScorer says how sure it is of each step of each episode.
+type ConfidenceScorer interface {
 	Confidence(context.Context, []*env.Episode) ([][]float32, error)
 }
 
 // Mistakes marks in each record the first step that the model doubts, and holds that against the expert's mark in the lost games.
-func Mistakes(model Confider) Sequel {
+func Mistakes(model ConfidenceScorer) Analysis {
 	return func(ctx context.Context, p played) (map[string]float64, error) {
 		const together = 16 // between reports of progress
 		var episodes []*env.Episode

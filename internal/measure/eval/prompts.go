@@ -41,7 +41,7 @@ type answered struct {
 // Score implements [File].
 func (p *Prompts) Score(ctx context.Context, m *model.Model, group *ranks.Group, progress func(string)) (*Scores, error) {
 	episodes := p.Set.Episodes()
-	err := play.PlayTogether(ranks.With(ctx, group), p.Agent.With(m), episodes, env.Rollout{Batch: p.Batch, MaxSteps: 1, Progress: func(ended, _ int) {
+	err := play.Together(ctx, group, p.Agent.With(m), episodes, env.Rollout{Batch: p.Batch, MaxSteps: 1, Progress: func(ended, _ int) {
 		progress(fmt.Sprintf("%d of %d prompts answered", ended, len(ranks.Block(group, episodes))))
 	}})
 	if err != nil {

@@ -1,7 +1,9 @@
-// Package eval measures what a model does, rather than what it finds likely: whether it wins
-// games ([Suite]), and whether its actions change when its task does ([Probe], which adds where it looks).
+// Package eval measures how often a model is right.
 //
-// Results are flat maps, keyed as in metrics.jsonl, so that `heed eval`, `heed probe` and a training run report alike.
+// A [Suite] lets it play games, and reports how many it wins and how it loses the others. A [File] scores it without an
+// environment: on the [Recorded] steps of conversations, or on [Prompts] by reward functions.
+//
+// Results are keyed as in metrics.jsonl, so that heed eval and a training run report alike.
 package eval
 
 import (
@@ -12,18 +14,33 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/stats"
 )
 
-// Suite is the games of a job's eval section.
+// Options say which games a [Suite] has, and how they are played.
+type Options struct {
+	Games    map[string]string // by split
+	Episodes int               // a fixed sample of each split; 0 is all
+	HeldOut  []string          // task types that are reported apart
+	Batch    int
+	MaxSteps int
+	Seed     int64
+	Ranks    *ranks.Group // nil is this process alone
+	Notify   func(string)
+
+	// These two say how the policy acts, and stand beside the results.
+	Decoding    string
+	Temperature float64
+}
+
+// Suite is the games that a model is evaluated on.
 type Suite struct {
-	job     *configs.Job
+	options Options
 	splits  []split
-	heldOut []string // task types
-	notify  func(string)
 }
 
 type split struct {
@@ -31,35 +48,38 @@ type split struct {
 	*play.Set
 }
 
-// Load reads every split's games. A job with none gives a suite that plays nothing.
-func Load(ctx context.Context, job *configs.Job, worlds *play.Worlds, notify func(string)) (*Suite, error) {
-	s, types := &Suite{job: job, notify: notify}, map[string]bool{}
-	for _, name := range slices.Sorted(maps.Keys(job.Eval.Games)) {
-		set, err := worlds.Load(ctx, job.Eval.Games[name], job.Eval.Episodes)
+// Load reads every split's games. With none, the suite plays nothing.
+func Load(ctx context.Context, loader *play.Loader, o Options) (*Suite, error) {
+	s, types := &Suite{options: o}, map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(o.Games)) {
+		set, err := loader.Load(ctx, o.Games[name], o.Episodes)
 		if err != nil {
 			return nil, fmt.Errorf("eval.games.%s: %w", name, err)
 		}
-		notify(fmt.Sprintf("eval split %s: %s", name, set))
+		o.Notify(fmt.Sprintf("eval split %s: %s", name, set))
 		s.splits = append(s.splits, split{name, set})
 		for _, g := range set.Games {
 			types[g.Type] = true
 		}
 	}
-	if job.Holdout.Column == "task_type" && len(s.splits) > 0 {
-		s.heldOut = job.Holdout.Values
-		for _, value := range s.heldOut {
-			if !types[value] {
-				notify(fmt.Sprintf("no eval game is of the held-out type %q; their types are %q", value, slices.Sorted(maps.Keys(types))))
-			}
+	for _, value := range o.HeldOut {
+		if !types[value] && len(s.splits) > 0 {
+			o.Notify(fmt.Sprintf("no eval game is of the held-out type %q; their types are %q", value, slices.Sorted(maps.Keys(types))))
 		}
-	}
-	if e := job.Eval; e.Temperature == 0 && (e.TopK > 0 || e.TopP < 1) {
-		notify("eval.top_k and eval.top_p have no effect unless eval.temperature is above 0")
 	}
 	return s, nil
 }
 
-// Episodes returns every split's [games.Set.Openings].
+// Splits yields each split's name and games.
+func (s *Suite) Splits(yield func(string, *play.Set) bool) {
+	for _, split := range s.splits {
+		if !yield(split.name, split.Set) {
+			return
+		}
+	}
+}
+
+// Episodes returns every split's [play.Set.Openings].
 func (s *Suite) Episodes() (episodes []*env.Episode) {
 	for _, split := range s.splits {
 		episodes = append(episodes, split.Openings()...)
@@ -75,59 +95,62 @@ func (s *Suite) Largest() (n int) {
 	return n
 }
 
-// A Sequel is given each split once it is played and reviewed. It may add to the records, which are saved after it,
+// An Analysis is given each split once it is played and reviewed. It may add to the records, which are saved after it,
 // and returns more metrics for the split.
-type Sequel func(context.Context, played) (map[string]float64, error)
+type Analysis func(context.Context, played) (map[string]float64, error)
+
+// A Saver keeps a file of results.
+type Saver func(name string, text []byte) error
 
 // played is a split with a record of each game, and where to report on it.
 type played struct {
 	split
 	records  []play.Record
 	progress func(string)
-	save     func(name string, text []byte) error
+	save     Saver
 }
 
-// Play plays every split, hands each one's transcripts to save as a file, and returns the metrics.
-func (s *Suite) Play(ctx context.Context, policy env.Policy, progress func(string), save func(name string, text []byte) error, sequels ...Sequel) (map[string]any, error) {
-	line := map[string]any{}
+func (s *Suite) playOptions(progress func(string)) play.PlayOptions {
+	return play.PlayOptions{Batch: s.options.Batch, MaxSteps: s.options.MaxSteps, Ranks: s.options.Ranks, Progress: progress}
+}
+
+// Play plays every split, saves each one's transcripts as a file, and returns the metrics.
+func (s *Suite) Play(ctx context.Context, policy env.Policy, progress func(string), save Saver, analyses ...Analysis) (run.Line, error) {
+	var line run.Line
 	for _, split := range s.splits {
 		prefix, report := "eval/"+split.name+"/", func(text string) { progress(split.name + ": " + text) }
-		records, err := split.Play(ctx, policy, s.job, report)
+		records, err := split.Play(ctx, policy, s.playOptions(report))
 		if err != nil {
-			return nil, err
+			return line, err
 		}
 		if err := review(split.Set, records); err != nil {
-			return nil, err
+			return line, err
 		}
-		for _, sequel := range sequels {
+		for _, analyse := range analyses {
 			var more map[string]float64
-			if more, err = sequel(ctx, played{split, records, report, save}); err != nil {
+			if more, err = analyse(ctx, played{split, records, report, save}); err != nil {
 				break // the games that were played are still worth their transcripts
 			}
-			for key, value := range more {
-				line[prefix+key] = value
-			}
+			line.SetAll(prefix, more)
 		}
 		if err := errors.Join(err, s.transcribe(split.name, records, save)); err != nil {
-			return nil, err
+			return line, err
 		}
 		for group, records := range s.groups(records) {
-			for key, value := range score(records) {
-				line[prefix+group+key] = value
-			}
+			line.SetAll(prefix+group, score(records))
 		}
-		line[prefix+"skipped"] = float64(split.Skipped)
-		e := s.job.Eval
-		line["eval/decoding"], line["eval/temperature"] = e.Decoding, e.Temperature
+		line.Set(prefix+"skipped", float64(split.Skipped))
+		line.SetText("eval/decoding", s.options.Decoding)
+		line.Set("eval/temperature", s.options.Temperature)
 	}
 	return line, nil
 }
 
 // transcribe saves a split's records, and says which games went wrong.
-func (s *Suite) transcribe(split string, records []play.Record, save func(name string, text []byte) error) error {
+func (s *Suite) transcribe(split string, records []play.Record, save Saver) error {
 	played, leftOut, notice := play.Played(records)
 	if resigned := play.Resignations(played, false); resigned != "" {
-		s.notify(split + ": " + resigned)
+		s.options.Notify(split + ": " + resigned)
 	}
 	text, err := play.JSONL(played)
 	if err == nil {
@@ -136,7 +159,7 @@ func (s *Suite) transcribe(split string, records []play.Record, save func(name s
 	if err != nil || leftOut == nil {
 		return err
 	}
-	s.notify(split + ": " + notice)
+	s.options.Notify(split + ": " + notice)
 	if text, err = play.Failures(leftOut); err != nil {
 		return err
 	}
@@ -148,9 +171,9 @@ func (s *Suite) groups(records []play.Record) map[string][]play.Record {
 	groups := map[string][]play.Record{"": records}
 	for _, r := range records {
 		keys := []string{"type/" + cmp.Or(r.TaskType, "unknown") + "/"}
-		if slices.Contains(s.heldOut, r.TaskType) {
+		if slices.Contains(s.options.HeldOut, r.TaskType) {
 			keys = append(keys, "holdout/")
-		} else if len(s.heldOut) > 0 && r.TaskType != "" {
+		} else if len(s.options.HeldOut) > 0 && r.TaskType != "" {
 			keys = append(keys, "trained/")
 		}
 		for _, key := range keys {

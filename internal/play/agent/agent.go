@@ -11,28 +11,37 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/model"
 )
 
-// Agent is a model that acts as a job says. It is not safe for concurrent use.
+// Options say how an agent acts.
+type Options struct {
+	Decoding string         // free, constrained or rank
+	Sampling model.Sampling // without Stop, which the renderer gives
+	Seed     uint64
+	Batch    int  // about the most draws that [Agent.Propose] makes at once
+	Stepwise bool // the prompts ask for the action to be marked
+	Learning bool // keep each episode's [Trail]
+
+	// FindTask looks for the task in an episode's first turns, where the environment states none. sure is false for a mere guess.
+	FindTask func([]data.Message) (task string, sure bool)
+
+	DecodingKey, LengthKey string // that set Decoding and Sampling.MaxTokens, for messages
+}
+
+// Agent is a model that acts. It is not safe for concurrent use.
 type Agent struct {
-	// Trails holds, for a [Learner], how each episode was last played.
+	// Trails holds, if the agent is learning, how each episode was last played.
 	Trails map[*env.Episode]*Trail
 
 	model    *model.Model
 	renderer *render.Renderer
-	job      *configs.Job
-	decoding string
-	sampling model.Sampling
-	keys     struct{ decoding, length string } // that set those two, for messages
-	seed     uint64
+	options  Options
 	threads  map[*env.Episode]*thread
 }
 
@@ -51,37 +60,23 @@ type thread struct {
 	random *rand.Rand
 }
 
-// New returns an agent that acts as the job's eval section says, and holds nothing until it does.
-func New(m *model.Model, renderer *render.Renderer, job *configs.Job) *Agent {
-	e := job.Eval
-	a := &Agent{
-		model: m, renderer: renderer, job: job, decoding: e.Decoding,
-		sampling: model.Sampling{Temperature: e.Temperature, TopK: e.TopK, TopP: e.TopP, MaxTokens: e.MaxCompletionLength, Stop: renderer.Stop()},
-		seed:     uint64(job.Seed),
-		threads:  map[*env.Episode]*thread{},
-	}
-	a.keys.decoding, a.keys.length = "eval.decoding", "eval.max_completion_length"
-	return a
-}
-
-// Learner returns an agent that acts as the job's GRPO keys say, and keeps its trails.
-func Learner(m *model.Model, renderer *render.Renderer, job *configs.Job) *Agent {
-	a, g := New(m, renderer, job), job.GRPO
-	a.decoding, a.Trails = g.Decoding, map[*env.Episode]*Trail{}
-	a.sampling = model.Sampling{Temperature: g.Temperature, MaxTokens: g.MaxCompletionLength, Stop: a.sampling.Stop}
-	a.keys.decoding, a.keys.length = "rollout.decoding", "max_completion_length"
-	return a
+// New returns an agent that holds nothing until it acts. With a nil model it can only [Agent.Check].
+func New(m *model.Model, renderer *render.Renderer, o Options) *Agent {
+	o.Sampling.Stop = renderer.Stop()
+	return (&Agent{renderer: renderer, options: o}).With(m)
 }
 
 // With returns an agent that acts as this one does, with another model.
 func (a *Agent) With(m *model.Model) *Agent {
-	other := *a
-	other.model, other.threads = m, map[*env.Episode]*thread{}
-	return &other
+	other := &Agent{model: m, renderer: a.renderer, options: a.options, threads: map[*env.Episode]*thread{}}
+	if a.options.Learning {
+		other.Trails = map[*env.Episode]*Trail{}
+	}
+	return other
 }
 
 // MaxTokens is the limit on a free response.
-func (a *Agent) MaxTokens() int { return a.sampling.MaxTokens }
+func (a *Agent) MaxTokens() int { return a.options.Sampling.MaxTokens }
 
 // Way names a way of acting, as it stands beside a result.
 func Way(decoding string, temperature float64) string {
@@ -89,11 +84,6 @@ func Way(decoding string, temperature float64) string {
 		return fmt.Sprintf("%s at T=%g", decoding, temperature)
 	}
 	return decoding
-}
-
-// Check is [Agent.Check] for the job's eval section.
-func Check(ctx context.Context, renderer *render.Renderer, job *configs.Job, episodes []*env.Episode) error {
-	return New(nil, renderer, job).Check(ctx, episodes)
 }
 
 // Check makes each episode's first prompt, so that one which can't be put to a model is found before any weights are loaded.
@@ -109,7 +99,7 @@ func (a *Agent) Check(ctx context.Context, episodes []*env.Episode) (err error) 
 		}
 		_, err := a.request(e)
 		if a.End(e); errors.Is(err, render.ErrTooLong) {
-			return fmt.Errorf("%s: with %s %d: %w", e.Name, a.keys.length, a.sampling.MaxTokens, err)
+			return fmt.Errorf("%s: with %s %d: %w", e.Name, a.options.LengthKey, a.options.Sampling.MaxTokens, err)
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", e.Name, err)
 		} else if ctx.Err() != nil {
@@ -149,7 +139,7 @@ func (a *Agent) Propose(ctx context.Context, episodes []*env.Episode, draws int)
 	if len(requests) == 0 {
 		return proposals, nil
 	}
-	own, err := decode(ctx, a.model, requests, a.decoding, a.sampling)
+	own, err := decode(ctx, a.model, requests, a.options.Decoding, a.options.Sampling)
 	if err != nil {
 		return nil, err
 	}
@@ -179,7 +169,7 @@ func (a *Agent) read(t *thread, r model.Response) (action env.Action, err error)
 	action.Tokens = r.IDs
 	action.Response, action.Command = t.Dialogue.Read(r.IDs)
 	action.CutOff = a.CutOff(r)
-	action.Malformed = action.CutOff || action.Command == "" || a.job.Prompt.Format == "stepwise" && !data.Marked(action.Response)
+	action.Malformed = action.CutOff || action.Command == "" || a.options.Stepwise && !data.Marked(action.Response)
 	if !t.tools {
 		return action, nil
 	}
@@ -197,7 +187,7 @@ func (a *Agent) read(t *thread, r model.Response) (action env.Action, err error)
 
 // CutOff reports whether a response ran into the limit on its length.
 func (a *Agent) CutOff(r model.Response) bool {
-	return !slices.Contains(a.sampling.Stop, r.IDs[len(r.IDs)-1])
+	return !slices.Contains(a.options.Sampling.Stop, r.IDs[len(r.IDs)-1])
 }
 
 // End frees the episode's cache.
@@ -217,7 +207,7 @@ func (a *Agent) End(e *env.Episode) {
 func (a *Agent) request(e *env.Episode) (r model.Request, err error) {
 	t := a.threads[e]
 	if t == nil {
-		t = &thread{random: rand.New(rand.NewPCG(a.seed, e.Seed))}
+		t = &thread{random: rand.New(rand.NewPCG(a.options.Seed, e.Seed))}
 		a.threads[e] = t
 	}
 	if err := a.catchUp(t, e); err != nil {
@@ -225,11 +215,11 @@ func (a *Agent) request(e *env.Episode) (r model.Request, err error) {
 	}
 	r = model.Request{Cache: &t.cache, Rand: t.random}
 	r.Prompt, err = t.Dialogue.Show(turns(e.State), e.State.Admissible)
-	if r.Bias = t.Dialogue.Bias(); err != nil || a.decoding == "free" {
+	if r.Bias = t.Dialogue.Bias(); err != nil || a.options.Decoding == "free" {
 		return r, err
 	}
 	if len(e.State.Admissible) == 0 {
-		return r, fmt.Errorf("there is no admissible command to choose from; set %s=free", a.keys.decoding)
+		return r, fmt.Errorf("there is no admissible command to choose from; set %s=free", a.options.DecodingKey)
 	}
 	r.Choices, err = a.renderer.Responses(e.State.Admissible)
 	return r, err
@@ -268,20 +258,14 @@ func (a *Agent) catchUp(t *thread, e *env.Episode) error {
 }
 
 // begin starts a thread's dialogue. An episode that has no task gets the one in its first turns, unless that is a mere guess.
-func (a *Agent) begin(t *thread, e *env.Episode) (err error) {
+func (a *Agent) begin(t *thread, e *env.Episode) error {
 	first, task := e.First(), e.Task
-	if task == "" {
-		var pattern *regexp.Regexp
-		if a.job.Task.Pattern != "" {
-			if pattern, err = regexp.Compile(a.job.Task.Pattern); err != nil {
-				return err
-			}
-		}
-		var source data.TaskSource
-		if task, source = data.TaskIn(turns(first), pattern); source != data.Guessed || a.job.Task.AllowGuess {
+	if task == "" && a.options.FindTask != nil {
+		var sure bool
+		if task, sure = a.options.FindTask(turns(first)); sure {
 			e.Task = task
 		}
 	}
-	t.Trail, t.said, t.tools = Trail{Dialogue: a.renderer.Begin(task, a.sampling.MaxTokens)}, nil, first.Tools != nil
+	t.Trail, t.said, t.tools = Trail{Dialogue: a.renderer.Begin(task, a.options.Sampling.MaxTokens)}, nil, first.Tools != nil
 	return t.Dialogue.Offer(first.Tools)
 }

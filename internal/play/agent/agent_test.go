@@ -8,9 +8,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/compute/xla/xlatest"
 	"github.com/heed/heed/internal/model"
@@ -24,9 +23,10 @@ func TestAgent(t *testing.T) {
 	m := golden.Must(source.Load(t.Context(), xlatest.Device(t), model.Options{}))
 	defer m.Weights.Free()
 	set := golden.Must(play.Load(t.Context(), "house:0-3", 0))
-	newAgent := func(overrides ...string) *Agent {
-		job := golden.Must(configs.LoadToPlay("", append(overrides, "eval.max_completion_length=4")))
-		return New(m, golden.Must(corpus.NewRenderer(job, tok, source.Config.ContextLength)), job)
+	newAgent := func(decoding string, temperature float64) *Agent {
+		return New(m, render.New(tok, render.Options{MaxLength: source.Config.ContextLength}), Options{
+			Decoding: decoding, Sampling: model.Sampling{Temperature: temperature, MaxTokens: 4}, Seed: 42, Batch: 32,
+		})
 	}
 	play := func(t *testing.T, a *Agent, episodes []*env.Episode, batch int) map[string][]env.Step {
 		if err := env.Play(t.Context(), a, episodes, env.Rollout{Batch: batch, MaxSteps: 3}); err != nil || len(a.threads) > 0 {
@@ -41,13 +41,13 @@ func TestAgent(t *testing.T) {
 
 	for _, way := range []string{"free", "constrained", "rank"} {
 		t.Run(way+" draws depend on the seed, and not on batch or order", func(t *testing.T) {
-			a := newAgent("eval.decoding="+way, "eval.temperature=1")
+			a := newAgent(way, 1)
 			alone, reversed := play(t, a, set.Episodes(), 1), set.Episodes()
 			slices.Reverse(reversed)
 			if diff := cmp.Diff(alone, play(t, a, reversed, 3)); diff != "" {
 				t.Error(diff)
 			}
-			if a.seed++; cmp.Equal(alone, play(t, a, set.Episodes(), 3)) {
+			if a.options.Seed++; cmp.Equal(alone, play(t, a, set.Episodes(), 3)) {
 				t.Error("another seed gives the same games")
 			}
 			for _, steps := range alone {
@@ -67,7 +67,7 @@ func TestAgent(t *testing.T) {
 	}
 
 	t.Run("proposals are its own action and then distinct draws, likeliest first", func(t *testing.T) {
-		a, plain, episodes := newAgent("eval.temperature=3").Greedy(), newAgent(), set.Episodes()[:2]
+		a, plain, episodes := newAgent("free", 3).Greedy(), newAgent("free", 0), set.Episodes()[:2]
 		for _, e := range episodes {
 			e.State = golden.Must(e.Env.Reset(t.Context()))
 			defer a.End(e)
@@ -80,7 +80,7 @@ func TestAgent(t *testing.T) {
 				if len(proposals) < 4 || !cmp.Equal(proposals[0], own[i]) {
 					t.Fatalf("proposed %+v, where it acts %+v", proposals, own[i])
 				}
-				prompt, last := golden.Must(newAgent().request(e)).Prompt, float32(0)
+				prompt, last := golden.Must(newAgent("free", 0).request(e)).Prompt, float32(0)
 				for _, p := range proposals[1:] {
 					now := logProb(model.Response{LogProbs: alone(prompt, p.Tokens)})
 					if now > last+1e-4 {
@@ -94,7 +94,7 @@ func TestAgent(t *testing.T) {
 	})
 
 	t.Run("its confidence is that of each response's least likely token", func(t *testing.T) {
-		a, episodes := newAgent("eval.temperature=1"), set.Episodes()
+		a, episodes := newAgent("free", 1), set.Episodes()
 		a.Trails = map[*env.Episode]*Trail{}
 		play(t, a, episodes, 4)
 		for i, got := range golden.Must(a.Confidence(t.Context(), episodes)) {
@@ -110,7 +110,7 @@ func TestAgent(t *testing.T) {
 	})
 
 	t.Run("steps that it did not choose replace its own", func(t *testing.T) {
-		led, fresh, e := newAgent(), newAgent(), set.Episodes()[0]
+		led, fresh, e := newAgent("free", 0), newAgent("free", 0), set.Episodes()[0]
 		defer led.End(e)
 		e.State = golden.Must(e.Env.Reset(t.Context()))
 		golden.Must(led.Act(t.Context(), []*env.Episode{e}))

@@ -11,7 +11,7 @@ import (
 // Greedy returns an agent like this one, but at temperature 0.
 func (a *Agent) Greedy() *Agent {
 	greedy := a.With(a.model)
-	greedy.sampling.Temperature = 0
+	greedy.options.Sampling.Temperature = 0
 	return greedy
 }
 
@@ -21,7 +21,7 @@ func (a *Agent) draw(ctx context.Context, requests []model.Request, n int) (draw
 	if n == 0 {
 		return make([][]model.Response, len(requests)), nil
 	}
-	for some := range slices.Chunk(requests, max(a.job.Eval.BatchSize/n, 1)) {
+	for some := range slices.Chunk(requests, max(a.options.Batch/n, 1)) {
 		responses, err := a.sample(ctx, some, n)
 		if err != nil {
 			return nil, err
@@ -50,7 +50,7 @@ func (a *Agent) sample(ctx context.Context, requests []model.Request, n int) ([]
 			copies = append(copies, r)
 		}
 	}
-	return a.model.Sample(ctx, copies, model.Sampling{Temperature: 1, MaxTokens: a.sampling.MaxTokens, Stop: a.sampling.Stop})
+	return a.model.Sample(ctx, copies, model.Sampling{Temperature: 1, MaxTokens: a.options.Sampling.MaxTokens, Stop: a.options.Sampling.Stop})
 }
 
 func logProb(r model.Response) (sum float32) {

@@ -52,8 +52,8 @@ func (l *Loader) loadHouse(name string) (*Game, error) {
 	return l.build(name, drawHouse(seed))
 }
 
-// houseNames spells out house:A-B. Any other name stands for itself.
-func houseNames(name string) ([]string, error) {
+// HouseNames spells out house:A-B. Any other name stands for itself.
+func HouseNames(name string) ([]string, error) {
 	const most = 1_000_000
 	from, to, isRange := strings.Cut(strings.TrimPrefix(name, housePrefix), "-")
 	if !isRange {

@@ -148,7 +148,7 @@ func lineage(inner string) iter.Seq[string] {
 // and house:A-B is the houses of seeds A to B, in that order.
 func (l *Loader) LoadAll(ctx context.Context, name string) ([]*Game, error) {
 	if IsHouse(name) {
-		names, err := houseNames(name)
+		names, err := HouseNames(name)
 		if err != nil {
 			return nil, err
 		}

@@ -5,7 +5,6 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +16,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ulikunitz/xz"
+	"github.com/heed/heed/internal/files"
 )
 
 const dataVariable = "ALFWORLD_DATA"
@@ -36,6 +35,12 @@ func Absolute(name string) (string, error) {
 		return name, nil // it is not found from here
 	}
 	return filepath.Abs(name)
+}
+
+// Exists reports whether a name leads to a file or a folder, or into an archive.
+func Exists(name string) bool {
+	_, _, err := locate(name)
+	return err == nil
 }
 
 // locate splits a name into what exists on disk and the path inside it, "." for all of it.
@@ -95,10 +100,12 @@ func (s source) walk(ctx context.Context, visit visitor) error {
 		return err
 	}
 	defer f.Close()
-	r, err := decompress(f)
+	unpacked, err := files.Decompress(f)
 	if err != nil {
 		return s.damaged(err)
 	}
+	defer unpacked.Close()
+	r := bufio.NewReader(unpacked)
 	const tarMagicAt, tarMagic = 257, "ustar"
 	switch head, _ := r.Peek(tarMagicAt + len(tarMagic)); {
 	case len(head) > tarMagicAt && string(head[tarMagicAt:]) == tarMagic:
@@ -170,22 +177,5 @@ func (s source) walkArchive(ctx context.Context, r io.Reader, visit visitor) err
 }
 
 func (s source) damaged(err error) error {
-	return fmt.Errorf("%s: the archive is damaged or cut short: %w", s.path, err)
-}
-
-// decompress goes by a file's first bytes rather than its name.
-func decompress(file io.Reader) (*bufio.Reader, error) {
-	buffered := bufio.NewReader(file)
-	head, _ := buffered.Peek(6)
-	var r io.Reader
-	var err error
-	switch {
-	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
-		r, err = gzip.NewReader(buffered)
-	case bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")):
-		r, err = xz.NewReader(buffered)
-	default:
-		return buffered, nil
-	}
-	return bufio.NewReader(r), err
+	return fmt.Errorf("%s: the archive is damaged: %w", s.path, err)
 }

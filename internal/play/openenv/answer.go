@@ -1,13 +1,14 @@
 package openenv
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/heed/heed/internal/files"
 )
 
 // An object is a JSON object.
@@ -73,7 +74,7 @@ func parseMessage(message []byte) (*answer, error) {
 	case float64:
 		a.reward = reward
 	default:
-		return nil, fmt.Errorf("the server's reward is %s, not a number, a boolean or null", excerpt(marshal(reward)))
+		return nil, fmt.Errorf("the server's reward is %s, not a number, a boolean or null", excerpt(files.JSON(reward)))
 	}
 	return a, nil
 }
@@ -112,15 +113,6 @@ func shown(value json.RawMessage) (text string) {
 		return string(value)
 	}
 	return text
-}
-
-// marshal encodes what was read from JSON or YAML.
-func marshal(value any) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return bytes.TrimSpace(out.Bytes())
 }
 
 func excerpt(text []byte) string {

@@ -23,6 +23,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/heed/heed/internal/files"
 )
 
 // Options say where a server is, and how to speak to it. Only URL or Command is needed.
@@ -97,7 +99,7 @@ func (c *Client) call(ctx context.Context, path string, body, answer any) error 
 	defer cancel()
 	method, text := http.MethodGet, []byte(nil)
 	if body != nil {
-		method, text = http.MethodPost, marshal(body)
+		method, text = http.MethodPost, files.JSON(body)
 	}
 	address := c.server.address().JoinPath(path)
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(text))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/files"
 )
 
 // Expert is the policy that plays what the server sends as its expert's action, and resigns when it sends none.
@@ -39,7 +40,7 @@ func (c *Client) CheckExpert() error {
 func (a *answer) expert(field string, tools bool) env.Action {
 	command := shown(a.observation.get(field))
 	if calls := env.ParseCalls(command); tools && calls != nil {
-		return env.Action{Command: string(marshal(calls)), Calls: calls}
+		return env.Action{Command: string(files.JSON(calls)), Calls: calls}
 	}
 	return env.Action{Response: command, Command: command, Resign: command == "" || command == "[]"}
 }

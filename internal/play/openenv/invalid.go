@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/files"
 )
 
 // This file deals with actions that the server's validation refuses. They are the model's own mistakes,
@@ -23,7 +24,7 @@ func invalid(err error, sent object, calls string) string {
 	}
 	e := refused.Errors[0]
 	if len(e.Loc) == 0 { // a validator of the whole action
-		if sameJSON(e.Input, marshal(sent)) {
+		if sameJSON(e.Input, files.JSON(sent)) {
 			return e.Msg
 		}
 		return ""
@@ -37,7 +38,7 @@ func invalid(err error, sent object, calls string) string {
 
 func sameJSON(a, b json.RawMessage) bool {
 	var x, y any
-	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && slices.Equal(marshal(x), marshal(y))
+	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && slices.Equal(files.JSON(x), files.JSON(y))
 }
 
 // validatorRaised reports whether err is how OpenEnv 0.10 answers when a pydantic validator raises. Its report of the

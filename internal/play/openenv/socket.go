@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+	"github.com/heed/heed/internal/files"
 )
 
 // largestMessage bounds what a server may send at once.
@@ -81,7 +82,7 @@ func (s *socket) ask(ctx context.Context, kind string, data any) (*answer, error
 	limited, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	// A write fails only when reading ends too, and a full server has said why before that.
-	_ = s.conn.Write(limited, websocket.MessageText, marshal(map[string]any{"type": kind, "data": data}))
+	_ = s.conn.Write(limited, websocket.MessageText, files.JSON(map[string]any{"type": kind, "data": data}))
 	select {
 	case message, ok := <-s.messages:
 		if !ok {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/files"
 )
 
 // observe reads what every answer has.
@@ -66,18 +67,18 @@ func (r *remote) send(ctx context.Context, command string, calls []env.Call) (en
 	d := r.client.dialect
 	data := object{}
 	if d.action.requires(d.Action) {
-		data[d.Action] = marshal("")
+		data[d.Action] = files.JSON("")
 	}
 	if d.action.requires(d.Calls) {
-		data[d.Calls] = marshal([]env.Call{})
+		data[d.Calls] = files.JSON([]env.Call{})
 	}
 	switch {
 	case calls != nil:
-		data[d.Calls] = marshal(calls)
+		data[d.Calls] = files.JSON(calls)
 	case !d.action.Properties[d.Action].is("string") && json.Valid([]byte(command)):
 		data[d.Action] = json.RawMessage(command)
 	default:
-		data[d.Action] = marshal(command)
+		data[d.Action] = files.JSON(command)
 	}
 	a, err := r.socket.ask(ctx, "step", data)
 	if why := invalid(err, data, d.Calls); why != "" {

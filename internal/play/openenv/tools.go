@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/files"
 )
 
 // tools reads a list of tools, as chat templates take it. Each may also be a bare function, or as MCP describes one.
@@ -33,7 +34,7 @@ func (a *answer) tools(field string) json.RawMessage {
 					t.Parameters = other
 				}
 			}
-			tools[i] = fmt.Appendf(nil, `{"type":"function","function":%s}`, marshal(t.function))
+			tools[i] = fmt.Appendf(nil, `{"type":"function","function":%s}`, files.JSON(t.function))
 		default:
 			a.fault("the observation's %s[%d] is not the schema of a function with a name: %s", field, i, excerpt(tool))
 		}
@@ -41,7 +42,7 @@ func (a *answer) tools(field string) json.RawMessage {
 	if len(tools) == 0 {
 		return nil
 	}
-	return marshal(tools)
+	return files.JSON(tools)
 }
 
 // callEach makes calls with OpenEnv's call_tool action, which takes one at a time, until the episode is done.

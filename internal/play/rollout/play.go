@@ -49,7 +49,7 @@ type Round struct {
 type Player struct {
 	Options  Options
 	Group    *ranks.Group
-	Agent    *agent.Agent // a [agent.Learner]
+	Agent    *agent.Agent // that is learning
 	Scorer   *reward.Scorer
 	Progress func(string)
 }
@@ -76,7 +76,7 @@ func (p Player) Play(ctx context.Context, picked []play.Game, number int) (*Roun
 		steps = 1 // even after a malformed call, to which Play would answer
 	}
 	defer clear(p.Agent.Trails)
-	err := play.PlayTogether(ctx, p.Agent, episodes, env.Rollout{
+	err := play.Together(ctx, r.group, p.Agent, episodes, env.Rollout{
 		Batch: max(o.BatchSize, o.NumGenerations), MaxSteps: steps,
 		Progress: func(ended, steps int) {
 			p.Progress(fmt.Sprintf("%d of %d episodes played, %d steps", ended, len(r.own()), steps))

@@ -13,7 +13,7 @@ import (
 )
 
 var houses = sync.OnceValue(func() *play.Set {
-	return golden.Must(play.Open(configs.Default(), nil).Load(context.Background(), "house:0-59", 0))
+	return golden.Must(play.Load(context.Background(), "house:0-59", 0))
 })
 
 func load(seed uint64, heldOut ...string) (*Source, error) {

@@ -1,4 +1,4 @@
-package rewardcheck
+package measure
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/reward"
@@ -22,23 +21,24 @@ type fork struct {
 	wrong []*env.Episode
 }
 
-// onGames holds two contests at one step of each game. Episodes that stop after the step show whether the reward knows the action
+// onGames holds two comparisons at one step of each game. Episodes that stop after the step show whether the reward knows the action
 // itself. Those that are played out are what GRPO scores, and show whether losing can pay better than winning.
-func onGames(ctx context.Context, job *configs.Job, set *play.Set, scorer *reward.Scorer) (*Result, error) {
+// CheckGameReward checks a reward on a fixed sample of the games. The error is [ErrNoTruth] if they have no expert.
+func CheckGameReward(ctx context.Context, set *play.Set, scorer *reward.Scorer, o play.PlayOptions) (*RewardCheck, error) {
 	n := localCases
 	if play.IsRemote(set.Games[0].Name) {
 		n = remoteCases
 	}
 	set, _ = rollout.Split(set, n)
-	records, err := set.Demonstrate(ctx, job, func(string) {})
+	records, err := set.Demonstrate(ctx, o)
 	if errors.Is(err, play.ErrNoExpert) {
 		return nil, fmt.Errorf("%w: %w", ErrNoTruth, err)
 	} else if err != nil {
 		return nil, err
 	}
-	player := newStrayer(records)
+	player := newDeviator(records)
 	var forks []fork
-	var strays []*env.Episode
+	var deviations []*env.Episode
 	unwon := 0
 	for i, record := range records {
 		if !record.Won || record.Lost != nil {
@@ -49,31 +49,31 @@ func onGames(ctx context.Context, job *configs.Job, set *play.Set, scorer *rewar
 		if err != nil {
 			return nil, err
 		} else if f.wrong != nil {
-			forks, strays = append(forks, f), append(strays, f.wrong...)
+			forks, deviations = append(forks, f), append(deviations, f.wrong...)
 		}
 	}
 	if forks == nil {
 		return nil, fmt.Errorf("%w: of %d games the expert wins %d within env.max_steps, and none with a wrong action to try", ErrNoTruth, len(records), len(records)-unwon)
 	}
-	if err := env.Play(ctx, player, strays, env.Rollout{Batch: job.Eval.BatchSize, MaxSteps: job.Env.MaxSteps}); err != nil {
+	if err := env.Play(ctx, player, deviations, env.Rollout{Batch: o.Batch, MaxSteps: o.MaxSteps}); err != nil {
 		return nil, err
 	}
 
-	r := &Result{About: fmt.Sprintf("the expert's action against up to %d wrong ones, at one step in each of %d games", mostWrong, len(forks))}
+	r := &RewardCheck{About: fmt.Sprintf("the expert's action against up to %d wrong ones, at one step in each of %d games", mostWrong, len(forks))}
 	r.leftOut(unwon, "games that the expert does not win")
 	r.leftOut(len(records)-unwon-len(forks), "games with no wrong action to try")
-	stopped, ended := r.contests(forks)
+	stopped, ended := r.comparisons(forks)
 	if err := r.judge(ctx, scorer, "stopped there", stopped); err != nil {
 		return nil, err
 	}
 	return r, r.judge(ctx, scorer, "played out", ended)
 }
 
-func (r *Result) contests(forks []fork) (stopped, ended []contest) {
+func (r *RewardCheck) comparisons(forks []fork) (stopped, ended []comparison) {
 	failed, lucky := 0, 0
 	for _, f := range forks {
 		where := fmt.Sprintf("%s at step %d", f.game.Name, f.step+1)
-		short, whole := contest{where: where}, contest{where: where}
+		short, whole := comparison{where: where}, comparison{where: where}
 		for _, e := range append([]*env.Episode{f.right}, f.wrong...) {
 			if e.Lost != nil || len(e.Steps) <= f.step {
 				failed++
@@ -102,8 +102,8 @@ func stopAfter(e *env.Episode, step int) *env.Episode {
 	return &stopped
 }
 
-// A strayer is the policy that follows a script in each episode, and then acts at random.
-type strayer struct {
+// A deviator is the policy that follows a script in each episode, and then acts at random.
+type deviator struct {
 	scripts map[*env.Episode]script
 	seen    []env.Action // the expert's, in any game: the choices where a state lists none
 }
@@ -113,8 +113,8 @@ type script struct {
 	seed    uint64
 }
 
-func newStrayer(records []play.Record) *strayer {
-	s := &strayer{scripts: map[*env.Episode]script{}}
+func newDeviator(records []play.Record) *deviator {
+	s := &deviator{scripts: map[*env.Episode]script{}}
 	for _, record := range records {
 		for _, step := range record.Episode.Steps {
 			if !slices.ContainsFunc(s.seen, func(a env.Action) bool { return a.Command == step.Command }) {
@@ -125,7 +125,7 @@ func newStrayer(records []play.Record) *strayer {
 	return s
 }
 
-func (s *strayer) choices(state env.State) (actions []env.Action) {
+func (s *deviator) choices(state env.State) (actions []env.Action) {
 	if len(state.Admissible) == 0 || s.seen[0].Calls != nil {
 		return s.seen
 	}
@@ -136,7 +136,7 @@ func (s *strayer) choices(state env.State) (actions []env.Action) {
 }
 
 // fork draws one of the steps at which something wrong can be done, and writes a script for each of a few such actions.
-func (s *strayer) fork(g play.Game, right *env.Episode) (f fork, err error) {
+func (s *deviator) fork(g play.Game, right *env.Episode) (f fork, err error) {
 	for _, step := range stats.Order("fork", right.Seed, 0, len(right.Steps)) {
 		f = fork{game: g, right: right, step: step}
 		choices := s.choices(right.Steps[step].State)
@@ -177,7 +177,7 @@ func (f fork) endsWrong(actions []env.Action) (bool, error) {
 	return err == nil && wrong[f.step], err
 }
 
-func (s *strayer) Act(_ context.Context, episodes []*env.Episode) ([]env.Action, error) {
+func (s *deviator) Act(_ context.Context, episodes []*env.Episode) ([]env.Action, error) {
 	actions := make([]env.Action, len(episodes))
 	for i, e := range episodes {
 		if script, step := s.scripts[e], len(e.Steps); step < len(script.actions) {
@@ -190,4 +190,4 @@ func (s *strayer) Act(_ context.Context, episodes []*env.Episode) ([]env.Action,
 	return actions, nil
 }
 
-func (*strayer) End(*env.Episode) {}
+func (*deviator) End(*env.Episode) {}

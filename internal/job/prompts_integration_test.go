@@ -1,6 +1,6 @@
 //go:build integration
 
-package prompts
+package job
 
 import (
 	"encoding/json"
@@ -26,7 +26,7 @@ func TestGSM8KsOwnSolutionsScoreOnlyOnTheirRowsWithTheDocumentedProgramToo(t *te
 	job := golden.Must(configs.LoadAs("grpo", "", []string{"model_name_or_path=m", "dataset_name=" + golden.Path("..", "shared", "data", "formats", "verl_prompts.parquet"),
 		"task.column=extra_info.question", "reward_funcs=[numeric, program]", "reward.command=python"}))
 	job.Reward.Command = []string{os.Getenv("HEED_PYTHON"), script}
-	set := golden.Must(Load(t.Context(), job, false))
+	set := golden.Must(loadPrompts(t.Context(), job, false))
 	scorer := golden.Must(reward.Open(reward.Options{Reward: job.Reward, Dataset: job.Dataset}, set.Set, nil))
 	defer scorer.Close()
 	if len(set.Games) != 1319 || set.Games[0].Task == "" {

@@ -1,4 +1,4 @@
-package rewardcheck
+package measure
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/reward"
@@ -21,10 +20,11 @@ type question struct {
 	wrong []string
 }
 
-// onPrompts sets each row's answer against other rows' answers, put in its place, so that nothing else tells them apart.
-func onPrompts(ctx context.Context, job *configs.Job, set *play.Set, scorer *reward.Scorer) (*Result, error) {
+// CheckPromptReward checks a reward on a fixed sample of the prompts. The error is [ErrNoTruth] if they have no answers.
+// With no answerColumn, the column is found by its name.
+func CheckPromptReward(ctx context.Context, set *play.Set, scorer *reward.Scorer, answerColumn string) (*RewardCheck, error) {
 	set, _ = rollout.Split(set, localCases)
-	keys, err := reward.Keys(job.Reward.AnswerColumn, set.Games)
+	keys, err := reward.Keys(answerColumn, set.Games)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoTruth, err)
 	}
@@ -48,20 +48,20 @@ func onPrompts(ctx context.Context, job *configs.Job, set *play.Set, scorer *rew
 		return nil, err
 	}
 
-	r := &Result{About: fmt.Sprintf("a row's answer against up to %d of other rows, for each of %d prompts", mostWrong, len(questions))}
+	r := &RewardCheck{About: fmt.Sprintf("a row's answer against up to %d of other rows, for each of %d prompts", mostWrong, len(questions))}
 	r.leftOut(len(keys)-len(questions), "rows with no answer, or no wrong one")
-	contests := make([]contest, len(questions))
+	comparisons := make([]comparison, len(questions))
 	for i, q := range questions {
-		contests[i].where = q.game.Name
+		comparisons[i].where = q.game.Name
 		for _, answer := range append([]string{q.key.Answer}, q.wrong...) {
 			played, err := q.answered(ctx, form, answer)
 			if err != nil {
 				return nil, err
 			}
-			contests[i].add(played, answer)
+			comparisons[i].add(played, answer)
 		}
 	}
-	return r, r.judge(ctx, scorer, fmt.Sprintf(form, "answer"), contests)
+	return r, r.judge(ctx, scorer, fmt.Sprintf(form, "answer"), comparisons)
 }
 
 // bestForm finds how the reward likes right answers to be marked, since it may see no answer in a bare one.

@@ -1,4 +1,4 @@
-package rewardcheck
+package measure
 
 import (
 	"context"
@@ -13,31 +13,36 @@ import (
 	"testing"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/data/read"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/play"
-	"github.com/heed/heed/internal/play/prompts"
 	"github.com/heed/heed/internal/play/reward"
 	"github.com/heed/heed/internal/testkit/envtest"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
 // check tries a job's reward, in which go:own is the given function.
-func check(t *testing.T, own func(*env.Episode) float64, overrides ...string) (*Result, error) {
+func check(t *testing.T, own func(*env.Episode) float64, overrides ...string) (*RewardCheck, error) {
 	job := golden.Must(configs.LoadAs("grpo", "", append([]string{"model_name_or_path=m", "probe.episodes=0", "env.max_steps=20"}, overrides...)))
-	worlds := play.Open(job, func(string) {})
-	defer worlds.Close()
-	var set *play.Set
-	if job.Dataset != "" {
-		set = golden.Must(prompts.Load(t.Context(), job, false)).Set
+	games := play.NewLoader(play.Options{Server: job.OpenEnv, Notify: func(string) {}})
+	defer games.Close()
+	set := &play.Set{}
+	if job.Dataset == "" {
+		set = golden.Must(games.Load(t.Context(), job.Env.Games, 0))
 	} else {
-		set = golden.Must(worlds.Load(t.Context(), job.Env.Games, 0))
+		for _, row := range golden.Must(read.Files(t.Context(), []string{job.Dataset}, read.Options{Prompts: true, KeepAll: true})).Episodes {
+			set.Games = append(set.Games, play.PromptGame(row, "", ""))
+		}
 	}
 	scorer := golden.Must(reward.Open(reward.Options{Reward: job.Reward, Dataset: job.Dataset}, set, map[string]reward.Func{
 		"own": func(_ context.Context, e *env.Episode, _ map[string]json.RawMessage) (float64, error) {
 			return own(e), nil
 		},
 	}))
-	return Run(t.Context(), job, set, scorer)
+	if job.Dataset != "" {
+		return CheckPromptReward(t.Context(), set, scorer, "")
+	}
+	return CheckGameReward(t.Context(), set, scorer, play.PlayOptions{Batch: 8, MaxSteps: job.Env.MaxSteps})
 }
 
 func dataset(t *testing.T, answers ...any) string {
@@ -54,13 +59,13 @@ func dataset(t *testing.T, answers ...any) string {
 
 func TestTiesAreSharedAndWhatIsUnscoredIsLeftOut(t *testing.T) {
 	nan := math.NaN()
-	var contests []contest
+	var comparisons []comparison
 	var rewards []float64
 	for i, own := range [][]float64{{1, 0, 0, 0}, {1, 1, 0, 1}, {0, 0, 2}, {1, nan, 0}, {nan, 0}, {1, nan}, {1}} {
-		contests = append(contests, contest{fmt.Sprint("game ", i), make([]reward.Played, len(own)), []string{"a", "b", "c", "d"}})
+		comparisons = append(comparisons, comparison{fmt.Sprint("game ", i), make([]reward.Played, len(own)), []string{"a", "b", "c", "d"}})
 		rewards = append(rewards, own...)
 	}
-	row, worst := tally(contests, rewards)
+	row, worst := tally(comparisons, rewards)
 	golden.Near(t, "first", row.First.Value, (1+1.0/3+0+1)/4, 1e-12)
 	golden.Near(t, "chance", row.Chance, (1.0/4+1.0/4+1.0/3+1.0/2)/4, 1e-12)
 	if row.First.N != 4 || row.Tied != 0.25 || row.Beaten != 0.25 || worst != `in game 2, the wrong "c" gets 2 and the right "a" gets 0` {

@@ -1,7 +1,9 @@
-// Package rewardcheck tries a job's reward before training: how often does it rank one right action above several wrong ones?
+// Package measure holds what tells whether training works, apart from its loss.
 //
-// That is RewardMATH's test, with an expert's actions or a data set's answers as the right ones. It needs no model.
-package rewardcheck
+// Package eval says how often a model is right, and package probe whether it reads its task. This package itself tries
+// a reward before training: how often does it rank one right action above several wrong ones? That is RewardMATH's test,
+// with an expert's actions ([CheckGameReward]) or a data set's answers ([CheckPromptReward]) as the right ones. It needs no model.
+package measure
 
 import (
 	"context"
@@ -10,8 +12,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heed/heed/configs"
-	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/reward"
 	"github.com/heed/heed/internal/stats"
 )
@@ -25,44 +25,36 @@ const (
 // ErrNoTruth marks games or prompts of which nothing says what is right.
 var ErrNoTruth = errors.New("the reward is not checked")
 
-// A Result says how a reward ranked the candidates.
-type Result struct {
+// A RewardCheck says how a reward ranked the candidates.
+type RewardCheck struct {
 	About string // what was set against what
-	Rows  []Row
+	Rows  []RewardRow
 	Notes []string // what was left out, and the worst misrankings
 }
 
-// A Row is one function, or the weighted sum, in one kind of contest.
-type Row struct {
+// A RewardRow is one function, or the weighted sum, in one kind of comparison.
+type RewardRow struct {
 	Scored, Reward string
-	First          stats.Estimate // the share of contests that the right one wins, where a tie of n is 1/n of a win
+	First          stats.Estimate // the share of comparisons that the right one wins, where a tie of n is 1/n of a win
 	Chance         float64        // what First is for a reward that knows nothing
 	Tied, Beaten   float64        // the shares in which the best wrong one scores the same, and more
 }
 
-// A contest is episodes of one game: the right one, and then the wrong ones.
-type contest struct {
+// A comparison is episodes of one game: the right one, and then the wrong ones.
+type comparison struct {
 	where    string
 	episodes []reward.Played
 	said     []string // for each, the action in which they differ
 }
 
-func (c *contest) add(p reward.Played, said string) {
+func (c *comparison) add(p reward.Played, said string) {
 	c.episodes, c.said = append(c.episodes, p), append(c.said, said)
 }
 
-// Run checks the reward on a fixed sample of the set. The error is [ErrNoTruth] if there is no expert and no answer.
-func Run(ctx context.Context, job *configs.Job, set *play.Set, scorer *reward.Scorer) (*Result, error) {
-	if job.Dataset != "" {
-		return onPrompts(ctx, job, set, scorer)
-	}
-	return onGames(ctx, job, set, scorer)
-}
-
-// judge scores the contests, and adds a row for the reward and, if it has several functions, for each of them.
-func (r *Result) judge(ctx context.Context, scorer *reward.Scorer, scored string, contests []contest) error {
+// judge scores the comparisons, and adds a row for the reward and, if it has several functions, for each of them.
+func (r *RewardCheck) judge(ctx context.Context, scorer *reward.Scorer, scored string, comparisons []comparison) error {
 	var all []reward.Played
-	for _, c := range contests {
+	for _, c := range comparisons {
 		all = append(all, c.episodes...)
 	}
 	scores, err := scorer.Score(ctx, all)
@@ -70,7 +62,7 @@ func (r *Result) judge(ctx context.Context, scorer *reward.Scorer, scored string
 		return err
 	}
 	rank := func(name string, weights []float64) (worst string) {
-		row, worst := tally(contests, weigh(scores, weights))
+		row, worst := tally(comparisons, weigh(scores, weights))
 		row.Scored, row.Reward = scored, name
 		r.Rows = append(r.Rows, row)
 		return worst
@@ -99,11 +91,11 @@ func weigh(scores [][]float64, weights []float64) []float64 {
 	return sums
 }
 
-// tally takes the rewards of all the contests' episodes in turn. A contest counts if its right one and a wrong one have a reward.
-func tally(contests []contest, rewards []float64) (row Row, worst string) {
+// tally takes the rewards of all the comparisons' episodes in turn. A comparison counts if its right one and a wrong one have a reward.
+func tally(comparisons []comparison, rewards []float64) (row RewardRow, worst string) {
 	var wins [][]float64
 	widest := 0.0
-	for _, c := range contests {
+	for _, c := range comparisons {
 		own := rewards[:len(c.episodes)]
 		rewards = rewards[len(own):]
 		right, wrong := own[0], slices.DeleteFunc(slices.Clone(own[1:]), math.IsNaN)
@@ -128,7 +120,7 @@ func tally(contests []contest, rewards []float64) (row Row, worst string) {
 	return row, worst
 }
 
-func (r *Result) leftOut(n int, what string) {
+func (r *RewardCheck) leftOut(n int, what string) {
 	if n > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("Left out, %s: %d.", what, n))
 	}

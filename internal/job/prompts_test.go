@@ -1,4 +1,4 @@
-package prompts
+package job
 
 import (
 	"context"
@@ -14,14 +14,14 @@ import (
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
-// load reads rows of JSON as a job with the exact reward would.
-func load(t *testing.T, rows []string, overrides ...string) (*Set, error) {
+// loadRows reads rows of JSON as a job with the exact reward would.
+func loadRows(t *testing.T, rows []string, overrides ...string) (*promptSet, error) {
 	path := filepath.Join(t.TempDir(), "rows.jsonl")
 	if err := os.WriteFile(path, []byte(strings.Join(rows, "\n")), 0o666); err != nil {
 		t.Fatal(err)
 	}
 	job := golden.Must(configs.LoadAs("grpo", "", append([]string{"model_name_or_path=m", "dataset_name=" + path, "reward_funcs=exact"}, overrides...)))
-	return Load(t.Context(), job, false)
+	return loadPrompts(t.Context(), job, false)
 }
 
 // saying is a policy that always does the same.
@@ -42,7 +42,7 @@ func TestEachLayoutShowsItsPromptAndEndsAfterOneResponse(t *testing.T) {
 		`{"messages": [{"role": "user", "content": "Q"}, {"role": "assistant", "content": "A"}], "answer": "A"}`: "user:Q ",
 		`{"prompt": ` + turns + `, "answer": 1, "tools": [{"type":"function","function":{"name":"f"}}]}`:         `system:S user:Q [{"type":"function","function":{"name":"f"}}]`,
 	} {
-		set, err := load(t, []string{row})
+		set, err := loadRows(t, []string{row})
 		if err != nil {
 			t.Errorf("%s: %v", row, err)
 			continue
@@ -65,7 +65,7 @@ func TestAGuessedTaskIsNoneUnlessTheJobAllowsIt(t *testing.T) {
 	rows := []string{`{"prompt": "Now add 2 and 3.", "task": "add 2 and 3", "answer": 5}`, `{"prompt": "Halve 4.", "answer": 2}`, `{"prompt": "Hi", "task": "math", "answer": 2}`}
 	for allow, want := range map[string]string{"false": "add 2 and 3|||", "true": "add 2 and 3|Halve 4.||"} {
 		got := ""
-		for _, e := range golden.Must(load(t, rows, "task.allow_guess="+allow)).Episodes() {
+		for _, e := range golden.Must(loadRows(t, rows, "task.allow_guess="+allow)).Episodes() {
 			got += e.Task + "|"
 		}
 		if got != want {
@@ -75,7 +75,7 @@ func TestAGuessedTaskIsNoneUnlessTheJobAllowsIt(t *testing.T) {
 }
 
 func TestAHeldOutRowsTypeIsSpelledAsInTheJob(t *testing.T) {
-	set := golden.Must(load(t, []string{`{"prompt": "a", "answer": 1, "info": {"level": 2.0}}`, `{"prompt": "b", "answer": 1, "info": {"level": 3}}`},
+	set := golden.Must(loadRows(t, []string{`{"prompt": "a", "answer": 1, "info": {"level": 2.0}}`, `{"prompt": "b", "answer": 1, "info": {"level": 3}}`},
 		"holdout.column=info.level", "holdout.values=[2]"))
 	if got := fmt.Sprint(set.Games[0].Type, " ", set.Games[1].Type); got != "3 2" {
 		t.Errorf("types %s", got)
@@ -87,15 +87,15 @@ func TestARowThatCannotBeUsedStopsTheJobOrIsCounted(t *testing.T) {
 		`{"prompt": "a", "answer": 1}`, `{"prompt": "b", "answer": null}`, `{"prompt": "c"}`,
 		`{"prompt": "d", "answer": 1, "chat_template_kwargs": {"enable_thinking": false}}`,
 	}
-	if _, err := load(t, rows); err == nil || !strings.Contains(err.Error(), "rows.jsonl: row 1 (line 2): it has no answer") || !strings.Contains(err.Error(), "3 of the 4") {
+	if _, err := loadRows(t, rows); err == nil || !strings.Contains(err.Error(), "rows.jsonl: row 1 (line 2): it has no answer") || !strings.Contains(err.Error(), "3 of the 4") {
 		t.Errorf("got %v", err)
 	}
-	set := golden.Must(load(t, rows, "on_bad_row=skip"))
+	set := golden.Must(loadRows(t, rows, "on_bad_row=skip"))
 	notices := strings.Join(set.Notices, "\n")
 	if len(set.Games) != 1 || !strings.Contains(notices, "skipped 2 of 4 rows: it has no answer") || !strings.Contains(notices, "skipped 1 of 4 rows: it has chat_template_kwargs") {
 		t.Errorf("%d games, after:\n%s", len(set.Games), notices)
 	}
-	if _, err := load(t, rows[3:], "on_bad_row=skip"); err == nil || !strings.Contains(err.Error(), "No row can be used") {
+	if _, err := loadRows(t, rows[3:], "on_bad_row=skip"); err == nil || !strings.Contains(err.Error(), "No row can be used") {
 		t.Errorf("got %v", err)
 	}
 }

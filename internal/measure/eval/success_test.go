@@ -5,9 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/alfworld"
 	"github.com/heed/heed/internal/testkit/golden"
 )
@@ -25,9 +23,7 @@ func (r rule) Act(_ context.Context, episodes []*env.Episode) (actions []env.Act
 func (rule) End(*env.Episode) {}
 
 func TestSuccessIsGivenApartForHeldOutTypes(t *testing.T) {
-	job := golden.Must(configs.LoadToPlay("", []string{"eval.games.new=house:0-39", "env.max_steps=20",
-		"holdout={column: task_type, values: [pick_cool_then_place_in_recep]}"}))
-	suite := golden.Must(Load(t.Context(), job, play.Open(job, nil), func(string) {}))
+	suite := suiteOf(t, "house:0-39", 20, "pick_cool_then_place_in_recep")
 	var cold, steps float64
 	for _, r := range golden.Must(suite.splits[0].Expert(t.Context(), 20)) {
 		if strings.Contains(r.Task, "cold") {
@@ -47,13 +43,13 @@ func TestSuccessIsGivenApartForHeldOutTypes(t *testing.T) {
 		saved[name] = strings.Count(string(text), "\n")
 		return nil
 	}))
-	for key, want := range map[string]any{
-		"decoding": "free", "new/episodes": 40.0, "new/success": (40 - cold) / 40, "new/invalid": 20 * cold / (20*cold + steps),
+	for key, want := range map[string]float64{
+		"new/episodes": 40.0, "new/success": (40 - cold) / 40, "new/invalid": 20 * cold / (20*cold + steps),
 		"new/trained/success": 1.0, "new/trained/steps": steps / (40 - cold), "new/trained/invalid": 0.0,
 		"new/holdout/success": 0.0, "new/holdout/episodes": cold, "new/holdout/steps": 20.0,
 		"new/type/pick_cool_then_place_in_recep/success": 0.0, "new/type/look_at_obj_in_light/success": 1.0,
 	} {
-		if got := line["eval/"+key]; got != want {
+		if got, ok := line.Number("eval/" + key); !ok || got != want {
 			t.Errorf("eval/%s = %v, want %v", key, got, want)
 		}
 	}

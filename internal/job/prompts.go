@@ -1,0 +1,94 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/heed/heed/configs"
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/reward"
+)
+
+// A promptSet is a split of a data set, as games that end after one response.
+type promptSet struct {
+	*play.Set
+	Notices []string
+	Digest  string
+}
+
+var errKwargs = errors.New("it has chat_template_kwargs of its own")
+
+// loadPrompts reads the training split of the job's data set, held-out rows included, or, with validation, its test split.
+// Each game can be scored by the job's reward functions.
+func loadPrompts(ctx context.Context, config *configs.Job, validation bool) (*promptSet, error) {
+	split := corpus.Training
+	if validation {
+		split = corpus.Validation
+	}
+	read, err := corpus.ReadPrompts(ctx, config, split, nil)
+	if err != nil {
+		return nil, err
+	}
+	return newPromptSet(read, config)
+}
+
+// newPromptSet makes games of rows that have been read.
+func newPromptSet(read *corpus.Prompts, config *configs.Job) (*promptSet, error) {
+	rows := slices.Concat(read.Episodes, read.HeldOut)
+	all := make([]play.Game, len(rows))
+	for i, e := range rows {
+		all[i] = promptGame(e, config)
+	}
+	faults, notices, err := reward.Screen(reward.Options{Reward: config.Reward, Dataset: config.Dataset}, all)
+	if err != nil {
+		return nil, err
+	}
+	for i, e := range rows {
+		if len(e.Kwargs) > 0 {
+			faults[i] = fmt.Errorf("%w, which GRPO does not take; set them in the config, for all rows", errKwargs)
+		}
+	}
+	s := &promptSet{Set: &play.Set{}, Notices: append(read.Notices, notices...), Digest: read.Digest}
+	return s, s.keep(all, faults, config)
+}
+
+// keep takes the games that have no fault. The others stop the job or, if it skips bad rows, are counted by cause.
+func (s *promptSet) keep(all []play.Game, faults []error, config *configs.Job) error {
+	var causes []error
+	count, first := map[error]int{}, map[error]error{}
+	for i, g := range all {
+		if faults[i] == nil {
+			s.Games = append(s.Games, g)
+			continue
+		}
+		cause := errors.Unwrap(faults[i])
+		if count[cause]++; count[cause] == 1 {
+			causes, first[cause] = append(causes, cause), fmt.Errorf("%s: %w", g.Name, faults[i])
+		}
+	}
+	switch bad := len(all) - len(s.Games); {
+	case len(s.Games) == 0:
+		return fmt.Errorf("%w\nNo row can be used", first[causes[0]])
+	case bad > 0 && config.Data.OnBadRow != "skip":
+		return fmt.Errorf("%w\n%d of the %d rows can't be used; on_bad_row: skip leaves them out", first[causes[0]], bad, len(all))
+	}
+	for _, cause := range causes {
+		s.Notices = append(s.Notices, fmt.Sprintf("skipped %d of %d rows: %v (first at %v)", count[cause], len(all), cause, first[cause]))
+	}
+	return nil
+}
+
+func promptGame(e *data.Episode, config *configs.Job) play.Game {
+	var task, taskType string
+	if config.Holdout.Column != "" {
+		taskType = corpus.TypeOf(e, config)
+	}
+	if e.TaskSource != data.NotInPrompt && (e.TaskSource != data.Guessed || config.Task.AllowGuess) {
+		task = e.Task
+	}
+	return play.PromptGame(e, task, taskType)
+}
