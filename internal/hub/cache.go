@@ -17,6 +17,7 @@ const (
 	configFile    = "config.json"
 	tokenizerFile = "tokenizer.json"
 	weightsFile   = "model.safetensors"
+	settingsFile  = "heed.yaml" // in which an export says how it is prompted
 	indexFile     = "model.safetensors.index.json"
 
 	adapterConfigFile  = "adapter_config.json"
@@ -25,7 +26,7 @@ const (
 
 // optionalFiles are fetched if the repository has them.
 func optionalFiles() []string {
-	return []string{"tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja", "generation_config.json"}
+	return []string{"tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja", "generation_config.json", settingsFile}
 }
 
 // A cache is one repository's part of the Hugging Face cache. A data set's starts with datasets-- instead:

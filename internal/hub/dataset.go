@@ -32,7 +32,7 @@ func OpenDataset(ctx context.Context, name string, o Options) (*Dataset, error) 
 	if !isRepoName(name) {
 		return nil, notExist("%q is not a hub name such as trl-lib/Capybara", name)
 	}
-	r, err := newRepo(datasets, name, o, download.NewClient(serialized(o.Notify)))
+	r, err := newRepo(datasets, name, o, newClient(o))
 	if err != nil {
 		return nil, err
 	}
@@ -57,21 +57,22 @@ func (r *repo) openDataset(ctx context.Context, shortWait time.Duration) (*Datas
 	cache := r.cache()
 	saved, _ := os.ReadFile(cache.at(r.revision).listingFile())
 	cached, err := r.parseListing(saved)
-	asker := r.client
 	switch {
 	case err == nil && (r.settings.Offline || isCommit(r.revision)):
 		return cached, nil
-	case err == nil:
-		asker.Attempts, asker.Stall = 1, shortWait
 	case r.settings.Offline:
 		return nil, notExist("%q is not a file or folder, HF_HUB_OFFLINE is set, and heed has not yet listed it in the cache %s at revision %q: "+
 			"check the name, or run once with HF_HUB_OFFLINE unset", r.name, r.settings.Cache, r.revision)
 	}
 
 	const largestListing = 64 << 20
-	answer, err := asker.Get(ctx, r.name, r.endpoint()+"/api/datasets/"+r.name+"/revision/"+url.PathEscape(r.revision), largestListing)
+	var answer []byte
+	err = r.askFirst(cached != nil, shortWait, func(client download.Client) (err error) {
+		answer, err = client.Get(ctx, r.name, r.endpoint()+"/api/datasets/"+r.name+"/revision/"+url.PathEscape(r.revision), largestListing)
+		return err
+	})
 	if err != nil && cached != nil {
-		r.client.Notify(fmt.Sprintf("could not check %s with %s (%v): using the cached commit %s", r.name, r.settings.Server(), err, cached.Commit))
+		r.noteCached(err, cached.Commit)
 		return cached, nil
 	}
 	if err != nil {
@@ -117,7 +118,8 @@ func (d *Dataset) Fetch(ctx context.Context, files []string) ([]string, error) {
 			return nil, notExist("%s has no file %q", r.name, file)
 		}
 		if r.settings.Offline && !d.snapshot.has(file) {
-			return nil, notExist("HF_HUB_OFFLINE is set, and the cache %s has no %s of %s: run once with HF_HUB_OFFLINE unset", r.settings.Cache, file, r.name)
+			return nil, notExist("HF_HUB_OFFLINE is set, and the cache %s has no %s of %s: run once with HF_HUB_OFFLINE unset",
+				r.settings.Cache, file, r.name)
 		}
 		paths[i] = d.snapshot.path(file)
 	}

@@ -5,7 +5,9 @@
 // what the other has. Only the files that heed reads are fetched: the configuration, the tokenizer
 // and the safetensors weights. A PEFT adapter's repository is fetched likewise, without its base.
 //
-// HF_HOME, HF_HUB_CACHE, HF_TOKEN, HF_ENDPOINT and HF_HUB_OFFLINE mean what they mean there.
+// [Resolve] finds a model and [OpenDataset] a data set. Both ask the hub which commit a revision stands for, and then fetch by
+// that commit whatever the cache lacks. [ReadSettings] reads HF_HOME, HF_TOKEN and the other variables as huggingface_hub does,
+// and package download does the transfers.
 package hub
 
 import (
@@ -16,6 +18,7 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -37,10 +40,16 @@ type Options struct {
 // a commit), and uses the cache if it gets no answer within a few seconds. A model, revision or
 // file that does not exist gives an error that matches [fs.ErrNotExist].
 func Resolve(ctx context.Context, name string, o Options) (dir, commit string, err error) {
-	return resolve(ctx, name, o, download.NewClient(serialized(o.Notify)), shortWait)
+	return resolve(ctx, name, o, newClient(o), shortWait)
 }
 
 const shortWait = 5 * time.Second
+
+func newClient(o Options) download.Client {
+	client := download.NewClient(serialized(o.Notify))
+	client.Trusted = []string{"https://huggingface.co", "https://hf.co"} // mirrors redirect there for what they lack
+	return client
+}
 
 // resolve waits for the hub no longer than shortWait when the cache could answer instead.
 func resolve(ctx context.Context, name string, o Options, client download.Client, shortWait time.Duration) (dir, commit string, err error) {
@@ -51,7 +60,8 @@ func resolve(ctx context.Context, name string, o Options, client download.Client
 	case err == nil:
 		return "", "", notExist("the model %q is a file: name the folder that holds config.json and the weights", name)
 	case !isRepoName(name) && errors.Is(err, fs.ErrNotExist):
-		return "", "", notExist("the model %q is not a folder, and not a hub name such as HuggingFaceTB/SmolLM2-135M-Instruct: check the path", name)
+		return "", "", notExist("the model %q is not a folder, and not a hub name such as HuggingFaceTB/SmolLM2-135M-Instruct: "+
+			"check the path", name)
 	case !isRepoName(name):
 		return "", "", fmt.Errorf("reading the model's folder: %w", err)
 	}
@@ -83,6 +93,7 @@ type repo struct {
 	weights              bool
 	settings             Settings
 	client               download.Client
+	tokenRejected        bool // so the client goes without
 }
 
 func newRepo(kind, name string, o Options, client download.Client) (*repo, error) {
@@ -92,7 +103,23 @@ func newRepo(kind, name string, o Options, client download.Client) (*repo, error
 	}
 	settings, err := ReadSettings()
 	client.Token = settings.Token
-	return &repo{kind, name, revision, !o.NoWeights, settings, client}, err
+	client.Timeout, client.Stall = cmp.Or(settings.askTimeout, client.Timeout), cmp.Or(settings.downloadTimeout, client.Stall)
+	return &repo{kind: kind, name: name, revision: revision, weights: !o.NoWeights, settings: settings, client: client}, err
+}
+
+// askFirst makes the first request for the repository. If the cache can answer instead, it tries once and waits only briefly.
+// A token that the hub rejects is dropped, since a public repository needs none.
+func (r *repo) askFirst(cached bool, shortWait time.Duration, ask func(download.Client) error) error {
+	client := r.client
+	if cached {
+		client.Attempts, client.Timeout = 1, cmp.Or(r.settings.askTimeout, shortWait)
+	}
+	if err := ask(client); !r.rejectsToken(err) {
+		return err
+	}
+	r.client.Notify(r.renewToken() + "; going on without a token")
+	r.tokenRejected, r.client.Token, client.Token = true, "", ""
+	return ask(client)
 }
 
 func (r *repo) cache() cache { return newCache(r.settings.Cache, r.kind, r.name) }
@@ -125,8 +152,8 @@ func (r *repo) resolve(ctx context.Context, shortWait time.Duration) (snapshot, 
 	usable := lacks == ""
 	switch {
 	case r.settings.Offline && !usable:
-		return snapshot{}, notExist("%q is not a folder, HF_HUB_OFFLINE is set, and the cache %s has no %s for it at revision %q: check the name, or run once with HF_HUB_OFFLINE unset",
-			r.name, r.settings.Cache, lacks, r.revision)
+		return snapshot{}, notExist("%q is not a folder, HF_HUB_OFFLINE is set, and the cache %s has no %s for it at revision %q: "+
+			"check the name, or run once with HF_HUB_OFFLINE unset", r.name, r.settings.Cache, lacks, r.revision)
 	case r.settings.Offline:
 		r.noteUnchecked(cached)
 		return cached, nil
@@ -134,22 +161,21 @@ func (r *repo) resolve(ctx context.Context, shortWait time.Duration) (snapshot, 
 		return cached, nil
 	}
 
-	asker := r.client
-	if usable {
-		asker.Attempts, asker.Stall = 1, shortWait
-	}
-	_, commit, err := r.describe(ctx, asker, r.revision, configFile)
+	var commit string
 	marker := configFile
-	if isAbsent(err) {
-		if _, found, failed := r.describe(ctx, asker, r.revision, adapterConfigFile); failed == nil {
-			commit, marker, err = found, adapterConfigFile, nil
+	err := r.askFirst(usable, shortWait, func(client download.Client) (err error) {
+		if _, commit, err = r.describe(ctx, client, r.revision, configFile); isAbsent(err) {
+			if _, found, failed := r.describe(ctx, client, r.revision, adapterConfigFile); failed == nil {
+				commit, marker, err = found, adapterConfigFile, nil
+			}
 		}
-	}
+		return err
+	})
 	if err != nil {
 		if !usable || ctx.Err() != nil {
 			return snapshot{}, r.explain(err, configFile)
 		}
-		r.client.Notify(fmt.Sprintf("could not check %s with %s (%v): using the cached commit %s", r.name, r.settings.Server(), err, cached.commit))
+		r.noteCached(err, cached.commit)
 		r.noteUnchecked(cached)
 		return cached, nil
 	}
@@ -165,10 +191,17 @@ func (r *repo) resolve(ctx context.Context, shortWait time.Duration) (snapshot, 
 	return current, nil
 }
 
+// noteCached says why the hub's answer was not waited for.
+func (r *repo) noteCached(cause error, commit string) {
+	r.client.Notify(fmt.Sprintf("could not check %s with %s (%v): using the cached commit %s", r.name, r.settings.Server(), cause, commit))
+}
+
 // noteUnchecked says so when the snapshot may lack a file that would change how text is tokenized.
+// Hardly any repository has heed's settings, and a cache that transformers filled never knows.
 func (r *repo) noteUnchecked(s snapshot) {
-	if files := s.unchecked(); len(files) > 0 {
-		r.client.Notify(fmt.Sprintf("the cache has no %s for %s, and can't tell whether the hub has: going on without", strings.Join(files, " or "), r.name))
+	if files := slices.DeleteFunc(s.unchecked(), func(file string) bool { return file == settingsFile }); len(files) > 0 {
+		r.client.Notify(fmt.Sprintf("the cache has no %s for %s, and can't tell whether the hub has: going on without",
+			strings.Join(files, " or "), r.name))
 	}
 }
 

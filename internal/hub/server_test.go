@@ -35,6 +35,7 @@ type fakeHub struct {
 	commits  map[string]map[string]string
 	refs     map[string]string
 	override http.HandlerFunc
+	public   bool // it needs no token, but still rejects a wrong one
 	requests []string
 }
 
@@ -52,6 +53,7 @@ func newHub(t *testing.T) *fakeHub {
 	t.Cleanup(h.storage.Close)
 	for name, value := range map[string]string{
 		"HF_ENDPOINT": h.server.URL + "/", "HF_HUB_CACHE": h.cacheDir, "HF_TOKEN": testToken, "HF_HUB_OFFLINE": "", "TRANSFORMERS_OFFLINE": "",
+		"HF_HOME": t.TempDir(), "HF_TOKEN_PATH": "", noTokenEnv: "", "HF_HUB_ETAG_TIMEOUT": "", "HF_HUB_DOWNLOAD_TIMEOUT": "",
 	} {
 		t.Setenv(name, value)
 	}
@@ -96,11 +98,14 @@ func (h *fakeHub) serve(w http.ResponseWriter, r *http.Request) {
 		h.requests = append(h.requests, r.Method+" "+file)
 	}
 	h.mu.Unlock()
-	content := files[file]
+	content, token := files[file], r.Header.Get("Authorization")
 	switch {
 	case override != nil:
 		override(w, r)
-	case !known || r.Header.Get("Authorization") != "Bearer "+testToken:
+	case token != "" && token != "Bearer "+testToken:
+		w.Header().Set("X-Error-Message", "Invalid credentials in Authorization header")
+		refuse(401, "")(w, r)
+	case !known || token == "" && !h.public:
 		refuse(401, "")(w, r)
 	case files == nil:
 		refuse(404, "RevisionNotFound")(w, r)
@@ -130,7 +135,7 @@ type result struct {
 
 func (h *fakeHub) resolveWithin(shortWait time.Duration, name string, o Options) (r result) {
 	client := download.NewClient(serialized(func(notice string) { r.notices += notice + "\n" }))
-	client.Backoff = time.Millisecond
+	client.Backoff, client.Trusted = time.Millisecond, []string{h.server.URL}
 	r.dir, r.commit, r.err = resolve(h.t.Context(), name, o, client, shortWait)
 	if strings.Contains(fmt.Sprint(r.err, r.notices), testToken) {
 		h.t.Errorf("the token was shown: %v %s", r.err, r.notices)

@@ -11,7 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // Settings is what the environment says about the hub.
@@ -21,6 +23,10 @@ type Settings struct {
 	Offline     bool
 	Token       string // never to be shown
 	TokenSource string // "HF_TOKEN" or a file's path; empty without a token
+
+	tokenWithheld               bool          // the user wants none sent
+	expired                     bool          // the token is that of a login that has run out
+	askTimeout, downloadTimeout time.Duration // 0 leaves it to heed
 }
 
 // ReadSettings returns the current settings.
@@ -41,7 +47,18 @@ func ReadSettings() (Settings, error) {
 	if strings.Contains(s.Endpoint.Path+s.Endpoint.RawQuery+s.Endpoint.Fragment, "@") { // part of the credentials has been taken for the host
 		return Settings{}, errors.New("HF_ENDPOINT has a /, ? or # in its credentials: percent-encode it, or use HF_TOKEN")
 	}
-	s.Token, s.TokenSource = token(cmp.Or(folder("HF_TOKEN_PATH"), join(home, "token")))
+	if s.askTimeout, err = timeout("HF_HUB_ETAG_TIMEOUT"); err != nil {
+		return Settings{}, err
+	}
+	if s.downloadTimeout, err = timeout("HF_HUB_DOWNLOAD_TIMEOUT"); err != nil {
+		return Settings{}, err
+	}
+	if s.tokenWithheld = isTrue(os.Getenv(noTokenEnv)); s.tokenWithheld {
+		return s, nil
+	}
+	file := cmp.Or(folder("HF_TOKEN_PATH"), join(home, "token"))
+	s.Token, s.TokenSource = token(file)
+	s.expired = s.Token != "" && file != "" && hasExpired(s.Token, file)
 	if strings.ContainsFunc(s.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return Settings{}, fmt.Errorf("the token in %s has spaces or other characters that no token has: set it again", s.TokenSource)
 	}
@@ -55,17 +72,13 @@ func (s Settings) Server() string {
 	return strings.TrimSuffix(public.String(), "/")
 }
 
-func token(file string) (value, source string) {
-	for _, name := range []string{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"} {
-		if value := strings.TrimSpace(os.Getenv(name)); value != "" {
-			return value, name
-		}
+// timeout reads a number of seconds from the environment. It is 0 if none is set.
+func timeout(name string) (time.Duration, error) {
+	seconds, err := strconv.ParseUint(cmp.Or(strings.TrimSpace(os.Getenv(name)), "0"), 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("%s must be a whole number of seconds", name)
 	}
-	saved, _ := os.ReadFile(file) // most people have none
-	if value := strings.TrimSpace(string(saved)); value != "" {
-		return value, file
-	}
-	return "", ""
+	return time.Duration(seconds) * time.Second, nil
 }
 
 // folder reads a path from the environment. Job scripts and Dockerfiles often leave ~ and $USER in.

@@ -10,7 +10,8 @@ import (
 // only sets the variables given as NAME=value, and clears the others that Read looks at.
 func only(t *testing.T, assignments ...string) {
 	for name := range strings.FieldsSeq(`HOME XDG_CACHE_HOME HF_HOME HF_HUB_CACHE HUGGINGFACE_HUB_CACHE HF_HUB_OFFLINE
-		TRANSFORMERS_OFFLINE HF_ENDPOINT HF_TOKEN HUGGING_FACE_HUB_TOKEN HF_TOKEN_PATH`) {
+		TRANSFORMERS_OFFLINE HF_ENDPOINT HF_TOKEN HUGGING_FACE_HUB_TOKEN HF_TOKEN_PATH
+		HF_HUB_DISABLE_IMPLICIT_TOKEN HF_HUB_ETAG_TIMEOUT HF_HUB_DOWNLOAD_TIMEOUT`) {
 		t.Setenv(name, "")
 	}
 	for _, assignment := range assignments {
@@ -55,7 +56,9 @@ func TestOfflineIsSpelledAsHuggingFaceSpellsIt(t *testing.T) {
 }
 
 func TestBadSettingsAreNamedButNotQuoted(t *testing.T) {
-	for _, setting := range []string{"HF_TOKEN=a secret", "HF_ENDPOINT=a secret", "HF_ENDPOINT=http://secret/secret@127.0.0.1"} {
+	for _, setting := range []string{
+		"HF_TOKEN=a secret", "HF_ENDPOINT=a secret", "HF_ENDPOINT=http://secret/secret@127.0.0.1", "HF_HUB_ETAG_TIMEOUT=10s",
+	} {
 		name, _, _ := strings.Cut(setting, "=")
 		only(t, "HF_HOME="+t.TempDir(), setting)
 		if _, err := ReadSettings(); err == nil || !strings.Contains(err.Error(), name) || strings.Contains(err.Error(), "secret") {

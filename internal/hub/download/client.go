@@ -12,26 +12,32 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
 // Client makes requests and decides how long to keep trying. Get one from [NewClient].
 type Client struct {
-	Token    string        // sent as a bearer token, but not after a redirect to another origin
+	Token    string        // sent as a bearer token, but not after a redirect to another origin,
+	Trusted  []string      // unless it is one of these, each a scheme and a host
 	Notify   func(string)  // told of progress, retries and waits
 	Attempts int           // failures in a row, with no progress between them, before giving up
 	Backoff  time.Duration // the first pause between attempts; it doubles
-	Stall    time.Duration // how long a server may stay silent
+	Timeout  time.Duration // for the whole answer to Head or Get
+	Stall    time.Duration // how long a server may stay silent during Fetch
 	Report   time.Duration // time between progress notices
 }
 
-// NewClient returns a client with patience fit for a real network. notify may be nil.
+// NewClient returns a client with limits fit for a real network. notify may be nil.
 func NewClient(notify func(string)) Client {
 	if notify == nil {
 		notify = func(string) {}
 	}
-	return Client{Notify: notify, Attempts: 5, Backoff: time.Second, Stall: 30 * time.Second, Report: 10 * time.Second}
+	const wait = 30 * time.Second
+	return Client{Notify: notify, Attempts: 5, Backoff: time.Second, Timeout: wait, Stall: wait, Report: 10 * time.Second}
 }
 
 // StatusError is a server's refusal.
@@ -41,17 +47,20 @@ type StatusError struct {
 }
 
 func (e *StatusError) Error() string {
+	if e.Code == http.StatusTooManyRequests {
+		return "the server's rate limit has been reached (429)"
+	}
 	return fmt.Sprintf("the server answered %d %s", e.Code, http.StatusText(e.Code))
 }
 
 // permanent marks an error that another attempt would only repeat.
 type permanent struct{ error }
 
-// Head asks about a file, with retries. It stops at a redirect to another origin and returns it,
-// since it is the first server that knows the file. A refusal is a *[StatusError].
+// Head asks about a file, with retries. It stops at a redirect that gives the file's checksum and size, and
+// returns it, since the storage that it leads to knows neither. A refusal is a *[StatusError].
 func (c Client) Head(ctx context.Context, name, address string) (resp *http.Response, err error) {
 	err = c.retry(ctx, name, func() (bool, error) {
-		ctx, cancel := context.WithTimeoutCause(ctx, c.Stall, c.stalled())
+		ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, silentFor(c.Timeout))
 		defer cancel()
 		if resp, err = c.do(ctx, http.MethodHead, address, http.Header{}); err != nil {
 			return false, err
@@ -61,7 +70,7 @@ func (c Client) Head(ctx context.Context, name, address string) (resp *http.Resp
 	return resp, err
 }
 
-func (c Client) stalled() error { return fmt.Errorf("nothing received for %v", c.Stall) }
+func silentFor(wait time.Duration) error { return fmt.Errorf("nothing received for %v", wait) }
 
 // do sends one request, and turns a status of 400 or more into a *[StatusError].
 func (c Client) do(ctx context.Context, method, address string, header http.Header) (*http.Response, error) {
@@ -75,7 +84,7 @@ func (c Client) do(ctx context.Context, method, address string, header http.Head
 	if c.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
-	resp, err := (&http.Client{CheckRedirect: checkRedirect}).Do(req)
+	resp, err := (&http.Client{CheckRedirect: c.checkRedirect}).Do(req)
 	if err != nil {
 		if cause := context.Cause(ctx); cause != nil {
 			return nil, cause
@@ -94,15 +103,17 @@ func (c Client) do(ctx context.Context, method, address string, header http.Head
 }
 
 // checkRedirect is stricter than net/http, which forwards credentials to subdomains and other ports.
-func checkRedirect(req *http.Request, via []*http.Request) error {
-	if len(via) >= 10 {
+func (c Client) checkRedirect(req *http.Request, via []*http.Request) error {
+	origin := func(u *url.URL) string { return u.Scheme + "://" + u.Host }
+	switch said := req.Response.Header; {
+	case len(via) >= 10:
 		return permanent{errors.New("too many redirects")}
+	case req.Method == http.MethodHead && said.Get("X-Linked-Etag") != "" && said.Get("X-Linked-Size") != "":
+		return http.ErrUseLastResponse
 	}
-	if first := via[0].URL; req.URL.Scheme != first.Scheme || req.URL.Host != first.Host {
-		if req.Method == http.MethodHead {
-			return http.ErrUseLastResponse
-		}
-		req.Header.Del("Authorization")
+	req.Header.Del("Authorization")
+	if to := origin(req.URL); c.Token != "" && (to == origin(via[0].URL) || slices.Contains(c.Trusted, to)) {
+		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	return nil
 }
@@ -145,12 +156,22 @@ func temporary(err error) bool {
 	return !hopeless && !local
 }
 
-// retryAfter is the pause that a rate-limiting server asked for, up to five minutes.
+// usedUp matches a limit in a RateLimit header that has no requests left, and the seconds until it has: "resolvers";r=0;t=55.
+var usedUp = regexp.MustCompile(`;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)`)
+
+// retryAfter is the pause that a rate-limiting server asked for, up to the five minutes of the hub's windows.
 func retryAfter(err error) time.Duration {
 	status, ok := errors.AsType[*StatusError](err)
 	if !ok {
 		return 0
 	}
-	seconds, _ := strconv.Atoi(status.Header.Get("Retry-After"))
-	return time.Duration(min(seconds, 300)) * time.Second
+	asked := status.Header.Get("Retry-After")
+	if limit := usedUp.FindStringSubmatch(strings.Join(status.Header.Values("RateLimit"), ",")); limit != nil {
+		asked = limit[1]
+	}
+	seconds, err := strconv.Atoi(asked)
+	if err != nil {
+		return 0
+	}
+	return time.Duration(min(seconds, 300)+1) * time.Second // the server rounds down
 }

@@ -190,3 +190,24 @@ func TestDigestMayBeAGitBlobs(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestThePauseIsAsLongAsTheRateLimitSays(t *testing.T) {
+	for _, c := range [][3]string{
+		{"RateLimit", `"resolvers";r=0;t=55`, "56s"},
+		{"RateLimit", `"api";r=7;t=200, "resolvers"; r=0; t=9`, "10s"},
+		{"RateLimit", `"resolvers";r=10;t=55`, "1ms"},
+		{"RateLimit", `"resolvers";r=0;t=99999`, "5m1s"},
+		{"Retry-After", "7", "8s"},
+	} {
+		f := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set(c[0], c[1])
+			w.WriteHeader(http.StatusTooManyRequests)
+		})
+		ctx, cancel := context.WithCancel(t.Context())
+		var notice string
+		f.client.Notify = func(text string) { notice = text; cancel() }
+		if f.fetch(ctx); !strings.HasSuffix(notice, "rate limit has been reached (429); trying again in "+c[2]) {
+			t.Errorf("%s: %s: %q, want a pause of %s", c[0], c[1], notice, c[2])
+		}
+	}
+}

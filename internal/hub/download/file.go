@@ -80,7 +80,7 @@ func (c Client) extend(ctx context.Context, f File, part *os.File) error {
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(c.Stall, func() { cancel(c.stalled()) })
+	watchdog := time.AfterFunc(c.Stall, func() { cancel(silentFor(c.Stall)) })
 	defer watchdog.Stop()
 
 	header := http.Header{}

@@ -10,7 +10,7 @@ import (
 // Get returns an answer of up to limit bytes, with retries. A refusal is a *[StatusError].
 func (c Client) Get(ctx context.Context, name, address string, limit int64) (body []byte, err error) {
 	err = c.retry(ctx, name, func() (bool, error) {
-		ctx, cancel := context.WithTimeoutCause(ctx, c.Stall, c.stalled())
+		ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, silentFor(c.Timeout))
 		defer cancel()
 		resp, err := c.do(ctx, http.MethodGet, address, http.Header{})
 		if err != nil {
