@@ -14,9 +14,14 @@ const (
 	NumRegions int = iota
 )
 
-// String is the region's name in metrics and in `heed inspect`.
+// String is the region's name in metrics and stored files.
 func (r Region) String() string {
 	return [...]string{"task", "actions", "style", "observation", "history", "other"}[r]
+}
+
+// Label is what tables and reports call the region.
+func (r Region) Label() string {
+	return [...]string{"task", "tools", "system prompt", "observation", "history", "other"}[r]
 }
 
 // Span is the half-open range of token indices [Start, End).

@@ -218,7 +218,7 @@ func showCounts(ctx context.Context, out io.Writer, c *corpus.Corpus, config *co
 	line("sequences", t.sequences, fmt.Sprintf("the longest has %d tokens", t.longest))
 	line("tokens", t.tokens, "")
 	for region, tokens := range t.byRegion {
-		line("  "+data.Region(region).String(), tokens, share(tokens, t.tokens))
+		line("  "+data.Region(region).Label(), tokens, share(tokens, t.tokens))
 	}
 	line("trained tokens", t.trained, share(t.trained, t.tokens))
 	line("tokens under swaps", t.swapped, "")

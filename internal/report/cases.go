@@ -53,7 +53,6 @@ func worstCases(arm *compare.Arm, result *compare.Result) armCases {
 	shown.Failed = len(failed)
 
 	seen := map[string]bool{}
-	short := func(text string) string { return ui.Clip(ui.OneLine(text), 300) }
 	for _, c := range failed {
 		if episode := fmt.Sprint(c.Episode); !seen[episode] && len(seen) < shownCases {
 			seen[episode] = true
@@ -66,6 +65,8 @@ func worstCases(arm *compare.Arm, result *compare.Result) armCases {
 	}
 	return shown
 }
+
+func short(text string) string { return ui.Clip(ui.OneLine(text), 300) }
 
 func trueFirst(a, b bool) int {
 	switch {

@@ -9,7 +9,7 @@ import (
 	"github.com/heed/heed/internal/ui"
 )
 
-// Intervals writes a table of where each arm ended: its mean and interval over seeds, and its difference from the first arm.
+// Intervals writes the verdicts, and a table of where each arm ended: its mean and interval over seeds, and its difference from the first arm.
 func Intervals(w io.Writer, c *compare.Comparison) error {
 	rows := [][]string{{"", "seeds", "mean", "95% interval", "at step"}}
 	if len(c.Arms) > 1 {
@@ -28,7 +28,12 @@ func Intervals(w io.Writer, c *compare.Comparison) error {
 			rows = append(rows, row)
 		}
 	}
+	writeVerdicts(w, c)
 	text := Align(rows, 0, 3, 6)
+	for _, arm := range c.Arms[1:] {
+		text += fmt.Sprintf("\n%s: %s.", arm.Name, strings.Join(c.SettingsOf(arm), "; "))
+	}
+	text = strings.TrimSuffix(text, "\n") + "\n"
 	if notes := append(c.Gamed(), c.Caveats()...); len(notes) > 0 {
 		text += "\n" + strings.Join(notes, "\n") + "\n"
 	}

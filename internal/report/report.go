@@ -57,10 +57,13 @@ type page struct {
 	Title     string
 	Style     template.CSS
 	Runs      int
+	Verdicts  []verdict
 	Contrasts folded[compare.Story]
 	Drifts    folded[compare.Story]
 	Caveats   folded[string]
 	Sections  []section
+	Charted   bool  // some section has a chart
+	Numbers   table // of the figures that have charts
 	HeatMaps  []heatMap
 	Prompts   []armPrompts
 	Cases     []armCases
@@ -70,6 +73,14 @@ type page struct {
 type section struct {
 	ID, Title string
 	Charts    []chart
+	Values    table // the figures that have no curve to draw
+}
+
+// A table has a row for each measure and a column for each arm.
+type table struct {
+	Arms      []*compare.Arm
+	Measures  []*compare.Measure
+	Explained bool // with each figure's help, which no chart has given
 }
 
 // folded is a list whose tail is shown on request.
@@ -83,8 +94,8 @@ func fold[T any](list []T, open int) folded[T] {
 // Page writes the comparison as HTML.
 func Page(w io.Writer, c *compare.Comparison) error {
 	layout, err := template.New("page.html").Funcs(template.FuncMap{
-		"count": ui.Plural, "clip": ui.Clip, "spread": spread,
-		"class": func(v compare.Verdict) string { return strings.Fields(string(v))[0] },
+		"count": ui.Plural, "clip": ui.Clip, "spread": spread, "join": strings.Join,
+		"class": func(v compare.Claim) string { return strings.Fields(string(v))[0] },
 	}).ParseFS(assets, "page.html")
 	if err != nil {
 		return err
@@ -93,7 +104,11 @@ func Page(w io.Writer, c *compare.Comparison) error {
 	if err != nil {
 		return err
 	}
-	p := page{Comparison: c, Title: title(c), Contrasts: fold(c.Contrasts(), openStories), Drifts: fold(c.Drifts(), openStories), Sections: sections(c)}
+	p := page{Comparison: c, Title: title(c), Sections: sections(c)}
+	p.Contrasts, p.Drifts = fold(c.Contrasts(), openStories), fold(c.Drifts(), openStories)
+	p.Verdicts = verdicts(c)
+	p.Numbers = table{Arms: c.Arms, Measures: slices.DeleteFunc(c.Listed(), func(m *compare.Measure) bool { return !m.HasCurve() })}
+	p.Charted = slices.ContainsFunc(p.Sections, func(s section) bool { return s.Charts != nil })
 	for _, arm := range c.Arms {
 		colour := arm.Colour()
 		style = fmt.Appendf(style, armStyle, arm.Index, colour.R, colour.G, colour.B)
@@ -148,28 +163,31 @@ func title(c *compare.Comparison) string {
 func sections(c *compare.Comparison) (all []section) {
 	// A panel has up to two curves for an arm: its own and a baseline's.
 	most := min(max(pagePoints/(2*len(c.Arms)*max(len(c.Measures), 1)), 16), curvePoints)
+	headlines := c.Headlines()
 	add := func(id, title string, measures []*compare.Measure, more ...compare.Panel) {
-		s := section{ID: id, Title: title}
-		var panels []compare.Panel
+		s := section{ID: id, Title: title, Values: table{Arms: c.Arms, Explained: true}}
+		lacking := func(p compare.Panel) bool { return id == "regions" && isZero(p) } // these prompts have no such region
 		for _, m := range measures {
-			panels = append(panels, c.Panel(m, most))
-		}
-		for _, p := range append(panels, more...) {
-			if id != "regions" || !isZero(p) { // these prompts have no such region
+			switch p := c.Panel(m, most); {
+			case lacking(p) || id != "overview" && slices.Contains(headlines, m):
+			case m.HasCurve():
 				s.Charts = append(s.Charts, newChart(p))
+			default:
+				s.Values.Measures = append(s.Values.Measures, m)
 			}
 		}
-		if s.Charts != nil {
+		for _, p := range slices.DeleteFunc(more, lacking) {
+			s.Charts = append(s.Charts, newChart(p))
+		}
+		if s.Charts != nil || s.Values.Measures != nil {
 			all = append(all, s)
 		}
 	}
-	add("overview", "Over training", c.Headlines())
-	add("regions", "Where the rest of the attention goes", c.In(compare.Regions), c.StepsBack())
-	add("probes", "Probes and their controls", c.In(compare.Probes))
-	if !slices.Equal(c.Headlines(), c.In(compare.Training)) {
-		add("training", "Loss, reward and success", c.In(compare.Training))
-	}
+	add("overview", "Main figures", headlines)
+	add("training", "Loss, accuracy and reward", c.In(compare.Training))
 	add("gaming", "Reward and true success against KL", nil, c.AgainstKL()...)
+	add("probes", "Probes and their controls", c.In(compare.Probes))
+	add("regions", "Where the rest of the attention goes", c.In(compare.Regions), c.StepsBack())
 	return all
 }
 

@@ -51,8 +51,9 @@ func TestAPageHasEveryPartInOrderAndTextStaysText(t *testing.T) {
 	page, table := render(t, load(t, hostileRuns(t, hostile)))
 	rest := page
 	for _, part := range []string{
-		"exceeds the noise", "Dashed: even attention", "History by steps back", "Dashed: a random span", "Training loss", "Acting: rank",
-		"Task attention by layer", "Checkpoint 0: ", "Checkpoint 400: ", "<mark>cool</mark>", "Settings that differ", "task_perturbation.weight",
+		"exceeds the noise", "Acting: rank", "Dashed: even attention", "Training loss", "Dashed: a random span", "System prompt", "Tools",
+		"History by steps back", "Task attention by layer", "Checkpoint 0: ", "Checkpoint 400: ", "<mark>cool</mark>",
+		"Settings that differ", "task_perturbation.weight",
 	} {
 		_, after, found := strings.Cut(rest, part)
 		if !found {
@@ -217,7 +218,8 @@ func TestADifferenceNamesItsStepWhenTheBaselineHasGoneFurther(t *testing.T) {
 }
 
 func TestTheHitRateIsShownWithItsControl(t *testing.T) {
-	page, _ := render(t, load(t, reporttest.Run(t, t.TempDir(), "seed: 1", line{"step": 1, "probe/corrupted/hit": 0.5, "probe/corrupted/baseline": 0.25})))
+	hit := line{"step": 1, "probe/corrupted/hit": 0.5, "probe/corrupted/baseline": 0.25}
+	page, _ := render(t, load(t, reporttest.Run(t, t.TempDir(), "seed: 1", hit, hit.With(line{"step": 2}))))
 	if !strings.Contains(page, "Dashed: the control") || !strings.Contains(page, "under the true task) gives 25.0%") {
 		t.Error("the control is missing from the chart or the table")
 	}
@@ -250,5 +252,61 @@ func TestGamingIsShownOnThePageAndInTheTerminal(t *testing.T) {
 	}
 	if strings.Contains(page, "<img") || strings.Contains(page+table, "\x1b") {
 		t.Error("the run's name got through")
+	}
+}
+
+func inOrder(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	rest := text
+	for _, part := range parts {
+		var found bool
+		if _, rest, found = strings.Cut(rest, part); !found {
+			t.Fatalf("%q is missing, or out of order, in\n%.3000s", part, text)
+		}
+	}
+}
+
+func TestAReportOpensWithTheVerdictAndThenLossAccuracyAndReward(t *testing.T) {
+	var dirs []string
+	for seed, word := range []string{"follows", "ignores", "follows"} {
+		measured := reporttest.Checkpoint(0, 0.5).With(line{"verdict": "cannot_act", "eval_loss": 2, "eval/data/action": 0.5, "eval_reward": 1})
+		dirs = append(dirs, reporttest.Run(t, t.TempDir(), fmt.Sprint("seed: ", seed),
+			measured, measured.With(line{"step": 9, "verdict": word, "verdict_reason": "It " + word + "."})))
+		reporttest.File(t, filepath.Join(dirs[seed], run.ProbeFile(9, "replaced")), reporttest.JSONL(line{"format": 1, "task": "mild"},
+			line{"format": 1, "worst": true, "task": "refund " + word, "swap": "track", "swapped_action": "<refund>", "expected": "<track>"}))
+	}
+	page, table := render(t, load(t, dirs...))
+	figures := []string{"Validation loss", "Steps with the right action", "Validation reward", "Task attention"}
+	inOrder(t, table, append([]string{": ignores (1 of 3 seeds; 2 follows). It ignores.\n"}, figures...)...)
+	inOrder(t, page, append([]string{"<body>", ">ignores<", "It ignores.", "<mark>ignores</mark>", "&lt;refund&gt;", "&lt;track&gt;"}, figures...)...)
+	if first, _, _ := strings.Cut(table, "\n"); !strings.Contains(first, "ignores") {
+		t.Errorf("the terminal opens with %q", first)
+	}
+}
+
+func TestOneCheckpointIsShownWithoutCharts(t *testing.T) {
+	measured := reporttest.Checkpoint(7, 0.25).With(line{"attention/style": 0.125})
+	page, table := render(t, load(t, reporttest.Run(t, t.TempDir(), "seed: 1", measured), reporttest.Run(t, t.TempDir(), "method: b", measured)))
+	if strings.Contains(page, "<svg") || strings.ContainsAny(table, "▁▂▃▄▅▆▇█") {
+		t.Errorf("there is a chart, on the page or in\n%s", table)
+	}
+	inOrder(t, page, "System prompt", "12.50%")
+}
+
+func TestNoSettingThatDiffersIsHidden(t *testing.T) {
+	long := strings.Repeat("same ", 200)
+	var dirs []string
+	for i := range openStories + 2 {
+		config := fmt.Sprintf("{a: %d, b: %[1]d, c: %[1]d, d: %[1]d, z: %sarm%[1]d%[2]s}", i, long)
+		dirs = append(dirs, reporttest.Run(t, t.TempDir(), config, reporttest.Checkpoint(7, 0.25)))
+	}
+	c := load(t, dirs...)
+	page, table := render(t, c)
+	var study strings.Builder
+	if err := Intervals(&study, c); err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{page, table, study.String()} {
+		inOrder(t, text, "d is 5 against 0", "z is …", "arm5", "against", "arm0")
 	}
 }

@@ -19,32 +19,14 @@ const (
 // Terminal writes the comparison's findings, and a table with a sparkline for each arm and main figure.
 func Terminal(w io.Writer, c *compare.Comparison) error {
 	var text strings.Builder
-	fmt.Fprintln(&text, c.Summary())
+	writeVerdicts(&text, c)
+	if summary := c.Summary(); summary != "" {
+		fmt.Fprintf(&text, "%s\n\n", summary)
+	}
 	for _, warning := range c.Gamed() {
-		fmt.Fprintf(&text, "\n%s\n", warning)
+		fmt.Fprintf(&text, "%s\n\n", warning)
 	}
-	stories := c.Contrasts()
-	if len(stories) == 0 {
-		stories = c.Drifts()
-	}
-	told := fold(stories, openStories)
-	for _, s := range told.Open {
-		fmt.Fprintf(&text, "\n%s (%s)", s.Arm.Name, s.Arm.Seeds())
-		if s.Base != nil {
-			fmt.Fprintf(&text, " against %s (%s): %s", s.Base.Name, s.Base.Seeds(), s.Setting)
-		}
-		fmt.Fprintln(&text)
-		for _, f := range s.Findings {
-			fmt.Fprintf(&text, "  %s %s", f.Label, f.Text)
-			if f.Difference != nil {
-				fmt.Fprintf(&text, " [%s]", f.Judgement())
-			}
-			fmt.Fprintln(&text)
-		}
-	}
-	if n := len(told.More); n > 0 {
-		fmt.Fprintf(&text, "\nThe table has %s.\n", ui.Plural(n, "more arm"))
-	}
+	writeStories(&text, c)
 
 	measures := c.Headlines()
 	for _, m := range c.Training() {
@@ -59,17 +41,50 @@ func Terminal(w io.Writer, c *compare.Comparison) error {
 	for _, m := range measures {
 		rows = append(append(rows, []string{m.Label()}), tableRows(c, m)...)
 	}
-	if len(measures) > 0 {
-		fmt.Fprint(&text, "\n", Align(rows, 0, 3, 6))
+	switch {
+	case slices.ContainsFunc(measures, (*compare.Measure).HasCurve):
+		fmt.Fprintln(&text, Align(rows, 0, 3, 6))
+	case len(measures) > 0 && len(c.Arms) > 1: // one arm's values are all in its story
+		rows[0][4] = "value"
+		for i, row := range rows {
+			if len(row) > 1 {
+				rows[i] = slices.Delete(row, 2, 4)
+			}
+		}
+		fmt.Fprintln(&text, Align(rows, 0, 4))
 	}
 	if rows := rowsAgainstKL(c); rows != nil {
-		fmt.Fprint(&text, "\n", Align(rows, 0, 3, 6))
+		fmt.Fprintln(&text, Align(rows, 0, 3))
 	}
-	if caveats := c.Caveats(); caveats != nil {
-		fmt.Fprintf(&text, "\n%s\n", strings.Join(caveats, "\n"))
-	}
-	_, err := io.WriteString(w, text.String())
+	fmt.Fprint(&text, strings.Join(c.Caveats(), "\n"))
+	_, err := fmt.Fprintln(w, strings.TrimRight(text.String(), "\n"))
 	return err
+}
+
+// writeStories gives every arm's settings, and the findings of the first few.
+func writeStories(w io.Writer, c *compare.Comparison) {
+	stories := c.Contrasts()
+	if len(stories) == 0 {
+		stories = c.Drifts()
+	}
+	for i, s := range stories {
+		fmt.Fprintf(w, "%s (%s)", s.Arm.Name, s.Arm.Seeds())
+		if s.Base != nil {
+			fmt.Fprintf(w, " against %s (%s): %s.", s.Base.Name, s.Base.Seeds(), strings.Join(s.Settings, "; "))
+		}
+		fmt.Fprintln(w)
+		if i >= openStories {
+			s.Findings = nil // the table has them
+		}
+		for _, f := range s.Findings {
+			fmt.Fprintf(w, "  %s %s", f.Label, f.Text)
+			if f.Difference != nil {
+				fmt.Fprintf(w, " [%s]", f.Judgement())
+			}
+			fmt.Fprintln(w)
+		}
+		fmt.Fprintln(w)
+	}
 }
 
 func tableRows(c *compare.Comparison, m *compare.Measure) (rows [][]string) {
@@ -86,7 +101,10 @@ func tableRows(c *compare.Comparison, m *compare.Measure) (rows [][]string) {
 			continue
 		}
 		slices.SortStableFunc(points[i], func(a, b compare.Point) int { return int(a.X - b.X) })
-		row := []string{"  " + ui.Clip(c.Arms[i].Name, nameCells), fmt.Sprint(len(r.Runs)), m.Format(r.First), sparkline(points[i], panel.X, scale), m.Format(r.Mean), fmt.Sprint(r.Step)}
+		row := []string{"  " + ui.Clip(c.Arms[i].Name, nameCells), fmt.Sprint(len(r.Runs)), "", "", m.Format(r.Mean), fmt.Sprint(r.Step)}
+		if m.HasCurve() {
+			row[2], row[3] = m.Format(r.First), sparkline(points[i], panel.X, scale)
+		}
 		if d := r.Against; d != nil {
 			row = append(row, strings.TrimSpace(d.Amount()+m.Elsewhere(r)+"  "+d.Judgement()))
 		}

@@ -38,7 +38,10 @@ type Case struct {
 	Step                         int
 	First, Same                  bool
 	Task, Swap, Prompt, Recorded string
-	Action                       string
+	Action                       string // the model's under Task
+	SwappedAction                string `json:"swapped_action"`
+	Expected                     string // the right action under Swap, where the data shows it
+	Worst                        bool   // the case that the verdict cites
 }
 
 // Layers reads the task's mass at a checkpoint, by layer and head. It is nil if that can't be had.

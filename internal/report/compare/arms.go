@@ -25,12 +25,6 @@ type Arm struct {
 	repeats *Arm // an earlier arm with the same settings and one of the same seeds
 }
 
-// Setting is a config key that differs between arms.
-type Setting struct {
-	Key    string
-	Values []string // by arm; "" where it is unset
-}
-
 // fingerprinted gives the keys that name an input, by the key of that input's fingerprint.
 var fingerprinted = map[string][]string{
 	"heed.fingerprints.data":      {"dataset_name", "probe.dataset"},
@@ -99,47 +93,6 @@ next:
 		arms, identities = append(arms, &Arm{Index: len(arms), Runs: []*run.Results{r}, repeats: repeats}), append(identities, id)
 	}
 	return arms
-}
-
-func settings(arms []*Arm) (differing []Setting) {
-	values := map[string][]string{}
-	for _, arm := range arms {
-		for key, value := range effective(arm.Runs[0]) {
-			if values[key] == nil {
-				values[key] = make([]string, len(arms))
-			}
-			values[key][arm.Index] = value
-		}
-	}
-	differs := func(key string) bool { return len(slices.Compact(slices.Clone(values[key]))) > 1 }
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		// A fingerprint is news only where the input's name is the same, and where every run recorded one.
-		isOld := strings.HasPrefix(key, "heed.fingerprints.") && slices.Contains(values[key], "") || slices.ContainsFunc(fingerprinted[key], differs)
-		if differs(key) && !isOld {
-			differing = append(differing, Setting{key, shown(arms, key, values[key])})
-		}
-	}
-	return differing
-}
-
-// shown gives a setting's values without their credentials. Values that differ only there are numbered, so that they still differ.
-func shown(arms []*Arm, key string, values []string) []string {
-	texts := make([]string, len(arms))
-	variants := map[string][]string{}
-	for i, arm := range arms {
-		if values[i] == "" {
-			continue
-		}
-		if texts[i] = arm.Runs[0].Shown[key]; !slices.Contains(variants[texts[i]], values[i]) {
-			variants[texts[i]] = append(variants[texts[i]], values[i])
-		}
-	}
-	for i, text := range texts {
-		if len(variants[text]) > 1 {
-			texts[i] = fmt.Sprintf("%s (variant %d)", text, 1+slices.Index(variants[text], values[i]))
-		}
-	}
-	return texts
 }
 
 // nameArms gives each arm the first of these that no other has: what its runs are called apart from their seeds, their

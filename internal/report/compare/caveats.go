@@ -34,7 +34,7 @@ func (c *Comparison) Caveats() (caveats []string) {
 		}
 		for _, r := range arm.Runs {
 			all = append(all, r.Name)
-			for _, note := range slices.Concat(progress(r), probeNotes(r), gaps(r), c.gamingNotes(r), r.Notes) {
+			for _, note := range slices.Concat(progress(r), probeNotes(r), cutOffNotes(r), gaps(r), c.gamingNotes(r), r.Notes) {
 				if noted[note] = append(noted[note], r.Name); len(noted[note]) == 1 {
 					notes = append(notes, note)
 				}
@@ -107,6 +107,20 @@ func probeNotes(r *run.Results) (notes []string) {
 			notes = append(notes, fmt.Sprintf("the %s probe was skipped: %s", name, strings.TrimSuffix(ui.Clip(why, 300), ".")))
 		} else if share, _ := r.Numbers[key].At(step); field == "cut_off" && share > mostCutOff {
 			notes = append(notes, fmt.Sprintf("in %.0f%% of the %s probe's cases at step %d, a response was cut off at the limit on tokens", 100*share, name, step))
+		}
+	}
+	return notes
+}
+
+// cutOffNotes names the evaluations whose newest figures understate the model, since many responses were cut off.
+func cutOffNotes(r *run.Results) (notes []string) {
+	for _, key := range slices.Sorted(maps.Keys(r.Numbers)) {
+		if parts := strings.Split(key, "/"); len(parts) == 3 && parts[0] == "eval" && parts[2] == "cut_off" {
+			series := r.Numbers[key]
+			if last := len(series.Steps) - 1; series.Values[last] > mostCutOff {
+				notes = append(notes, fmt.Sprintf("in eval/%s at step %d, %.0f%% of the responses were cut off at eval.max_completion_length",
+					parts[1], series.Steps[last], 100*series.Values[last]))
+			}
 		}
 	}
 	return notes

@@ -96,12 +96,28 @@ func (c *Comparison) Headlines() []*Measure {
 
 // Training is the loss, the reward and the training episodes' success, as far as the runs have them.
 func (c *Comparison) Training() []*Measure {
-	return c.where(func(m *Measure) bool { return m.training && m.rank == listed })
+	return c.where(func(m *Measure) bool { return m.training && m.rank != drawn })
 }
 
 // Listed are the measures whose results are worth a row of a table.
 func (c *Comparison) Listed() []*Measure {
 	return c.where(func(m *Measure) bool { return m.rank != drawn })
+}
+
+// HasCurve reports whether any arm was measured at more than one step. A single value is for a table, not a chart.
+func (m *Measure) HasCurve() bool {
+	first := map[*Arm]int{}
+	for _, b := range m.bundles {
+		for _, t := range b.traces {
+			if _, seen := first[b.arm]; !seen {
+				first[b.arm] = t.Steps[0]
+			}
+			if t.Steps[0] != first[b.arm] || t.last() != first[b.arm] {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // In gives the measures of one section.

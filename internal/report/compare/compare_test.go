@@ -31,8 +31,9 @@ func arm(t *testing.T, name, config string, change line, values ...float64) (dir
 	return dirs
 }
 
+// judgements are those of task attention, the replaced-task probe and success.
 func judgements(s Story) (all []string) {
-	for _, f := range s.Findings {
+	for _, f := range slices.Backward(s.Findings) {
 		all = append(all, strings.TrimPrefix(f.Judgement(), "no claim: "))
 	}
 	return all
@@ -74,7 +75,7 @@ func TestWhatIsClaimed(t *testing.T) {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 		for _, f := range story.Findings {
-			if strings.Contains(f.Text, "is higher") != (f.Verdict == Exceeds) || strings.HasPrefix(f.Why, "different") && f.Amount() != "" {
+			if strings.Contains(f.Text, "is higher") != (f.Claim == Exceeds) || strings.HasPrefix(f.Why, "different") && f.Amount() != "" {
 				t.Errorf("%s: %s %q, with %q", name, f.Judgement(), f.Text, f.Amount())
 			}
 		}
@@ -90,12 +91,12 @@ func TestOneGameIsNoDifferenceEvenIfEverySeedAgrees(t *testing.T) {
 
 func TestTheWordsGiveTheNumbers(t *testing.T) {
 	c := load(t, slices.Concat(arm(t, "plain", "", nil, 0.20, 0.22, 0.24), arm(t, "other", "", nil, 0.60, 0.62, 0.64))...)
-	story, drift := c.Contrasts()[0], c.Drifts()[0].Findings[0]
+	story, drift := c.Contrasts()[0], c.Drifts()[0].Findings[2]
 	// The margins are t(4) x 0.02 x sqrt(2/3) = 0.0453, and t(2) x 0.02 / sqrt(3) = 0.0497.
 	for got, want := range map[string]string{
-		c.Summary():   "Of 3 differences tested between the arms, 3 exceed the noise over seeds.",
-		story.Setting: "method is other against plain.",
-		story.Findings[2].Label + " " + story.Findings[2].Text: "Success on new games (acting: rank) is higher: 62.0% against 22.0% at step 100, a difference of +40.0 points (95%: +35.5 to +44.5).",
+		c.Summary():       "Of 3 differences tested between the arms, 3 exceed the noise over seeds.",
+		story.Settings[0]: "method is other against plain",
+		story.Findings[0].Label + " " + story.Findings[0].Text: "Success on new games (acting: rank) is higher: 62.0% against 22.0% at step 100, a difference of +40.0 points (95%: +35.5 to +44.5).",
 		drift.Text: "fell from 50.00% at step 0 to 22.00% at step 100, a difference of −28.00 points (95%: −32.97 to −23.03). Even attention gives 5.00%.",
 	} {
 		if got != want {
@@ -106,7 +107,7 @@ func TestTheWordsGiveTheNumbers(t *testing.T) {
 
 func TestOneRunIsToldWhenItsAttentionPeaked(t *testing.T) {
 	c := load(t, reporttest.Run(t, t.TempDir(), "seed: 1", checkpoint(0, 0.1), checkpoint(50, 0.3), checkpoint(100, 0.2)))
-	if f := c.Drifts()[0].Findings[0]; !strings.Contains(f.Text, "went from 10.00% at step 0 to 20.00% at step 100. It was highest at step 50") || f.Verdict != NoClaim {
+	if f := c.Drifts()[0].Findings[2]; !strings.Contains(f.Text, "went from 10.00% at step 0 to 20.00% at step 100. It was highest at step 50") || f.Claim != NoClaim {
 		t.Errorf("%s: %s", f.Judgement(), f.Text)
 	}
 }
@@ -130,7 +131,7 @@ func TestUnfinishedArmsAreComparedWhereBothHaveBeen(t *testing.T) {
 		"20.05% (2 of 3 seeds) against 20.05% at step 200": write("lagging", 200, all, all, all[:1]),
 		"no checkpoint in common yet":                      write("offbeat", 200, []int{0, 70}, []int{0, 70}),
 	} {
-		f := load(t, slices.Concat(base, dirs)...).Contrasts()[0].Findings[0]
+		f := load(t, slices.Concat(base, dirs)...).Contrasts()[0].Findings[2]
 		if got := f.Text + f.Judgement(); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -210,5 +211,31 @@ func TestPromptSettingsThatDifferAreNamed(t *testing.T) {
 	want := []string{"The prompts are built differently, so attention and probes are not compared across them: the arms differ in max_length, prompt.format."}
 	if diff := cmp.Diff(want, c.Caveats()); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestValidationIsComparedOnlyOnTheSameRows(t *testing.T) {
+	write := func(config string, value float64) (dirs []string) {
+		for seed := range 3 {
+			x := value + float64(seed)/100
+			dirs = append(dirs, reporttest.Run(t, t.TempDir(), fmt.Sprintf("seed: %d\n%s", seed, config), line{"step": 9, "eval_loss": x,
+				"eval/data/action": x, "eval/data/action_n": 90, "eval/data/episode_n": 30, "eval/data/cut_off": value - 0.5}))
+		}
+		return dirs
+	}
+	const yes = string(Exceeds)
+	for config, want := range map[string][]string{ // of the right actions, and the validation loss
+		"learning_rate: 1":        {yes, yes},
+		"dataset_test_split: dev": {yes, "different data"},
+		"eval: {dataset: other}":  {"different data", yes},
+		"max_length: 9":           {yes, "different prompt settings"},
+	} {
+		if diff := cmp.Diff(want, judgements(load(t, slices.Concat(write("", 0.2), write(config, 0.5))...).Contrasts()[0])); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", config, diff)
+		}
+	}
+	c := load(t, slices.Concat(write("", 0.2), write("method: long", 0.8))...)
+	if got := judgements(c.Contrasts()[0]); !strings.Contains(got[0], "cut off") || !strings.Contains(c.Caveats()[0], "30% of the responses") {
+		t.Errorf("with responses cut off: %q, %q", got, c.Caveats())
 	}
 }

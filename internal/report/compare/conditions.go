@@ -19,9 +19,9 @@ type Conditions struct {
 	Set   string // the probe episodes
 	Judge string // what decided that a swap makes an action wrong
 
-	games, setup, tokenizer string
-	prompt                  string // the settings that build it; "" if they are unknown
-	episodes                int    // that a probe found cases in
+	games, rows, setup, tokenizer string
+	prompt                        string // the settings that build it; "" if they are unknown
+	episodes                      int    // that a probe found cases in
 }
 
 // source gives the prefix under which a key's way of acting and episodes are logged, or "" if training logged it.
@@ -41,23 +41,15 @@ func source(key string) (prefix string, isEval bool) {
 
 // ConditionsOf gives the conditions of any metric, at each of a run's steps. It is nil for a metric of training, which has none.
 func ConditionsOf(r *run.Results, key string) func(step int) Conditions {
+	if isValidation(key) || strings.HasPrefix(key, testPrefix) {
+		fixed := conditionsOnRows(r, key)
+		return func(int) Conditions { return fixed }
+	}
 	prefix, isEval := source(key)
 	if prefix == "" {
 		return nil
 	}
-	// What a line doesn't record comes from the config. A run with none matches no other.
-	pick := func(prefixes ...string) string {
-		if r.Config == nil {
-			return r.Name
-		}
-		var pairs []string
-		for _, name := range slices.Sorted(maps.Keys(r.Config)) {
-			if isUnder(name, prefixes) {
-				pairs = append(pairs, name+"="+r.Config[name])
-			}
-		}
-		return strings.Join(pairs, "\n")
-	}
+	pick := func(keys ...string) string { return settingsUnder(r, keys...) } // what a line doesn't record
 	var fixed Conditions
 	var sampling, length string
 	if isEval {
@@ -65,12 +57,7 @@ func ConditionsOf(r *run.Results, key string) func(step int) Conditions {
 		sampling, length = pick("eval.top_k", "eval.top_p"), pick("eval.max_completion_length")
 	} else {
 		fixed.Set = fmt.Sprintf("inferred-%08x", crc32.ChecksumIEEE([]byte(pick(dataKey(r), "probe.dataset", "probe.episodes", "holdout"))))
-		if r.Config["prompt.format"] == "stepwise" { // no other format uses the rest of the section
-			fixed.prompt = pick("prompt")
-		}
-		if r.Config != nil {
-			fixed.prompt += "\n" + pick(promptKeys...)
-		}
+		fixed.prompt = promptSettings(r)
 	}
 	if strings.Contains(key, "holdout/") || strings.Contains(key, "/trained/") {
 		fixed.setup = pick("holdout")
@@ -106,6 +93,52 @@ func ConditionsOf(r *run.Results, key string) func(step int) Conditions {
 	}
 }
 
+// testPrefix begins the keys of the scores on eval.dataset.
+const testPrefix = "eval/data/"
+
+// isValidation reports whether a key is one of those that TRL logs on the validation split.
+func isValidation(key string) bool { return strings.HasPrefix(key, "eval_") }
+
+// conditionsOnRows are those of a figure on the validation split or on eval.dataset.
+func conditionsOnRows(r *run.Results, key string) (c Conditions) {
+	if c.rows = settingsUnder(r, "eval.dataset"); isValidation(key) {
+		c.rows = settingsUnder(r, dataKey(r), "dataset_config", "dataset_test_split")
+	}
+	switch {
+	case strings.Contains(key, "reward"):
+		c.setup = settingsUnder(r, "reward", "reward_funcs", "reward_weights")
+	case isValidation(key): // a mean over the trained tokens
+		c.prompt, c.tokenizer = promptSettings(r), r.Config["heed.fingerprints.tokenizer"]
+		c.setup = settingsUnder(r, "assistant_only_loss", "completion_only_loss")
+	}
+	return c
+}
+
+// settingsUnder joins a run's settings that are, or are under, the given keys. A run with no config matches no other.
+func settingsUnder(r *run.Results, keys ...string) string {
+	if r.Config == nil {
+		return r.Name
+	}
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(r.Config)) {
+		if isUnder(name, keys) {
+			pairs = append(pairs, name+"="+r.Config[name])
+		}
+	}
+	return strings.Join(pairs, "\n")
+}
+
+// promptSettings are those that build a run's prompts, or "" if they are unknown.
+func promptSettings(r *run.Results) string {
+	switch {
+	case r.Config == nil:
+		return ""
+	case r.Config["prompt.format"] == "stepwise": // no other format uses the rest of the section
+		return settingsUnder(r, "prompt") + "\n" + settingsUnder(r, promptKeys...)
+	}
+	return "\n" + settingsUnder(r, promptKeys...)
+}
+
 // probeKeys are the config keys that change what a probe measures.
 var probeKeys = map[string][]string{"replaced": {"probe.swap_column", "probe.wrong_column"}, "paraphrase": {"probe.paraphrases"}, "boost": {"probe.boost"}}
 
@@ -139,6 +172,8 @@ func (c Conditions) mismatch(other Conditions) string {
 		return "different judges"
 	case c.games != other.games:
 		return "different games"
+	case c.rows != other.rows:
+		return "different data"
 	case c.episodes != other.episodes:
 		return "different cases"
 	case c.tokenizer != other.tokenizer && c.tokenizer != "" && other.tokenizer != "":
@@ -156,6 +191,9 @@ func episodes(r *run.Results, key string, step int) int {
 		prefix = key[:strings.LastIndexByte(key, '/')+1]
 	}
 	n, _ := r.Numbers[prefix+"episodes"].At(step)
+	if prefix == testPrefix { // it has no count of episodes, but a figure over them
+		n, _ = cmp.Or(r.Numbers[prefix+"episode_n"], r.Numbers[key+"_n"]).At(step)
+	}
 	if cases, logged := r.Numbers[key+"_n"].At(step); logged {
 		n = min(n, cases)
 	}

@@ -28,7 +28,7 @@ func TestSeedsOfDifferentCadenceAndLengthLineUp(t *testing.T) {
 func TestEvenAttentionIsOneLineUnlessItDiffers(t *testing.T) {
 	for uniform, want := range map[float64]int{0.05: 1, 0.07: 2} {
 		c := load(t, slices.Concat(arm(t, "plain", "", nil, 0.2), arm(t, "other", "", line{"attention/task_uniform": uniform}, 0.3))...)
-		baselines := slices.DeleteFunc(c.Panel(c.Headlines()[0], 50).Curves, func(c Curve) bool { return !c.Reference })
+		baselines := slices.DeleteFunc(c.Panel(c.Headlines()[2], 50).Curves, func(c Curve) bool { return !c.Reference })
 		if last := baselines[len(baselines)-1].Points[1]; len(baselines) != want || last.X != 100 || last.Value != uniform {
 			t.Errorf("with %g: %v", uniform, baselines)
 		}
@@ -59,8 +59,8 @@ func TestAWayOfActingChangedOnResumeGetsItsOwnPanel(t *testing.T) {
 		got = append(got, fmt.Sprint(m.Label(), " ", m.Results[0].Mean, " ", c.Panel(m, 50).Warning))
 	}
 	want := []string{
-		"Task attention 0.2 different probe sets", "Same action after a task swap (acting: rank) 0.2 different probe sets",
 		"Success on new games (acting: rank) 0.9 ", "Success on new games (acting: free) 0.2 ",
+		"Same action after a task swap (acting: rank) 0.2 different probe sets", "Task attention 0.2 different probe sets",
 	}
 	if diff := cmp.Diff(want, got); diff != "" || len(c.Caveats()) != 2 {
 		t.Error(diff, c.Caveats())

@@ -9,13 +9,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/heed/heed/data"
 	"github.com/heed/heed/internal/run"
 )
 
 // Section is a part of the page.
 type Section int
 
-// The sections. Task attention is in none, since it leads the page.
+// The sections, which hold the figures that are not headlines.
 const (
 	Regions Section = iota + 1
 	Probes
@@ -35,6 +36,7 @@ type Figure struct {
 	section          Section
 	rank             rank
 	unit             unit
+	better           direction
 	training         bool   // logged as the run trains, on no fixed episodes, so never tested
 	reference, shown string // the key of a baseline to draw beside it, and that baseline's name
 }
@@ -45,6 +47,13 @@ const (
 	drawn    rank = iota // only in a panel
 	listed               // also in the table
 	headline             // also put into words
+)
+
+type direction int
+
+const (
+	higher direction = iota
+	lower
 )
 
 type unit int
@@ -65,26 +74,50 @@ var successKey = regexp.MustCompile(`^eval/([^/]+)(/trained|/holdout)?/success$`
 
 // catalogue lists the figures in the order in which they are shown.
 func catalogue(all []*run.Results) []Figure {
-	region := func(name, title, help string) Figure {
-		return Figure{Key: "attention/" + name, Title: title, Help: help, section: Regions, unit: mass}
+	figures := slices.Concat(validations(), successes(all), probes(), regions(), trainings())
+	// A report leads with a loss, an accuracy and a reward: for each, the first of these that the runs logged.
+	for _, keys := range [][]string{
+		{"eval_loss", "probe/nll"},
+		{testPrefix + "action", "eval_mean_token_accuracy"},
+		{testPrefix + "reward", "eval_reward", "reward"},
+	} {
+		if i := slices.IndexFunc(keys, func(key string) bool { return logged(all, key) }); i >= 0 {
+			figures[slices.IndexFunc(figures, func(f Figure) bool { return f.Key == keys[i] })].rank = headline
+		}
 	}
+	return figures
+}
+
+func logged(all []*run.Results, key string) bool {
+	return slices.ContainsFunc(all, func(r *run.Results) bool { return r.Numbers[key] != nil })
+}
+
+// validations are the losses, accuracies and rewards.
+func validations() []Figure {
+	figures := []Figure{
+		{Key: "eval_loss", Title: "Validation loss", Help: "On the validation split.", unit: loss, better: lower},
+		{Key: "probe/nll", Title: "Loss on the probe episodes", Help: "The mean NLL of their responses' tokens.", unit: loss, better: lower},
+		{Key: testPrefix + "action", Title: "Steps with the right action", Help: "On eval.dataset.", unit: rate},
+		{Key: testPrefix + "tool", Title: "Calls with the right tool", Help: "On eval.dataset.", unit: rate},
+		{Key: testPrefix + "episode", Title: "Episodes with every step right", Help: "On eval.dataset.", unit: rate},
+		{Key: "eval_mean_token_accuracy", Title: "Validation token accuracy", Help: "How often the likeliest token is the right one.", unit: rate},
+		{Key: testPrefix + "reward", Title: "Reward on the test prompts", Help: "The mean over eval.dataset."},
+		{Key: "eval_reward", Title: "Validation reward", Help: "The mean over the validation split."},
+		trainingReward(),
+	}
+	for i := range figures {
+		figures[i].section, figures[i].rank = Training, listed
+	}
+	return figures
+}
+
+func probes() []Figure {
 	probe := func(name, title, help string) Figure {
 		return Figure{Key: "probe/" + name, Title: title, Help: help, section: Probes, rank: listed, unit: rate}
 	}
 	figures := []Figure{
-		{Key: TaskKey, Title: "Task attention", Help: "The share of attention on the task while the model acts.",
-			rank: headline, unit: mass, reference: "attention/task_uniform", shown: even},
-		{Key: "holdout/" + TaskKey, Title: "Task attention, held-out types", Help: "On kinds of task that were never trained on.",
-			section: Regions, rank: listed, unit: mass, reference: "holdout/attention/task_uniform", shown: even},
-		region("observation", "Observation", "What came since the last response."),
-		region("actions", "Admissible actions", "The current list of actions, or the tool schemas."),
-		region("style", "Instructions", "The system prompt, and how to answer."),
-		region("history", "History", "Earlier observations and responses."),
-		region("other", "Other", "Template tokens, and the response so far."),
-		region("sink", "First token", "A resting place for many heads. It also counts in its region."),
-
 		{Key: ReplacedKey, Title: "Same action after a task swap", Help: "At steps where the action should change. Lower is better.",
-			section: Probes, rank: headline, unit: rate},
+			section: Probes, rank: headline, unit: rate, better: lower},
 		probe("replaced/same_first", "Same action at the first wrong step", "Before the history contradicts the swapped task. Lower is better."),
 		probe("placebo/same", "Same action after a placebo", "Control: irrelevant words are added to the task. Higher is better."),
 		probe("paraphrase/same", "Same action after a paraphrase", "Control: the task is reworded. Higher is better."),
@@ -102,14 +135,37 @@ func catalogue(all []*run.Results) []Figure {
 		nll.reference, nll.shown, nll.unit = "probe/"+p.name+"/control_nll_change", control, number
 		figures = append(figures, changed, nll)
 	}
-	return slices.Concat(figures, []Figure{
-		{Key: "loss", Title: "Training loss", Help: "With any regulariser's term, so methods differ by design.", section: Training, rank: listed, unit: loss, training: true},
+	return figures
+}
+
+// regions are the shares of attention, under the names that users know.
+func regions() []Figure {
+	region := func(r data.Region, help string) Figure {
+		return Figure{Key: "attention/" + r.String(), Title: strings.ToUpper(r.Label()[:1]) + r.Label()[1:], Help: help, section: Regions, unit: mass}
+	}
+	return []Figure{
+		{Key: TaskKey, Title: "Task attention", Help: "The share of attention on the task while the model acts.",
+			rank: headline, unit: mass, reference: "attention/task_uniform", shown: even},
+		{Key: "holdout/" + TaskKey, Title: "Task attention, held-out types", Help: "On kinds of task that were never trained on.",
+			section: Regions, rank: listed, unit: mass, reference: "holdout/attention/task_uniform", shown: even},
+		region(data.Style, "With any other instructions on how to answer."),
+		region(data.Actions, "The tools' schemas or, in a game, the list of admissible actions."),
+		region(data.Observation, "What came since the last response: a tool's result, a message or the game's text."),
+		region(data.History, "Earlier observations and responses."),
+		region(data.Other, "Template tokens, and the response so far."),
+		{Key: "attention/sink", Title: "First token", Help: "A resting place for many heads. It also counts in its region.", section: Regions, unit: mass},
+	}
+}
+
+func trainings() []Figure {
+	return append([]Figure{
+		{Key: "loss", Title: "Training loss", Help: "With any regulariser's term, so methods differ by design.",
+			section: Training, rank: listed, unit: loss, training: true},
 		{Key: "nll", Title: "Training NLL", Help: "The loss without the regulariser.", section: Training, unit: loss, training: true},
-		{Key: "probe/nll", Title: "Probe-set NLL", Help: "On episodes set aside from training.", section: Training, rank: listed, unit: loss},
-		{Key: "holdout/probe/nll", Title: "NLL, held-out types", Help: "On kinds of task that were never trained on.", section: Training, rank: listed, unit: loss},
-		trainingReward(),
+		{Key: "holdout/probe/nll", Title: "Loss on held-out types", Help: "On kinds of task that were never trained on.",
+			section: Training, rank: listed, unit: loss, better: lower},
 		{Key: "kl", Title: "KL from the reference", Help: "How far the policy has moved.", section: Training, training: true},
-	}, truths(), successes(all))
+	}, truths()...)
 }
 
 func trainingReward() Figure {
@@ -151,6 +207,7 @@ func successes(all []*run.Results) []Figure {
 func isUsed(key string) bool {
 	family, _, _ := strings.Cut(key, "/")
 	return slices.Contains([]string{"attention", "probe", "holdout", "eval", "loss", "nll", "reward", "reward_std", "kl", "epoch"}, family) ||
+		isValidation(key) || strings.HasPrefix(key, "verdict") ||
 		slices.ContainsFunc(truths(), func(f Figure) bool { return f.Key == key })
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
@@ -38,8 +39,8 @@ func (b *bundle) sample(step int) Sample {
 	}
 	s.summarise()
 	for _, r := range s.Runs {
-		if prefix, _ := source(b.key); b.Way != "" { // a figure with no way of acting rests on no response
-			share, _ := r.Numbers[prefix+"cut_off"].At(step)
+		if b.Way != "" || strings.HasPrefix(b.key, testPrefix) { // any other figure rests on no response
+			share, _ := r.Numbers[b.key[:strings.LastIndexByte(b.key, '/')+1]+"cut_off"].At(step)
 			s.cutOff = max(s.cutOff, share)
 		}
 		if low, high, logged := b.interval(r, step); logged {
@@ -126,20 +127,20 @@ func (m *Measure) Reference(r *Result) string {
 // Checkpoints are the steps at which most of the arm's seeds were measured.
 func (r *Result) Checkpoints() []int { return r.bundle.checkpoints() }
 
-// Verdict says whether a difference exceeds the noise.
-type Verdict string
+// Claim says whether a difference exceeds the noise.
+type Claim string
 
-// The verdicts.
+// The claims.
 const (
-	Exceeds Verdict = "exceeds the noise"
-	Within  Verdict = "within the noise"
-	NoClaim Verdict = "no claim"
+	Exceeds Claim = "exceeds the noise"
+	Within  Claim = "within the noise"
+	NoClaim Claim = "no claim"
 )
 
 // Difference is one sample less another.
 type Difference struct {
-	Verdict Verdict
-	Why     string // there is no claim
+	Claim Claim
+	Why   string // there is no claim
 
 	figure     Figure
 	this, base Sample
@@ -227,7 +228,7 @@ func (r *Result) drift(f Figure) *Difference {
 // judge applies the test, unless there is too little to test. A few seeds can agree by luck, and all are measured on the
 // same episodes, so the test is given the least variance that it may assume.
 func (d *Difference) judge(test func(floor, baseFloor float64) estimate) {
-	d.Verdict, d.value = NoClaim, d.this.Mean-d.base.Mean
+	d.Claim, d.value = NoClaim, d.this.Mean-d.base.Mean
 	for _, s := range []Sample{d.this, d.base} {
 		if s.cutOff > mostCutOff {
 			d.Why = cmp.Or(d.Why, fmt.Sprintf("responses were cut off in over %g%% of cases at step %d", 100*mostCutOff, s.Step))
@@ -237,6 +238,7 @@ func (d *Difference) judge(test func(floor, baseFloor float64) estimate) {
 	switch {
 	case min(len(d.this.Runs), len(d.base.Runs)) < 2:
 		d.Why = cmp.Or(d.Why, oneSeed)
+	case isValidation(d.figure.Key): // logged with no count; every seed is measured on the same rows
 	case episodes <= 0:
 		d.Why = cmp.Or(d.Why, "number of episodes "+unrecorded)
 	case episodes < fewestEpisodes:
@@ -246,16 +248,16 @@ func (d *Difference) judge(test func(floor, baseFloor float64) estimate) {
 		return
 	}
 	least := 0.0
-	if d.figure.unit == rate { // a bootstrap finds no noise at 0% or 100%, yet one episode could have gone the other way
+	if d.figure.unit == rate && episodes > 0 { // a bootstrap finds no noise at 0% or 100%, yet one episode could have gone the other way
 		least = 1 / float64(episodes) / float64(episodes)
 	}
 	switch d.estimate = test(max(d.this.floor, least), max(d.base.floor, least)); {
 	case d.margin == 0:
 		d.Why = "the seeds give equal values"
 	case math.Abs(d.value) > d.margin:
-		d.Verdict = Exceeds
+		d.Claim = Exceeds
 	default:
-		d.Verdict = Within
+		d.Claim = Within
 	}
 }
 
@@ -270,16 +272,16 @@ func (d *Difference) Amount() string {
 	if d.figure.unit >= mass {
 		text += " points"
 	}
-	if d.Verdict != NoClaim {
+	if d.Claim != NoClaim {
 		text += fmt.Sprintf(" (95%%: %s to %s)", d.figure.signed(d.value-d.margin), d.figure.signed(d.value+d.margin))
 	}
 	return text
 }
 
-// Judgement is the verdict, with the reason if it is that nothing can be claimed.
+// Judgement is the claim, with the reason if it is that nothing can be claimed.
 func (d *Difference) Judgement() string {
-	if d.Verdict == NoClaim {
+	if d.Claim == NoClaim {
 		return string(NoClaim) + ": " + d.Why
 	}
-	return string(d.Verdict)
+	return string(d.Claim)
 }

@@ -12,8 +12,8 @@ import (
 // Story is what can be said of one arm: against the first, or over its own training.
 type Story struct {
 	Arm      *Arm
-	Base     *Arm   // nil in a story of training
-	Setting  string // how the two arms' configs differ
+	Base     *Arm     // nil in a story of training
+	Settings []string // how the two arms' configs differ
 	Findings []Finding
 }
 
@@ -26,10 +26,14 @@ type Finding struct {
 // Contrasts sets each arm against the first. Those with the most to claim come first.
 func (c *Comparison) Contrasts() (stories []Story) {
 	for _, arm := range c.Arms[1:] {
-		s := Story{Arm: arm, Base: c.Arms[0], Setting: c.settingOf(arm)}
+		s := Story{Arm: arm, Base: c.Arms[0], Settings: c.SettingsOf(arm)}
 		for _, m := range c.Headlines() {
-			if r := m.Results[arm.Index]; r != nil && r.Against != nil {
+			switch r, first := m.Results[arm.Index], m.Results[0]; {
+			case r != nil && r.Against != nil:
 				s.Findings = append(s.Findings, Finding{m.Label(), contrast(m, arm, c.Arms[0], r.Against), r.Against})
+			case r != nil && first != nil && m.training:
+				text := fmt.Sprintf("ended at about %s against %s.", m.Format(r.Mean), m.Format(first.Mean))
+				s.Findings = append(s.Findings, Finding{Label: m.Label(), Text: text})
 			}
 		}
 		stories = append(stories, s)
@@ -74,10 +78,15 @@ func (c *Comparison) Drifts() (stories []Story) {
 		s := Story{Arm: arm}
 		for _, m := range c.Headlines() {
 			r := m.Results[arm.Index]
-			if r == nil || m.training {
+			if r == nil {
 				continue
 			}
-			f := Finding{Label: m.Label(), Text: fmt.Sprintf("is %s at step %d.", m.Format(r.Mean), r.Step), Difference: r.drift(m.Figure)}
+			if m.training {
+				text := fmt.Sprintf("began at %s and ended at about %s, at step %d.", m.Format(r.First), m.Format(r.Mean), r.Step)
+				s.Findings = append(s.Findings, Finding{Label: m.Label(), Text: text})
+				continue
+			}
+			f := Finding{Label: m.Label(), Text: level(m, r), Difference: r.drift(m.Figure)}
 			if d := f.Difference; d != nil {
 				f.Text = fmt.Sprintf("%s from %s at step %d to %s at step %d%s%s", d.verb("rose", "fell", "went"),
 					m.Format(d.base.Mean), d.base.Step, m.Format(d.this.Mean), d.this.Step, d.tail(), turn(m, r))
@@ -94,10 +103,22 @@ func (c *Comparison) Drifts() (stories []Story) {
 	return stories
 }
 
-// turn says when the figure was at its best, if that was neither at the start nor at the end: when the agent stopped reading its task.
+// level gives a result that has no earlier checkpoint to be set against.
+func level(m *Measure, r *Result) string {
+	text := "is " + m.Format(r.Mean)
+	if len(r.Runs) == 1 && r.Low < r.High {
+		text += fmt.Sprintf(" (95%%: %s to %s)", m.Format(r.Low), m.Format(r.High))
+	}
+	if r.Step > 0 {
+		text += fmt.Sprint(" at step ", r.Step)
+	}
+	return text + "."
+}
+
+// turn says when the figure was at its best, if that was neither at the start nor at the end: when the agent began to overfit, or stopped reading its task.
 func turn(m *Measure, r *Result) string {
 	sign, word := 1.0, "highest"
-	if m.Key == ReplacedKey {
+	if m.better == lower {
 		sign, word = -1, "lowest"
 	}
 	steps, best := r.Checkpoints(), r.Sample
@@ -115,7 +136,7 @@ func turn(m *Measure, r *Result) string {
 // verb names a direction only where the difference exceeds the noise.
 func (d *Difference) verb(up, down, unsure string) string {
 	switch {
-	case d.Verdict != Exceeds:
+	case d.Claim != Exceeds:
 		return unsure
 	case d.value > 0:
 		return up
@@ -124,41 +145,22 @@ func (d *Difference) verb(up, down, unsure string) string {
 }
 
 func (d *Difference) tail() string {
-	if d.Verdict == NoClaim {
+	if d.Claim == NoClaim {
 		return "."
 	}
 	return ", a difference of " + d.Amount() + "."
 }
 
-func (s Story) count(verdict Verdict) (n int) {
+func (s Story) count(claim Claim) (n int) {
 	for _, f := range s.Findings {
-		if f.Difference != nil && f.Verdict == verdict {
+		if f.Difference != nil && f.Claim == claim {
 			n++
 		}
 	}
 	return n
 }
 
-func (c *Comparison) settingOf(arm *Arm) string {
-	const mostShown = 3
-	var changes []string
-	for _, s := range c.Settings {
-		if this, base := s.Values[arm.Index], s.Values[0]; this != base {
-			changes = append(changes, fmt.Sprintf("%s is %s against %s", s.Key, ui.Clip(cmp.Or(this, "unset"), 48), ui.Clip(cmp.Or(base, "unset"), 48)))
-		}
-	}
-	switch {
-	case arm.Runs[0].Config == nil || c.Arms[0].Runs[0].Config == nil:
-		return "how they differ is unknown."
-	case changes == nil:
-		return "no key differs."
-	case len(changes) > mostShown:
-		changes = append(changes[:mostShown], "and "+ui.Plural(len(changes)-mostShown, "more key"))
-	}
-	return strings.Join(changes, "; ") + "."
-}
-
-// Summary is the report in a sentence or two.
+// Summary says in a sentence or two which differences can be trusted. It is "" for one arm with one checkpoint, which has none.
 func (c *Comparison) Summary() string {
 	stories, subject := c.Contrasts(), "between the arms"
 	if len(stories) == 0 {
@@ -169,14 +171,14 @@ func (c *Comparison) Summary() string {
 	for _, s := range stories {
 		exceeding, tested = exceeding+s.count(Exceeds), tested+s.count(Exceeds)+s.count(Within)
 		for _, f := range s.Findings {
-			if f.Difference != nil && f.Verdict == NoClaim && !slices.Contains(reasons, f.Why) {
+			if f.Difference != nil && f.Claim == NoClaim && !slices.Contains(reasons, f.Why) {
 				reasons = append(reasons, f.Why)
 			}
 		}
 	}
 	switch {
 	case tested == 0 && reasons == nil && len(c.Arms) == 1:
-		return "There are not two measured checkpoints to compare."
+		return ""
 	case tested == 0 && reasons == nil:
 		return "Nothing is claimed: no figure was measured at checkpoints in both the first arm and another."
 	case slices.Equal(reasons, []string{oneSeed}) && tested == 0:

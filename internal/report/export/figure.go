@@ -42,10 +42,10 @@ func figure(w io.Writer, c *compare.Comparison, kind string) error {
 	for row := range plots {
 		plots[row] = make([]*plot.Plot, columns)
 	}
-	notes := []string{"Band: the range of the seeds or, for one seed, the 95% interval over episodes."}
+	notes := []string{"Band or whisker: the range of the seeds or, for one seed, the 95% interval over episodes."}
 	for i, m := range measures {
 		panel := c.Panel(m, 300)
-		plots[i/columns][i%columns] = newPlot(panel, kind)
+		plots[i/columns][i%columns] = newPlot(panel, kind, m.HasCurve())
 		if panel.Reference != "" {
 			notes = append(notes, "Dashed: "+panel.Reference+".")
 		}
@@ -89,8 +89,12 @@ func sans(size vg.Length) font.Font {
 	return font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}
 }
 
-func newPlot(panel compare.Panel, kind string) *plot.Plot {
+func newPlot(panel compare.Panel, kind string, overSteps bool) *plot.Plot {
 	p := plot.New()
+	var drawn plot.Plotter = curves(panel.Curves)
+	if !overSteps {
+		drawn, panel.X = bars(panel.Curves), compare.Axis{Max: 1}
+	}
 	p.Title.Text, p.X.Label.Text = ui.Clip(spell(panel.Title, kind), 40), panel.X.Title
 	if panel.Way != "" {
 		p.X.Label.Text += fmt.Sprintf(" (acting: %s)", ui.Clip(spell(panel.Way, kind), 24))
@@ -110,7 +114,7 @@ func newPlot(panel compare.Panel, kind string) *plot.Plot {
 			axis.Scale = plot.LogScale{}
 		}
 	}
-	p.Add(curves(panel.Curves))
+	p.Add(drawn)
 	return p
 }
 
@@ -152,6 +156,28 @@ func (all curves) Plot(c draw.Canvas, p *plot.Plot) {
 				c.DrawGlyphNoClip(draw.GlyphStyle{Color: style.Color, Radius: style.Width * 1.4, Shape: draw.CircleGlyph{}}, point)
 			}
 		}
+	}
+}
+
+// bars is a [plot.Plotter] for curves of one point each: a bar for each arm, with its range, and a dashed line for its baseline.
+type bars []compare.Curve
+
+func (all bars) Plot(c draw.Canvas, p *plot.Plot) {
+	x, y := p.Transforms(&c)
+	arms := slices.DeleteFunc(slices.Clone(all), func(curve compare.Curve) bool { return curve.Reference })
+	for _, curve := range all {
+		left, right, point := x(0), x(1), curve.Points[0]
+		if i := slices.IndexFunc(arms, func(own compare.Curve) bool { return own.Arm == curve.Arm }); i >= 0 {
+			left, right = x((float64(i)+0.2)/float64(len(arms))), x((float64(i)+0.8)/float64(len(arms)))
+		}
+		line, top, bottom := draw.LineStyle{Color: color.Gray{0x33}, Width: 0.7}, y(point.Value), y(max(p.Y.Min, 0))
+		if curve.Reference {
+			line.Dashes = []vg.Length{3, 2}
+			c.StrokeLine2(line, left, top, right, top)
+			continue
+		}
+		c.FillPolygon(faded(curve.Arm.Colour(), 0.7), []vg.Point{{X: left, Y: bottom}, {X: left, Y: top}, {X: right, Y: top}, {X: right, Y: bottom}})
+		c.StrokeLine2(line, (left+right)/2, y(point.Low), (left+right)/2, y(point.High))
 	}
 }
 

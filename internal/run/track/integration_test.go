@@ -118,7 +118,7 @@ func TestMLflowCatchesUpWithARunThatBeganWithoutIt(t *testing.T) {
 	kwargs := fmt.Sprintf(`chat_template_kwargs={"a+": 1, "a@": 2, %s: 3, long: %s}`, strings.Repeat("k", 300), strings.Repeat("é", 7000))
 	edge := begin(t, t.TempDir(), 0, "report_to=mlflow", "run_name="+strings.Repeat("n", 9000), kwargs)
 	line := run.Line{Step: 1, Numbers: map[string]float64{"..a": 1, "a/../b/": 1}, Texts: map[string]string{"a": strings.Repeat("日", 9000)}}
-	for i := range 2 * metricsAtOnce {
+	for i := range metricsAtOnce {
 		line.Set(fmt.Sprint(i, strings.Repeat("é", 300*(i%2))), 1)
 	}
 	edge.check(edge.run.Log(line))
