@@ -21,7 +21,8 @@ RUN is a run folder, finished or not, or a folder of them. Runs that differ only
 and each arm is set against that of the first RUN. Nothing is written to the runs.`,
 		Example: "  heed compare runs/plain-* runs/perturbed-* -o report.html -o figure.pdf",
 	}
-	outputs := cmd.Flags().StringArrayP("output", "o", nil, "also write `FILE`: a page (.html), a figure (.svg, .png, .pdf) or the numbers (.csv, .parquet)")
+	outputs := cmd.Flags().StringArrayP("output", "o", nil,
+		"also write `FILE`: a page (.html), a figure (.svg, .png, .pdf) or the numbers (.csv, .parquet)")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		for _, path := range *outputs {
 			if err := export.Check(path); err != nil {

@@ -33,8 +33,8 @@ func probeConfig(job configs.Job, dir string, maxSteps int) ([]byte, error) {
 	given := job.RunName
 	job.OutputDir, job.RunName, job.Recorded = dir, cmp.Or(given, job.Model), nil
 	if trainingConfig(job.Model) == "" {
-		known := []string{"model_name_or_path", "model_revision", "chat_template_kwargs", "max_length", "max_observation_length", "run_name", "bf16",
-			"task", "prompt", "probe", "env", "eval.batch_size", "eval.decoding", "eval.max_completion_length"}
+		known := []string{"model_name_or_path", "model_revision", "chat_template_kwargs", "max_length", "max_observation_length", "run_name",
+			"bf16", "task", "prompt", "probe", "env", "eval.batch_size", "eval.decoding", "eval.max_completion_length"}
 		if job.MaxSteps = maxSteps; maxSteps > 0 {
 			known = append(known, "max_steps")
 		}

@@ -55,7 +55,8 @@ func TestDecompress(t *testing.T) {
 		if got, err := decompressed(packed.Bytes()); got != text || err != nil {
 			t.Errorf("%s: got %d bytes, %v", format, len(got), err)
 		}
-		if _, err := decompressed(packed.Bytes()[:packed.Len()-9]); err == nil || !strings.Contains(err.Error(), format+" file is cut off") {
+		if _, err := decompressed(packed.Bytes()[:packed.Len()-9]); err == nil ||
+			!strings.Contains(err.Error(), format+" file is cut off") {
 			t.Errorf("%s, cut off: %v", format, err)
 		}
 	}

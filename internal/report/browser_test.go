@@ -55,7 +55,8 @@ func open(t *testing.T, ctx context.Context, page string) (messages, requests []
 	var lock sync.Mutex
 	var asked []string
 	err := chromedp.Listen(listening, func(event any) {
-		if e, ok := event.(*network.EventRequestWillBeSent); ok && !strings.HasSuffix(e.Request.URL, "/report.html") && e.Request.URL != "data:," {
+		if e, ok := event.(*network.EventRequestWillBeSent); ok && !strings.HasSuffix(e.Request.URL, "/report.html") &&
+			e.Request.URL != "data:," {
 			lock.Lock()
 			defer lock.Unlock()
 			asked = append(asked, e.Request.URL)
@@ -84,7 +85,8 @@ func open(t *testing.T, ctx context.Context, page string) (messages, requests []
 func TestThePageInChromium(t *testing.T) {
 	page, _ := render(t, load(t, hostileRuns(t, "</style></title></svg><script>alert(1)</script>"+hostile)))
 	ctx := startChromium(t)
-	if messages, requests := open(t, ctx, `<img src="missing.png"><svg><polyline points="NaN"/></svg>`); len(messages) < 2 || len(requests) != 1 {
+	if messages, requests := open(t, ctx, `<img src="missing.png"><svg><polyline points="NaN"/></svg>`); len(messages) < 2 ||
+		len(requests) != 1 {
 		t.Fatalf("a faulty page gives only the messages %q and the requests %q", messages, requests)
 	}
 	if messages, requests := open(t, ctx, page); len(messages)+len(requests) > 0 {

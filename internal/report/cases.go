@@ -48,7 +48,8 @@ func worstCases(arm *compare.Arm, result *compare.Result) armCases {
 		}
 	}
 	slices.SortStableFunc(failed, func(a, b run.Case) int {
-		return cmp.Or(trueFirst(a.First, b.First), seeds[place(b)]-seeds[place(a)], trueFirst(a.Action == a.Recorded, b.Action == b.Recorded))
+		return cmp.Or(trueFirst(a.First, b.First), seeds[place(b)]-seeds[place(a)],
+			trueFirst(a.Action == a.Recorded, b.Action == b.Recorded))
 	})
 	shown.Failed = len(failed)
 

@@ -71,11 +71,13 @@ func newChart(p compare.Panel) chart {
 		if !curve.Reference && slices.ContainsFunc(curve.Points, func(p compare.Point) bool { return p.Low < p.High }) {
 			back := slices.Clone(curve.Points)
 			slices.Reverse(back)
-			l.Band = c.path(curve.Points, func(p compare.Point) float64 { return p.High }) + " " + c.path(back, func(p compare.Point) float64 { return p.Low })
+			upper := c.path(curve.Points, func(p compare.Point) float64 { return p.High })
+			l.Band = upper + " " + c.path(back, func(p compare.Point) float64 { return p.Low })
 		}
 		if n := len(curve.Points); n == 1 || n <= curveDots && dots <= chartDots {
 			for _, point := range curve.Points {
-				l.Dots = append(l.Dots, dot{percent(p.X.Place(point.X)), percent(1 - p.Y.Place(point.Value)), l.Tip + "\n" + c.describe(point)})
+				l.Dots = append(l.Dots, dot{percent(p.X.Place(point.X)), percent(1 - p.Y.Place(point.Value)),
+					l.Tip + "\n" + c.describe(point)})
 			}
 		}
 		c.Lines = append(c.Lines, l)

@@ -29,7 +29,8 @@ func scoreTable(w io.Writer, line run.Line) {
 	var rows [][]string
 	add := func(name, format string, scale float64, meaning string) {
 		if key := eval.DataPrefix + name; line.Has(key) {
-			rows = append(rows, []string{name, number(format, line, key, scale), interval(format, line, key, scale), count(line, key+"_n"), meaning})
+			rows = append(rows, []string{name, number(format, line, key, scale), interval(format, line, key, scale),
+				count(line, key+"_n"), meaning})
 		}
 	}
 	add("action", "%.1f%%", 100, "steps with the right action")

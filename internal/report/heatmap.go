@@ -83,9 +83,11 @@ func heatMaps(all []armLayers) (maps []heatMap) {
 		h.Height = min(max(7*h.Rows, 120), 300)
 		for x, layers := range a.layers {
 			for layer, mass := range layers {
-				h.Cells = append(h.Cells, cell{x, h.Rows - 1 - layer, fmt.Sprintf("%.2f", mass/most), fmt.Sprintf("layer %d, step %d: %.2f%%", layer, a.steps[x], 100*mass)})
+				h.Cells = append(h.Cells, cell{x, h.Rows - 1 - layer, fmt.Sprintf("%.2f", mass/most),
+					fmt.Sprintf("layer %d, step %d: %.2f%%", layer, a.steps[x], 100*mass)})
 				if h.Rows <= 6 && h.Columns <= 8 {
-					h.Labels = append(h.Labels, cellLabel{centre(x, h.Columns), centre(h.Rows-1-layer, h.Rows), fmt.Sprintf("%.1f", 100*mass), mass > 0.6*most})
+					h.Labels = append(h.Labels,
+						cellLabel{centre(x, h.Columns), centre(h.Rows-1-layer, h.Rows), fmt.Sprintf("%.1f", 100*mass), mass > 0.6*most})
 				}
 			}
 		}

@@ -9,7 +9,8 @@ import (
 	"github.com/heed/heed/internal/ui"
 )
 
-// Intervals writes the verdicts, and a table of where each arm ended: its mean and interval over seeds, and its difference from the first arm.
+// Intervals writes the verdicts, and a table of where each arm ended: its mean and interval over seeds, and its
+// difference from the first arm.
 func Intervals(w io.Writer, c *compare.Comparison) error {
 	rows := [][]string{{"", "seeds", "mean", "95% interval", "at step"}}
 	if len(c.Arms) > 1 {
@@ -21,7 +22,8 @@ func Intervals(w io.Writer, c *compare.Comparison) error {
 			if r == nil {
 				continue
 			}
-			row := []string{"  " + ui.Clip(c.Arms[i].Name, nameCells), fmt.Sprint(len(r.Runs)), m.Format(r.Mean), m.Interval(r), fmt.Sprint(r.Step)}
+			row := []string{"  " + ui.Clip(c.Arms[i].Name, nameCells), fmt.Sprint(len(r.Runs)), m.Format(r.Mean), m.Interval(r),
+				fmt.Sprint(r.Step)}
 			if d := r.Against; d != nil {
 				row = append(row, d.Amount()+m.Elsewhere(r), d.Judgement())
 			}

@@ -86,7 +86,8 @@ func joined(p run.Prompt) run.Prompt {
 			whole.Attention[len(whole.Attention)-1] += p.Attention[i]
 			continue
 		}
-		whole.Tokens, whole.Regions, whole.Attention = append(whole.Tokens, text), append(whole.Regions, p.Regions[i]), append(whole.Attention, p.Attention[i])
+		whole.Tokens, whole.Regions = append(whole.Tokens, text), append(whole.Regions, p.Regions[i])
+		whole.Attention = append(whole.Attention, p.Attention[i])
 	}
 	return whole
 }
@@ -105,7 +106,8 @@ func shade(p run.Prompt, step int, most float64) promptSide {
 			continue
 		}
 		if hidden > 0 {
-			side.Tokens = append(side.Tokens, token{Text: fmt.Sprintf("%s left out, with %.1f%%", ui.Plural(hidden, "token"), 100*hiddenMass), IsGap: true})
+			side.Tokens = append(side.Tokens, token{Text: fmt.Sprintf("%s left out, with %.1f%%", ui.Plural(hidden, "token"),
+				100*hiddenMass), IsGap: true})
 			hidden, hiddenMass = 0, 0
 		}
 		side.Tokens = append(side.Tokens, token{

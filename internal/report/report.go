@@ -1,4 +1,5 @@
-// Package report shows a comparison of runs: as one self-contained page, and as a table for the terminal.
+// Package report shows results. [Page] and [Terminal] show a comparison of runs, which package compare works out.
+// [Checkpoints] and [Evaluation] print lines of metrics, and every table that heed prints is laid out by [Align].
 //
 // The page is HTML, CSS and inline SVG with no script, so it works offline and in a mail client's preview, and its
 // content security policy can forbid everything else. It holds no date and no path of its own, so equal runs give equal bytes.

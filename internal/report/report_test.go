@@ -41,7 +41,8 @@ func render(t testing.TB, c *compare.Comparison) (page, table string) {
 func hostileRuns(t *testing.T, text string) string {
 	root := t.TempDir()
 	for i := range 4 {
-		w := reporttest.Whole{Seed: i % 2, Weight: 0.3 * float64(i/2), Steps: 400, SaveSteps: 100, Layers: 6, Tokens: 40, Text: fmt.Sprint(text, i/2)}
+		w := reporttest.Whole{Seed: i % 2, Weight: 0.3 * float64(i/2), Steps: 400, SaveSteps: 100, Layers: 6, Tokens: 40,
+			Text: fmt.Sprint(text, i/2)}
 		w.Write(t, filepath.Join(root, fmt.Sprint(i/2, hostile, "-", i%2)))
 	}
 	return root
@@ -97,7 +98,8 @@ func TestRunsWithNextToNothingCanBeShown(t *testing.T) {
 		dirs = append(dirs, reporttest.Run(t, t.TempDir(), fmt.Sprint("method: ", i), lines...))
 	}
 	for _, some := range append(slices.Collect(slices.Chunk(dirs, 1)), dirs) {
-		if page, table := render(t, load(t, some...)); strings.Contains(page+table, "NaN") || strings.Contains(page+table, "Inf") || !strings.Contains(page, "</html>") {
+		if page, table := render(t, load(t, some...)); strings.Contains(page+table, "NaN") || strings.Contains(page+table, "Inf") ||
+			!strings.Contains(page, "</html>") {
 			t.Errorf("%s:\n%s", some, table)
 		}
 	}
@@ -138,7 +140,8 @@ func TestTheHeatMapIsAMeanOverHeadsAndSeeds(t *testing.T) {
 }
 
 func TestALongPromptKeepsItsTaskAndCountsTheRest(t *testing.T) {
-	p := run.Prompt{Tokens: slices.Repeat([]string{"x"}, 5000), Regions: slices.Repeat([]string{"history"}, 5000), Attention: slices.Repeat([]float64{1.0 / 5000}, 5000)}
+	p := run.Prompt{Tokens: slices.Repeat([]string{"x"}, 5000), Regions: slices.Repeat([]string{"history"}, 5000),
+		Attention: slices.Repeat([]float64{1.0 / 5000}, 5000)}
 	p.Regions[2000] = "task"
 	side, all := shade(p, 0, 1), 0
 	for _, token := range side.Tokens {
@@ -148,7 +151,9 @@ func TestALongPromptKeepsItsTaskAndCountsTheRest(t *testing.T) {
 		}
 		all += n
 	}
-	if all != 5000 || len(side.Tokens) > 600 || side.Task != "0.02%" || !slices.ContainsFunc(side.Tokens, func(t token) bool { return t.IsTask }) {
+	if all != 5000 || len(side.Tokens) > 600 || side.Task != "0.02%" || !slices.ContainsFunc(side.Tokens, func(t token) bool {
+		return t.IsTask
+	}) {
 		t.Errorf("%d tokens shown for %d, with %s on the task", len(side.Tokens), all, side.Task)
 	}
 }
@@ -157,8 +162,10 @@ func TestTheWorstCasesComeFirst(t *testing.T) {
 	base := line{"format": 1, "same": true, "step": 3}
 	var dirs []string
 	for seed, cases := range [][]line{
-		{base.With(line{"episode": "once"}), base.With(line{"episode": "twice"}), base.With(line{"episode": "fine", "same": false, "first": true})},
-		{base.With(line{"episode": "twice"}), base.With(line{"episode": "first", "first": true}), base.With(line{"episode": "first", "step": 4})},
+		{base.With(line{"episode": "once"}), base.With(line{"episode": "twice"}),
+			base.With(line{"episode": "fine", "same": false, "first": true})},
+		{base.With(line{"episode": "twice"}), base.With(line{"episode": "first", "first": true}),
+			base.With(line{"episode": "first", "step": 4})},
 	} {
 		dirs = append(dirs, reporttest.Run(t, t.TempDir(), fmt.Sprint("seed: ", seed), reporttest.Checkpoint(7, 0.2)))
 		reporttest.File(t, filepath.Join(dirs[seed], "probe/step-7/replaced.jsonl"), reporttest.JSONL(cases...))
@@ -178,7 +185,8 @@ func TestTheWorstCasesComeFirst(t *testing.T) {
 func manyRuns(t testing.TB, seeds, steps, saveSteps int) string {
 	root := t.TempDir()
 	for i := range 50 {
-		w := reporttest.Whole{Seed: i % seeds, Weight: float64(i/seeds) / 100, Steps: steps, SaveSteps: saveSteps, Layers: 30, Tokens: 2000, Text: "put a mug on the shelf"}
+		w := reporttest.Whole{Seed: i % seeds, Weight: float64(i/seeds) / 100, Steps: steps, SaveSteps: saveSteps, Layers: 30,
+			Tokens: 2000, Text: "put a mug on the shelf"}
 		w.Write(t, filepath.Join(root, fmt.Sprintf("arm%02d-seed%d", i/seeds, i%seeds)))
 	}
 	return root
@@ -212,7 +220,8 @@ func TestADifferenceNamesItsStepWhenTheBaselineHasGoneFurther(t *testing.T) {
 	page, table := render(t, load(t,
 		reporttest.Run(t, t.TempDir(), "max_steps: 200", reporttest.Checkpoint(100, 0.2), reporttest.Checkpoint(200, 0.9)),
 		reporttest.Run(t, t.TempDir(), "max_steps: 200\nmethod: running", reporttest.Checkpoint(100, 0.3))))
-	if want := "+10.0 points at step 100"; !strings.Contains(table, want) || !strings.Contains(page, strings.Replace(want, "+", "&#43;", 1)) {
+	if want := "+10.0 points at step 100"; !strings.Contains(table, want) ||
+		!strings.Contains(page, strings.Replace(want, "+", "&#43;", 1)) {
 		t.Errorf("the page or the table lacks %q:\n%s", want, table)
 	}
 }
@@ -226,9 +235,11 @@ func TestTheHitRateIsShownWithItsControl(t *testing.T) {
 }
 
 func TestACharacterHasTheAttentionOfAllItsTokens(t *testing.T) {
-	p := run.Prompt{Tokens: []string{"a", "蛋", "", "", "b"}, Regions: []string{"other", "task", "task", "task", "other"}, Attention: []float64{0.1, 0.1, 0.2, 0.3, 0.3}}
+	p := run.Prompt{Tokens: []string{"a", "蛋", "", "", "b"}, Regions: []string{"other", "task", "task", "task", "other"},
+		Attention: []float64{0.1, 0.1, 0.2, 0.3, 0.3}}
 	want := promptSide{Task: "60.00%", Tokens: []token{
-		{Text: "a", Mass: "10.00%", Shade: "0.17"}, {Text: "蛋", Mass: "60.00%", Shade: "1.00", IsTask: true}, {Text: "b", Mass: "30.00%", Shade: "0.50"},
+		{Text: "a", Mass: "10.00%", Shade: "0.17"}, {Text: "蛋", Mass: "60.00%", Shade: "1.00", IsTask: true},
+		{Text: "b", Mass: "30.00%", Shade: "0.50"},
 	}}
 	if diff := cmp.Diff(want, pair([]int{0}, []run.Prompt{p}).Sides[0]); diff != "" {
 		t.Error(diff)
@@ -238,7 +249,8 @@ func TestACharacterHasTheAttentionOfAllItsTokens(t *testing.T) {
 func TestGamingIsShownOnThePageAndInTheTerminal(t *testing.T) {
 	var lines []line
 	for i := range 5 {
-		lines = append(lines, line{"step": 10 * (i + 1), "kl": 0.125 * float64(i), "reward": i, "reward_std": 1, "rollout/success": 0.8 - 0.2*float64(i)})
+		lines = append(lines, line{"step": 10 * (i + 1), "kl": 0.125 * float64(i), "reward": i, "reward_std": 1,
+			"rollout/success": 0.8 - 0.2*float64(i)})
 	}
 	const config = "{per_device_train_batch_size: 64, gradient_accumulation_steps: 1, num_generations: 4, num_iterations: 1}"
 	page, table := render(t, load(t, reporttest.Run(t, filepath.Join(t.TempDir(), hostile), config, lines...)))
@@ -269,16 +281,19 @@ func inOrder(t *testing.T, text string, parts ...string) {
 func TestAReportOpensWithTheVerdictAndThenLossAccuracyAndReward(t *testing.T) {
 	var dirs []string
 	for seed, word := range []string{"follows", "ignores", "follows"} {
-		measured := reporttest.Checkpoint(0, 0.5).With(line{"verdict": "cannot_act", "eval_loss": 2, "eval/data/action": 0.5, "eval_reward": 1})
+		measured := reporttest.Checkpoint(0, 0.5).With(line{"verdict": "cannot_act", "eval_loss": 2, "eval/data/action": 0.5,
+			"eval_reward": 1})
 		dirs = append(dirs, reporttest.Run(t, t.TempDir(), fmt.Sprint("seed: ", seed),
 			measured, measured.With(line{"step": 9, "verdict": word, "verdict_reason": "It " + word + "."})))
 		reporttest.File(t, filepath.Join(dirs[seed], run.ProbeFile(9, "replaced")), reporttest.JSONL(line{"format": 1, "task": "mild"},
-			line{"format": 1, "worst": true, "task": "refund " + word, "swap": "track", "swapped_action": "<refund>", "expected": "<track>"}))
+			line{"format": 1, "worst": true, "task": "refund " + word, "swap": "track", "swapped_action": "<refund>",
+				"expected": "<track>"}))
 	}
 	page, table := render(t, load(t, dirs...))
 	figures := []string{"Validation loss", "Steps with the right action", "Validation reward", "Task attention"}
 	inOrder(t, table, append([]string{": ignores (1 of 3 seeds; 2 follows). It ignores.\n"}, figures...)...)
-	inOrder(t, page, append([]string{"<body>", ">ignores<", "It ignores.", "<mark>ignores</mark>", "&lt;refund&gt;", "&lt;track&gt;"}, figures...)...)
+	inOrder(t, page, append([]string{"<body>", ">ignores<", "It ignores.", "<mark>ignores</mark>", "&lt;refund&gt;", "&lt;track&gt;"},
+		figures...)...)
 	if first, _, _ := strings.Cut(table, "\n"); !strings.Contains(first, "ignores") {
 		t.Errorf("the terminal opens with %q", first)
 	}
@@ -286,7 +301,8 @@ func TestAReportOpensWithTheVerdictAndThenLossAccuracyAndReward(t *testing.T) {
 
 func TestOneCheckpointIsShownWithoutCharts(t *testing.T) {
 	measured := reporttest.Checkpoint(7, 0.25).With(line{"attention/style": 0.125})
-	page, table := render(t, load(t, reporttest.Run(t, t.TempDir(), "seed: 1", measured), reporttest.Run(t, t.TempDir(), "method: b", measured)))
+	page, table := render(t, load(t, reporttest.Run(t, t.TempDir(), "seed: 1", measured),
+		reporttest.Run(t, t.TempDir(), "method: b", measured)))
 	if strings.Contains(page, "<svg") || strings.ContainsAny(table, "▁▂▃▄▅▆▇█") {
 		t.Errorf("there is a chart, on the page or in\n%s", table)
 	}

@@ -125,7 +125,8 @@ func TestALogSavedAsUTF16ResumesWhole(t *testing.T) {
 func TestALogWithNoReadableLineIsRefusedAndKept(t *testing.T) {
 	r := create(t)
 	r.Close()
-	for _, log := range []string{"step,loss\n1,2\n", "{\n  \"step\": 1\n}\n", "{\"step\":1}\r{\"step\":2}\r", "{\x00\"\x00\n\x00", `[{"step":1}]`} {
+	for _, log := range []string{"step,loss\n1,2\n", "{\n  \"step\": 1\n}\n", "{\"step\":1}\r{\"step\":2}\r", "{\x00\"\x00\n\x00",
+		`[{"step":1}]`} {
 		write(t, log, r.Path(), metricsFile)
 		if _, err := Open(r.Path()); err == nil || !strings.Contains(err.Error(), "no line is") || read(t, r.Path(), metricsFile) != log {
 			t.Errorf("%q: got %v, and the log is now %q", log, err, read(t, r.Path(), metricsFile))

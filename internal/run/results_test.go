@@ -54,7 +54,8 @@ func TestNullAndTextAreKeptApartFromNumbers(t *testing.T) {
 
 func TestAFileThatIsNoLogIsRefusedByLine(t *testing.T) {
 	for _, log := range []string{"\nstep,loss\n1,2\n", "\n" + `{"global_step":1}`} {
-		if _, err := load(t, map[string]string{metricsFile: log}); err == nil || !strings.Contains(err.Error(), "metrics.jsonl:2: not a JSON object") {
+		if _, err := load(t, map[string]string{metricsFile: log}); err == nil ||
+			!strings.Contains(err.Error(), "metrics.jsonl:2: not a JSON object") {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -65,10 +66,12 @@ func TestAFileThatIsNoLogIsRefusedByLine(t *testing.T) {
 
 func TestAnyConfigIsReadByValue(t *testing.T) {
 	r := golden.Must(load(t, map[string]string{"config.yaml": "beta: 1e-2\nmax_steps: 2000000.0\nnone: null\nempty: []\nreward: {funcs: [a, 1], deep: {er: true}}"}))
-	if diff := cmp.Diff(Config{"beta": "0.01", "max_steps": "2000000", "reward.funcs": `["a",1]`, "reward.deep.er": "true"}, r.Config); diff != "" {
+	if diff := cmp.Diff(Config{"beta": "0.01", "max_steps": "2000000", "reward.funcs": `["a",1]`, "reward.deep.er": "true"},
+		r.Config); diff != "" {
 		t.Error(diff)
 	}
-	if r = golden.Must(load(t, map[string]string{"config.yaml": "a: [1"})); r.Config != nil || !strings.Contains(r.Notes[0], "config.yaml can't be read") {
+	if r = golden.Must(load(t, map[string]string{"config.yaml": "a: [1"})); r.Config != nil ||
+		!strings.Contains(r.Notes[0], "config.yaml can't be read") {
 		t.Errorf("config %v, notes %q", r.Config, r.Notes)
 	}
 }
@@ -91,14 +94,19 @@ func TestFilesThatCantBeTrustedAreLeftOutWithANote(t *testing.T) {
 
 func TestFindTakesRunsAsAShellWouldNameThem(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for _, name := range []string{"runs/a/1/metrics.jsonl", "runs/a/2/metrics.jsonl", "runs/a/notes/x", "runs/b/1/metrics.jsonl", "runs/report.html", "trl/checkpoint-5/config.json"} {
+	for _, name := range []string{"runs/a/1/metrics.jsonl", "runs/a/2/metrics.jsonl", "runs/a/notes/x", "runs/b/1/metrics.jsonl",
+		"runs/report.html", "trl/checkpoint-5/config.json"} {
 		write(t, "", name)
 	}
 	var names, notices []string
-	for _, f := range golden.Must(Find([]string{"runs/b/1/metrics.jsonl", "runs/a", "runs/a/2/", "runs/report.html", "trl"}, func(text string) { notices = append(notices, text) })) {
+	for _, f := range golden.Must(Find([]string{"runs/b/1/metrics.jsonl", "runs/a", "runs/a/2/", "runs/report.html", "trl"},
+		func(text string) {
+			notices = append(notices, text)
+		})) {
 		names = append(names, f.Name)
 	}
-	if got := strings.Join(names, " "); got != "b/1 a/1 a/2" || len(notices) != 4 || notices[3] != "trl has no metrics.jsonl, and is left out" {
+	if got := strings.Join(names, " "); got != "b/1 a/1 a/2" || len(notices) != 4 ||
+		notices[3] != "trl has no metrics.jsonl, and is left out" {
 		t.Errorf("found %s, with notices %q", got, notices)
 	}
 	for path, want := range map[string]string{"trl": "heed probe", "gone": "no such file", "runs/report.html": "no run was named"} {

@@ -50,7 +50,9 @@ func TestADamagedCheckpointIsKeptAndTheOneBeforeIsUsed(t *testing.T) {
 		"config.json is missing":               func(dir string) { os.Remove(filepath.Join(dir, "config.json")) },
 		"manifest.json is missing":             func(dir string) { os.Remove(filepath.Join(dir, manifestFile)) },
 		"manifest.json is unreadable":          func(dir string) { write(t, "", dir, manifestFile) },
-		"manifest.json is that of step 10":     func(dir string) { write(t, read(t, dir, "../checkpoint-10", manifestFile), dir, manifestFile) },
+		"manifest.json is that of step 10": func(dir string) {
+			write(t, read(t, dir, "../checkpoint-10", manifestFile), dir, manifestFile)
+		},
 	} {
 		r := trained(t)
 		newest := filepath.Join(r.Path(), "checkpoint-20")
@@ -91,7 +93,8 @@ func TestAFallBackOverwritesNothingAndKeepsTheOldLog(t *testing.T) {
 	write(t, "from an earlier resume", r.Path(), "damaged-checkpoint-20", "config.json")
 	write(t, "", r.Path(), "checkpoint-20", "config.json")
 	before := contents(t, r.Path())
-	if _, err := r.Rewind(func(Checkpoint) error { return os.ErrInvalid }, nil); err != os.ErrInvalid || !maps.Equal(before, contents(t, r.Path())) {
+	if _, err := r.Rewind(func(Checkpoint) error { return os.ErrInvalid }, nil); err != os.ErrInvalid ||
+		!maps.Equal(before, contents(t, r.Path())) {
 		t.Errorf("a refused checkpoint gave %v, or the folder changed", err)
 	}
 

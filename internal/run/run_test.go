@@ -25,6 +25,7 @@ func create(t testing.TB) *Run {
 	t.Helper()
 	r, err := Create(filepath.Join(t.TempDir(), "runs", "a [run]"), []byte("seed: 1\n"))
 	check(t, err)
+	inject(r, &faultyDisk{}) // which never fails, and doesn't wait for the disk
 	t.Cleanup(func() { r.Close() })
 	return r
 }

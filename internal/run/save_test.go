@@ -113,7 +113,8 @@ func TestWhicheverOperationOfASaveFailsAWholeCheckpointLoads(t *testing.T) {
 					r := trained(t)
 					before := contents(t, r.Path())
 					inject(r, &faultyDisk{failAt: i + 1, killed: killed})
-					if err := r.Save(step, 1, filesSaying("new")); !errors.Is(err, syscall.ENOSPC) || i <= renamed && !strings.Contains(err.Error(), "heed resume") {
+					if err := r.Save(step, 1, filesSaying("new")); !errors.Is(err, syscall.ENOSPC) || i <= renamed &&
+						!strings.Contains(err.Error(), "heed resume") {
 						t.Fatalf("Save gives %v", err)
 					}
 					checkAllWhole(t, r.Path())

@@ -1,5 +1,6 @@
 // Package ui holds what heed shows to a person: text made safe for a terminal, credentials kept out of output,
-// and the difference between a wrong request, which the user must change, and a job that failed.
+// the wording of counts, lists and sizes, and
+// the difference between a wrong request, which the user must change, and a job that failed.
 package ui
 
 import (

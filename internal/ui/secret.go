@@ -33,7 +33,8 @@ var (
 	optionName = regexp.MustCompile(`^(-[A-Za-z]|--[a-z][a-z_-]{0,30}=?|[A-Z][A-Z_]{0,40}=)$`)
 	scriptName = regexp.MustCompile(`^[\w./-]*(\bpython[\d.]*|\.(py|sh|js|ts|go|rb|jar))$`)
 	plainValue = regexp.MustCompile(`^([a-z]{0,12}|[a-z]{1,12}([_.][a-z]{1,12}){1,2}|-?[\d.]{1,6}|\{port\})$`)
-	secretName = regexp.MustCompile(`(?i)key|token|secret|pass|pw|auth|cred|bearer|cookie|sig|^-[a-ln-z]$`) // any short option but Python's -m
+	// A short option's meaning is unknown, so each counts, except Python's -m.
+	secretName = regexp.MustCompile(`(?i)key|token|secret|pass|pw|auth|cred|bearer|cookie|sig|^-[a-ln-z]$`)
 )
 
 // ShownCommand writes a user's command for a log or a report. Any argument could be a key, and no pattern can tell every key,
@@ -46,7 +47,8 @@ func ShownCommand(command []string) string {
 			words[i], before = name+"="+ShownValue(name, value), ""
 			continue
 		}
-		if isProgram := i == 0 && !strings.Contains(word, "="); !isProgram && !optionName.MatchString(word) && !scriptName.MatchString(word) {
+		isProgram := i == 0 && !strings.Contains(word, "=")
+		if !isProgram && !optionName.MatchString(word) && !scriptName.MatchString(word) {
 			words[i] = ShownValue(before, word)
 		}
 		before = word

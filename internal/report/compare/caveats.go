@@ -17,9 +17,12 @@ func (c *Comparison) Caveats() (caveats []string) {
 		value func(*bundle) string
 		where func(*Measure) bool
 	}{
-		{"The probe sets differ, so attention and probes are not compared across them", func(b *bundle) string { return b.Set }, func(*Measure) bool { return true }},
-		{"The replaced-task probe had different judges, and is not compared across them", func(b *bundle) string { return b.Judge }, func(m *Measure) bool { return m.Key == ReplacedKey }},
-		{"Success was measured with different ways of acting, and is not compared across them", func(b *bundle) string { return b.Way }, func(m *Measure) bool { return successKey.MatchString(m.Key) }},
+		{"The probe sets differ, so attention and probes are not compared across them",
+			func(b *bundle) string { return b.Set }, func(*Measure) bool { return true }},
+		{"The replaced-task probe had different judges, and is not compared across them",
+			func(b *bundle) string { return b.Judge }, func(m *Measure) bool { return m.Key == ReplacedKey }},
+		{"Success was measured with different ways of acting, and is not compared across them",
+			func(b *bundle) string { return b.Way }, func(m *Measure) bool { return successKey.MatchString(m.Key) }},
 	} {
 		if uses := armsBy(c.where(kind.where), kind.value); len(uses) > 1 {
 			caveats = append(caveats, kind.lead+": "+strings.Join(uses, "; ")+".")
@@ -30,7 +33,8 @@ func (c *Comparison) Caveats() (caveats []string) {
 	noted := map[string][]string{} // the runs that each note is true of
 	for _, arm := range c.Arms {
 		if arm.repeats != nil {
-			caveats = append(caveats, fmt.Sprintf("%s repeats the settings and a seed of %s, so it is shown apart, not as more seeds.", arm.Name, arm.repeats.Name))
+			caveats = append(caveats, fmt.Sprintf("%s repeats the settings and a seed of %s, so it is shown apart, not as more seeds.",
+				arm.Name, arm.repeats.Name))
 		}
 		for _, r := range arm.Runs {
 			all = append(all, r.Name)
@@ -61,7 +65,8 @@ func (c *Comparison) promptCaveat() []string {
 			keys = append(keys, s.Key)
 		}
 	}
-	return []string{"The prompts are built differently, so attention and probes are not compared across them: the arms differ in " + ui.Clip(strings.Join(keys, ", "), 200) + "."}
+	return []string{"The prompts are built differently, so attention and probes are not compared across them: the arms differ in " +
+		ui.Clip(strings.Join(keys, ", "), 200) + "."}
 }
 
 // armsBy lists each value that the measures' bundles have, with the arms that have it.
@@ -106,7 +111,8 @@ func probeNotes(r *run.Results) (notes []string) {
 		if why := r.Texts[key][step]; field == "skipped" && why != "" {
 			notes = append(notes, fmt.Sprintf("the %s probe was skipped: %s", name, strings.TrimSuffix(ui.Clip(why, 300), ".")))
 		} else if share, _ := r.Numbers[key].At(step); field == "cut_off" && share > mostCutOff {
-			notes = append(notes, fmt.Sprintf("in %.0f%% of the %s probe's cases at step %d, a response was cut off at the limit on tokens", 100*share, name, step))
+			notes = append(notes, fmt.Sprintf("in %.0f%% of the %s probe's cases at step %d, a response was "+
+				"cut off at the limit on tokens", 100*share, name, step))
 		}
 	}
 	return notes
@@ -118,7 +124,7 @@ func cutOffNotes(r *run.Results) (notes []string) {
 		if parts := strings.Split(key, "/"); len(parts) == 3 && parts[0] == "eval" && parts[2] == "cut_off" {
 			series := r.Numbers[key]
 			if last := len(series.Steps) - 1; series.Values[last] > mostCutOff {
-				notes = append(notes, fmt.Sprintf("in eval/%s at step %d, %.0f%% of the responses were cut off at eval.max_completion_length",
+				notes = append(notes, fmt.Sprintf("in eval/%s at step %d, %.0f%% of the responses were cut off at the limit on tokens",
 					parts[1], series.Steps[last], 100*series.Values[last]))
 			}
 		}
@@ -153,5 +159,6 @@ func gaps(r *run.Results) []string {
 	if keys == nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("at %s, first at step %d, what is not a finite number is left out of %s", ui.Plural(len(steps), "step"), first, strings.Join(keys, ", "))}
+	return []string{fmt.Sprintf("at %s, first at step %d, what is not a finite number is left out of %s",
+		ui.Plural(len(steps), "step"), first, strings.Join(keys, ", "))}
 }

@@ -37,7 +37,8 @@ func Load(ctx context.Context, folders []run.Folder) (*Comparison, error) {
 	return loadAs(ctx, folders, false)
 }
 
-// LoadPaired is [Load] for a study, whose arms are known by run_name, were run with the same seeds, and are set against the first seed by seed.
+// LoadPaired is [Load] for a study, whose arms are known by run_name, were run with the same seeds, and are set against
+// the first seed by seed.
 func LoadPaired(ctx context.Context, folders []run.Folder) (*Comparison, error) {
 	return loadAs(ctx, folders, true)
 }

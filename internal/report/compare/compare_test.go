@@ -25,7 +25,8 @@ func load(t *testing.T, dirs ...string) *Comparison {
 // arm writes a seed for each value: a run that starts at 0.5 and ends at that value at step 100.
 func arm(t *testing.T, name, config string, change line, values ...float64) (dirs []string) {
 	for seed, value := range values {
-		dirs = append(dirs, reporttest.Run(t, filepath.Join(t.TempDir(), fmt.Sprint(name, "-seed", seed)), fmt.Sprintf("seed: %d\nmethod: %s\n%s", seed, name, config),
+		dirs = append(dirs, reporttest.Run(t, filepath.Join(t.TempDir(), fmt.Sprint(name, "-seed", seed)),
+			fmt.Sprintf("seed: %d\nmethod: %s\n%s", seed, name, config),
 			checkpoint(0, 0.5).With(change), checkpoint(100, value).With(change)))
 	}
 	return dirs
@@ -53,23 +54,33 @@ func TestWhatIsClaimed(t *testing.T) {
 		"one seed":           {values: far[:1], want: []string{"one seed", "one seed", "one seed"}},
 		"few episodes": {change: line{"probe/replaced/same_n": 7, "eval/new/episodes": 19, "probe/episodes": nil}, values: far,
 			want: []string{"number of episodes not recorded", "only 7 episodes", "only 19 episodes"}},
-		"episodes that vary more than seeds": {change: line{"eval/new/success_low": 0.0, "eval/new/success_high": 1.0}, values: far, want: []string{yes, yes, no}},
-		"another probe set":                  {change: line{"probe/set": "set2"}, values: far, want: []string{"different probe sets", "different probe sets", yes}},
-		"another judge":                      {change: line{"probe/replaced/judge": "rule"}, values: far, want: []string{yes, "different judges", yes}},
+		"episodes that vary more than seeds": {change: line{"eval/new/success_low": 0.0, "eval/new/success_high": 1.0}, values: far,
+			want: []string{yes, yes, no}},
+		"another probe set": {change: line{"probe/set": "set2"}, values: far,
+			want: []string{"different probe sets", "different probe sets", yes}},
+		"another judge": {change: line{"probe/replaced/judge": "rule"}, values: far,
+			want: []string{yes, "different judges", yes}},
 		"another way of acting": {change: line{"probe/replaced/decoding": "free", "eval/temperature": 1}, values: far,
 			want: []string{yes, "different ways of acting", "different ways of acting"}},
-		"cut off":           {change: line{"probe/replaced/cut_off": 0.11}, values: far, want: []string{yes, "responses were cut off in over 10% of cases at step 100", yes}},
-		"seldom cut off":    {change: line{"probe/replaced/cut_off": 0.1, "probe/placebo/cut_off": 1}, values: far, want: []string{yes, yes, yes}},
-		"another format":    {config: "prompt: {format: stepwise}", values: far, want: []string{"different prompt settings", "different prompt settings", yes}},
-		"another length":    {config: "max_length: 64", values: far, want: []string{"different prompt settings", "different prompt settings", yes}},
+		"cut off": {change: line{"probe/replaced/cut_off": 0.11}, values: far,
+			want: []string{yes, "responses were cut off in over 10% of cases at step 100", yes}},
+		"seldom cut off": {change: line{"probe/replaced/cut_off": 0.1, "probe/placebo/cut_off": 1}, values: far,
+			want: []string{yes, yes, yes}},
+		"another format": {config: "prompt: {format: stepwise}", values: far,
+			want: []string{"different prompt settings", "different prompt settings", yes}},
+		"another length": {config: "max_length: 64", values: far,
+			want: []string{"different prompt settings", "different prompt settings", yes}},
 		"an unused history": {config: "prompt: {format: conversation, history: 5}", values: far, want: []string{yes, yes, yes}},
 		"other cases":       {change: line{"probe/replaced/episodes": 50}, values: far, want: []string{yes, "different cases", yes}},
-		"other swaps":       {config: "probe: {swap_column: mine}", values: far, want: []string{yes, "measured with different settings", yes}},
-		"other games":       {config: "eval: {games: {new: elsewhere}}", values: far, want: []string{yes, yes, "different games"}},
-		"a shorter leash":   {config: "env: {max_steps: 5}", values: far, want: []string{yes, yes, "different games"}},
-		"an unrecorded set": {change: line{"probe/set": nil}, values: far, want: []string{"different probe sets", "different probe sets", yes}},
+		"other swaps": {config: "probe: {swap_column: mine}", values: far,
+			want: []string{yes, "measured with different settings", yes}},
+		"other games":     {config: "eval: {games: {new: elsewhere}}", values: far, want: []string{yes, yes, "different games"}},
+		"a shorter leash": {config: "env: {max_steps: 5}", values: far, want: []string{yes, yes, "different games"}},
+		"an unrecorded set": {change: line{"probe/set": nil}, values: far,
+			want: []string{"different probe sets", "different probe sets", yes}},
 	} {
-		comparison := load(t, slices.Concat(arm(t, "plain", "", nil, 0.20, 0.22, 0.24), arm(t, "other", c.config, c.change, c.values...))...)
+		comparison := load(t, slices.Concat(arm(t, "plain", "", nil, 0.20, 0.22, 0.24),
+			arm(t, "other", c.config, c.change, c.values...))...)
 		story := comparison.Contrasts()[0]
 		if diff := cmp.Diff(c.want, judgements(story)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
@@ -96,8 +107,10 @@ func TestTheWordsGiveTheNumbers(t *testing.T) {
 	for got, want := range map[string]string{
 		c.Summary():       "Of 3 differences tested between the arms, 3 exceed the noise over seeds.",
 		story.Settings[0]: "method is other against plain",
-		story.Findings[0].Label + " " + story.Findings[0].Text: "Success on new games (acting: rank) is higher: 62.0% against 22.0% at step 100, a difference of +40.0 points (95%: +35.5 to +44.5).",
-		drift.Text: "fell from 50.00% at step 0 to 22.00% at step 100, a difference of −28.00 points (95%: −32.97 to −23.03). Even attention gives 5.00%.",
+		story.Findings[0].Label + " " + story.Findings[0].Text: "Success on new games (acting: rank) is " +
+			"higher: 62.0% against 22.0% at step 100, a difference of +40.0 points (95%: +35.5 to +44.5).",
+		drift.Text: "fell from 50.00% at step 0 to 22.00% at step 100, a difference of −28.00 points (95%: " +
+			"−32.97 to −23.03). Even attention gives 5.00%.",
 	} {
 		if got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
@@ -107,7 +120,8 @@ func TestTheWordsGiveTheNumbers(t *testing.T) {
 
 func TestOneRunIsToldWhenItsAttentionPeaked(t *testing.T) {
 	c := load(t, reporttest.Run(t, t.TempDir(), "seed: 1", checkpoint(0, 0.1), checkpoint(50, 0.3), checkpoint(100, 0.2)))
-	if f := c.Drifts()[0].Findings[2]; !strings.Contains(f.Text, "went from 10.00% at step 0 to 20.00% at step 100. It was highest at step 50") || f.Claim != NoClaim {
+	if f := c.Drifts()[0].Findings[2]; !strings.Contains(f.Text,
+		"went from 10.00% at step 0 to 20.00% at step 100. It was highest at step 50") || f.Claim != NoClaim {
 		t.Errorf("%s: %s", f.Judgement(), f.Text)
 	}
 }
@@ -119,7 +133,8 @@ func TestUnfinishedArmsAreComparedWhereBothHaveBeen(t *testing.T) {
 			for _, step := range steps {
 				lines = append(lines, checkpoint(step, float64(step+seed)/1000))
 			}
-			dirs = append(dirs, reporttest.Run(t, filepath.Join(t.TempDir(), fmt.Sprint(name, seed)), fmt.Sprintf("seed: %d\nmethod: %s\nmax_steps: %d", seed, name, total), lines...))
+			dirs = append(dirs, reporttest.Run(t, filepath.Join(t.TempDir(), fmt.Sprint(name, seed)),
+				fmt.Sprintf("seed: %d\nmethod: %s\nmax_steps: %d", seed, name, total), lines...))
 		}
 		return dirs
 	}
@@ -145,9 +160,11 @@ func TestWhichRunsAreSeedsOfOneArm(t *testing.T) {
 	for _, run := range [][2]string{
 		{"plain-1", model + "seed: 1\nlearning_rate: 1e-4\ndataset_name: /here\nheed: {fingerprints: {model: a, data: d}}"},
 		{"fast_seed1", model + "seed: 1\nlearning_rate: 1e-3\ndataset_name: /here\nheed: {fingerprints: {model: a, data: d}}"},
-		{"plain-2", model + "seed: 2\nlearning_rate: 0.0001\ndataset_name: /moved\nheed: {fingerprints: {model: b, data: d}, versions: {go: 2}}\noutput_dir: x\nsave_steps: 7\nsave_strategy: epoch\ncheck_memory: false\nbf16: null"},
+		{"plain-2", model + "seed: 2\nlearning_rate: 0.0001\ndataset_name: /moved\nheed: {fingerprints: {model: " +
+			"b, data: d}, versions: {go: 2}}\noutput_dir: x\nsave_steps: 7\nsave_strategy: epoch\ncheck_memory: false\nbf16: null"},
 		{"copy", model + "seed: 2\nlearning_rate: 1e-4\ndataset_name: /here\nheed: {fingerprints: {model: b, data: d}}"},
-		{"edited", model + "seed: 3\nlearning_rate: 1e-4\ndataset_name: /here\nheed: {fingerprints: {model: c, data: e}}\nrun_name: New data"},
+		{"edited", model + "seed: 3\nlearning_rate: 1e-4\ndataset_name: /here\nheed: {fingerprints: {model: " +
+			"c, data: e}}\nrun_name: New data"},
 		{"unknown-1", ""},
 		{"unknown-2", ""},
 	} {
@@ -161,7 +178,8 @@ func TestWhichRunsAreSeedsOfOneArm(t *testing.T) {
 		t.Error(diff)
 	}
 	c := load(t, dirs[:5]...)
-	want := []Setting{{"heed.fingerprints.data", []string{"d", "d", "d", "e"}}, {"learning_rate", []string{"0.0001", "0.001", "0.0001", "0.0001"}}}
+	want := []Setting{{"heed.fingerprints.data", []string{"d", "d", "d", "e"}},
+		{"learning_rate", []string{"0.0001", "0.001", "0.0001", "0.0001"}}}
 	if diff := cmp.Diff(want, c.Settings); diff != "" || !strings.Contains(c.Caveats()[0], "copy repeats") {
 		t.Error(diff, c.Caveats())
 	}
@@ -180,8 +198,10 @@ func TestModelsTrainedElsewhereAreSeedsOnlyUnderOneName(t *testing.T) {
 func TestWhatAReaderMustKnowIsFlagged(t *testing.T) {
 	root := t.TempDir()
 	c := load(t,
-		reporttest.Run(t, filepath.Join(root, "a"), "num_train_epochs: 2", checkpoint(10, 0.5).With(line{"epoch": 1.5, "probe/placebo/cut_off": 0.4})),
-		reporttest.Run(t, filepath.Join(root, "b"), "num_train_epochs: 1", checkpoint(10, 0.5).With(line{"epoch": 1, "probe/set": "set2", "probe/rename/skipped": "no object"})),
+		reporttest.Run(t, filepath.Join(root, "a"), "num_train_epochs: 2",
+			checkpoint(10, 0.5).With(line{"epoch": 1.5, "probe/placebo/cut_off": 0.4})),
+		reporttest.Run(t, filepath.Join(root, "b"), "num_train_epochs: 1",
+			checkpoint(10, 0.5).With(line{"epoch": 1, "probe/set": "set2", "probe/rename/skipped": "no object"})),
 		reporttest.Run(t, filepath.Join(root, "c"), "max_steps: -1"))
 	want := []string{
 		"The probe sets differ, so attention and probes are not compared across them: set1 in a; set2 in b.",
@@ -198,7 +218,8 @@ func TestWhatAReaderMustKnowIsFlagged(t *testing.T) {
 func TestNoFallIsClaimedFromAStartThatWasCutOff(t *testing.T) {
 	var dirs []string
 	for seed := range 3 {
-		dirs = append(dirs, reporttest.Run(t, t.TempDir(), fmt.Sprint("seed: ", seed), checkpoint(0, 0.9).With(line{"probe/replaced/cut_off": 1}), checkpoint(100, 0.1*float64(seed))))
+		dirs = append(dirs, reporttest.Run(t, t.TempDir(), fmt.Sprint("seed: ", seed),
+			checkpoint(0, 0.9).With(line{"probe/replaced/cut_off": 1}), checkpoint(100, 0.1*float64(seed))))
 	}
 	want := []string{string(Exceeds), "responses were cut off in over 10% of cases at step 0", string(Exceeds)}
 	if diff := cmp.Diff(want, judgements(load(t, dirs...).Drifts()[0])); diff != "" {
@@ -208,7 +229,8 @@ func TestNoFallIsClaimedFromAStartThatWasCutOff(t *testing.T) {
 
 func TestPromptSettingsThatDifferAreNamed(t *testing.T) {
 	c := load(t, slices.Concat(arm(t, "plain", "", nil, 0.2), arm(t, "other", "max_length: 64\nprompt: {format: stepwise}", nil, 0.3))...)
-	want := []string{"The prompts are built differently, so attention and probes are not compared across them: the arms differ in max_length, prompt.format."}
+	want := []string{"The prompts are built differently, so attention and probes are not compared across " +
+		"them: the arms differ in max_length, prompt.format."}
 	if diff := cmp.Diff(want, c.Caveats()); diff != "" {
 		t.Error(diff)
 	}
@@ -235,7 +257,8 @@ func TestValidationIsComparedOnlyOnTheSameRows(t *testing.T) {
 		}
 	}
 	c := load(t, slices.Concat(write("", 0.2), write("method: long", 0.8))...)
-	if got := judgements(c.Contrasts()[0]); !strings.Contains(got[0], "cut off") || !strings.Contains(c.Caveats()[0], "30% of the responses") {
+	if got := judgements(c.Contrasts()[0]); !strings.Contains(got[0], "cut off") ||
+		!strings.Contains(c.Caveats()[0], "30% of the responses") {
 		t.Errorf("with responses cut off: %q, %q", got, c.Caveats())
 	}
 }

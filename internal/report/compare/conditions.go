@@ -140,7 +140,9 @@ func promptSettings(r *run.Results) string {
 }
 
 // probeKeys are the config keys that change what a probe measures.
-var probeKeys = map[string][]string{"replaced": {"probe.swap_column", "probe.wrong_column"}, "paraphrase": {"probe.paraphrases"}, "boost": {"probe.boost"}}
+var probeKeys = map[string][]string{
+	"replaced": {"probe.swap_column", "probe.wrong_column"}, "paraphrase": {"probe.paraphrases"}, "boost": {"probe.boost"},
+}
 
 // promptKeys are the config keys, outside the prompt section, that change what the model reads of an episode.
 var promptKeys = []string{"max_length", "max_observation_length", "chat_template_kwargs"}

@@ -14,8 +14,10 @@ import (
 
 func TestSeedsOfDifferentCadenceAndLengthLineUp(t *testing.T) {
 	c := load(t,
-		reporttest.Run(t, t.TempDir(), "seed: 1", line{"step": 0, "reward": 0}, line{"step": 40, "reward": 4}, line{"step": 60, "reward": 9}),
-		reporttest.Run(t, t.TempDir(), "seed: 2", line{"step": 0, "reward": 2}, line{"step": 10, "reward": 5}, line{"step": 40, "reward": 2}))
+		reporttest.Run(t, t.TempDir(), "seed: 1", line{"step": 0, "reward": 0}, line{"step": 40, "reward": 4},
+			line{"step": 60, "reward": 9}),
+		reporttest.Run(t, t.TempDir(), "seed: 2", line{"step": 0, "reward": 2}, line{"step": 10, "reward": 5},
+			line{"step": 40, "reward": 2}))
 	want := []Curve{
 		{Points: []Point{{0, 1, 0, 2, 1, 2, 1}, {10, 3, 1, 5, 3, 2, 1}, {40, 3, 2, 4, 3, 2, 1}}},
 		{Points: []Point{{40, 3, 2, 4, 3, 2, 1}, {60, 9, 9, 9, 9, 1, 1}}, Partial: true},
@@ -53,7 +55,8 @@ func TestThinningKeepsSpikesAndCountsWhatItCantDraw(t *testing.T) {
 }
 
 func TestAWayOfActingChangedOnResumeGetsItsOwnPanel(t *testing.T) {
-	c := load(t, reporttest.Run(t, t.TempDir(), "seed: 1", checkpoint(50, 0.9), checkpoint(100, 0.2).With(line{"eval/decoding": "free", "probe/set": "set2"})))
+	c := load(t, reporttest.Run(t, t.TempDir(), "seed: 1", checkpoint(50, 0.9),
+		checkpoint(100, 0.2).With(line{"eval/decoding": "free", "probe/set": "set2"})))
 	var got []string
 	for _, m := range c.Headlines() {
 		got = append(got, fmt.Sprint(m.Label(), " ", m.Results[0].Mean, " ", c.Panel(m, 50).Warning))

@@ -124,7 +124,8 @@ func (c *Comparison) Gamed() (warnings []string) {
 		if course.hasKL() {
 			moved = fmt.Sprintf(", as KL went from %s to %s", course.reward.Format(s.kl), course.reward.Format(last.kl))
 		}
-		warnings = append(warnings, fmt.Sprintf("%s: the reward may be gamed. From steps %d–%d to steps %d–%d it rose from %s to %s while %s fell from %s to %s%s. "+
+		warnings = append(warnings, fmt.Sprintf("%s: the reward may be gamed. From steps %d–%d to steps "+
+			"%d–%d it rose from %s to %s while %s fell from %s to %s%s. "+
 			"Both changes exceed the noise of this run's episodes.", course.run.Name, s.from, s.to, last.from, last.to,
 			course.reward.Format(s.reward), course.reward.Format(last.reward), strings.ToLower(course.success.Title),
 			course.success.Format(s.success), course.success.Format(last.success), moved))
@@ -139,12 +140,14 @@ func (c *Comparison) gamingNotes(r *run.Results) (notes []string) {
 	case r.Numbers["reward"] == nil:
 		return nil
 	case i < 0:
-		return []string{"no true success is logged beside the reward, so gaming can't be seen; on prompts, add numeric or exact to reward_funcs with a weight of 0"}
+		return []string{"no true success is logged beside the reward, so gaming can't be seen; on prompts, " +
+			"add numeric or exact to reward_funcs with a weight of 0"}
 	case !c.courses[i].counted:
 		notes = append(notes, "reward gaming is not tested, since reward_std or the batch's settings are "+unrecorded)
 	}
 	if r.Numbers["kl"] == nil {
-		notes = append(notes, "reward and success are not drawn against KL, which is logged only with beta above 0; beta=1e-6 measures it with next to no penalty")
+		notes = append(notes, "reward and success are not drawn against KL, which is logged only with beta "+
+			"above 0; beta=1e-6 measures it with next to no penalty")
 	} else if !c.courses[i].hasKL() {
 		notes = append(notes, "reward and success are not drawn against KL, which some lines lack")
 	}

@@ -32,9 +32,11 @@ func drawnRun(t *testing.T, seed uint64, groups, iterations int, p policy, chang
 				}
 			}
 		}
-		lines = append(lines, line{"step": step + 1, "kl": 0.01 * float64(step), "reward": paid, "reward_std": 1, "rollout/success": won}.With(change))
+		lines = append(lines, line{"step": step + 1, "kl": 0.01 * float64(step), "reward": paid, "reward_std": 1,
+			"rollout/success": won}.With(change))
 	}
-	config := fmt.Sprintf("{per_device_train_batch_size: %d, gradient_accumulation_steps: 2, num_generations: 4, num_iterations: %d}", 2*groups, iterations)
+	config := fmt.Sprintf("{per_device_train_batch_size: %d, gradient_accumulation_steps: 2, num_generations: 4, num_iterations: %d}",
+		2*groups, iterations)
 	return reporttest.Run(t, filepath.Join(t.TempDir(), "run"), config, lines...)
 }
 
@@ -77,7 +79,8 @@ func TestAGamedRunIsDrawnAgainstKLAndPutIntoWords(t *testing.T) {
 	at := func(step int, kl, reward, right float64) line {
 		return line{"step": step, "kl": kl, "reward": reward, "reward_std": 0.5, "rewards/numeric/mean": right}
 	}
-	c := load(t, reporttest.Run(t, filepath.Join(t.TempDir(), "run"), "{per_device_train_batch_size: 64, gradient_accumulation_steps: 1, num_generations: 4, num_iterations: 1}",
+	c := load(t, reporttest.Run(t, filepath.Join(t.TempDir(), "run"),
+		"{per_device_train_batch_size: 64, gradient_accumulation_steps: 1, num_generations: 4, num_iterations: 1}",
 		at(10, 0.01, 0.5, 0.3), at(20, 0.4, 1, 0.6), at(30, 0.25, 2, 0.1)))
 	const want = "run: the reward may be gamed. From steps 11–20 to steps 21–30 it rose from 1.00 to 2.00 " +
 		"while numeric accuracy in training fell from 60.0% to 10.0%, as KL went from 0.400 to 0.250."
@@ -100,7 +103,8 @@ func TestTheGamesOfAllProcessesCountAgainstTheNoise(t *testing.T) {
 		return line{"step": step, "reward": reward, "reward_std": 0.5, "rollout/success": won}
 	}
 	for processes, want := range map[int]int{1: 0, 8: 1} { // 20 games in a line, or 160
-		config := fmt.Sprintf("{per_device_train_batch_size: 8, gradient_accumulation_steps: 1, num_generations: 4, num_iterations: 1, num_processes: %d}", processes)
+		config := fmt.Sprintf("{per_device_train_batch_size: 8, gradient_accumulation_steps: 1, num_generations: "+
+			"4, num_iterations: 1, num_processes: %d}", processes)
 		c := load(t, reporttest.Run(t, filepath.Join(t.TempDir(), "run"), config, at(10, 1, 0.6), at(20, 2, 0.3)))
 		if got := c.Gamed(); len(got) != want {
 			t.Errorf("%d processes: got %q, want %d warnings", processes, got, want)
@@ -121,7 +125,8 @@ func TestWhatALogLacksForGamingIsSaid(t *testing.T) {
 	} {
 		loaded := load(t, drawnRun(t, 0, 16, 1, gaming, line{c.without: nil}))
 		caveats := strings.Join(loaded.Caveats(), "\n")
-		if len(loaded.Gamed()) != c.warnings || len(loaded.AgainstKL()) != c.panels || !strings.Contains(caveats, c.caveat) || c.caveat == "" && caveats != "" {
+		if len(loaded.Gamed()) != c.warnings || len(loaded.AgainstKL()) != c.panels || !strings.Contains(caveats, c.caveat) ||
+			c.caveat == "" && caveats != "" {
 			t.Errorf("without %s: warnings %q, %d panels, caveats %q", c.without, loaded.Gamed(), len(loaded.AgainstKL()), caveats)
 		}
 	}

@@ -27,7 +27,8 @@ func settings(arms []*Arm) (differing []Setting) {
 	differs := func(key string) bool { return len(slices.Compact(slices.Clone(values[key]))) > 1 }
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		// A fingerprint is news only where the input's name is the same, and where every run recorded one.
-		isOld := strings.HasPrefix(key, "heed.fingerprints.") && slices.Contains(values[key], "") || slices.ContainsFunc(fingerprinted[key], differs)
+		isOld := strings.HasPrefix(key, "heed.fingerprints.") && slices.Contains(values[key], "") ||
+			slices.ContainsFunc(fingerprinted[key], differs)
 		if differs(key) && !isOld {
 			differing = append(differing, Setting{key, shown(arms, key, values[key])})
 		}

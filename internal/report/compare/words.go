@@ -115,7 +115,8 @@ func level(m *Measure, r *Result) string {
 	return text + "."
 }
 
-// turn says when the figure was at its best, if that was neither at the start nor at the end: when the agent began to overfit, or stopped reading its task.
+// turn says when the figure was at its best, if that was neither at the start nor at the end: when the agent began to
+// overfit, or stopped reading its task.
 func turn(m *Measure, r *Result) string {
 	sign, word := 1.0, "highest"
 	if m.better == lower {
@@ -182,7 +183,8 @@ func (c *Comparison) Summary() string {
 	case tested == 0 && reasons == nil:
 		return "Nothing is claimed: no figure was measured at checkpoints in both the first arm and another."
 	case slices.Equal(reasons, []string{oneSeed}) && tested == 0:
-		return "One seed can't show how much of a difference is noise, so nothing is claimed. Compare three seeds or more of each setting to find out."
+		return "One seed can't show how much of a difference is noise, so nothing is claimed. Compare three " +
+			"seeds or more of each setting to find out."
 	case tested == 0:
 		return "Nothing is claimed: " + strings.Join(reasons, "; ") + "."
 	}

@@ -37,8 +37,9 @@ func written(t *testing.T, name string, c *compare.Comparison) []byte {
 
 func TestTheNumbersAreExactAndNamesAreNoFormulas(t *testing.T) {
 	c := load(t, reporttest.Run(t, filepath.Join(t.TempDir(), "=1+1,\"\n"), "seed: 0\nrun_name: ' @SUM(A1)'",
-		reporttest.Line{"step": 0, "-odd": nil, "grad_norm": -1.2345678901234567e-9, "probe/set": "+1", "probe/replaced/judge": "rule", "probe/replaced/decoding": "free",
-			"probe/replaced/same": 0.5, "probe/replaced/same_low": 0.0, "probe/replaced/same_high": 0.75, "probe/replaced/same_n": 8},
+		reporttest.Line{"step": 0, "-odd": nil, "grad_norm": -1.2345678901234567e-9, "probe/set": "+1", "probe/replaced/judge": "rule",
+			"probe/replaced/decoding": "free",
+			"probe/replaced/same":     0.5, "probe/replaced/same_low": 0.0, "probe/replaced/same_high": 0.75, "probe/replaced/same_n": 8},
 		reporttest.Line{"step": 9, "eval/new/success": 0.25, "eval/new/episodes": 4, "eval/decoding": "rank"}))
 	var got []string
 	for _, record := range golden.Must(csv.NewReader(bytes.NewReader(written(t, "a.csv", c))).ReadAll()) {
@@ -59,7 +60,8 @@ func TestTheNumbersAreExactAndNamesAreNoFormulas(t *testing.T) {
 
 	file := written(t, "a.parquet", c)
 	rows := golden.Must(parquet.Read[row](bytes.NewReader(file), int64(len(file))))
-	last := row{`=1+1,"\n`, " @SUM(A1)", new(int64(0)), 0, "probe/replaced/same", new(0.5), new(0.0), new(0.75), new(8.0), "free", "+1", "rule"}
+	last := row{`=1+1,"\n`, " @SUM(A1)", new(int64(0)), 0, "probe/replaced/same", new(0.5), new(0.0), new(0.75), new(8.0), "free",
+		"+1", "rule"}
 	if diff := cmp.Diff(last, rows[len(rows)-1]); diff != "" || len(rows) != 5 || rows[0].Value != nil {
 		t.Error(diff, rows)
 	}
@@ -69,7 +71,8 @@ func TestFigures(t *testing.T) {
 	root := t.TempDir()
 	for i, name := range []string{"<b>é&", "日本"} {
 		for seed := range 2 {
-			reporttest.Whole{Seed: seed, Weight: 0.3 * float64(i), Steps: 20, SaveSteps: 5, Tokens: 1}.Write(t, filepath.Join(root, fmt.Sprint(name, "-", seed)))
+			reporttest.Whole{Seed: seed, Weight: 0.3 * float64(i), Steps: 20, SaveSteps: 5, Tokens: 1}.Write(t,
+				filepath.Join(root, fmt.Sprint(name, "-", seed)))
 		}
 	}
 	c := load(t, root)
@@ -140,7 +143,8 @@ func TestOnlyItsOwnFilesAreReplaced(t *testing.T) {
 
 func TestRunsThatDifferInAKeySaySoWithoutShowingIt(t *testing.T) {
 	config := "seed: 1\nreward: {command: [judge.py --key %s]}"
-	c := load(t, reporttest.Run(t, t.TempDir(), fmt.Sprintf(config, "sk-one")), reporttest.Run(t, t.TempDir(), fmt.Sprintf(config, "sk-two")))
+	c := load(t, reporttest.Run(t, t.TempDir(), fmt.Sprintf(config, "sk-one")),
+		reporttest.Run(t, t.TempDir(), fmt.Sprintf(config, "sk-two")))
 	if page := string(written(t, "a.html", c)); strings.Contains(page, "sk-") || !strings.Contains(page, "(variant 2)") {
 		t.Errorf("got %s", page[strings.Index(page, "<body>"):])
 	}

@@ -37,7 +37,8 @@ func figure(w io.Writer, c *compare.Comparison, kind string) error {
 	if len(measures) == 4 {
 		columns = 2
 	}
-	tiles := draw.Tiles{Cols: columns, Rows: (len(measures) + columns - 1) / columns, PadX: 14, PadY: 10, PadTop: 4, PadLeft: 4, PadRight: 8}
+	tiles := draw.Tiles{Cols: columns, Rows: (len(measures) + columns - 1) / columns, PadX: 14, PadY: 10, PadTop: 4, PadLeft: 4,
+		PadRight: 8}
 	plots := make([][]*plot.Plot, tiles.Rows)
 	for row := range plots {
 		plots[row] = make([]*plot.Plot, columns)
@@ -140,7 +141,8 @@ func (all curves) Plot(c draw.Canvas, p *plot.Plot) {
 		c.StrokeLines(draw.LineStyle{Color: faded(curve.Arm.Colour(), 0.25), Width: 0.3}, band) // a spike is too narrow to fill
 	}
 	for _, curve := range all {
-		style, line := draw.LineStyle{Color: color.Gray{0x55}, Width: 1.2}, path(curve.Points, func(p compare.Point) float64 { return p.Value })
+		style := draw.LineStyle{Color: color.Gray{0x55}, Width: 1.2}
+		line := path(curve.Points, func(p compare.Point) float64 { return p.Value })
 		if curve.Arm != nil {
 			style.Color = curve.Arm.Colour()
 		}
@@ -176,7 +178,8 @@ func (all bars) Plot(c draw.Canvas, p *plot.Plot) {
 			c.StrokeLine2(line, left, top, right, top)
 			continue
 		}
-		c.FillPolygon(faded(curve.Arm.Colour(), 0.7), []vg.Point{{X: left, Y: bottom}, {X: left, Y: top}, {X: right, Y: top}, {X: right, Y: bottom}})
+		c.FillPolygon(faded(curve.Arm.Colour(), 0.7),
+			[]vg.Point{{X: left, Y: bottom}, {X: left, Y: top}, {X: right, Y: top}, {X: right, Y: bottom}})
 		c.StrokeLine2(line, (left+right)/2, y(point.Low), (left+right)/2, y(point.High))
 	}
 }

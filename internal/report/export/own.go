@@ -19,7 +19,8 @@ func signed(figure []byte, kind string) []byte {
 	switch kind {
 	case ".png": // a text chunk, before the 12 bytes of the closing chunk
 		chunk := []byte("tEXtComment\x00" + signature)
-		length, sum := binary.BigEndian.AppendUint32(nil, uint32(len(chunk)-4)), binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(chunk))
+		length := binary.BigEndian.AppendUint32(nil, uint32(len(chunk)-4))
+		sum := binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(chunk))
 		return slices.Insert(figure, len(figure)-12, slices.Concat(length, chunk, sum)...)
 	case ".pdf": // after all that the file's offsets point to
 		return slices.Insert(figure, bytes.LastIndex(figure, []byte("startxref")), []byte("% "+signature+"\n")...)

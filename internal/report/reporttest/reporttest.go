@@ -86,10 +86,12 @@ func (w Whole) Write(t testing.TB, dir string) string {
 		}
 		log = fmt.Appendf(log, `{"step":%d,"epoch":%v,"grad_norm":%v,"learning_rate":%v,"loss":%v,"mean_token_accuracy":%v,"nll":%v,"num_tokens":%d,`+
 			`"task_perturbation/active":%v,"task_perturbation/log_ratio":%v,"task_perturbation/loss":%v}`+"\n",
-			step, float64(step)/77, random.Float64(), 1e-4*random.Float64(), loss, random.Float64(), 0.9*loss, 4321*step, random.Float64(), random.Float64(), loss/3)
+			step, float64(step)/77, random.Float64(), 1e-4*random.Float64(), loss, random.Float64(), 0.9*loss, 4321*step,
+			random.Float64(), random.Float64(), loss/3)
 	}
 	File(t, filepath.Join(dir, "metrics.jsonl"), string(log))
-	File(t, filepath.Join(dir, "config.yaml"), fmt.Sprintf("seed: %d\nmax_steps: %d\ntask_perturbation:\n  weight: %g\nprompt:\n  template: %q\n", w.Seed, w.Steps, w.Weight, w.Text))
+	File(t, filepath.Join(dir, "config.yaml"), fmt.Sprintf("seed: %d\nmax_steps: %d\ntask_perturbation:\n "+
+		" weight: %g\nprompt:\n  template: %q\n", w.Seed, w.Steps, w.Weight, w.Text))
 	return dir
 }
 
@@ -103,11 +105,13 @@ func (w Whole) checkpoint(t testing.TB, dir string, step int, random *rand.Rand)
 	put("attention/task", 0.1+done*(0.2*w.Weight-0.03), 0.002)
 	put("probe/replaced/same", 0.9-done*(0.3+w.Weight), 0.02)
 	put("eval/new/success", 0.7*done, 0.04)
-	for i, key := range strings.Fields("style observation actions history other sink back/1 back/2 back/3 back/4 back/5 back/6 back/7 back/8+") {
+	for i, key := range strings.Fields("style observation actions history other sink back/1 back/2 back/3 " +
+		"back/4 back/5 back/6 back/7 back/8+") {
 		line["attention/"+key] = (0.2 + 0.1*done + 0.02*random.Float64()) / float64(1+i)
 	}
 	for _, key := range strings.Fields("replaced/same_first placebo/same paraphrase/same rename/follows corrupted/hit corrupted/inquiry " +
-		"knockout/changed knockout/nll_change knockout/control_changed knockout/control_nll_change boost/changed boost/nll_change boost/control_changed boost/control_nll_change") {
+		"knockout/changed knockout/nll_change knockout/control_changed knockout/control_nll_change boost/changed " +
+		"boost/nll_change boost/control_changed boost/control_nll_change") {
 		name, _, _ := strings.Cut(key, "/")
 		put("probe/"+key, 0.2+done*float64(len(key)%7)/10, 0.03)
 		line["probe/"+name+"/episodes"], line["probe/"+name+"/decoding"] = 100, "rank"
@@ -126,11 +130,14 @@ func (w Whole) checkpoint(t testing.TB, dir string, step int, random *rand.Rand)
 			tokens[i], regions[i], masses[i] = fmt.Sprint(" word", i), "history", 2*random.Float64()/float64(w.Tokens)
 		}
 		tokens[w.Tokens/2], regions[w.Tokens/2] = w.Text, "task"
-		prompts = append(prompts, Line{"name": fmt.Sprint(w.Text, n), "tokens": tokens, "regions": regions, "attention": masses, "action": w.Text})
-		cases = append(cases, Line{"format": 1, "episode": fmt.Sprint(w.Text, n), "step": 2, "first": n == 1, "task": "heat " + w.Text, "swap": "cool " + w.Text,
+		prompts = append(prompts, Line{"name": fmt.Sprint(w.Text, n), "tokens": tokens, "regions": regions, "attention": masses,
+			"action": w.Text})
+		cases = append(cases, Line{"format": 1, "episode": fmt.Sprint(w.Text, n), "step": 2, "first": n == 1, "task": "heat " + w.Text,
+			"swap":   "cool " + w.Text,
 			"prompt": w.Text, "recorded": "go to microwave 1", "action": w.Text, "swapped_action": w.Text, "same": n > 0})
 	}
-	File(t, filepath.Join(dir, fmt.Sprintf("attention/step-%d.json", step)), JSONL(Line{"format": 1, "step": step, "attention/task": layers, "prompts": prompts}))
+	File(t, filepath.Join(dir, fmt.Sprintf("attention/step-%d.json", step)),
+		JSONL(Line{"format": 1, "step": step, "attention/task": layers, "prompts": prompts}))
 	File(t, filepath.Join(dir, fmt.Sprintf("probe/step-%d/replaced.jsonl", step)), JSONL(cases...))
 	return line
 }

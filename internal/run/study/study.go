@@ -73,7 +73,8 @@ func (s *Study) recall(r *Run) error {
 		return fmt.Errorf("%s: %s: %w", filepath.Join(s.config.Dir, ledgerFile), r.Name(), err)
 	}
 	if changes != nil {
-		return fmt.Errorf("%s was run with other settings:\n  %s\nPut them back, rename the arm, delete that folder, or choose another output_dir", dir, strings.Join(changes, "\n  "))
+		return fmt.Errorf("%s was run with other settings:\n  %s\nPut them back, rename the arm, delete that "+
+			"folder, or choose another output_dir", dir, strings.Join(changes, "\n  "))
 	}
 	return nil
 }
@@ -129,7 +130,8 @@ func (s *Study) Train(ctx context.Context, runs []*Run, train Trainer, notify fu
 			return failures, err
 		}
 		if failure != nil && ctx.Err() == nil {
-			failures = append(failures, fmt.Errorf("%s: %s", ui.ShellWord(r.Job.OutputDir), strings.ReplaceAll(failure.Error(), "\n", "\n  ")))
+			failures = append(failures, fmt.Errorf("%s: %s", ui.ShellWord(r.Job.OutputDir),
+				strings.ReplaceAll(failure.Error(), "\n", "\n  ")))
 		}
 	}
 	return failures, ctx.Err()

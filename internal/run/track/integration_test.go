@@ -30,7 +30,8 @@ func freePort() string {
 
 // serve runs a Python module as a server on the port, until the test ends.
 func serve(t *testing.T, port string, args ...string) {
-	cmd := exec.Command(os.Getenv("HEED_TRACKERS_PYTHON"), append(append([]string{"-m"}, args...), "--host", "127.0.0.1", "--port", port)...)
+	cmd := exec.Command(os.Getenv("HEED_TRACKERS_PYTHON"),
+		append(append([]string{"-m"}, args...), "--host", "127.0.0.1", "--port", port)...)
 	cmd.Env = append(os.Environ(), "MLFLOW_DISABLE_TELEMETRY=true", "MLFLOW_MODEL_CATALOG_URI=", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false")
 	var output bytes.Buffer
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = t.TempDir(), &output, &output, &syscall.SysProcAttr{Setpgid: true}
@@ -110,7 +111,8 @@ func TestMLflowCatchesUpWithARunThatBeganWithoutIt(t *testing.T) {
 		text, _ := os.ReadFile(filepath.Join(dir, "tracking", "mlflow.json"))
 		json.Unmarshal(text, &p)
 	}
-	if notices := first.end(Stopped) + begin(t, dir, 400, "report_to=mlflow", "max_steps=700").log(401, 401, 0).end(Finished); notices != "" {
+	if notices := first.end(Stopped) + begin(t, dir, 400, "report_to=mlflow", "max_steps=700").log(401, 401,
+		0).end(Finished); notices != "" {
 		t.Fatalf("unexpected notices %q", notices)
 	}
 
@@ -134,8 +136,11 @@ func TestMLflowCatchesUpWithARunThatBeganWithoutIt(t *testing.T) {
 		Step  int
 		Value any
 	}
-	for key, want := range map[string]string{"loss": "401 {401 50.125}", "grad_norm": "401 {401 NaN}", "attention/back/8_": "401 {401 0.5}"} {
-		await(t, api+"metrics/get-history?max_results=1000&run_id="+p.RunID+"&metric_key="+key, want, func(h struct{ Metrics []metric }) string {
+	for key, want := range map[string]string{"loss": "401 {401 50.125}", "grad_norm": "401 {401 NaN}",
+		"attention/back/8_": "401 {401 0.5}"} {
+		await(t, api+"metrics/get-history?max_results=1000&run_id="+p.RunID+"&metric_key="+key, want, func(h struct {
+			Metrics []metric
+		}) string {
 			var last metric
 			for _, m := range h.Metrics {
 				if m.Step > last.Step {
@@ -154,6 +159,7 @@ func TestMLflowCatchesUpWithARunThatBeganWithoutIt(t *testing.T) {
 		for _, p := range append(r.Run.Data.Params, r.Run.Data.Tags...) {
 			values[p.Key] = p.Value
 		}
-		return strings.Join([]string{r.Run.Info.Status, values["mlflow.runName"], values["max_steps"], values["resumed.max_steps"], values["task_perturbation.weight"], values["eval/decoding"]}, " ")
+		return strings.Join([]string{r.Run.Info.Status, values["mlflow.runName"], values["max_steps"], values["resumed.max_steps"],
+			values["task_perturbation.weight"], values["eval/decoding"]}, " ")
 	})
 }

@@ -102,7 +102,8 @@ func (m *mlflow) create(ctx context.Context, name string) (created mlflowRun, er
 		return created, err
 	}
 	err = m.post(ctx, "runs/create", object{
-		"experiment_id": cmp.Or(experiment.Found.ID, experiment.ID), "run_name": clip(name, longestKey), "start_time": time.Now().UnixMilli(),
+		"experiment_id": cmp.Or(experiment.Found.ID, experiment.ID), "run_name": clip(name, longestKey),
+		"start_time": time.Now().UnixMilli(),
 	}, &created)
 	return created, err
 }

@@ -98,7 +98,8 @@ func (t *tensorBoard) write(records []byte) error {
 func event(step int, what []byte) []byte {
 	const wallTime, stepField = 1, 2
 	seconds := math.Float64bits(float64(time.Now().UnixMicro()) / 1e6)
-	message := slices.Concat(protowire.AppendFixed64(protowire.AppendTag(nil, wallTime, protowire.Fixed64Type), seconds), integer(stepField, step), what)
+	message := slices.Concat(protowire.AppendFixed64(protowire.AppendTag(nil, wallTime, protowire.Fixed64Type), seconds),
+		integer(stepField, step), what)
 	length := binary.LittleEndian.AppendUint64(nil, uint64(len(message)))
 	return slices.Concat(length, checksum(length), message, checksum(message))
 }
@@ -116,7 +117,8 @@ func summaryValue(tag string, parts ...[]byte) []byte {
 
 func scalarValue(tag string, n float64) []byte {
 	const simpleValue = 2
-	return summaryValue(tag, protowire.AppendFixed32(protowire.AppendTag(nil, simpleValue, protowire.Fixed32Type), math.Float32bits(float32(n))))
+	return summaryValue(tag, protowire.AppendFixed32(protowire.AppendTag(nil, simpleValue, protowire.Fixed32Type),
+		math.Float32bits(float32(n))))
 }
 
 // textValue indents the text, since TensorBoard would otherwise take it for Markdown.

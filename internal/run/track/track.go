@@ -92,7 +92,8 @@ func (t *Trackers) Close(outcome Outcome) {
 		f.finish(outcome)
 		f.tell(t.notify)
 		if f.err != nil {
-			t.notify(fmt.Sprintf("%s may lack the last metrics (%v). They are in metrics.jsonl, and heed resume sends them, even for a finished run", f.name, f.err))
+			t.notify(fmt.Sprintf("%s may lack the last metrics (%v). They are in metrics.jsonl, and heed resume "+
+				"sends them, even for a finished run", f.name, f.err))
 		}
 	}
 }

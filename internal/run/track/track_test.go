@@ -166,7 +166,8 @@ func TestAResumeKeepsItsRunAndACopyGetsItsOwn(t *testing.T) {
 }
 
 func TestMLflowNeedsAServer(t *testing.T) {
-	for _, uri := range []string{"", "./mlruns", "sqlite:///mlflow.db", "databricks", "localhost:5000", "http://", "http://ada:1/2@127.0.0.1"} {
+	for _, uri := range []string{"", "./mlruns", "sqlite:///mlflow.db", "databricks", "localhost:5000", "http://",
+		"http://ada:1/2@127.0.0.1"} {
 		t.Setenv("MLFLOW_TRACKING_URI", uri)
 		if _, err := New(Options{Names: []string{"mlflow"}}, nil); err == nil || !strings.Contains(err.Error(), "MLFLOW_TRACKING_URI") {
 			t.Errorf("%q gave %v", uri, err)
@@ -199,7 +200,8 @@ func TestCredentialsReachTheServerAndNoNotice(t *testing.T) {
 	} {
 		newServer(t, fault)
 		t.Setenv("MLFLOW_TRACKING_URI", strings.Replace(os.Getenv("MLFLOW_TRACKING_URI"), "//", "//"+secret+"@", 1))
-		if notices := begin(t, t.TempDir(), 0, "report_to=mlflow").log(1, 1, 0).end(Finished); notices == "" || strings.Contains(notices, secret) {
+		if notices := begin(t, t.TempDir(), 0, "report_to=mlflow").log(1, 1, 0).end(Finished); notices == "" ||
+			strings.Contains(notices, secret) {
 			t.Errorf("a server that %s gives %q", name, notices)
 		}
 	}
