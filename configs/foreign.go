@@ -111,7 +111,8 @@ func refusedKeys() []foreign {
 		{names: "dataset_mixer dataset_splits", refusal: "list the data sets under `datasets`, or name one by `dataset_name` and `dataset_train_split`"},
 		{names: "system_prompt", refusal: "put the system prompt in each row, as its first message"},
 		{names: "lora_target_parameters lora_modules_to_save",
-			refusal: "only adapters on linear layers are trained: name those in `lora_target_modules`, or train every weight with `use_peft: false`"},
+			refusal: "adapters are on linear layers, and on the embeddings of chat tokens that a base model has not learned, which heed finds itself: " +
+				"remove the key, or train every weight with `use_peft: false`"},
 		{switches: "use_dora", same: "false", refusal: "adapters are plain LoRA, or with `use_rslora` rank-stabilised"},
 		{names: "lora_task_type", same: "CAUSAL_LM", refusal: "heed trains causal language models, `CAUSAL_LM`"},
 		{names: "reward_model_name_or_path", refusal: "there are no reward models: call yours from a program in `reward_funcs`; see docs/rewards.md"},

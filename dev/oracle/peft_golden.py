@@ -20,6 +20,13 @@ ADAPTERS: dict[str, dict[str, Any]] = {
     "llama": {"r": 4, "lora_alpha": 12, "target_modules": "all-linear"},
     # Frozen biases, another scale, and a layer with no adapter.
     "qwen2": {"r": 2, "lora_alpha": 3, "use_rslora": True, "layers_to_transform": [1]},
+    # Trained rows, of tokens that are read and predicted: in a tied head, and in one of its own.
+    "qwen3": {"r": 2, "lora_alpha": 4, "trainable_token_indices": [386, 385, 5]},
+    "llama3": {
+        "r": 2,
+        "lora_alpha": 4,
+        "trainable_token_indices": {"embed_tokens": [387, 385], "lm_head": [32, 387, 386]},
+    },
 }
 CASES = {"llama": {"paper": PAPER | {"learning_rate": 1e-2}, "plain": PLAIN}}
 
@@ -31,6 +38,8 @@ def adapt(family: str) -> Any:
     for name, weight in model.named_parameters():
         if "lora_B" in name:
             torch.nn.init.normal_(weight, std=0.05)
+        elif "trainable_tokens_delta" in name:
+            weight.data += 0.05 * torch.randn_like(weight)
     return model
 
 

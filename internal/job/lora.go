@@ -39,7 +39,7 @@ func (j *Job) chooseInitial(folder *Folder, given *model.Source) (err error) {
 
 	which := "a new adapter"
 	if j.Initial = given; folder.Adapter == nil {
-		j.Initial, err = given.WithNewAdapter(adapterOf(*l), uint64(j.Config.Seed))
+		j.Initial, err = j.newAdapter(given)
 	} else {
 		which, j.recorded.Fingerprints[adapterPrint] = "the adapter", "in the model's"
 		err = j.adoptSettings(*given.Adapter())
@@ -54,6 +54,24 @@ func (j *Job) chooseInitial(folder *Folder, given *model.Source) (err error) {
 	j.notifyf("training %s on %s, of rank %d, alpha %g and dropout %g: %d parameters, %.2g%% of the base's",
 		which, strings.Join(a.Targets, ", "), a.Rank, a.Alpha, a.Dropout, trained, 100*float64(trained)/float64(config.Parameters()))
 	return err
+}
+
+// newAdapter puts the job's adapter on a model. If the model has never learned the token that ends a turn, as a base model has not,
+// the adapter also trains the rows of the template's unlearned tokens. Otherwise it is plain LoRA, which more servers can load.
+func (j *Job) newAdapter(given *model.Source) (*model.Source, error) {
+	a := adapterOf(j.Config.LoRA)
+	if stop := j.Renderer.Stop(); len(stop) > 0 && (j.Past == nil || !j.Past.BeganInFormat1()) {
+		untrained, err := given.Untrained(append(j.Tokenizer.TemplateTokens(), stop[0]))
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(untrained, stop[0]) {
+			a.EmbeddingTokens, a.HeadTokens = untrained, untrained
+			j.notifyf("the model has never learned %s, which ends a turn, so the adapter also trains the embeddings of %s",
+				j.Tokenizer.Decode(stop[:1]), j.Tokenizer.Decode(untrained))
+		}
+	}
+	return given.WithNewAdapter(a, uint64(j.Config.Seed))
 }
 
 // adoptSettings makes the job say what its adapter is.

@@ -42,7 +42,11 @@ func (p *Pass) backward(cotangents []float32, head func(rows, []float32) device.
 		}
 	}
 	for i, t := range p.tiles {
-		if sum := grads[embeddingName]; live[i] && sum != nil {
+		if !live[i] {
+			continue
+		}
+		m.embedTrainedBackward(t.tokens, dx[i], grads)
+		if sum := grads[embeddingName]; sum != nil {
 			grads[embeddingName] = m.run("embed backward", m.embedBackwardKernel, sum, t.tokens, dx[i])[0]
 			device.Free(sum)
 		}
@@ -52,9 +56,13 @@ func (p *Pass) backward(cotangents []float32, head func(rows, []float32) device.
 
 func (a arithmetic) embedBackwardKernel(in []*Node) []*Node {
 	sum, tokens, dx := in[0], in[1], in[2]
-	// As in transformers, the padding token learns nothing from being read, even where it doubles as the end of a turn.
-	dx = Where(Equal(tokens, ConstAs(tokens, a.config.padToken)), ZerosLike(dx), dx)
-	return []*Node{ScatterSum(sum, InsertAxes(tokens, -1), dx, false, false)}
+	return []*Node{ScatterSum(sum, InsertAxes(tokens, -1), a.withoutPadding(tokens, dx), false, false)}
+}
+
+// withoutPadding zeroes the cotangents of the padding token's embeddings.
+// As in transformers, that token learns nothing from being read, even where it doubles as the end of a turn.
+func (a arithmetic) withoutPadding(tokens, dx *Node) *Node {
+	return Where(Equal(tokens, ConstAs(tokens, a.config.padToken)), ZerosLike(dx), dx)
 }
 
 // live marks the tiles that hold an ancestor of a target whose cotangent is not zero.

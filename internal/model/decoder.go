@@ -14,8 +14,8 @@ import (
 // (attend_host.go or attend_device.go), which alone looks beyond the tile, then mix. In a pass with dropout, both take the tile's noise as one more input.
 
 const (
-	embeddingName = "model.embed_tokens.weight"
-	headName      = "lm_head.weight"
+	embeddingName = embeddingModule + ".weight"
+	headName      = headModule + ".weight"
 )
 
 // weight is a named parameter, as Hugging Face names and shapes it.
@@ -110,6 +110,9 @@ func (b *builder) linear(name string, x *Node) *Node {
 	if a, ok := b.weights[name+loraA]; ok {
 		thin := MulScalar(b.product(b.drop(name, x), 1, a, 1), b.scale)
 		y = Add(y, b.product(thin, 1, b.weights[name+loraB], 1))
+	}
+	if _, ok := b.weights[name+tokenRows]; ok {
+		y = Add(y, b.trainedLogits(name, x))
 	}
 	return y
 }

@@ -139,8 +139,10 @@ func (p *Pass) embed() []device.Array {
 	x := make([]device.Array, len(p.tiles))
 	for i, t := range p.tiles {
 		x[i] = p.model.run("embed", func(in []*Node) []*Node {
-			return []*Node{splice(BroadcastToDims(ScalarZero(in[0].Graph(), in[0].DType()), in[1].Shape().Dim(0), in[0].Shape().Dim(1)), in[0], in[1], 0)}
+			zeros := BroadcastToDims(ScalarZero(in[0].Graph(), in[0].DType()), in[1].Shape().Dim(0), in[0].Shape().Dim(1))
+			return []*Node{splice(zeros, in[0], in[1], 0)}
 		}, p.model.Weights[embeddingName], t.tokens)[0]
+		x[i] = p.model.embedTrained(x[i], t.tokens)
 	}
 	return x
 }

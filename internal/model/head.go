@@ -13,10 +13,7 @@ import (
 
 // logitsStage maps hidden states [rows, width] to logits [rows, vocabulary].
 func logitsStage(c Config) *stage {
-	name := "lm_head"
-	if c.tied {
-		name = "model.embed_tokens"
-	}
+	name := c.headModule()
 	s := &stage{name: "logits"}
 	s.uses(normWeights("model.norm", c.width), linearWeights(name, c.Vocabulary, c.width, false))
 	s.build = func(b *builder, in []*Node) []*Node {

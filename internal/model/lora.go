@@ -30,6 +30,8 @@ type LoRA struct {
 	Stabilised bool     // use_rslora: the scale is Alpha over the root of Rank, rather than over Rank
 	Dropout    float64  // in training only
 	Targets    []string // endings of modules' names, or one regular expression, or all-linear; none means q_proj and v_proj
+
+	EmbeddingTokens, HeadTokens []int32 // whose rows are trained too: see lora_tokens.go
 }
 
 func (l LoRA) scale() float64 {
@@ -43,6 +45,7 @@ func (l LoRA) scale() float64 {
 type adapter struct {
 	LoRA
 	modules []weight // those that it adapts, each with the shape of its frozen weight
+	width   int      // of the base
 	values  map[string][]float32
 }
 
@@ -51,11 +54,16 @@ func (a *adapter) weights() (weights []weight) {
 	for _, m := range a.modules {
 		weights = append(weights, weight{m.name + loraA, []int{a.Rank, m.dims[1]}}, weight{m.name + loraB, []int{m.dims[0], a.Rank}})
 	}
+	for _, module := range []string{embeddingModule, headModule} {
+		if n := len(a.tokensOf(module)); n > 0 {
+			weights = append(weights, weight{module + tokenRows, []int{n, a.width}})
+		}
+	}
 	return weights
 }
 
 func isAdapterWeight(name string) bool {
-	return strings.HasSuffix(name, loraA) || strings.HasSuffix(name, loraB)
+	return strings.HasSuffix(name, loraA) || strings.HasSuffix(name, loraB) || strings.HasSuffix(name, tokenRows)
 }
 
 // linearModules lists the modules that can be adapted, each with the shape of its weight.
@@ -93,7 +101,7 @@ func (c Config) targeted(targets []string) ([]weight, error) {
 				return found
 			}
 		}
-		if matches("lm_head") || matches("model.embed_tokens") {
+		if matches(headModule) || matches(embeddingModule) {
 			return nil, fmt.Errorf("%q takes in lm_head or embed_tokens, which heed does not adapt; it adapts %s", target, linearNames)
 		}
 		found := false
@@ -133,6 +141,7 @@ func (c Config) Adapted(l LoRA) (parameters int, targets []string, err error) {
 	for _, m := range modules {
 		parameters += l.Rank * (m.dims[0] + m.dims[1])
 	}
+	parameters += c.width * (len(l.EmbeddingTokens) + len(l.HeadTokens))
 	return parameters, c.targetsOf(modules), err
 }
 
@@ -143,7 +152,10 @@ func (s *Source) WithNewAdapter(l LoRA, seed uint64) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	a, random := &adapter{LoRA: l, modules: modules, values: map[string][]float32{}}, rand.NewPCG(seed, 0)
+	if err := s.Config.fitTokens(&l); err != nil {
+		return nil, err
+	}
+	a, random := &adapter{LoRA: l, modules: modules, width: s.Config.width, values: map[string][]float32{}}, rand.NewPCG(seed, 0)
 	for _, m := range modules {
 		out, in := m.dims[0], m.dims[1]
 		values := make([]float32, l.Rank*in)
@@ -152,7 +164,7 @@ func (s *Source) WithNewAdapter(l LoRA, seed uint64) (*Source, error) {
 		}
 		a.values[m.name+loraA], a.values[m.name+loraB] = values, make([]float32, out*l.Rank)
 	}
-	return s.under(a), nil
+	return s.under(a), s.copyTokenRows(a)
 }
 
 func (s *Source) under(a *adapter) *Source {

@@ -46,13 +46,14 @@ func writeFolder(t *testing.T, files map[string]func(io.Writer) error) string {
 }
 
 func TestAnAdaptersScoresAndGradientsEqualPEFTs(t *testing.T) {
-	for _, family := range []string{"llama", "qwen2"} {
+	for _, family := range []string{"llama", "qwen2", "qwen3", "llama3"} { // the last two have trained rows
 		g, source := golden.Read(t, "lora-"+family), adapted(family)
 		sequences, want := stepsOf(g)
 		m := loadSource(t, source)
 		grads := golden.Must(m.Zeros())
 		for what, got := range map[string][]float32{
 			"beside its base": differentiate(m, grads, slices.Repeat([]float32{-1 / float32(len(want))}, len(want)), sequences...),
+			"saved again":     score(loadSource(t, golden.Must(source.WithAdapter(writeFolder(t, source.Export(m))))), sequences...),
 			"merged":          score(loadSource(t, source.Merged()), sequences...),
 			"exported":        score(load(t, writeFolder(t, golden.Must(source.Plain(t.Context(), "float32")))), sequences...),
 		} {

@@ -26,17 +26,18 @@ const (
 
 // adapterConfig is what heed reads and writes of adapter_config.json.
 type adapterConfig struct {
-	Type       string  `json:"peft_type"`
-	Task       string  `json:"task_type"`
-	Base       string  `json:"base_model_name_or_path"`
-	Revision   string  `json:"revision,omitempty"`
-	Rank       int     `json:"r"`
-	Alpha      float64 `json:"lora_alpha"`
-	Dropout    float64 `json:"lora_dropout"`
-	Stabilised bool    `json:"use_rslora"`
-	Targets    any     `json:"target_modules"` // only written: the tensors say what is adapted
-	Bias       string  `json:"bias"`
-	Inference  bool    `json:"inference_mode"`
+	Type       string          `json:"peft_type"`
+	Task       string          `json:"task_type"`
+	Base       string          `json:"base_model_name_or_path"`
+	Revision   string          `json:"revision,omitempty"`
+	Rank       int             `json:"r"`
+	Alpha      float64         `json:"lora_alpha"`
+	Dropout    float64         `json:"lora_dropout"`
+	Stabilised bool            `json:"use_rslora"`
+	Targets    any             `json:"target_modules"` // only written: the tensors say what is adapted
+	Tokens     json.RawMessage `json:"trainable_token_indices,omitempty"`
+	Bias       string          `json:"bias"`
+	Inference  bool            `json:"inference_mode"`
 }
 
 // ReadAdapter reads a PEFT folder's adapter_config.json, less its targets. It returns nil for a folder that has none.
@@ -87,7 +88,30 @@ func parseAdapter(text []byte) (*LoRA, error) {
 	case f.Rank < 1:
 		return nil, fmt.Errorf("r must be positive, not %d", f.Rank)
 	}
-	return &LoRA{Base: f.Base, Revision: f.Revision, Rank: f.Rank, Alpha: f.Alpha, Stabilised: f.Stabilised, Dropout: f.Dropout}, nil
+	l := &LoRA{Base: f.Base, Revision: f.Revision, Rank: f.Rank, Alpha: f.Alpha, Stabilised: f.Stabilised, Dropout: f.Dropout}
+	return l, l.readTokens(f.Tokens)
+}
+
+// readTokens takes trainable_token_indices, which is a list for the embedding, or has a list for each module that it names.
+func (l *LoRA) readTokens(text json.RawMessage) error {
+	byModule := map[string][]int32{}
+	if list := []int32(nil); text == nil || json.Unmarshal(text, &list) == nil {
+		byModule[embeddingModule] = list
+	} else if json.Unmarshal(text, &byModule) != nil {
+		return fmt.Errorf("trainable_token_indices must be a list of token ids, or have one for each module, not %.80s", text)
+	}
+	for module, tokens := range byModule {
+		switch {
+		case len(tokens) == 0:
+		case module == embeddingModule || module == "embed_tokens":
+			l.EmbeddingTokens = tokens
+		case module == headModule:
+			l.HeadTokens = tokens
+		default:
+			return fmt.Errorf("trainable_token_indices names %q, and heed trains rows only of embed_tokens and lm_head; %s", module, mergeAdvice)
+		}
+	}
+	return nil
 }
 
 const mergeAdvice = "merge it with PEFT's merge_and_unload, and name the result"
@@ -105,7 +129,7 @@ func isPlainLoRA(key, value string) bool {
 		return among(value, `true false null "gaussian" "eva" "orthogonal"`)
 	}
 	return among(value, `null false 0 "" [] {}`) || among(key, "peft_type base_model_name_or_path revision r lora_alpha lora_dropout use_rslora "+
-		"target_modules exclude_modules layers_to_transform layers_pattern "+
+		"trainable_token_indices target_modules exclude_modules layers_to_transform layers_pattern "+
 		"inference_mode auto_mapping peft_version megatron_core qalora_group_size eva_config runtime_config ensure_weight_tying fan_in_fan_out")
 }
 
@@ -135,7 +159,10 @@ func (s *Source) WithAdapter(dir string) (*Source, error) {
 	for _, view := range file.Tensors() {
 		stored[strings.TrimPrefix(view.Name, peftPrefix)] = view.TensorView
 	}
-	a := &adapter{LoRA: *l, values: map[string][]float32{}}
+	if err := s.Config.fitTokens(l); err != nil {
+		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, adapterConfigFile), err)
+	}
+	a := &adapter{LoRA: *l, width: s.Config.width, values: map[string][]float32{}}
 	if err := a.read(s, stored); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -173,8 +200,13 @@ func (a *adapter) read(base *Source, stored storedTensors) error {
 }
 
 func (a *adapter) writeConfig(w io.Writer) error {
+	var tokens json.RawMessage
+	byModule := map[string][]int32{"embed_tokens": a.EmbeddingTokens, headModule: a.HeadTokens}
+	if maps.DeleteFunc(byModule, func(_ string, list []int32) bool { return list == nil }); len(byModule) > 0 {
+		tokens = json.RawMessage(asJSON(byModule))
+	}
 	return files.WriteIndented(w, adapterConfig{
 		Type: "LORA", Task: "CAUSAL_LM", Base: a.Base, Revision: a.Revision, Rank: a.Rank, Alpha: a.Alpha,
-		Dropout: a.Dropout, Stabilised: a.Stabilised, Targets: a.Targets, Bias: "none", Inference: true,
+		Dropout: a.Dropout, Stabilised: a.Stabilised, Targets: a.Targets, Tokens: tokens, Bias: "none", Inference: true,
 	})
 }

@@ -16,13 +16,20 @@ import (
 )
 
 func (s *Source) merges(w weight) bool {
-	return s.merged != nil && s.merged.values[moduleOf(w)+loraA] != nil
+	return s.merged != nil && (s.merged.values[moduleOf(w)+loraA] != nil || s.merged.tokensOf(moduleOf(w)) != nil)
 }
 
 // values is one of the source's weights in float32, with what a merged adapter adds to it.
 func (s *Source) values(stored storedTensors, w weight) []float32 {
 	values := widen(stored[w.name])
-	if a := s.merged; s.merges(w) {
+	a := s.merged
+	if !s.merges(w) {
+		return values
+	}
+	for i, token := range a.tokensOf(moduleOf(w)) {
+		copy(values[int(token)*a.width:], a.values[moduleOf(w)+tokenRows][i*a.width:][:a.width])
+	}
+	if a.values[moduleOf(w)+loraA] != nil {
 		matrix := func(data []float32, rows, columns int) blas32.General {
 			return blas32.General{Rows: rows, Cols: columns, Stride: columns, Data: data}
 		}

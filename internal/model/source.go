@@ -173,6 +173,9 @@ func (s *Source) Fingerprint(ctx context.Context) (string, error) {
 		for _, w := range a.weights() {
 			fmt.Fprint(hash, w.name, a.scale())
 			hash.Write(bytesOf(a.values[w.name]))
+			for _, token := range a.tokensOf(strings.TrimSuffix(w.name, tokenRows)) {
+				fmt.Fprintln(hash, token)
+			}
 		}
 	}
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), err

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -45,6 +46,7 @@ type builder struct {
 	arithmetic
 	tuning
 	weights map[string]*Node
+	tokens  []int32 // whose rows in the head are trained
 	noise   *Node   // the tokens' keys for dropout, or nil
 	kept    []*Node // the nodes passed to keep
 	saved   []*Node // going backward: their values from the forward pass
@@ -58,13 +60,14 @@ type binding struct {
 	tuning
 	names  []string // without the prefix
 	arrays []device.Array
+	tokens []int32 // whose rows in the head are trained
 }
 
 // stageKey is everything, shapes aside, that a stage's graph depends on.
 type stageKey struct {
 	kernelKey
 	tuning
-	weights, trained string
+	weights, trained, tokens string
 }
 
 func (m *Model) bind(s *stage, prefix string, dropping bool) (b binding) {
@@ -77,16 +80,20 @@ func (m *Model) bind(s *stage, prefix string, dropping bool) (b binding) {
 				b.dropout = m.dropout
 			}
 		}
+		if m.adapter != nil && m.adapter.tokensOf(moduleOf(w)) != nil {
+			add(moduleOf(w) + tokenRows)
+			b.tokens = m.adapter.tokensOf(moduleOf(w))
+		}
 	}
 	return b
 }
 
 func (m *Model) stageKey(name string, b binding, trained []string) stageKey {
-	return stageKey{kernelKey{m.arithmetic, name}, b.tuning, strings.Join(b.names, " "), strings.Join(trained, " ")}
+	return stageKey{kernelKey{m.arithmetic, name}, b.tuning, strings.Join(b.names, " "), strings.Join(trained, " "), fmt.Sprint(b.tokens)}
 }
 
 func (m *Model) builder(bound binding, weights, saved []*Node) *builder {
-	b := &builder{arithmetic: m.arithmetic, tuning: bound.tuning, weights: map[string]*Node{}, saved: saved}
+	b := &builder{arithmetic: m.arithmetic, tuning: bound.tuning, weights: map[string]*Node{}, tokens: bound.tokens, saved: saved}
 	for i, name := range bound.names {
 		b.weights[name] = weights[i]
 	}

@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,6 +14,9 @@ func (t *Tokenizer) IsSpecial(id int32) bool { return t.added.special[id] }
 // IsReserved reports whether id is a special token that frames a conversation: one that the chat template writes, that ends
 // generation, or that has a role such as bos_token. Other special tokens, such as those that a user added, belong to the content.
 func (t *Tokenizer) IsReserved(id int32) bool { return t.reserved[id] }
+
+// TemplateTokens lists the added tokens, special or not, that the chat template writes, that end generation, or that have a role.
+func (t *Tokenizer) TemplateTokens() []int32 { return slices.Sorted(maps.Keys(t.reserved)) }
 
 // Reserved returns how many reserved tokens text spells.
 func (t *Tokenizer) Reserved(text string) int {
