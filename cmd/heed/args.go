@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/ui"
 )
 
@@ -27,34 +28,37 @@ func overridingCommand(use, short string, operands []string, run func(cmd *cobra
 			if err != nil {
 				return ui.Wrong(fmt.Errorf("%w\nUsage: %s", err, cmd.UseLine()))
 			}
+			if err := job.CheckOverrides(cmd.Name(), overrides); err != nil {
+				return err
+			}
 			return run(cmd, given, overrides)
 		},
 	}
 }
 
 // jobCommand is a command whose operand is a job: a YAML file, or the name of a shipped recipe.
-func jobCommand(use, short string, run func(cmd *cobra.Command, job *configs.Job) error) *cobra.Command {
+func jobCommand(use, short string, run func(cmd *cobra.Command, config *configs.Job) error) *cobra.Command {
 	return overridingCommand(use, short, []string{"CONFIG"}, func(cmd *cobra.Command, operands, overrides []string) error {
-		job, err := loadJob("", operands[0], overrides)
+		config, err := loadJob("", operands[0], overrides)
 		if err != nil {
 			return err
 		}
-		return run(cmd, job)
+		return run(cmd, config)
 	})
 }
 
 // loadJob reads a job for a method, or for "" any, and sets the environment variables that it asks for.
 func loadJob(method, source string, overrides []string) (*configs.Job, error) {
-	job, err := configs.LoadAs(method, source, overrides)
+	config, err := configs.LoadAs(method, source, overrides)
 	if err != nil {
 		return nil, ui.Wrong(err)
 	}
-	for name, value := range job.Variables {
+	for name, value := range config.Variables {
 		if err := os.Setenv(name, value); err != nil {
 			return nil, err
 		}
 	}
-	return job, nil
+	return config, nil
 }
 
 // splitArgs sets the command's own flags, and returns its operands and its overrides, each as key=value.

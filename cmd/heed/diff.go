@@ -1,24 +1,15 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model/diff"
-	"github.com/heed/heed/internal/model/weights"
 	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/ui"
 )
@@ -55,11 +46,11 @@ or a PEFT adapter. C is another model trained from A; its changed weights are th
 
 func (o *differ) run(cmd *cobra.Command, names []string) error {
 	if o.mask != "" {
-		if err := checkMaskPath(o.mask); err != nil {
-			return ui.Wrong(err)
+		if err := diff.CheckMaskPath(o.mask); err != nil {
+			return ui.Wrong(fmt.Errorf("--mask: %w", err))
 		}
 	}
-	sources, err := diffSources(cmd, names)
+	sources, err := job.DiffSources(cmd.Context(), names, notifier(cmd))
 	if err != nil {
 		return err
 	}
@@ -73,7 +64,7 @@ func (o *differ) run(cmd *cobra.Command, names []string) error {
 		notify(note)
 	}
 	if o.mask != "" {
-		if err := saveMask(cmd.Context(), d, o.mask); err != nil {
+		if err := files.WriteWith(o.mask, func(w io.Writer) error { return d.WriteMask(cmd.Context(), w) }); err != nil {
 			return fmt.Errorf("writing %s: %w", o.mask, err)
 		}
 		if notify("Wrote " + o.mask); len(d.LeftOut) > 0 {
@@ -95,62 +86,6 @@ func (o *differ) run(cmd *cobra.Command, names []string) error {
 	}
 	printDiff(cmd.OutOrStdout(), measured)
 	return nil
-}
-
-func diffSources(cmd *cobra.Command, names []string) (sources []diff.Source, err error) {
-	find := job.Finder{Notify: notifier(cmd)}
-	if slices.Contains(names, job.House) {
-		i := slices.IndexFunc(names, func(name string) bool { return trainingConfig(name) != "" })
-		if i < 0 {
-			return nil, ui.Wrong(errors.New(job.House + " is drawn from a run's seed, so compare it with a run, or a checkpoint in one"))
-		}
-		j, err := configs.Load(trainingConfig(names[i]), nil)
-		if err != nil {
-			return nil, ui.Wrong(err)
-		}
-		find.Seed = j.Seed
-		find.Notify(fmt.Sprintf("%s is drawn from seed %d, as for %s", job.House, j.Seed, names[i]))
-	}
-	for _, name := range names {
-		folder, err := find.Find(cmd.Context(), name, "main", true)
-		if err != nil {
-			return nil, err
-		}
-		source := diff.Source{Name: name, Dir: folder.BaseDir()}
-		if folder.Adapter != nil {
-			if source.Adapted, err = folder.Open(cmd.Context()); err != nil {
-				return nil, err
-			}
-			find.Notify(fmt.Sprintf("%s is an adapter: taking its base, with the adapter merged in float32", name))
-		}
-		sources = append(sources, source)
-	}
-	return sources, nil
-}
-
-// checkMaskPath lets only a mask be replaced, since a slip could name a model's weights.
-func checkMaskPath(path string) error {
-	if old, err := weights.OpenMask(path); err == nil {
-		old.Close()
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("--mask: %s is there already, and is not a mask; choose another name", path)
-	}
-	if err := unix.Access(filepath.Dir(path), unix.W_OK|unix.X_OK); err != nil {
-		return fmt.Errorf("--mask: can't write in the folder %s: %w", filepath.Dir(path), err)
-	}
-	return nil
-}
-
-func saveMask(ctx context.Context, d *diff.Diff, path string) error {
-	file, err := os.Create(files.Aside(path))
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(d.WriteMask(ctx, file), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }
 
 func percent(part, whole float64) string {

@@ -3,9 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,9 +13,6 @@ import (
 )
 
 type exporter struct{ job.ExportOptions }
-
-// exportOverride matches the overrides that have a bearing on an export. Any other, such as TRL's dtype, would be passed over in silence.
-var exportOverride = regexp.MustCompile(`^(chat.template|eos.token|model.revision|prompt[.=])`)
 
 func exportCommand() *cobra.Command {
 	var e exporter
@@ -39,7 +34,7 @@ give chat_template_kwargs as an override. See docs/export.md.`
 }
 
 func (e *exporter) run(cmd *cobra.Command, name string, overrides []string) error {
-	if err := e.check(overrides); err != nil {
+	if err := e.check(); err != nil {
 		return ui.Wrong(err)
 	}
 	config, err := configOf(cmd, name, overrides)
@@ -50,18 +45,12 @@ func (e *exporter) run(cmd *cobra.Command, name string, overrides []string) erro
 }
 
 // check refuses what it can before anything is downloaded.
-func (e *exporter) check(overrides []string) error {
+func (e *exporter) check() error {
 	if e.Output == "" {
 		return errors.New("name the folder to write with -o DIR")
 	}
 	if !slices.Contains([]string{"float32", "bfloat16", "float16"}, e.DType) {
 		return fmt.Errorf("--dtype must be float32, bfloat16 or float16, not %q", e.DType)
-	}
-	for _, override := range overrides {
-		if key, _, _ := strings.Cut(override, "="); !exportOverride.MatchString(override) {
-			return fmt.Errorf("%s has no effect on an export, which takes -o, --dtype and --base, and as overrides "+
-				"chat_template, chat_template_kwargs, eos_token, model_revision and the prompt section", key)
-		}
 	}
 	return export.CheckFolder(e.Output)
 }

@@ -71,7 +71,8 @@ func TestAWrongRequestExitsWith2AndWritesNothing(t *testing.T) {
 		"nowhere":                   tinySFT(dir, "model_name_or_path=./nowhere"),
 		"max_length":                tinySFT(dir, "max_length=16"),
 		"not a run folder":          {"resume", dir},
-		"is for training":           {"probe", golden.Model("llama"), "--data", "x", "holdout.column=a"},
+		"no effect on heed probe":   {"probe", golden.Model("llama"), "--data", "x", "holdout.column=a"},
+		"eval.temperature says":     {"eval", golden.Model("llama"), "quickstart", "temperature=0.7"},
 		"--data FILE":               {"probe", golden.Model("llama")},
 	} {
 		if stdout, stderr := call(t, 2, args...); stdout != "" || !strings.Contains(stderr, want) {

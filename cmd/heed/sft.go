@@ -29,15 +29,15 @@ func grpoCommand() *cobra.Command {
 
 func trainCommand(method, short string, start func(context.Context, *configs.Job, ...train.Option) error) *cobra.Command {
 	cmd := overridingCommand(method+" CONFIG", short, []string{"CONFIG"}, func(cmd *cobra.Command, operands, overrides []string) error {
-		job, err := loadJob(method, operands[0], overrides)
+		config, err := loadJob(method, operands[0], overrides)
 		if err != nil {
 			return err
 		}
 		outliveLog()
-		if err := start(cmd.Context(), job, train.WithLog(cmd.ErrOrStderr())); err != nil {
+		if err := start(cmd.Context(), config, train.WithLog(cmd.ErrOrStderr())); err != nil {
 			return err
 		}
-		return summarise(cmd, job.OutputDir)
+		return summarise(cmd, config.OutputDir)
 	})
 	cmd.Long = cmd.Short + `.
 

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/export"
@@ -36,7 +37,7 @@ func studyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := checkArms(cmd, chosen); err != nil {
+			if err := job.CheckArms(cmd.Context(), chosen, notifier(cmd)); err != nil {
 				return err
 			}
 			if dryRun {
@@ -98,7 +99,7 @@ func runStudy(cmd *cobra.Command, config *configs.Study, only []string) error {
 		return err
 	}
 	outliveLog()
-	failures, err := s.Train(cmd.Context(), chosen, trainApart(cmd.ErrOrStderr(), notifier(cmd)), notifier(cmd))
+	failures, err := s.Train(cmd.Context(), chosen, job.StudyTrainer(cmd.ErrOrStderr(), notifier(cmd)), notifier(cmd))
 	if errors.Is(err, context.Canceled) {
 		err = fmt.Errorf("the study was stopped with %d of its %d runs finished; run the same command to go on", len(s.Finished()), len(s.Runs))
 	} else if err == nil && len(s.Finished()) > 0 {

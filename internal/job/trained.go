@@ -83,27 +83,6 @@ func (j *Job) inheritSettings(folder *Folder) error {
 	return nil
 }
 
-// Inherited returns a copy of a training job's config with the settings that [Open] would take from its model or, if it resumes
-// a run, from that run. A config that is handed on as YAML needs this first, since YAML leaves no key open.
-func Inherited(ctx context.Context, given *configs.Job, notify func(string)) (*configs.Job, error) {
-	config := *given
-	if Resumes(given) {
-		past, err := configs.Load(run.ConfigPath(given.OutputDir), nil)
-		if err == nil {
-			inheritFromRun(&config, past)
-		}
-		return &config, err
-	}
-	dir, err := locate(ctx, given, notify)
-	if err == nil {
-		_, err = inherit(&config, dir, notify)
-	}
-	if adapter, _ := model.ReadAdapter(dir); adapter != nil && config.LoRA.On {
-		config.InheritLoRA(loraOf(*adapter)) // Open reports a clash, or an adapter that can't be read
-	}
-	return &config, err
-}
-
 // locate returns the folder of the config's model, and downloads no weights.
 func locate(ctx context.Context, config *configs.Job, notify func(string)) (string, error) {
 	dir, _, err := Finder{Seed: config.Seed, Notify: notify}.resolve(ctx, config.Model, config.ModelRevision, false)
