@@ -14,7 +14,6 @@ type Call struct {
 	Arguments json.RawMessage `json:"arguments"` // an object
 }
 
-const openCall, closeCall = "<tool_call>", "</tool_call>"
 
 // addTools is the remedy for a chat template that has no tools.
 const addTools = "set chat_template_path=" + tokenizer.WithTools + ", which adds tools to the model's own template"
@@ -23,45 +22,53 @@ const addTools = "set chat_template_path=" + tokenizer.WithTools + ", which adds
 // rest of its text. If one is malformed, wellFormed is false and there are none: half of a plan is not carried out.
 func (r *Renderer) Calls(response string) (calls []Call, prose string, wellFormed bool) {
 	f, _ := r.frame()
-	prose, rest := splitReasoning(response)
-	if !f.tools.Tagged && (f.tools.Written || !strings.Contains(rest, openCall)) { // rows may spell out calls that the template knows nothing of
-		if calls, wellFormed = readBareCalls(rest); calls == nil {
-			prose = response
-		}
-		return calls, strings.TrimSpace(prose), wellFormed
+	reasoning, rest := splitReasoning(response)
+	if f.readCalls == nil { // which [Dialogue.Offer] reports
+		return nil, strings.TrimSpace(response), true
 	}
-	for {
-		before, inside, found := strings.Cut(rest, openCall)
-		if prose += before; strings.Contains(before, closeCall) {
-			return nil, response, false
-		} else if !found {
-			return calls, strings.TrimSpace(prose), true
+	if calls, prose, wellFormed = f.readCalls(rest); !wellFormed {
+		return nil, strings.TrimSpace(response), false
+	}
+	return calls, strings.TrimSpace(reasoning + prose), true
+}
+
+// taggedReader returns the [callReader] of a format such as Qwen's: each call is a JSON object between two tags.
+func taggedReader(opening, closing string) callReader {
+	return func(text string) (calls []Call, prose string, wellFormed bool) {
+		for {
+			before, inside, found := strings.Cut(text, opening)
+			if prose += before; strings.HasPrefix(closing, "<") && strings.Contains(before, closing) {
+				return nil, "", false
+			} else if !found {
+				return calls, prose, true
+			}
+			call, after, ok := readCall(inside)
+			if text, found = strings.CutPrefix(strings.TrimLeft(after, blanks), closing); !ok || !found {
+				return nil, "", false
+			}
+			calls = append(calls, call)
 		}
-		call, after, ok := readCall(inside)
-		if rest, found = strings.CutPrefix(strings.TrimLeft(after, blanks), closeCall); !ok || !found {
-			return nil, response, false
-		}
-		calls = append(calls, call)
 	}
 }
 
-// readBareCalls reads objects that follow each other, perhaps with semicolons between or in a list. Other text is no call.
-func readBareCalls(text string) (calls []Call, wellFormed bool) {
-	text, announced := strings.CutPrefix(strings.TrimSpace(text), "<|python_tag|>")
+// readBareCalls is the [callReader] of Llama's format: the response is nothing but objects that follow each other,
+// perhaps with semicolons between or in a list. Other text is no call.
+func readBareCalls(response string) (calls []Call, prose string, wellFormed bool) {
+	text, announced := strings.CutPrefix(strings.TrimSpace(response), "<|python_tag|>")
 	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
 		text = text[1 : len(text)-1]
 	}
 	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[{") {
-		return nil, !announced
+		return nil, response, !announced
 	}
 	for text != "" {
 		call, rest, ok := readCall(text)
 		if !ok {
-			return nil, false
+			return nil, "", false
 		}
 		calls, text = append(calls, call), strings.TrimLeft(rest, blanks+",;")
 	}
-	return calls, true
+	return calls, "", true
 }
 
 // readCall reads the object that text starts with: a name, and arguments or parameters, which may be written as a string.

@@ -59,6 +59,9 @@ func (d *Dialogue) Offer(tools json.RawMessage) error {
 		return fmt.Errorf("the tool schemas are not JSON: %s", jsonval.Excerpt(tools))
 	case !f.tools.Shown && !f.tools.Written:
 		return errors.New("there are tools, but the model's chat template does not show them; " + addTools)
+	case f.readCalls == nil:
+		return errors.New("there are tools, but heed can't read calls as the model's chat template writes them; " +
+			"set chat_template_path to a template that writes a call's name and then its arguments as JSON")
 	case d.renderer.options.Stepwise != nil:
 		return errors.New("there are tools, whose results need turns of their own; set prompt.format to conversation")
 	}

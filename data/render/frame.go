@@ -15,6 +15,7 @@ type frame struct {
 	trims         bool   // it drops the white space that a response ends with
 	stop          []int32
 	tools         tokenizer.ToolSupport
+	readCalls     callReader // nil if heed can't read the calls that the template writes
 }
 
 // findFrame reads the frame off a chat of one step.
@@ -57,6 +58,7 @@ func (r *Renderer) findFrame() (frame, error) {
 		}
 	}
 	f.tools = r.tok.ToolSupport(r.options.TemplateKwargs)
+	f.readCalls = r.findCallReader(f.tools)
 	return f, nil
 }
 

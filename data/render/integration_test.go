@@ -167,3 +167,16 @@ func trlTemplate(t *testing.T, name string) string {
 	check(t, err)
 	return string(template)
 }
+
+func TestCallsAreReadBackUnderRealTemplates(t *testing.T) {
+	for name, base := range map[string]string{"qwen2_5": "qwen2", "qwen3": "qwen3", "qwen3_thinking_2507": "qwen3", "llama3_1": "llama3"} {
+		tok, _ := retemplated(t, tiny(t, base), trlTemplate(t, name))
+		r := render.New(tok, render.Options{})
+		check(t, r.Begin("", 8).Offer(json.RawMessage(findTool)))
+		step := views(rendered(t, tok, toolRow()))[0]
+		text, _ := r.Said(step.ids[step.Trained.Start:])
+		if calls, _, _ := r.Calls(text); len(calls) != 1 || string(calls[0].Arguments) != `{"what":"egg"}` {
+			t.Errorf("%s: read %s from %q", name, calls, text)
+		}
+	}
+}

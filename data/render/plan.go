@@ -25,6 +25,9 @@ type Plan struct {
 // Plan renders the episode to check it and to decide its windows. Call [Episode.FindTask] first.
 // Its error is a *[BadRow].
 func (r *Renderer) Plan(e *data.Episode) (*Plan, error) {
+	if e.Document {
+		return &Plan{Windows: len(r.document(e.Whole())), renderer: r, episode: e}, nil
+	}
 	p := planner{Plan: &Plan{renderer: r, episode: e.Whole()}, encoder: r.newEncoder()}
 	p.indices = stepIndices(p.episode)
 	if err := p.plan(); err != nil {
@@ -52,6 +55,10 @@ func (p *Plan) Sequences(swap string) ([]*data.Sequence, error) {
 }
 
 func (p *Plan) sequences(swap string) (sequences []*data.Sequence, stretches [][]data.Span, _ error) {
+	if p.episode.Document {
+		sequences = p.renderer.document(p.episode.Whole())
+		return sequences, make([][]data.Span, len(sequences)), nil
+	}
 	c, whole := p.renderer.newEncoder(), *p
 	whole.episode = p.episode.Whole()
 	whole.indices = stepIndices(whole.episode)

@@ -84,3 +84,30 @@ func TestPlayTakesATemplateThatShowsToolsOnlyInASystemPrompt(t *testing.T) {
 		t.Errorf("calls %v after the prompt %q", calls, tok.Decode(prompt))
 	}
 }
+
+func TestPlayReadsCallsAsTheTemplateWritesThem(t *testing.T) {
+	template := func(call string) string {
+		return `{% for m in messages %}<|im_start|>{{ m.role }}: {{ m.content }}{% for c in m.tool_calls %}` + call +
+			`{% endfor %}<|im_end|>{% endfor %}{{ '<|im_start|>assistant: ' if add_generation_prompt }}`
+	}
+	for _, call := range []string{
+		`<function={{ c.function.name }}>{{ c.function.arguments | tojson }}</function>`,
+		`<call>{{ c.function | tojson }}</call>`,
+		`CALL {{ c.function.name }}({{ c.function.arguments | tojson }})`,
+		`{{ c.function.name }} {{ c.function.arguments | tojson }}`,
+	} {
+		tok := withTemplate(t, "llama", template(call))
+		r := render.New(tok, render.Options{})
+		check(t, r.Begin("", 8).Offer(json.RawMessage(findTool)))
+		trained := strings.TrimSuffix(targets(tok, rendered(t, tok, toolRow()))[0], "<|im_end|>")
+		calls, prose, wellFormed := r.Calls("Well, " + trained + "\n" + trained)
+		if !wellFormed || prose != "Well," || len(calls) != 2 || calls[1].Name != "find" || string(calls[1].Arguments) != `{"what":"egg"}` {
+			t.Errorf("%q: read %s and %q", trained, calls, prose)
+		}
+		if _, _, wellFormed := r.Calls(trained[:strings.Index(trained, "egg")]); wellFormed {
+			t.Errorf("%q is well formed when cut off", trained)
+		}
+	}
+	tok := withTemplate(t, "llama", template(`<tool_call>{{ c.function.name }}{% for k, v in c.function.arguments | items %} {{ k }}={{ v }}{% endfor %}`))
+	wantError(t, render.New(tok, render.Options{}).Begin("", 8).Offer(json.RawMessage(findTool)), "can't read calls", "chat_template_path")
+}

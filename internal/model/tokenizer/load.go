@@ -22,14 +22,14 @@ const (
 	generationFile = "generation_config.json"
 )
 
-// tokenizerSpec is tokenizer.json. Its post-processor only adds BOS and EOS,
-// which is the chat template's job here, and so is not read.
+// tokenizerSpec is tokenizer.json.
 type tokenizerSpec struct {
-	AddedTokens  []addedToken `json:"added_tokens"`
-	Normalizer   *stageSpec   `json:"normalizer"`
-	PreTokenizer *stageSpec   `json:"pre_tokenizer"`
-	Decoder      *stageSpec   `json:"decoder"`
-	Model        bpeSpec      `json:"model"`
+	AddedTokens   []addedToken      `json:"added_tokens"`
+	Normalizer    *stageSpec        `json:"normalizer"`
+	PreTokenizer  *stageSpec        `json:"pre_tokenizer"`
+	Decoder       *stageSpec        `json:"decoder"`
+	PostProcessor postProcessorSpec `json:"post_processor"`
+	Model         bpeSpec           `json:"model"`
 }
 
 // Load reads the tokenizer of a Hugging Face model folder: tokenizer.json and,
@@ -105,7 +105,7 @@ func build(spec *tokenizerSpec, config *config) (t *Tokenizer, err error) {
 	if err := json.Unmarshal(spec.Model.Vocab, &vocab); err != nil || len(vocab) == 0 {
 		return nil, errors.New("model.vocab must map tokens to ids")
 	}
-	t = &Tokenizer{}
+	t = &Tokenizer{opening: spec.PostProcessor.opening()}
 	for token, id := range vocab {
 		if id < 0 || id >= maxID {
 			return nil, fmt.Errorf("the token %q has the impossible id %d", token, id)

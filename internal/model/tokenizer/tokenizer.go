@@ -30,6 +30,7 @@ type Tokenizer struct {
 	bpe      *bpe
 	text     []string // by id
 	chat     chatTemplates
+	opening  []int32 // what comes before plain text; a chat template writes its own BOS
 
 	reserved   map[int32]bool
 	ends       []int32

@@ -1,0 +1,104 @@
+package render
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/internal/jsonval"
+	"github.com/heed/heed/internal/model/tokenizer"
+)
+
+// A callReader finds the tool calls in the text after a response's reasoning, and returns them with the rest of that text.
+type callReader func(text string) (calls []Call, prose string, wellFormed bool)
+
+const sampleName, sampleArguments = "called_tool", `{"key":"value"}`
+
+// findCallReader returns the reader that gets a call back from what the template makes of it, or nil if none does.
+// A template that writes no calls may still ask for them in its prompt.
+func (r *Renderer) findCallReader(tools tokenizer.ToolSupport) callReader {
+	usual := readBareCalls
+	if tools.Tagged {
+		usual = taggedReader("<tool_call>", "</tool_call>")
+	}
+	written := r.sampleCall()
+	if written == "" {
+		return usual
+	}
+	for _, read := range []callReader{usual, readerOf(written)} {
+		if calls, _, _ := read(written); len(calls) == 1 && calls[0].Name == sampleName && string(calls[0].Arguments) == sampleArguments {
+			return read
+		}
+	}
+	return nil
+}
+
+// sampleCall returns the response that the template writes for a call, without its reasoning and its end; or "".
+func (r *Renderer) sampleCall() string {
+	const call = `{"tool_calls":[{"id":"000000001","type":"function","function":{"name":"` + sampleName + `","arguments":` + sampleArguments + `}}]}`
+	answered := func(response data.Message) string {
+		text, _ := r.tok.Render(tokenizer.Chat{Messages: []data.Message{{Role: "user", Content: "?"}, response}, Kwargs: r.options.TemplateKwargs})
+		return text
+	}
+	prompt, _, _ := strings.Cut(answered(data.Message{Role: "assistant", Content: markOpen}), markOpen)
+	text, ok := strings.CutPrefix(answered(data.Message{Role: "assistant", Extra: json.RawMessage(call)}), strings.TrimRight(prompt, blanks))
+	if !ok || !strings.Contains(text, sampleName) {
+		return ""
+	}
+	ids, offsets := r.tok.Encode(text)
+	for i := len(ids) - 1; i >= 0; i-- {
+		if token := strings.TrimSpace(text[offsets[i].Start:offsets[i].End]); token != "" {
+			if r.tok.IsSpecial(ids[i]) {
+				text = text[:offsets[i].Start]
+			}
+			break
+		}
+	}
+	return strings.TrimSpace(text)
+}
+
+// readerOf returns a reader for calls that look like the sample: fixed text around a JSON object, or around the name and JSON arguments.
+func readerOf(sample string) callReader {
+	if at := strings.IndexByte(sample, '{'); at > 0 {
+		if call, closing, _ := readCall(sample[at:]); call.Name == sampleName {
+			return taggedReader(strings.TrimSpace(sample[:at]), strings.TrimSpace(closing))
+		}
+	}
+	before, rest, _ := strings.Cut(sample, sampleName)
+	key := max(0, strings.Index(rest, `"key"`))
+	at := max(0, strings.LastIndexByte(rest[:key], '{'))
+	_, after, _ := readObject(rest[at:])
+	loosely := func(text string) string { // any white space, or none, matches any other
+		words := strings.Fields(text)
+		for i := range words {
+			words[i] = regexp.QuoteMeta(words[i])
+		}
+		return `\s*` + strings.Join(words, `\s*`) + `\s*`
+	}
+	opening := regexp.MustCompile(loosely(before) + `([\pL\pN_.:/-]+?)` + loosely(rest[:at]) + `\{`)
+	closing := regexp.MustCompile(`^` + loosely(after))
+	return func(text string) (calls []Call, prose string, wellFormed bool) {
+		for {
+			m := opening.FindStringSubmatchIndex(text)
+			if m == nil {
+				return calls, prose + text, strings.TrimSpace(before) == "" || !strings.Contains(text, strings.TrimSpace(before))
+			}
+			arguments, rest, ok := readObject(text[m[1]-1:])
+			end := closing.FindStringIndex(rest)
+			if !ok || end == nil {
+				return nil, "", false
+			}
+			calls, prose, text = append(calls, Call{text[m[2]:m[3]], arguments}), prose+text[:m[0]], rest[end[1]:]
+		}
+	}
+}
+
+// readObject reads the JSON object that text starts with.
+func readObject(text string) (object json.RawMessage, rest string, ok bool) {
+	in := json.NewDecoder(strings.NewReader(text))
+	if in.Decode(&object) != nil || object[0] != '{' {
+		return nil, "", false
+	}
+	return jsonval.Marshal(object), text[in.InputOffset():], true
+}
