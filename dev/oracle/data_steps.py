@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow.parquet as pq
-from transformers import AutoTokenizer
+from text_only import load_tokenizer
 
 Row = dict[str, Any]
 ORDER = ["task", "style", "observation", "history", "other"]
@@ -55,7 +55,7 @@ def step(tokenizer: Any, row: Row, i: int) -> Row:
 
 def main() -> None:
     model, path, count = sys.argv[1:]
-    tokenizer: Any = AutoTokenizer.from_pretrained(model)
+    tokenizer = load_tokenizer(model)
     if path.endswith(".parquet"):
         rows = pq.read_table(path).to_pylist()
     else:

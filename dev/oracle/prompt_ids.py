@@ -8,15 +8,14 @@ ids of each prompt. The integration tests of package render run this.
 
 import json
 import sys
-from typing import Any
 
-from transformers import AutoTokenizer
+from text_only import load_tokenizer
 
 
 def main() -> None:
     prompts = json.loads(sys.argv[1])
     for model in sys.argv[2:]:
-        tokenizer: Any = AutoTokenizer.from_pretrained(model)
+        tokenizer = load_tokenizer(model)
         ids = [
             tokenizer.apply_chat_template(
                 turns,

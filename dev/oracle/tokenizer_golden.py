@@ -1,4 +1,4 @@
-"""Write internal/model/tokenizer/testdata/golden.json from tiny tokenizers and templates of our own.
+"""Write the tokenizer package's testdata/golden.json from tiny tokenizers and templates of our own.
 
 With --answer, answer one JSON request from standard input instead, for the integration tests.
 """
@@ -12,12 +12,11 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from golden import ROOT
+from text_only import load_tokenizer
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
-from transformers import AutoTokenizer
 
 Json = dict[str, Any]
-TESTDATA = ROOT / "internal" / "model" / "tokenizer" / "testdata"
+TESTDATA = Path(__file__).resolve().parents[2] / "internal" / "model" / "tokenizer" / "testdata"
 
 TEXTS = [
     "",
@@ -195,7 +194,7 @@ def write_golden() -> None:
                 for key, value in shared.items():
                     text = text.replace(f'"{key}"', json.dumps(value))
                 Path(directory, file).write_text(text)
-            tokenizer = AutoTokenizer.from_pretrained(directory)
+            tokenizer = load_tokenizer(directory)
         special = sorted(i for i, token in tokenizer.added_tokens_decoder.items() if token.special)
         encodings = encode(tokenizer, TEXTS)
         tokenizers.append(
@@ -226,10 +225,11 @@ def write_golden() -> None:
 
 
 def answer(request: Json) -> Any:
-    """Encode the request's texts, or render its chats with each template that TRL ships."""
-    tokenizer = AutoTokenizer.from_pretrained(request["dir"])
+    """Encode the texts with each tokenizer, or render the chats with each template of TRL's."""
     if "texts" in request:
-        return encode(tokenizer, request["texts"])
+        dirs = request["dirs"].items()
+        return {name: encode(load_tokenizer(path), request["texts"]) for name, path in dirs}
+    tokenizer = load_tokenizer(request["dir"])
     directory = Path(str(distribution("trl").locate_file("trl/chat_templates")))
     sources = {path.stem: path.read_text() for path in sorted(directory.glob("*.jinja"))}
     return [
@@ -244,6 +244,6 @@ def answer(request: Json) -> Any:
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["--answer"]:
-        json.dump(answer(json.load(sys.stdin)), sys.stdout)
+        print(json.dumps(answer(json.load(sys.stdin))))  # json.dump is many times slower
     else:
         write_golden()

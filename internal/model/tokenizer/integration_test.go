@@ -37,7 +37,7 @@ func askTransformers[T any](t *testing.T, request map[string]any) (answer T) {
 		t.Fatal(err)
 	}
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), python, filepath.Join(root, "oracle", "tokenizer_golden.py"), "--answer")
+	cmd := exec.CommandContext(t.Context(), python, filepath.Join(root, "dev", "oracle", "tokenizer_golden.py"), "--answer")
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
 	output, err := cmd.Output()
 	if err != nil {
@@ -109,7 +109,8 @@ func awkwardTexts(t *testing.T) []string {
 			marks = append(marks, string(r))
 		}
 	}
-	parts := strings.Split("a|e|o|The| | |  |\n|\r\n|\t|'|'s|'LL|1|234|.|!?|<|>|é|\u0301|\u0323|\u1112|\u1161|\u11ab|\u0b47|\u0b3e|東|🙂|\u00a0|\u3000|\x00|\x04|\ufffd|word|<think>|<left>|<right>", "|")
+	parts := strings.Split("a|e|o|The| | |  |\n|\r\n|\t|'|'s|'LL|1|234|.|!?|<|>|é|\u0301|\u0323|\u1112|\u1161|\u11ab|\u0b47|\u0b3e|東|🙂|"+
+		"\u00a0|\u3000|\x00|\x04|\ufffd|word|<think>|<left>|<right>", "|")
 	parts = append(parts, "<|im_end|>", "<|endoftext|>")
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
@@ -127,27 +128,30 @@ func awkwardTexts(t *testing.T) []string {
 }
 
 func TestEncodesRealAndAwkwardTextAsTransformersDoes(t *testing.T) {
+	t.Parallel()
 	texts := append(everyCharacter(), awkwardTexts(t)...)
 	for _, path := range []string{"alfworld/expert_train.parquet", "webshop/episodes.parquet", "scienceworld/episodes.parquet"} {
 		texts = append(texts, episodes(t, path, 20)...)
 	}
-	for name, dir := range map[string]string{
+	dirs := map[string]string{
 		"SmolLM2":     download(t, smolLM2),
 		"GPT-2":       download(t, "openai-community/gpt2"),
 		"tiny Llama3": writeFolder(t, tinyFiles(t, "llama3")),
 		"tiny Qwen3":  writeFolder(t, tinyFiles(t, "qwen3")),
-	} {
+	}
+	want := askTransformers[map[string][]encoding](t, map[string]any{"dirs": dirs, "texts": texts})
+	for name, dir := range dirs {
 		t.Run(name, func(t *testing.T) {
 			tok := mustLoad(t, dir)
-			want := askTransformers[[]encoding](t, map[string]any{"dir": dir, "texts": texts})
 			for i, text := range texts {
-				checkEncoding(t, tok, text, want[i])
+				checkEncoding(t, tok, text, want[name][i])
 			}
 		})
 	}
 }
 
 func TestRendersEveryTemplateOfTRLAsTransformersDoes(t *testing.T) {
+	t.Parallel()
 	dir, chats := download(t, smolLM2), readChats(t)
 	templates := askTransformers[[]struct {
 		Name, Template string
