@@ -14,7 +14,6 @@ type Call struct {
 	Arguments json.RawMessage `json:"arguments"` // an object
 }
 
-
 // addTools is the remedy for a chat template that has no tools.
 const addTools = "set chat_template_path=" + tokenizer.WithTools + ", which adds tools to the model's own template"
 

@@ -36,13 +36,16 @@ func (r *Renderer) findCallReader(tools tokenizer.ToolSupport) callReader {
 
 // sampleCall returns the response that the template writes for a call, without its reasoning and its end; or "".
 func (r *Renderer) sampleCall() string {
-	const call = `{"tool_calls":[{"id":"000000001","type":"function","function":{"name":"` + sampleName + `","arguments":` + sampleArguments + `}}]}`
+	const call = `{"tool_calls":[{"id":"000000001","type":"function","function":{"name":"` + sampleName + `","arguments":` +
+		sampleArguments + `}}]}`
 	answered := func(response data.Message) string {
-		text, _ := r.tok.Render(tokenizer.Chat{Messages: []data.Message{{Role: "user", Content: "?"}, response}, Kwargs: r.options.TemplateKwargs})
+		text, _ := r.tok.Render(tokenizer.Chat{Messages: []data.Message{{Role: "user", Content: "?"}, response},
+			Kwargs: r.options.TemplateKwargs})
 		return text
 	}
 	prompt, _, _ := strings.Cut(answered(data.Message{Role: "assistant", Content: markOpen}), markOpen)
-	text, ok := strings.CutPrefix(answered(data.Message{Role: "assistant", Extra: json.RawMessage(call)}), strings.TrimRight(prompt, blanks))
+	text, ok := strings.CutPrefix(answered(data.Message{Role: "assistant", Extra: json.RawMessage(call)}),
+		strings.TrimRight(prompt, blanks))
 	if !ok || !strings.Contains(text, sampleName) {
 		return ""
 	}

@@ -109,7 +109,8 @@ func (d *Dialogue) Show(turns []data.Message, admissible []string) (prompt []int
 		fits, err = d.forget()
 	}
 	if err == nil && !fits {
-		err = fmt.Errorf("%w: it needs %d tokens even with no history and its observations shortened, but max_length %d less %d for the response leaves %d; "+
+		err = fmt.Errorf("%w: it needs %d tokens even with no history and its observations shortened, "+
+			"but max_length %d less %d for the response leaves %d; "+
 			"raise max_length, or allow a shorter response", ErrTooLong, len(d.ids), options.MaxLength, options.MaxLength-d.limit, d.limit)
 	}
 	if err != nil {

@@ -46,7 +46,8 @@ func TestPromptsAtPlayEqualThoseOfTraining(t *testing.T) {
 	var turns []object
 	var lists [][]string
 	for i, step := range script {
-		turns, lists = append(turns, user(step.observation), assistant(step.response)), append(lists, []string{step.action, "<|im_start|>"}[:i%3])
+		turns, lists = append(turns, user(step.observation), assistant(step.response)),
+			append(lists, []string{step.action, "<|im_start|>"}[:i%3])
 	}
 	row := with(chat(turns...), data.AdmissibleColumn, lists)
 	for _, options := range []render.Options{{}, {MaxObservationLength: 20, TaskBoost: 2}} {
@@ -81,7 +82,8 @@ func TestResponsesAreTheTokensThatTrainingHas(t *testing.T) {
 	for _, name := range []string{"llama", "llama3", "qwen2", "qwen3"} {
 		tokenizers[name] = tiny(t, name)
 	}
-	for name, lead := range map[string]string{"spaced": "' '", "empty reasoning": "'<think></think>' if loop.last and m.role == 'assistant' else ''"} {
+	for name, lead := range map[string]string{"spaced": "' '",
+		"empty reasoning": "'<think></think>' if loop.last and m.role == 'assistant' else ''"} {
 		tokenizers[name], _ = retemplated(t, tokenizers["qwen3"], "{% for m in messages %}{{ m.role }}<|im_start|>{{ "+lead+" }}"+
 			"{{ m.content.split('</think>')[-1] }}<|im_end|>{% endfor %}{% if add_generation_prompt %}assistant<|im_start|>{% endif %}")
 	}
@@ -139,14 +141,16 @@ func TestAnOpeningThinkTagInThePromptLeavesNoStrayTag(t *testing.T) {
 		"m.content":                       "<think>\nhm\n</think>go",
 		"m.content.split('</think>')[-1]": "go",
 	} {
-		tok, _ := retemplated(t, tiny(t, "qwen3"), "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ "+content+" }}<|im_end|>{% endfor %}"+
+		tok, _ := retemplated(t, tiny(t, "qwen3"), "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ "+content+" }}<|im_end|>{% endfor "+
+			"%}"+
 			"{% if add_generation_prompt %}<|im_start|>assistant\n{{ '<think>\n' }}{% endif %}")
 		d := render.New(tok, render.Options{}).Begin(eggTask, 8)
 		observe(t, d, kitchen)
 		if text, action := d.Respond(encode(tok, "hm\n</think>go<|im_end|>")); text != "<think>\nhm\n</think>go" || action != "go" {
 			t.Errorf("the text is %q, and the action %q", text, action)
 		}
-		if got := tok.Decode(observe(t, d, "b")); !strings.HasSuffix(got, "assistant\n"+want+"<|im_end|><|im_start|>user\nb<|im_end|><|im_start|>assistant\n<think>\n") {
+		if got := tok.Decode(observe(t, d, "b")); !strings.HasSuffix(got,
+			"assistant\n"+want+"<|im_end|><|im_start|>user\nb<|im_end|><|im_start|>assistant\n<think>\n") {
 			t.Errorf("with %s: got %q", content, got)
 		}
 	}
@@ -161,7 +165,8 @@ func TestALongConversationForgetsSeldomAndKeepsItsTask(t *testing.T) {
 		d.Respond(said)
 		observation := fmt.Sprintf("desk %d", i)
 		prompt := observe(t, d, observation)
-		if text := tok.Decode(prompt); len(prompt) > limit-room || !strings.Contains(text, kitchen) || !strings.Contains(text, observation) {
+		if text := tok.Decode(prompt); len(prompt) > limit-room || !strings.Contains(text, kitchen) ||
+			!strings.Contains(text, observation) {
 			t.Fatalf("step %d has %d tokens: %q", i, len(prompt), text)
 		}
 		if !strings.Contains(fmt.Sprint(prompt), strings.Trim(fmt.Sprint(said), "[]")) {
@@ -184,7 +189,8 @@ func TestAnObservationTooLongToPlayIsShortened(t *testing.T) {
 		d := r.Begin(eggTask, 16)
 		for _, observation := range []string{long + kitchen, "short", long + "end", "short"} {
 			prompt := observe(t, d, observation)
-			if text := tok.Decode(prompt); len(prompt) > 284 || strings.Count(text, eggTask) != 1 || len(observation) > 300 && !strings.Contains(text, " ... ") {
+			if text := tok.Decode(prompt); len(prompt) > 284 || strings.Count(text, eggTask) != 1 || len(observation) > 300 &&
+				!strings.Contains(text, " ... ") {
 				t.Errorf("%d tokens: %q", len(prompt), text)
 			}
 			d.Respond(encode(tok, "go"))

@@ -21,7 +21,8 @@ func TestPlainTextTrainsEachTokenOnceWithNoTemplate(t *testing.T) {
 			for _, kind := range []func() ([]*data.Sequence, error){plan.Trained, plan.Everything} {
 				all, err := kind()
 				check(t, err)
-				if got := strings.Join(targets(tok, all), ""); got != text+"<|eot_id|>" || tok.Decode(all[0].IDs[:1]) != "<|begin_of_text|>" {
+				if got := strings.Join(targets(tok, all), ""); got != text+"<|eot_id|>" ||
+					tok.Decode(all[0].IDs[:1]) != "<|begin_of_text|>" {
 					t.Errorf("limit %d: trains %q of %q", limit, got, given)
 				}
 				if len(all) != plan.Windows || limit > 0 && len(all[0].IDs) != limit {

@@ -90,7 +90,8 @@ func (d *draft) mark(p passage) string {
 				out += text
 			}
 			out += markClose
-			d.pieces = append(d.pieces, piece{text: text, before: between, turn: p.turn, offset: offset + at.Start, label: part.label, base: p.base})
+			d.pieces = append(d.pieces, piece{text: text, before: between, turn: p.turn, offset: offset + at.Start, label: part.label,
+				base: p.base})
 			between, from = part.text[at.End:tag[1]], tag[1]
 		}
 		offset += len(part.text)

@@ -21,7 +21,8 @@ type frame struct {
 // findFrame reads the frame off a chat of one step.
 func (r *Renderer) findFrame() (frame, error) {
 	const said = markOpen + markClose
-	chat := tokenizer.Chat{Messages: []data.Message{{Role: "user", Content: "?"}}, Kwargs: r.options.TemplateKwargs, AddGenerationPrompt: true}
+	chat := tokenizer.Chat{Messages: []data.Message{{Role: "user", Content: "?"}}, Kwargs: r.options.TemplateKwargs,
+		AddGenerationPrompt: true}
 	prompt, err := r.tok.Render(chat)
 	if err != nil {
 		return frame{}, err

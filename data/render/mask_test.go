@@ -80,7 +80,8 @@ func TestTrainingAndPlayEndThePromptAtTheSameToken(t *testing.T) {
 	for _, tok := range []*tokenizer.Tokenizer{
 		tiny(t, "llama"), tiny(t, "llama3"), tiny(t, "qwen3"), withTemplate(t, "qwen3", alwaysThinks), withTemplate(t, "qwen2", spaced),
 	} {
-		for _, response := range []string{"to bed", "\nto bed", "[go] to bed", "[go ]to bed", "[go t]o bed", "[<think>\nh]m\n</think>\n\ngo"} {
+		for _, response := range []string{"to bed", "\nto bed", "[go] to bed", "[go ]to bed", "[go t]o bed",
+			"[<think>\nh]m\n</think>\n\ngo"} {
 			e := masked(response)
 			e.Paired = true
 			r := render.New(tok, render.Options{})

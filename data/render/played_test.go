@@ -63,7 +63,8 @@ const weather = `[{"type": "function", "function": {"name": "weather"}}]`
 // withTools gives a renderer whose template shows tools, and says how to call them.
 func withTools(t *testing.T, how string) (*tokenizer.Tokenizer, *render.Renderer) {
 	tok, _ := retemplated(t, tiny(t, "qwen2"), "{% if tools %}{{ tools | tojson }} "+how+"{% endif %}"+
-		"{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}")
+		"{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>{% endfor %}{% if add_generation_prompt %}<|im_start|"+
+		">assistant\n{% endif %}")
 	return tok, render.New(tok, render.Options{})
 }
 
@@ -122,14 +123,17 @@ func TestToolResultsFollowTheCallAsItWasSampled(t *testing.T) {
 	}
 	added := second[len(sampled):]
 	stops := len(added) - len(slices.DeleteFunc(slices.Clone(added), func(id int32) bool { return id == r.Stop()[0] }))
-	if got := tok.Decode(added); stops != 2 || got != "<|im_start|>tool\nrain<|im_end|><|im_start|>tool\n<|im_end|><|im_end|><|im_start|>assistant\n" {
+	if got := tok.Decode(added); stops != 2 || got != "<|im_start|>tool\nrain<|im_end|><|im_start|>tool\n<|im_end|><|im_end|><|im_start|"+
+		">assistant\n" {
 		t.Errorf("the results are %q, with %d ends of turn", got, stops)
 	}
-	wantError(t, render.New(tiny(t, "qwen3"), render.Options{}).Begin(eggTask, 8).Offer(json.RawMessage(weather)), "chat template does not show them")
+	wantError(t, render.New(tiny(t, "qwen3"), render.Options{}).Begin(eggTask, 8).Offer(json.RawMessage(weather)),
+		"chat template does not show them")
 }
 
 func TestAStepwiseResponseMustMarkItsAction(t *testing.T) {
-	for response, want := range map[string]bool{"Hm. <action>go</action>": true, "Action: go": true, "go": false, "<action>go": false, "<action></action>": false} {
+	for response, want := range map[string]bool{"Hm. <action>go</action>": true, "Action: go": true, "go": false, "<action>go": false,
+		"<action></action>": false} {
 		if data.Marked(response) != want {
 			t.Errorf("%q is marked: %v", response, !want)
 		}

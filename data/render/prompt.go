@@ -66,7 +66,8 @@ func NewStepwise(template string, history int) (*Stepwise, error) {
 		}
 		slot := template[m[4]:m[5]]
 		if !slices.Contains([]string{taskSlot, historySlot, observationSlot, admissibleSlot}, slot) {
-			return nil, fmt.Errorf("there is no placeholder {%s}: use {task}, {history}, {observation} and {admissible_actions}, or write {{%[1]s}} to keep it as text", slot)
+			return nil, fmt.Errorf("there is no placeholder {%s}: use {task}, {history}, {observation} and {admissible_actions}, "+
+				"or write {{%[1]s}} to keep it as text", slot)
 		}
 		at := slotHeading.FindStringIndex(wording)[0]
 		s.clauses, wording = append(s.clauses, clause{wording[:at], wording[at:], slot}), ""

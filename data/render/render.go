@@ -87,7 +87,8 @@ func (r *Renderer) faithfulDraft(e *data.Episode, passages []passage, prompt boo
 			}
 		}
 	}
-	return nil, "", nil, errors.New("the chat template rewrites this row's text in a way that heed cannot follow, so its tokens cannot be tagged")
+	return nil, "", nil, errors.New("the chat template rewrites this row's text in a way that heed cannot follow, " +
+		"so its tokens cannot be tagged")
 }
 
 // A branch is the steps that share a page, because the template only appended between them.
@@ -204,10 +205,12 @@ func (r *rendering) omissions(e *data.Episode) (inResponse bool, err error) {
 		switch t := &e.Turns[p.turn]; {
 		case t.IsResponse() && p.turn < r.first: // it is trained in another window
 		case p.call && t.Trained:
-			return false, fmt.Errorf("messages[%d]: the model's chat template does not write `tool_calls`, so the call would not be trained; "+
+			return false, fmt.Errorf("messages[%d]: the model's chat template does not write `tool_calls`, "+
+				"so the call would not be trained; "+
 				addTools, p.turn)
 		case !t.IsResponse() && !shown[p.turn] && p.turn < prompts:
-			return false, fmt.Errorf("messages[%d]: the model's chat template leaves out this %s turn; give it a role that the template knows", p.turn, t.Role)
+			return false, fmt.Errorf("messages[%d]: the model's chat template leaves out this %s turn; "+
+				"give it a role that the template knows", p.turn, t.Role)
 		case t.Trained:
 			inResponse = true
 		}

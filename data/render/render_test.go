@@ -46,7 +46,8 @@ func TestStepsEqualThoseOfTransformers(t *testing.T) {
 				for _, region := range v.regions {
 					initials += "tasoh-"[region : region+1]
 				}
-				got = append(got, step{v.ids, initials, [2]int{v.Action.Start, v.Action.End}, v.Ratio.Start - v.Trained.Start, len(swapped[i].ids)})
+				got = append(got, step{v.ids, initials, [2]int{v.Action.Start, v.Action.End}, v.Ratio.Start - v.Trained.Start,
+					len(swapped[i].ids)})
 			}
 			if diff := cmp.Diff(row.Steps, got); diff != "" {
 				t.Errorf("%s, row %d (-transformers +heed):\n%s", name, row.Row, diff)
@@ -57,7 +58,8 @@ func TestStepsEqualThoseOfTransformers(t *testing.T) {
 
 // Drafts, remembered shapes and segments are only a faster way to render and tokenise each step by itself.
 func TestAwkwardTextRendersAsEachStepWouldAlone(t *testing.T) {
-	words := []string{"", " ", "\n", "\u00a0", "go", "e\u0301", "世", `"`, "user", "<think>", "</think>", "<tool_response>", "\ufdd00\ufdd1\ufdd2",
+	words := []string{"", " ", "\n", "\u00a0", "go", "e\u0301", "世", `"`, "user", "<think>", "</think>", "<tool_response>",
+		"\ufdd00\ufdd1\ufdd2",
 		"Your task is to: go.", "Task:", "Action:", "<action>", "Valid actions: [", "{"}
 	contents := rapid.SliceOfN(rapid.SliceOfN(rapid.SampledFrom(words), 0, 5), 2, 6)
 	for _, name := range []string{"llama", "llama3", "qwen2", "qwen3"} {
@@ -77,7 +79,8 @@ func TestAwkwardTextRendersAsEachStepWouldAlone(t *testing.T) {
 				text, err := tok.Render(tokenizer.Chat{Messages: messages[:2*i+2]})
 				check(t, err)
 				want, _ := tok.Encode(strings.TrimSuffix(text, "\n"))
-				if v := steps[i]; !slices.Equal(v.ids, want) || v.Ratio.Len() <= 0 || v.Action.Len() <= 0 || v.Action.Start < v.Trained.Start {
+				if v := steps[i]; !slices.Equal(v.ids, want) || v.Ratio.Len() <= 0 || v.Action.Len() <= 0 ||
+					v.Action.Start < v.Trained.Start {
 					t.Fatalf("%s: step %+v of\n%q, want\n%q", name, v.Step, tok.Decode(v.ids), text)
 				}
 			}
@@ -162,10 +165,13 @@ func TestSpecialTokensSpelledInTheDataStayText(t *testing.T) {
 }
 
 func TestRegionsAsTheLastStepSeesThem(t *testing.T) {
-	const chatML = "<|im_start|>{{ m.role }}\n{{ text }}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+	const chatML = "<|im_start|>{{ m.role }}\n{{ text }}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% " +
+		"endif %}"
 	llama := tiny(t, "llama")
-	moving, _ := retemplated(t, llama, "{% for m in messages[1:] %}{% set text = (messages[0].content ~ '\\n' if loop.first else '') ~ m.content %}"+chatML)
-	escaping, _ := retemplated(t, llama, "{% for m in messages %}{% set text = m.content | tojson if m.role == 'tool' else m.content %}"+chatML)
+	moving, _ := retemplated(t, llama, "{% for m in messages[1:] %}{% set text = (messages[0].content ~ '\\n' if loop.first else '') ~ "+
+		"m.content %}"+chatML)
+	escaping, _ := retemplated(t, llama, "{% for m in messages %}{% set text = m.content | tojson if m.role == 'tool' else m.content "+
+		"%}"+chatML)
 	ok, task := assistant("ok"), user("Your task is to: go.")
 	type regions = map[data.Region]string
 	for _, test := range []struct {
@@ -175,8 +181,10 @@ func TestRegionsAsTheLastStepSeesThem(t *testing.T) {
 		want regions
 	}{
 		{"a default system prompt", llama, chat(task, ok, user("A desk."), ok),
-			regions{data.Task: "go.", data.Style: "You help in a house.", data.History: "Your task is to:|ok", data.Observation: "A desk."}},
-		{"trimmed content that spells a role", tiny(t, "llama3"), chat(system(" system\n"), task, assistant("assistant\n"), user("\n user "), ok),
+			regions{data.Task: "go.", data.Style: "You help in a house.", data.History: "Your task is to:|ok",
+				data.Observation: "A desk."}},
+		{"trimmed content that spells a role", tiny(t, "llama3"),
+			chat(system(" system\n"), task, assistant("assistant\n"), user("\n user "), ok),
 			regions{data.Task: "go.", data.Style: "system", data.History: "Your task is to:|assistant", data.Observation: "user"}},
 		{"a moved system prompt", moving, chat(system("Be brief."), task, ok),
 			regions{data.Task: "go.", data.Style: "Be brief.", data.Observation: "Your task is to:"}},
@@ -185,10 +193,13 @@ func TestRegionsAsTheLastStepSeesThem(t *testing.T) {
 		{"a briefing", tiny(t, "llama3"), chat(user("Be brief."), with(assistant("OK"), "loss", false), task, ok),
 			regions{data.Task: "go.", data.Style: "Be brief.", data.History: "OK", data.Observation: "Your task is to:"}},
 		{"lists of actions", tiny(t, "llama3"), chat(user("Your task is to: go.\nAvailable actions: a, b"), ok,
-			user("Your admissible actions here are: ['c[1]',\n 'd']\nPut one within <action> </action> tags."), user("Valid commands:\n- e\n- f\nWell?"), ok),
+			user("Your admissible actions here are: ['c[1]',\n 'd']\nPut one within <action> </action> tags."),
+			user("Valid commands:\n- e\n- f\nWell?"), ok),
 			regions{data.Task: "go.", data.Actions: "['c[1]',\n 'd']|- e\n- f", data.Style: "Put one within <action> </action> tags.",
-				data.History: "Your task is to:|Available actions: a, b|ok", data.Observation: "Your admissible actions here are:|Valid commands:|Well?"}},
-		{"tools", tiny(t, "qwen2"), with(chat(task, toolCall("run", object{}), object{"role": "tool", "content": "Ran."}, ok), "tools", `[{"name": "run"}]`),
+				data.History:     "Your task is to:|Available actions: a, b|ok",
+				data.Observation: "Your admissible actions here are:|Valid commands:|Well?"}},
+		{"tools", tiny(t, "qwen2"), with(chat(task, toolCall("run", object{}), object{"role": "tool", "content": "Ran."}, ok), "tools",
+			`[{"name": "run"}]`),
 			regions{data.Task: "go.", data.Actions: `{"name": "run"}`, data.Style: "<tools>|</tools>", data.Observation: "Ran.",
 				data.History: "Your task is to:|<tool_call>\n{\"name\": \"run\", \"arguments\": {}}\n</tool_call>"}},
 	} {
@@ -221,7 +232,8 @@ func TestActionAndRatioSpans(t *testing.T) {
 		{with(toolCall("go", object{}), "content", "On it."), call, "On it." + call + end},
 	} {
 		v := views(rendered(t, tok, chat(user("a"), test.response)))[0]
-		if action, ratio := strings.TrimSpace(v.text(tok, v.Action)), strings.TrimSpace(v.text(tok, v.Ratio)); action != test.action || ratio != test.ratio {
+		if action, ratio := strings.TrimSpace(v.text(tok, v.Action)), strings.TrimSpace(v.text(tok, v.Ratio)); action != test.action ||
+			ratio != test.ratio {
 			t.Errorf("%q: action %q and ratio %q, want %q and %q", test.response["content"], action, ratio, test.action, test.ratio)
 		}
 	}

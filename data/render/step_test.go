@@ -14,7 +14,8 @@ import (
 func roomTour(steps int, response string) *data.Episode {
 	e := &data.Episode{Task: "room 0"}
 	for i := range steps {
-		e.Turns = append(e.Turns, data.Turn{Role: "user", Content: fmt.Sprint("room ", i)}, data.Turn{Role: "assistant", Content: response, Trained: true})
+		e.Turns = append(e.Turns, data.Turn{Role: "user", Content: fmt.Sprint("room ", i)},
+			data.Turn{Role: "assistant", Content: response, Trained: true})
 	}
 	e.Turns[0].Tasks = []data.Extent{{Start: 0, End: len(e.Task)}}
 	return e

@@ -38,7 +38,8 @@ func fourSteps() object {
 }
 
 func TestAStepwisePromptShowsTheLastStepsAndLeavesOutWhatIsEmpty(t *testing.T) {
-	options := render.Options{Stepwise: stepwise(t, "Do {task} {{task}} {\"a\": 1}\nPast:\n{history}\nNow: {observation}\nAct. Choices: {admissible_actions}\nGo!", 2)}
+	options := render.Options{Stepwise: stepwise(t, "Do {task} {{task}} {\"a\": 1}\nPast:\n{history}\nNow: {observation}\nAct. Choices: "+
+		"{admissible_actions}\nGo!", 2)}
 	const head = "Do cool it. {task} {\"a\": 1}\n"
 	want := []string{
 		head + "Now: You see a desk.\nAct. Choices: go\nlook\nGo!",
@@ -54,7 +55,8 @@ func TestAStepwisePromptShowsTheLastStepsAndLeavesOutWhatIsEmpty(t *testing.T) {
 func TestAStepwiseResponseHasItsActionMarked(t *testing.T) {
 	tok := tiny(t, "qwen2")
 	s := sequences(t, planned(t, tok, episode(t, fourSteps()), render.Options{Stepwise: stepwise(t, "", 2)}), "")
-	want := []string{"<action>go</action>", "<think>\nhm\n</think>\n\n<action>take</action>", "So. Action: walk", "Now <action>heat</action>"}
+	want := []string{"<action>go</action>", "<think>\nhm\n</think>\n\n<action>take</action>", "So. Action: walk",
+		"Now <action>heat</action>"}
 	for i, v := range views(s) {
 		if got := v.text(tok, v.Trained); got != want[i]+"<|im_end|>" || v.Index != i || len(s) != len(want) {
 			t.Errorf("step %d of %d sequences is %q", v.Index, len(s), got)
@@ -73,7 +75,8 @@ func TestStepwiseRegionsAreExact(t *testing.T) {
 		for region := range data.Other {
 			got = append(got, steps[1].runs(tok, region))
 		}
-		want := []string{eggTask, "take\nlook", "Be brief.|Task:|Past:|Now:|Or:|Use <think>", "An egg.\nA <think> sign.", "You see a desk.\n> go"}
+		want := []string{eggTask, "take\nlook", "Be brief.|Task:|Past:|Now:|Or:|Use <think>", "An egg.\nA <think> sign.",
+			"You see a desk.\n> go"}
 		if diff := cmp.Diff(want, got); diff != "" || steps[0].runs(tok, data.Observation) != "You see a desk." {
 			t.Errorf("%s: the first observation is %q\n%s", name, steps[0].runs(tok, data.Observation), diff)
 		}
@@ -92,7 +95,8 @@ func TestStepwiseShowsTheTaskOnce(t *testing.T) {
 		"A {history} desk.":                             "A {history} desk.",
 		"People buy tea here.":                          "People sell it here.",
 	} {
-		if got := prompts(t, with(chat(user(observation), assistant("go")), "task", "buy tea"), options, "sell it"); got[0] != "sell it|"+want {
+		if got := prompts(t, with(chat(user(observation), assistant("go")), "task", "buy tea"), options,
+			"sell it"); got[0] != "sell it|"+want {
 			t.Errorf("%q became %q", observation, got)
 		}
 	}
@@ -100,10 +104,12 @@ func TestStepwiseShowsTheTaskOnce(t *testing.T) {
 
 func TestStepwiseGivesUpHistoryBeforeItShortens(t *testing.T) {
 	long := strings.Repeat("a pan and ", 100)
-	row := chat(user(kitchen), assistant("go"), user(long), assistant("look"), user("An egg."), assistant("take"), user("Done."), assistant(long))
+	row := chat(user(kitchen), assistant("go"), user(long), assistant("look"), user("An egg."), assistant("take"), user("Done."),
+		assistant(long))
 	options := render.Options{Stepwise: stepwise(t, "{task}|{history}|{observation}", 2), MaxLength: 100}
 	got, plan := prompts(t, row, options, ""), planned(t, tiny(t, "qwen2"), episode(t, row), options)
-	if len(got) != 3 || !strings.HasPrefix(got[1], eggTask+"||a pan") || got[2] != eggTask+"||An egg." || plan.Dropped != 1 || plan.Shortened != 1 || plan.Abridged != 2 || plan.Windows != 1 {
+	if len(got) != 3 || !strings.HasPrefix(got[1], eggTask+"||a pan") || got[2] != eggTask+"||An egg." || plan.Dropped != 1 ||
+		plan.Shortened != 1 || plan.Abridged != 2 || plan.Windows != 1 {
 		t.Errorf("got %q, %+v", got, plan)
 	}
 	if slices.ContainsFunc(sequences(t, plan, ""), func(s *data.Sequence) bool { return len(s.IDs) > 100 }) {

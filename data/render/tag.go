@@ -239,7 +239,8 @@ var restatement = regexp.MustCompile(`^\s*(?:<think>\s*(?:</think>\s*)?)?Task:[^
 // step finds the spans of a response.
 func (t *tagger) step(r response) (data.Step, error) {
 	said, call := r.Start, -1 // the end of the response's own text, and its first tool call
-	for i := sort.Search(len(t.placed), func(i int) bool { return t.placed[i].Start >= r.Start }); i < len(t.placed) && t.placed[i].End <= r.End; i++ {
+	first := sort.Search(len(t.placed), func(i int) bool { return t.placed[i].Start >= r.Start })
+	for i := first; i < len(t.placed) && t.placed[i].End <= r.End; i++ {
 		if said = t.placed[i].End; t.placed[i].call && call < 0 {
 			call = i
 		}

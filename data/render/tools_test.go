@@ -51,7 +51,8 @@ func TestAddedToolsAreTrainedTaggedAndPlayedAlike(t *testing.T) {
 		r := render.New(tok, render.Options{})
 		d := r.Begin("Get an egg.", 8)
 		check(t, d.Offer(json.RawMessage(findTool)))
-		shown := [][]data.Message{{{Role: "system", Content: "Be brief."}, {Role: "user", Content: "Get an egg."}}, {{Role: "tool", Content: "shelf"}}}
+		shown := [][]data.Message{{{Role: "system", Content: "Be brief."}, {Role: "user", Content: "Get an egg."}},
+			{{Role: "tool", Content: "shelf"}}}
 		for i, step := range steps {
 			prompt, err := d.Show(shown[i], nil)
 			check(t, err)
@@ -108,6 +109,7 @@ func TestPlayReadsCallsAsTheTemplateWritesThem(t *testing.T) {
 			t.Errorf("%q is well formed when cut off", trained)
 		}
 	}
-	tok := withTemplate(t, "llama", template(`<tool_call>{{ c.function.name }}{% for k, v in c.function.arguments | items %} {{ k }}={{ v }}{% endfor %}`))
+	tok := withTemplate(t, "llama", template(`<tool_call>{{ c.function.name }}{% for k, v in c.function.arguments | items %} `+
+		`{{ k }}={{ v }}{% endfor %}`))
 	wantError(t, render.New(tok, render.Options{}).Begin("", 8).Offer(json.RawMessage(findTool)), "can't read calls", "chat_template_path")
 }

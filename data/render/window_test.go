@@ -89,8 +89,10 @@ func TestAnOverlongObservationLosesItsMiddle(t *testing.T) {
 	for _, options := range []render.Options{{MaxLength: 200}, {MaxObservationLength: 40}} {
 		plan := planned(t, tok, episode(t, longEpisode(0, 500)), options)
 		v := views(sequences(t, plan, ""))[1]
-		seen, tokens := v.runs(tok, data.Observation), len(slices.DeleteFunc(slices.Clone(v.regions), func(r data.Region) bool { return r != data.Observation }))
-		if plan.Shortened != 1 || !strings.HasPrefix(seen, "start1") || !strings.HasSuffix(seen, "end1") || !strings.Contains(seen, " ... ") {
+		seen, tokens := v.runs(tok, data.Observation), len(slices.DeleteFunc(slices.Clone(v.regions),
+			func(r data.Region) bool { return r != data.Observation }))
+		if plan.Shortened != 1 || !strings.HasPrefix(seen, "start1") || !strings.HasSuffix(seen, "end1") ||
+			!strings.Contains(seen, " ... ") {
 			t.Errorf("%+v: %d shortened, to %q", options, plan.Shortened, seen)
 		}
 		if tokens < 35 || options.MaxObservationLength > 0 && tokens > 40 {

@@ -74,7 +74,8 @@ func TestAnExpiredLoginIsNamedAndKeepsNoPublicModelAway(t *testing.T) {
 func TestARateLimitIsNotBlamedOnTheNetwork(t *testing.T) {
 	h := newHub(t)
 	h.answer(refuse(http.StatusTooManyRequests, ""))
-	if err := h.resolve(Options{}).err; err == nil || !strings.Contains(err.Error(), "rate limit") || strings.Contains(err.Error(), "network") {
+	if err := h.resolve(Options{}).err; err == nil || !strings.Contains(err.Error(), "rate limit") ||
+		strings.Contains(err.Error(), "network") {
 		t.Errorf("got %v", err)
 	}
 }

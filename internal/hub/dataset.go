@@ -61,7 +61,8 @@ func (r *repo) openDataset(ctx context.Context, shortWait time.Duration) (*Datas
 	case err == nil && (r.settings.Offline || isCommit(r.revision)):
 		return cached, nil
 	case r.settings.Offline:
-		return nil, notExist("%q is not a file or folder, HF_HUB_OFFLINE is set, and heed has not yet listed it in the cache %s at revision %q: "+
+		return nil, notExist("%q is not a file or folder, HF_HUB_OFFLINE is set, "+
+			"and heed has not yet listed it in the cache %s at revision %q: "+
 			"check the name, or run once with HF_HUB_OFFLINE unset", r.name, r.settings.Cache, r.revision)
 	}
 

@@ -38,7 +38,8 @@ func TestFoldersAndMistypedPathsNeedNoHub(t *testing.T) {
 	if r := h.resolveWithin(0, dir, Options{}); r.dir != dir || r.commit != "" || r.err != nil {
 		t.Errorf("got %+v", r)
 	}
-	for name, want := range map[string]string{dir + "/none": "not a folder", "./model": "not a folder", "a/b/c": "not a folder", "": "not a folder", "hub.go": "is a file"} {
+	for name, want := range map[string]string{dir + "/none": "not a folder", "./model": "not a folder", "a/b/c": "not a folder",
+		"": "not a folder", "hub.go": "is a file"} {
 		r := h.resolveWithin(0, name, Options{})
 		wantError(t, r.err, true, want)
 		if len(r.requests) > 0 {
@@ -61,7 +62,8 @@ func TestOnlyNeededFilesAreFetchedIntoTheSharedLayout(t *testing.T) {
 	commit := h.push("main", map[string]string{"chat_template.jinja": "jinja"})
 	r := h.mustResolve(Options{})
 	root := filepath.Join(h.cacheDir, "models--org--model")
-	want := map[string]string{configFile: "config", tokenizerFile: "tokenizer", "tokenizer_config.json": "template", "chat_template.jinja": "jinja", weightsFile: "weights"}
+	want := map[string]string{configFile: "config", tokenizerFile: "tokenizer", "tokenizer_config.json": "template",
+		"chat_template.jinja": "jinja", weightsFile: "weights"}
 	if r.commit != commit || r.dir != filepath.Join(root, "snapshots", commit) || !maps.Equal(r.files(), want) {
 		t.Errorf("got %+v with %v", r, r.files())
 	}
@@ -107,7 +109,8 @@ func TestMovedBranchIsFollowedAndSharesBlobs(t *testing.T) {
 	h.mustResolve(Options{})
 	commit := h.push("main", map[string]string{configFile: "new"})
 	r := h.mustResolve(Options{})
-	if r.commit != commit || r.files()[configFile] != "new" || r.files()[weightsFile] != "weights" || slices.Contains(r.requests, "GET "+weightsFile) {
+	if r.commit != commit || r.files()[configFile] != "new" || r.files()[weightsFile] != "weights" ||
+		slices.Contains(r.requests, "GET "+weightsFile) {
 		t.Errorf("got %+v with %v", r, r.files())
 	}
 }
@@ -173,7 +176,8 @@ func TestCacheStandsInForAHubThatFails(t *testing.T) {
 		"portal":  refuse(200, ""),
 	} {
 		h.answer(handler)
-		if r := h.resolveWithin(100*time.Millisecond, model, Options{}); r.commit != commit || !strings.Contains(r.notices, "using the cached commit") || strings.Contains(r.notices, "trying again") {
+		if r := h.resolveWithin(100*time.Millisecond, model, Options{}); r.commit != commit ||
+			!strings.Contains(r.notices, "using the cached commit") || strings.Contains(r.notices, "trying again") {
 			t.Errorf("%s: %+v", name, r)
 		}
 	}
@@ -263,7 +267,8 @@ func TestNamesFromTheServerStayInsideTheCache(t *testing.T) {
 func TestAnAdapterIsFetchedWithoutItsBaseAndWorksOffline(t *testing.T) {
 	h := newHub(t)
 	h.push("main", map[string]string{
-		configFile: "", tokenizerFile: "", "tokenizer_config.json": "", weightsFile: "", adapterConfigFile: "lora", adapterWeightsFile: "deltas",
+		configFile: "", tokenizerFile: "", "tokenizer_config.json": "", weightsFile: "", adapterConfigFile: "lora",
+		adapterWeightsFile: "deltas",
 	})
 	if files := h.mustResolve(Options{NoWeights: true}).files(); len(files) != 1 {
 		t.Errorf("without weights: %q", files)

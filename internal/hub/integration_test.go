@@ -21,7 +21,8 @@ func python(t *testing.T, script string, args ...string) string {
 	if interpreter == "" {
 		t.Fatal("set HEED_PYTHON to a Python that has huggingface_hub")
 	}
-	cmd := exec.CommandContext(t.Context(), interpreter, append([]string{"-c", "import sys, huggingface_hub as hub\n" + script}, args...)...)
+	cmd := exec.CommandContext(t.Context(), interpreter, append([]string{"-c", "import sys, huggingface_hub as hub\n" + script},
+		args...)...)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

@@ -52,8 +52,9 @@ func newHub(t *testing.T) *fakeHub {
 	t.Cleanup(h.server.Close)
 	t.Cleanup(h.storage.Close)
 	for name, value := range map[string]string{
-		"HF_ENDPOINT": h.server.URL + "/", "HF_HUB_CACHE": h.cacheDir, "HF_TOKEN": testToken, "HF_HUB_OFFLINE": "", "TRANSFORMERS_OFFLINE": "",
-		"HF_HOME": t.TempDir(), "HF_TOKEN_PATH": "", noTokenEnv: "", "HF_HUB_ETAG_TIMEOUT": "", "HF_HUB_DOWNLOAD_TIMEOUT": "",
+		"HF_ENDPOINT": h.server.URL + "/", "HF_HUB_CACHE": h.cacheDir, "HF_TOKEN": testToken, "HF_HUB_OFFLINE": "",
+		"TRANSFORMERS_OFFLINE": "",
+		"HF_HOME":              t.TempDir(), "HF_TOKEN_PATH": "", noTokenEnv: "", "HF_HUB_ETAG_TIMEOUT": "", "HF_HUB_DOWNLOAD_TIMEOUT": "",
 	} {
 		t.Setenv(name, value)
 	}

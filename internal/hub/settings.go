@@ -44,7 +44,8 @@ func ReadSettings() (Settings, error) {
 	if err != nil || s.Endpoint.Host == "" || s.Endpoint.Scheme != "http" && s.Endpoint.Scheme != "https" {
 		return Settings{}, errors.New("HF_ENDPOINT must be an address that starts with https:// or http://")
 	}
-	if strings.Contains(s.Endpoint.Path+s.Endpoint.RawQuery+s.Endpoint.Fragment, "@") { // part of the credentials has been taken for the host
+	// An @ after the host means that part of the credentials has been taken for the host.
+	if strings.Contains(s.Endpoint.Path+s.Endpoint.RawQuery+s.Endpoint.Fragment, "@") {
 		return Settings{}, errors.New("HF_ENDPOINT has a /, ? or # in its credentials: percent-encode it, or use HF_TOKEN")
 	}
 	if s.askTimeout, err = timeout("HF_HUB_ETAG_TIMEOUT"); err != nil {

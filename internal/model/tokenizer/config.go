@@ -34,7 +34,8 @@ func readConfig(files map[string][]byte) (*config, error) {
 		Class string `json:"tokenizer_class"`
 	}
 	fields := map[string]json.RawMessage{}
-	if err := cmp.Or(decodeFile(files, configFile, c), decodeFile(files, configFile, &fields), decodeFile(files, modelFile, &model)); err != nil {
+	err := cmp.Or(decodeFile(files, configFile, c), decodeFile(files, configFile, &fields), decodeFile(files, modelFile, &model))
+	if err != nil {
 		return nil, err
 	}
 	if c.Added == nil { // only then does transformers read the older file

@@ -57,7 +57,8 @@ func LoadFor(dir, modelDir string) (*Tokenizer, error) {
 		case !errors.Is(err, fs.ErrNotExist):
 			return nil, err
 		case name == tokenizerFile:
-			return nil, fmt.Errorf("%w; if the model has only vocab.json and merges.txt, load its tokenizer in transformers and call save_pretrained", err)
+			return nil, fmt.Errorf("%w; if the model has only vocab.json and merges.txt, "+
+				"load its tokenizer in transformers and call save_pretrained", err)
 		}
 	}
 	t, err := parse(files)
@@ -159,5 +160,6 @@ func decodeFile(contents map[string][]byte, name string, v any) error {
 }
 
 func unsupported(format string, args ...any) error {
-	return fmt.Errorf("%s is not supported; heed reads byte-level BPE as in GPT-2, SmolLM2, Llama 3, Qwen2 and Qwen3", fmt.Sprintf(format, args...))
+	return fmt.Errorf("%s is not supported; heed reads byte-level BPE as in GPT-2, SmolLM2, Llama 3, Qwen2 and Qwen3",
+		fmt.Sprintf(format, args...))
 }

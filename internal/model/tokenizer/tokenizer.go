@@ -10,7 +10,10 @@
 //  3. Regular expressions split it into words.
 //  4. Byte-pair encoding merges the bytes of each word into tokens.
 //
-// That covers the byte-level BPE of GPT-2, SmolLM2, Llama 3, Qwen2 and Qwen3.
+// The package also knows which tokens end generation ([Tokenizer.Ends]), and can
+// add tools to a template that has none ([WithTools]).
+//
+// Encode covers the byte-level BPE of GPT-2, SmolLM2, Llama 3, Qwen2 and Qwen3.
 // [Load] refuses any other kind of tokenizer by name.
 package tokenizer
 

@@ -51,5 +51,6 @@ func (t *Tokenizer) templateWithTools() string {
 		return ""
 	}
 	text, _ := t.Render(Chat{Messages: []data.Message{{Role: "system", Content: instructions}, user}})
-	return fmt.Sprintf("{%%- set heed_has_system_role = %t %%}\n", strings.Contains(text, instructions)) + toolsPrelude + t.chat.plain.source
+	return fmt.Sprintf("{%%- set heed_has_system_role = %t %%}\n", strings.Contains(text, instructions)) + toolsPrelude +
+		t.chat.plain.source
 }

@@ -27,7 +27,8 @@ func TestWithToolsWritesToolsCallsAndResults(t *testing.T) {
 			{"name": "stop"}, {"name": "old", "parameters": {"type": {"type": "str"}}}]`),
 		Messages: []data.Message{
 			{Role: "user", Content: "hi"},
-			{Role: "assistant", Content: "So.", Extra: json.RawMessage(`{"tool_calls": [{"function": {"name": "find", "arguments": {"what": "é"}}},
+			{Role: "assistant", Content: "So.",
+				Extra: json.RawMessage(`{"tool_calls": [{"function": {"name": "find", "arguments": {"what": "é"}}},
 				{"name": "stop", "arguments": {}}]}`)},
 			{Role: "tool", Content: "1"}, {Role: "tool", Content: "2"},
 		},
@@ -40,7 +41,8 @@ old({"type": {"type": "str"}})`
 <tool_call>{"name": "find", "arguments": {"what": "é"}}</tool_call>
 <tool_call>{"name": "stop", "arguments": {}}</tool_call>[user]<tool_response>1</tool_response><tool_response>2</tool_response>`
 	const noSystem = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}\n" + plainTurns
-	for template, want := range map[string]string{plainTurns: "[system]" + tools + "[user]" + rest, noSystem: "[user]" + tools + "\n\n" + rest} {
+	for template, want := range map[string]string{plainTurns: "[system]" + tools + "[user]" + rest,
+		noSystem: "[user]" + tools + "\n\n" + rest} {
 		checkRender(t, withTools(t, template), chat, &want, template)
 	}
 }

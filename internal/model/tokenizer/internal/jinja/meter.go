@@ -51,7 +51,8 @@ func textSize(v any) int {
 
 func (m *meter) spend(work int) {
 	if m.left -= work; m.left < 0 {
-		panic(fail("the template does far more work than this chat can need, and was stopped; look there for a loop or a text that keeps growing"))
+		panic(fail("the template does far more work than this chat can need, and was stopped; " +
+			"look there for a loop or a text that keeps growing"))
 	}
 }
 

@@ -18,7 +18,8 @@ func run(source string, variables map[string]any) (string, error) {
 
 // grow applies a change to ns.v many times, and then uses it.
 func grow(first, next, times, use string) string {
-	return "{% set ns = namespace(v=" + first + ") %}{% for i in range(" + times + ") %}{% set ns.v = " + next + " %}{% endfor %}{{ " + use + " }}"
+	return "{% set ns = namespace(v=" + first + ") %}{% for i in range(" + times + ") %}{% set ns.v = " + next + " %}{% endfor %}{{ " +
+		use + " }}"
 }
 
 func TestATemplateCannotRunWithoutBound(t *testing.T) {
@@ -78,7 +79,8 @@ func TestATemplateCannotRunWithoutBound(t *testing.T) {
 
 func TestALongChatMayTakeQuadraticWork(t *testing.T) {
 	const source = `{% set ns = namespace(text='', later=0) %}{% for m in messages %}{% set ns.text = ns.text + m.content %}` +
-		`{% for n in messages[loop.index:] %}{% if n.content %}{% set ns.later = ns.later + 1 %}{% endif %}{% endfor %}{% endfor %}{{ ns.text | length }} {{ ns.later }}`
+		`{% for n in messages[loop.index:] %}{% if n.content %}{% set ns.later = ns.later + 1 %}{% endif %}{% endfor %}{% endfor %}{{ ` +
+		`ns.text | length }} {{ ns.later }}`
 	message := &Dict{}
 	message.Set("content", strings.Repeat("a", 200))
 	messages := make([]any, 500)
@@ -98,7 +100,8 @@ func TestATemplateCannotReachFilesOrTheEnvironment(t *testing.T) {
 	t.Setenv("HF_TOKEN", "s3cret")
 	for _, source := range []string{
 		"{% include path %}", "{% extends path %}", "{% import path as p %}", "{% from path import p %}", "{{ open(path).read() }}",
-		"{{ env.HF_TOKEN }}", "{{ path.__class__.__mro__ }}", "{{ range.__globals__.os }}", "{{ path | attr('__class__') }}", "{{ '{0.__class__}'.format(path) }}",
+		"{{ env.HF_TOKEN }}", "{{ path.__class__.__mro__ }}", "{{ range.__globals__.os }}", "{{ path | attr('__class__') }}",
+		"{{ '{0.__class__}'.format(path) }}",
 	} {
 		if got, err := run(source, map[string]any{"path": path}); err == nil || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s gives %q, %v", source, got, err)
