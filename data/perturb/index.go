@@ -1,15 +1,3 @@
-// Package perturb finds the tasks that a task can be swapped for, and the actions that a swap makes wrong.
-//
-// The task-perturbed loss scores a response under its own task and under a near
-// one, such as "cool a mug" for "heat a mug": the nearer the swap, the more the
-// difference depends on having read the task. An [Index] answers which tasks are
-// nearest, exactly, by the number of words to insert, delete or replace.
-//
-// Case, spacing and final punctuation don't count, so "Heat a mug." is the same
-// task as "heat a mug" and is never offered for it. In scripts written without
-// spaces, such as Chinese, Japanese and Thai, each character counts as a word.
-//
-// The package works on plain strings, and needs neither GoMLX nor a tokenizer.
 package perturb
 
 import (

@@ -1,8 +1,6 @@
 package perturb
 
 import (
-	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -15,10 +13,15 @@ import (
 func Object(task string, actions []string) string {
 	var named, fixed []term
 	for _, action := range actions {
-		if values, names, isCall := readCalls(action); isCall {
-			named, fixed = append(named, terms(values)...), append(fixed, terms(names)...)
-		} else if words := terms(action); len(words) > 1 {
+		a := parseAction(action)
+		if words := terms(action); a.tools == nil && len(words) > 1 {
 			named = append(named, words[1:]...)
+		}
+		fixed = append(fixed, terms(a.toolNames())...)
+		for _, argument := range a.arguments {
+			if fixed = append(fixed, terms(argument.key)...); argument.isText {
+				named = append(named, terms(argument.value)...)
+			}
 		}
 	}
 	for _, t := range nameable(task) {
@@ -31,38 +34,6 @@ func Object(task string, actions []string) string {
 
 func nameable(text string) []term {
 	return slices.DeleteFunc(content(text), func(t term) bool { return strings.ContainsFunc(t.word, unicode.IsDigit) })
-}
-
-var toolCall = regexp.MustCompile(`^([^\s(]+)\((\{.*\})\)$`)
-
-// readCalls parts an action of tool calls, one a line, into its arguments' texts, and its tools' names and keys.
-func readCalls(action string) (values, names string, ok bool) {
-	var walk func(any)
-	walk = func(value any) {
-		switch v := value.(type) {
-		case string:
-			values += v + "\n"
-		case []any:
-			for _, item := range v {
-				walk(item)
-			}
-		case map[string]any:
-			for key, item := range v {
-				names += key + "\n"
-				walk(item)
-			}
-		}
-	}
-	for line := range strings.SplitSeq(action, "\n") {
-		var arguments any
-		call := toolCall.FindStringSubmatch(line)
-		if call == nil || json.Unmarshal([]byte(call[2]), &arguments) != nil {
-			return "", "", false
-		}
-		names += call[1] + "\n"
-		walk(arguments)
-	}
-	return values, names, true
 }
 
 // Alternatives lists, in lower case, the word in the object's place in each of the tasks that differs from task in nothing else.

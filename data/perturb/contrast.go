@@ -1,0 +1,141 @@
+package perturb
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Contrast sets a request beside a near task that calls for another action. It is found from recorded episodes
+// alone: another episode had that task, and at one step did something else.
+type Contrast struct {
+	Task   string // the swap: the other episode's task, with this one's ids and names
+	Step   int    // where the two episodes part
+	Own    string // this episode's action there
+	Action string // the other's, with this one's ids and names
+
+	// Certain says that the swap calls for Action at this step. Otherwise it is only known to rule out Own.
+	Certain bool
+	// FreeText says that the two are replies in nobody's fixed words, so that no model would repeat either.
+	FreeText bool
+
+	Other, OtherStep int // the other episode, as a place among those that were learned, and its step
+
+	values       map[string]string
+	ours, theirs []argument // that tell the two actions apart, where they call the same tools
+}
+
+// Learn gives the swapper the requests that contrasts are drawn from. It must be called once, before the swapper is shared.
+// The time that each search takes grows with their number, so a few thousand are a sensible most.
+func (s *Swapper) Learn(requests []Request) {
+	s.sample = newSample(requests, false)
+	const tried = 200
+	if !slices.ContainsFunc(requests[:min(len(requests), tried)], func(r Request) bool { return s.Contrasts(r) != nil }) {
+		s.sample = newSample(requests, true)
+	}
+}
+
+// Contrasts lists the nearest tasks that call for another action than the request's. It is nil if there is none.
+func (s *Swapper) Contrasts(r Request) (contrasts []Contrast) {
+	own := s.sample.parse(r)
+	decisive := make([]bool, len(own.kinds))
+	for i, kind := range own.kinds {
+		decisive[i] = !r.Steps[i].Untrained && s.sample.cues.bearsOn(own.words, kind)
+	}
+
+	// The very nearest are often one wording with different nouns, so the search goes on for others.
+	const searchedPerKept = 16
+	found := map[string]parting{}
+	near := s.sample.index.Nearest(own.template, searchedPerKept*s.Neighbours, s.Seed, func(template string) (skip bool) {
+		for _, other := range s.sample.byTemplate[template] {
+			if p, ok := s.sample.part(own, other, decisive); ok && !s.Meanings.Same(r.Task, other.Task) {
+				found[template] = p
+				return false
+			}
+		}
+		return true
+	})
+	kept := map[[2]string]bool{}
+	for _, template := range near {
+		p := found[template]
+		kind := p.other.kinds[p.otherStep]
+		if wording := [2]string{kind, s.sample.cues.wording(p.other.words, kind)}; !kept[wording] && len(contrasts) < s.Neighbours {
+			kept[wording], contrasts = true, append(contrasts, s.sample.contrast(own, p))
+		}
+	}
+	if contrasts == nil && r.Rules {
+		return s.sample.changedRules(own, s.Neighbours)
+	}
+	return contrasts
+}
+
+// A parting is the step of each of two episodes at which their tasks send them different ways.
+type parting struct {
+	other           *parsed
+	step, otherStep int
+}
+
+// part finds the first action of one episode that the other never takes, and that the other's task rules out.
+func (s *sample) part(own, other *parsed, decisive []bool) (parting, bool) {
+	for step, kind := range own.kinds {
+		if !decisive[step] || slices.Contains(other.kinds, kind) || !s.cues.rulesOut(other.words, kind) {
+			continue
+		}
+		otherStep := step
+		if !inStep(own, other, step) {
+			otherStep = slices.IndexFunc(other.kinds, func(kind string) bool { return !slices.Contains(own.kinds, kind) })
+		}
+		return parting{other, step, otherStep}, otherStep >= 0 && s.cues.bearsOn(other.words, other.kinds[otherStep])
+	}
+	return parting{}, false
+}
+
+// inStep reports whether two episodes took the same actions before a step, and both go on.
+func inStep(a, b *parsed, step int) bool {
+	return step < len(b.kinds) && slices.Equal(a.kinds[:step], b.kinds[:step])
+}
+
+func (s *sample) contrast(own *parsed, p parting) Contrast {
+	other, kind := p.other, p.other.kinds[p.otherStep]
+	ours, theirs := own.actions[p.step], other.actions[p.otherStep]
+	c := Contrast{Step: p.step, Own: ours.text, Other: other.number, OtherStep: p.otherStep, values: s.ownValues(own, other, p.step)}
+	c.Task, c.Action = c.Adapt(other.Task), c.Adapt(theirs.text)
+	c.ours = slices.DeleteFunc(s.choices(own, ours), theirs.has)
+	c.theirs = slices.DeleteFunc(s.choices(other, theirs), ours.has)
+	c.FreeText = !s.acts && count(s.cues.byKind[kind]) < 2
+	c.Certain = s.canTake(own, p, c.values) && (p.step == 0 && other.Steps[0].Observation == "" || s.cues.callsFor(other.words, kind))
+	return c
+}
+
+// canTake reports whether an episode could take the other's action where they part: it has come the same way,
+// and has the tools and the values for it.
+func (s *sample) canTake(own *parsed, p parting, values map[string]string) bool {
+	theirs := p.other.actions[p.otherStep]
+	lacksTool := func(name string) bool { return own.Tools != nil && !slices.Contains(own.Tools, name) }
+	lacksValue := func(a argument) bool {
+		_, mapped := values[a.value]
+		return a.origin == observed && !mapped || a.origin == chosen && p.step > 0 && s.uses[use(theirs, a)] < 2
+	}
+	return inStep(own, p.other, p.step) && !p.other.Steps[p.otherStep].Untrained &&
+		!slices.ContainsFunc(theirs.tools, lacksTool) && !slices.ContainsFunc(theirs.arguments, lacksValue)
+}
+
+// Adapt puts this episode's ids and names into text of the other's.
+func (c *Contrast) Adapt(text string) string { return replace(text, c.values) }
+
+// Sides reports which of the two an action is, in what tells them apart: the tool, or else the arguments, or the words of a command.
+func (c *Contrast) Sides(text string) (own, other bool) {
+	said, ours, theirs := parseAction(text), parseAction(c.Own), parseAction(c.Action)
+	is := func(a action, telling, opposed []argument) bool {
+		switch {
+		case ours.tools == nil && theirs.tools == nil:
+			return Key(text) == Key(a.text)
+		case a.tools == nil: // any reply will do, but not a call that is malformed
+			return said.tools == nil && strings.TrimSpace(text) != "" && !strings.Contains(text, `{"`)
+		case ours.toolNames() != theirs.toolNames():
+			return said.toolNames() == a.toolNames()
+		}
+		lacks := func(a argument) bool { return !said.has(a) }
+		return said.toolNames() == a.toolNames() && !slices.ContainsFunc(telling, lacks) && !slices.ContainsFunc(opposed, said.has)
+	}
+	return is(ours, c.ours, c.theirs), is(theirs, c.theirs, c.ours)
+}

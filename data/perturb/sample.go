@@ -1,0 +1,177 @@
+package perturb
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// A Request is a task and what an agent did about it.
+type Request struct {
+	Task  string
+	Steps []Step
+	Tools []string // the names of the tools on offer; nil if there is no list
+	// Rules says that the task is a set of rules, as in a system prompt. An action that names a value from them has chosen that value.
+	Rules bool
+}
+
+// A Step is one response to a [Request].
+type Step struct {
+	Observation string // what the agent has seen since its last response, less the task
+	Action      string // tool calls, one a line as name({"key":"value"}); a command; or a reply
+	Reply       bool   // it speaks to the user, and does nothing
+	Untrained   bool   // it is only context, and may be a mistake
+}
+
+// A sample is the requests from which a swapper learns which words call for which actions.
+type sample struct {
+	requests   []*parsed
+	byTemplate map[string][]*parsed
+	index      *Index // of the templates
+	cues       *cues
+
+	acts    bool           // some step is more than a reply, so the wording of replies plays no part
+	literal bool           // values copied from the task count as choices, since nothing else tells the actions apart
+	uses    map[string]int // how many steps give each tool's key each value
+}
+
+// parsed is a request with its actions reduced to kinds. Two actions are of one kind if they differ only in values
+// that they copy: cancel(id=7) and cancel(id=9) are, and cancel(id=7) and refund(id=7) are not.
+type parsed struct {
+	Request
+	number   int // its place among those that were learned
+	actions  []action
+	kinds    []string
+	template string   // the task, with its values blanked out
+	words    []string // the template's, each once
+}
+
+func newSample(requests []Request, literal bool) *sample {
+	s := &sample{byTemplate: map[string][]*parsed{}, literal: literal, uses: map[string]int{}}
+	for i, r := range requests {
+		p := readActions(r)
+		p.number, s.requests = i, append(s.requests, p)
+		for step, a := range p.actions {
+			s.acts = s.acts || !r.Steps[step].Reply
+			for _, argument := range a.arguments {
+				s.uses[use(a, argument)]++
+			}
+		}
+	}
+	for _, p := range s.requests {
+		s.reduce(p)
+		alike := func(other *parsed) bool { return slices.Equal(other.kinds, p.kinds) }
+		if !slices.ContainsFunc(s.byTemplate[p.template], alike) {
+			s.byTemplate[p.template] = append(s.byTemplate[p.template], p)
+		}
+	}
+	s.index, s.cues = NewIndex(slices.Collect(maps.Keys(s.byTemplate))), newCues(s.requests)
+	return s
+}
+
+func use(a action, argument argument) string {
+	return a.toolNames() + " " + argument.key + "=" + argument.value
+}
+
+func (s *sample) parse(r Request) *parsed {
+	p := readActions(r)
+	s.reduce(p)
+	return p
+}
+
+// readActions parses a request's actions, and finds where each of their values came from.
+func readActions(r Request) *parsed {
+	p := &parsed{Request: r}
+	asked, seen := Vocabulary(r.Task), map[string]bool{}
+	for _, step := range r.Steps {
+		maps.Copy(seen, Vocabulary(step.Observation))
+		a := parseAction(step.Action)
+		for i, argument := range a.arguments {
+			switch {
+			case allIn(asked, argument.value) && contains(r.Task, argument.value):
+				a.arguments[i].origin = quoted
+			case allIn(asked, argument.value):
+				a.arguments[i].origin = paraphrased
+			case allIn(seen, argument.value):
+				a.arguments[i].origin = observed
+			}
+		}
+		p.actions = append(p.actions, a)
+	}
+	return p
+}
+
+func allIn(vocabulary map[string]bool, text string) bool {
+	words := terms(text)
+	return len(words) > 0 && !slices.ContainsFunc(words, func(t term) bool { return !vocabulary[t.word] })
+}
+
+// reduce gives a request its kinds and its template.
+func (s *sample) reduce(p *parsed) {
+	literal, asked, previous := s.literal || p.Rules, Vocabulary(p.Task), ""
+	blanks := map[string]string{}
+	for i, a := range p.actions {
+		var kind string
+		switch {
+		case a.tools != nil:
+			kind = a.toolNames()
+			for _, argument := range s.choices(p, a) {
+				kind += " " + argument.key + "=" + strings.ToLower(argument.value)
+			}
+		case p.Steps[i].Reply && s.acts:
+			kind = strings.TrimSuffix("a reply after "+previous, " after ")
+		default:
+			kind = commandKind(a.text, func(word string) bool { return !literal && (asked[word] || isID(word)) })
+		}
+		if p.kinds = append(p.kinds, kind); !p.Steps[i].Reply {
+			previous = kind
+		}
+		for _, argument := range a.arguments {
+			if argument.origin == quoted && !literal {
+				blanks[argument.value] = "#"
+			}
+		}
+	}
+	for _, id := range ids(p.Task) {
+		if !literal {
+			blanks[id] = "#"
+		}
+	}
+	p.template = Key(replace(p.Task, blanks))
+	p.words = slices.Sorted(maps.Keys(Vocabulary(p.template)))
+}
+
+// choices lists the arguments that belong to an action's kind. A value that no other step has is free text, not a choice.
+func (s *sample) choices(p *parsed, a action) []argument {
+	return slices.DeleteFunc(slices.Clone(a.arguments), func(argument argument) bool {
+		if argument.origin == quoted || argument.origin == paraphrased {
+			return !s.literal && !p.Rules
+		}
+		return argument.origin == observed || s.uses[use(a, argument)] < 2
+	})
+}
+
+// commandKind is a command's verb and its other words, with one blank for each run of those that are copied.
+func commandKind(command string, copied func(string) bool) string {
+	var words []string
+	for i, t := range terms(command) {
+		if i > 0 && copied(t.word) {
+			t.word = "#"
+		}
+		words = append(words, t.word)
+	}
+	return strings.Join(slices.Compact(words), " ")
+}
+
+func isID(word string) bool { return strings.ContainsFunc(word, unicode.IsDigit) }
+
+// ids lists the words of a task that have a digit, as they are spelled there.
+func ids(task string) (found []string) {
+	for _, t := range terms(task) {
+		if isID(t.word) {
+			found = append(found, task[t.start:t.end])
+		}
+	}
+	return found
+}
