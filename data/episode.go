@@ -15,8 +15,9 @@ type Episode struct {
 	Where string // the file and row, for messages
 	File  *File  // nil if it was played rather than read
 
-	// Task and TaskSource are set by [Episode.FindTask].
+	// These are set by [Episode.FindTask].
 	Task       string
+	Later      []string // the tasks that follow it in the same conversation
 	TaskSource TaskSource
 
 	Turns   []Turn

@@ -13,6 +13,10 @@ func (e *Episode) Rewritten(rewrite func(string) string) *Episode {
 	e = e.Whole()
 	c := *e
 	c.Task, c.Tools, c.Turns = rewrite(e.Task), rewriteValues(e.Tools, rewrite), slices.Clone(e.Turns)
+	c.Later = slices.Clone(e.Later)
+	for i, task := range c.Later {
+		c.Later[i] = rewrite(task)
+	}
 	for i := range c.Turns {
 		t := &c.Turns[i]
 		t.Extra, t.Tasks = rewriteValues(t.Extra, rewrite), nil
@@ -44,7 +48,7 @@ func (t *Turn) rewriteContent(rewrite func(string) string) {
 func (e *Episode) Retasked(task string) *Episode {
 	e = e.Whole()
 	c := *e
-	c.Task, c.Turns = task, slices.Clone(e.Turns)
+	c.Task, c.Turns = strings.Join(e.fitted(task), TurnBreak), slices.Clone(e.Turns)
 	for i := range c.Turns {
 		if t := &c.Turns[i]; len(t.Tasks) > 0 {
 			t.Content, t.Tasks = e.swapped(t, task), nil
@@ -90,14 +94,32 @@ func (e *Episode) Continued(exchanges []Exchange, trainStart bool) *Episode {
 	return &c
 }
 
-var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
+// Answered returns the episode up to a response, with another in its place, which has rewrite applied to its text and
+// to the values in its calls. Only that response is trained.
+func (e *Episode) Answered(turn int, response Turn, rewrite func(string) string) *Episode {
+	c := *e.Whole()
+	c.Turns = slices.Clone(c.Turns[:turn])
+	for i := range c.Turns {
+		c.Turns[i].Trained = false
+	}
+	response.Extra, response.Trained = rewriteValues(response.Extra, rewrite), true
+	response.rewriteContent(rewrite)
+	c.Turns = append(c.Turns, response)
+	return &c
+}
 
-// rewriteValues rewrites the strings of compact JSON, other than its keys.
+var jsonValue = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?|-?\d[\d.eE+-]*`)
+
+// rewriteValues rewrites the strings and numbers of compact JSON, other than its keys.
 func rewriteValues(compact json.RawMessage, rewrite func(string) string) json.RawMessage {
-	return jsonString.ReplaceAllFunc(compact, func(quoted []byte) []byte {
-		var text string
-		if json.Unmarshal(quoted, &text) != nil { // a key, with its colon
-			return quoted
+	return jsonValue.ReplaceAllFunc(compact, func(value []byte) []byte {
+		text := string(value)
+		if value[0] != '"' {
+			if number := []byte(rewrite(text)); json.Valid(number) {
+				return number
+			}
+		} else if json.Unmarshal(value, &text) != nil { // a key, with its colon
+			return value
 		}
 		return marshal(rewrite(text))
 	})
@@ -127,13 +149,29 @@ func (e *Episode) Responses() (n int) {
 // Removal is the swap that leaves nothing in the task's place.
 const Removal = " "
 
-// Replacement is swap as it stands in for one occurrence: without its full stop if the prompt drops the
-// task's, or goes on with its own.
+// fitted cuts a swap into as many parts as the task has, with the last of the one against the last of the other.
+func (e *Episode) fitted(swap string) []string {
+	parts, n := strings.Split(swap, TurnBreak), len(e.taskParts(e.Task))
+	for len(parts) < n {
+		parts = slices.Insert(parts, 0, parts[0]) // no part of the true task may stay in view
+	}
+	extra := len(parts) - n
+	return slices.Replace(parts, 0, extra+1, strings.Join(parts[:extra+1], " "))
+}
+
+// Replacement is swap as it stands in for one occurrence of a task: without its full stop if the prompt drops the
+// task's, or goes on with its own. An occurrence of a later task stays as it is.
 func (e *Episode) Replacement(occurrence, rest, swap string) string {
+	parts, i := e.taskParts(e.Task), 0
+	if !e.isSimple() {
+		if i = slices.Index(parts, occurrence); i < 0 {
+			return occurrence
+		}
+	}
 	if swap == Removal {
 		return ""
 	}
-	if occurrence != e.Task || !strings.HasSuffix(occurrence, ".") && strings.HasPrefix(rest, ".") {
+	if swap = e.fitted(swap)[i]; occurrence != parts[i] || !strings.HasSuffix(occurrence, ".") && strings.HasPrefix(rest, ".") {
 		return strings.TrimSuffix(swap, ".")
 	}
 	return swap

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 )
 
 // TaskSource says how an episode's task was found.
@@ -16,47 +14,60 @@ const (
 	NoTask      TaskSource = iota
 	FromColumn             // a column of the data set
 	FromPattern            // the user's pattern
+	FromSystem             // the system prompt, because the user asked for that
 	FromWording            // the usual wording of ALFWorld, ScienceWorld or WebShop, or Alpaca's instruction
-	Guessed                // the first user turn
+	Guessed                // the user's requests in the conversation
 	NotInPrompt            // a column gave it, but no prompt holds that text, so it cannot be tagged or swapped
 )
 
-var (
-	alfworldTask = regexp.MustCompile(`Your task is to:\s*([^\n]+)`)
-	webshopTask  = regexp.MustCompile(`Instruction:\s*(?:\[SEP\](.+?)(?:\[SEP\]|\n|$)|([^\n]+)\n\[(?:button|Search))`)
-	scienceTask  = regexp.MustCompile(`Your task is to ([^\n]+)`)
-)
+// A TaskFinder says where an episode's task is. The zero value looks for the usual wordings, and then at what the user says.
+type TaskFinder struct {
+	Column  string
+	Pattern *regexp.Regexp // the task is its group named task, or its first group, or all of it
+	System  bool           // the task is the system prompt
 
-// FindTask sets the episode's task: the value of column, else what pattern matches (its group named task,
-// or its first group, if it has any), else the usual wordings, else the first user turn. Either argument
-// may be empty. Every occurrence of the task outside the responses is then tagged, and swapped.
-func (e *Episode) FindTask(column string, pattern *regexp.Regexp) error {
-	if whole := e.Whole(); whole != e {
-		err := whole.FindTask(column, pattern)
-		e.Task, e.TaskSource = strings.Clone(whole.Task), whole.TaskSource // a part of the text would keep all of it in memory
-		return err
-	}
-	task, ok := e.ColumnText(column)
+	// Single takes one task in one turn, for a prompt format that has one place for it.
+	Single bool
+	// SmallTalk holds user turns that ask for nothing, besides the usual greetings. See [FindSmallTalk].
+	SmallTalk map[string]bool
+}
+
+// FindTask sets the episode's tasks. Every occurrence of them outside the responses is then tagged, and can be swapped.
+func (e *Episode) FindTask(f TaskFinder) error {
+	whole := e.Whole()
+	task, ok := whole.ColumnText(f.Column)
 	if !ok {
-		return &BadRow{e.Where, "a value of the wrong type", fmt.Errorf("column %q must hold the task as text, not %.60s", column, e.Column(column))}
+		err := fmt.Errorf("column %q must hold the task as text, not %.60s", f.Column, whole.Column(f.Column))
+		return &BadRow{e.Where, "a value of the wrong type", err}
 	}
-	for i := range e.Turns {
-		e.Turns[i].Tasks = nil
+	tasks, source := []string{strings.TrimSpace(task)}, FromColumn
+	if tasks[0] == "" {
+		tasks, source = whole.searchTasks(f)
 	}
-	e.Task, e.TaskSource = strings.TrimSpace(task), FromColumn
-	if e.Task == "" {
-		e.Task, e.TaskSource = e.SearchTask(pattern)
+	whole.Task, whole.Later, whole.TaskSource = "", nil, source
+	for i, task := range tasks {
+		if task = strings.Clone(task); i == 0 { // a part of the text would keep all of it in memory
+			whole.Task = task
+		} else if !f.Single {
+			whole.Later = append(whole.Later, task)
+		}
 	}
-	if e.Task != "" && !e.locateTask() {
-		e.TaskSource = NotInPrompt
+	if !whole.locateTask() && whole.Task != "" {
+		whole.TaskSource = NotInPrompt
 	}
+	e.Task, e.Later, e.TaskSource = whole.Task, whole.Later, whole.TaskSource
 	return nil
 }
 
-func (e *Episode) locateTask() (found bool) {
-	// A column may have the full stop that the prompt lacks, and a pattern may match part of a word.
-	return e.locate(e.Task, true) || e.locate(strings.TrimSuffix(e.Task, "."), true) ||
-		e.TaskSource != FromColumn && e.locate(e.Task, false)
+// TaskIn is [Episode.FindTask] for the turns with which an episode opens.
+func TaskIn(turns []Message, f TaskFinder) (string, TaskSource) {
+	e := Episode{Unanswered: true}
+	for _, m := range turns {
+		e.Turns = append(e.Turns, Turn{Role: m.Role, Content: m.Content, Extra: m.Extra})
+	}
+	f.Column, f.Single = "", true
+	_ = e.FindTask(f) // only a column can be wrong
+	return e.Task, e.TaskSource
 }
 
 // Prompts are the turns before the last trained response: those that some step reads.
@@ -72,47 +83,31 @@ func (e *Episode) Prompts() []Turn {
 	return e.Turns[:steps[len(steps)-1]]
 }
 
-func (e *Episode) SearchTask(pattern *regexp.Regexp) (string, TaskSource) {
+func (e *Episode) searchTasks(f TaskFinder) ([]string, TaskSource) {
 	prompts := e.Prompts()
 	for _, t := range prompts {
-		if pattern == nil || t.IsResponse() {
+		if f.Pattern == nil || t.IsResponse() {
 			continue
 		}
-		if task := captured(pattern, pattern.FindStringSubmatch(t.Content)); task != "" {
-			return task, FromPattern
+		if task := captured(f.Pattern, f.Pattern.FindStringSubmatch(t.Content)); task != "" {
+			return []string{task}, FromPattern
 		}
 	}
-	for _, wording := range []*regexp.Regexp{alfworldTask, webshopTask, scienceTask} {
-		if task := taskByWording(prompts, wording); task != "" {
-			return task, FromWording
+	if f.System {
+		for _, t := range prompts {
+			if task := strings.TrimSpace(t.Content); t.IsSystem() && task != "" {
+				return []string{task}, FromSystem
+			}
 		}
+		return nil, NoTask
 	}
-	if e.Instruction != "" {
-		return e.Instruction, FromWording
+	if tasks := e.WordedTasks(); tasks != nil {
+		return tasks, FromWording
 	}
-	for _, t := range prompts {
-		if task := strings.TrimSpace(t.Content); t.Role == "user" && task != "" {
-			return task, Guessed
-		}
+	if tasks := e.userRequests(f); tasks != nil {
+		return tasks, Guessed
 	}
-	return "", NoTask
-}
-
-// taskByWording takes the last match before a trained response, since worked examples come before the task.
-func taskByWording(prompts []Turn, wording *regexp.Regexp) (task string) {
-	for _, t := range prompts {
-		if t.Trained && task != "" {
-			break
-		}
-		// Many a system prompt says "Your task is to help", and means no task in particular.
-		if t.IsResponse() || t.IsSystem() && wording == scienceTask {
-			continue
-		}
-		if matches := wording.FindAllStringSubmatch(t.Content, -1); matches != nil {
-			task = captured(wording, matches[len(matches)-1])
-		}
-	}
-	return task
+	return nil, NoTask
 }
 
 func captured(pattern *regexp.Regexp, match []string) string {
@@ -128,59 +123,4 @@ func captured(pattern *regexp.Regexp, match []string) string {
 		}
 	}
 	return ""
-}
-
-// locate records the occurrences of text outside the responses, if a prompt has one.
-func (e *Episode) locate(text string, wholeWords bool) bool {
-	found, prompts := false, len(e.Prompts())
-	for i := range e.Turns {
-		if t := &e.Turns[i]; !t.IsResponse() {
-			t.Tasks = Occurrences(t.Content, text, wholeWords)
-			if found = found || len(t.Tasks) > 0 && i < prompts; !found {
-				t.Tasks = nil
-			}
-		}
-	}
-	return found
-}
-
-func Occurrences(content, text string, wholeWords bool) []Extent {
-	var found []Extent
-	for from := 0; text != ""; {
-		i := strings.Index(content[from:], text)
-		if i < 0 {
-			break
-		}
-		at := Extent{from + i, from + i + len(text)}
-		if wholeWords && (insideWord(content, at.Start) || insideWord(content, at.End)) {
-			from = at.Start + 1
-			continue
-		}
-		found, from = append(found, at), at.End
-	}
-	return found
-}
-
-// insideWord reports whether byte i of text lies between two characters of a word.
-func insideWord(text string, i int) bool {
-	before, _ := utf8.DecodeLastRuneInString(text[:i])
-	after, _ := utf8.DecodeRuneInString(text[i:])
-	// A tool's result is often JSON, in which a line starts after the letter of \n.
-	return spacedLetter(before) && spacedLetter(after) && !strings.HasSuffix(text[:i], `\n`)
-}
-
-// spacedLetter reports whether r is a digit, or a letter of a script that ends each word with a space.
-func spacedLetter(r rune) bool {
-	return unicode.IsDigit(r) || unicode.IsLetter(r) &&
-		!unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai)
-}
-
-// TaskIn is [Episode.FindTask] for the turns with which an episode opens.
-func TaskIn(turns []Message, pattern *regexp.Regexp) (string, TaskSource) {
-	var e Episode
-	for _, m := range turns {
-		e.Turns = append(e.Turns, Turn{Role: m.Role, Content: m.Content})
-	}
-	e.Turns = append(e.Turns, Turn{Role: "assistant", Trained: true})
-	return e.SearchTask(pattern)
 }

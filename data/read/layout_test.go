@@ -136,7 +136,7 @@ func TestPromptsKeepTheirTaskAndEveryColumn(t *testing.T) {
 	check(t, err)
 	var got []string
 	for _, e := range set.Episodes {
-		check(t, e.FindTask("task", nil))
+		check(t, e.FindTask(data.TaskFinder{Column: "task"}))
 		got = append(got, fmt.Sprint(told(e), " / ", e.Task, " ", e.TaskSource == data.Guessed, len(e.Whole().Columns)))
 	}
 	want := []string{"user:Your task is to: go. / go. false 3", "user:Your task is to: go. / go. false 1", "user:go.\nnow / go. false 3", "user:go. / go. true 3"}
@@ -230,7 +230,7 @@ func FuzzRows(f *testing.F) {
 			t.Errorf("%d rows, but %d episodes and %d bad", set.Rows, len(set.Episodes), bad)
 		}
 		for _, e := range set.Episodes {
-			if e.FindTask("task", nil) != nil {
+			if e.FindTask(data.TaskFinder{Column: "task"}) != nil {
 				continue
 			}
 			if plan, err := renderer.Plan(e); err == nil {

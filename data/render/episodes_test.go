@@ -84,7 +84,7 @@ func episodes(t testing.TB, path string) []*data.Episode {
 	set, err := read.Path(t.Context(), path, "task", "level", "day", "notes", data.AdmissibleColumn)
 	check(t, err)
 	for _, e := range set.Episodes {
-		check(t, e.FindTask("task", nil))
+		check(t, e.FindTask(data.TaskFinder{Column: "task"}))
 	}
 	return set.Episodes
 }

@@ -107,7 +107,7 @@ func TestAddedToolsOnSmolLM2EqualTransformers(t *testing.T) {
 func TestBuiltInWordingFindsEveryALFWorldTask(t *testing.T) {
 	for _, e := range episodes(t, sharedData+"alfworld/expert_train.parquet") {
 		want := e.Task
-		if check(t, e.FindTask("", nil)); e.Task != want || e.TaskSource != data.FromWording {
+		if check(t, e.FindTask(data.TaskFinder{})); e.Task != want || e.TaskSource != data.FromWording {
 			t.Fatalf("%s: found %q, want %q", e.Where, e.Task, want)
 		}
 	}

@@ -72,6 +72,13 @@ func (p *Plan) sequences(swap string) (sequences []*data.Sequence, stretches [][
 	return sequences, stretches, nil
 }
 
+// Under returns the plan for swaps that replace another of the episode's tasks.
+func (p *Plan) Under(task string) *Plan {
+	under := *p
+	under.episode = p.episode.Under(task)
+	return &under
+}
+
 // tokenised is a window as tokens.
 type tokenised struct {
 	*rendering

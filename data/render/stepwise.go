@@ -14,7 +14,7 @@ func (p *planner) stepwise(steps []int) error {
 	e := p.episode
 	// The template shows a task that the turns lack. If they word it otherwise, a swap would leave that in view.
 	if e.TaskSource == data.NotInPrompt {
-		if _, source := e.SearchTask(nil); source != data.FromWording {
+		if e.WordedTasks() == nil {
 			e.TaskSource = data.FromColumn
 		}
 	}

@@ -35,7 +35,7 @@ func TestTheTaskIsFound(t *testing.T) {
 			pattern = regexp.MustCompile(test.pattern)
 		}
 		e := episode(t, test.row)
-		if check(t, e.FindTask("task", pattern)); e.Task != test.want || e.TaskSource != test.source {
+		if check(t, e.FindTask(data.TaskFinder{Column: "task", Pattern: pattern})); e.Task != test.want || e.TaskSource != test.source {
 			t.Errorf("%s: got %q from source %d, want %q from %d", test.name, e.Task, e.TaskSource, test.want, test.source)
 		}
 	}

@@ -54,7 +54,7 @@ func (g *backGolden) sequences(t *testing.T, tok *tokenizer.Tokenizer, options r
 		t.Fatal(err)
 	}
 	e := golden.Must(read.Path(t.Context(), path)).Episodes[0]
-	if err := e.FindTask("", nil); err != nil {
+	if err := e.FindTask(data.TaskFinder{}); err != nil {
 		t.Fatal(err)
 	}
 	return golden.Must(golden.Must(render.New(tok, options).Plan(e)).Sequences(""))
