@@ -1,8 +1,8 @@
 package configs
 
 const (
-	swapKey  = "task_perturbation.swap"
-	floorKey = "task_perturbation.floor"
+	swapKey    = "task_perturbation.swap"
+	relabelKey = "task_perturbation.relabel"
 )
 
 // armKeys are those of the baselines and extensions in docs/arms.md.
@@ -11,8 +11,9 @@ func (j *Job) armKeys() []key {
 	return []key{
 		{name: "coin_weight", field: &j.CoINWeight, limit: notNegative,
 			doc: "In SFT, the weight of [CoIN's contrastive loss](arms.md#coin), which is lowered wherever the term would exceed the NLL."},
-		{name: swapKey, field: &j.Perturbation.Swap, choices: []string{"nearest", "random", "removed"},
-			doc: "In SFT, [what stands in the task's place](arms.md#the-swaps-strength): a near task, any other training task, or nothing."},
+		{name: swapKey, field: &j.Perturbation.Swap, choices: []string{"nearest", "contrast", "random", "removed"},
+			doc: "In SFT, what stands in the task's place: a near task, as in the paper; a near task that [calls for another action](method.md#contrasts); " +
+				"or, [as a baseline](arms.md#the-swaps-strength), any other training task, or nothing."},
 		{name: "prompt.task_boost", field: &j.Prompt.TaskBoost, limit: limit{"from 0 to 100", func(x float64) bool { return 0 <= x && x <= 100 }},
 			doc: "[Added to the attention logits](arms.md#a-fixed-attention-boost) of the task's tokens, in SFT and whenever heed runs the model."},
 		{name: "augmentation.paraphrase", field: &a.Paraphrase, limit: rows,
@@ -39,11 +40,11 @@ func (j *Job) validateArms(report func(key, problem string)) {
 		}
 		return
 	}
-	if p.Floor == "margin" && p.Margin == nil {
-		report(floorKey, "margin needs a number in task_perturbation.margin, such as 4")
+	if p.Swap != "contrast" && !p.Relabel {
+		report(relabelKey, "applies only to task_perturbation.swap=contrast; remove it")
 	}
-	if p.Floor == "margin" && p.Reference != "" {
-		report(floorKey, "margin can't go with task_perturbation.reference, which would not be used; remove one")
+	if p.Swap == "contrast" && p.Counterfactual {
+		report(swapKey, "contrast can't go with task_perturbation.counterfactual: it finds the wrong step from the data, with no expert")
 	}
 	if p.Swap != "nearest" && p.SwapColumn != "" {
 		report(swapKey, "can't go with task_perturbation.swap_column, which gives the swaps itself; remove one")

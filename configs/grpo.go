@@ -117,7 +117,7 @@ func (j *Job) validateGRPO(report func(key, problem string)) {
 		key string
 		set bool
 	}{
-		{weightKey, p.Weight > 0}, {"task_perturbation.margin", p.Margin != nil}, {floorKey, p.Floor != "reference"},
+		{weightKey, p.Weight > 0}, {"task_perturbation.margin", p.Margin != nil}, {relabelKey, !p.Relabel},
 		{"task_perturbation.counterfactual", p.Counterfactual},
 	} {
 		if hinge.set {

@@ -10,7 +10,7 @@ import (
 // The chat template and eos_token are not among them, since a model's tokenizer files carry those.
 func inherited() []string {
 	return []string{
-		"chat_template_kwargs", "max_length", "max_observation_length", "task.column", "task.pattern", "task.allow_guess",
+		"chat_template_kwargs", "max_length", "max_observation_length", "task.column", "task.pattern", "task.role", "task.allow_guess",
 		"prompt.format", "prompt.history", "prompt.template", "prompt.task_boost", "holdout.column", "holdout.values",
 	}
 }

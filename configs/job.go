@@ -74,17 +74,18 @@ type Job struct {
 	Task struct {
 		Column     string
 		Pattern    string // a regular expression in the syntax of package regexp
+		Role       string // user or system
 		AllowGuess bool
 	}
 
 	// Perturbation is the task_perturbation section: the regulariser.
 	Perturbation struct {
 		Weight     float64 // 0: plain training
-		Swap       string  // nearest, random or removed
+		Swap       string  // nearest, contrast, random or removed
 		Neighbours int
 		Eps        float64
 		Margin     *float64
-		Floor      string // reference, which the margin may raise, or margin
+		Relabel    bool   // train a contrast's other action too
 		Reference  string // "": the initial model
 		SwapColumn string
 		SameColumn string
@@ -215,9 +216,9 @@ func Default() *Job {
 		Device:          "auto",
 		CheckMemory:     true,
 	}
-	j.Task.Column = "task"
+	j.Task.Column, j.Task.Role = "task", "user"
 	j.Perturbation.Swap, j.Perturbation.Neighbours = "nearest", 10
-	j.Perturbation.Eps, j.Perturbation.Floor = 0.01, "reference"
+	j.Perturbation.Eps, j.Perturbation.Relabel = 0.01, true
 	j.Probe.Episodes, j.Probe.Boost = 32, 2
 	j.Prompt.Format, j.Prompt.History = "conversation", 2
 	j.Env.MaxSteps = 50

@@ -12,8 +12,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
-
-	"github.com/heed/heed/internal/measure/probenames"
 )
 
 func TestMain(m *testing.M) {
@@ -35,15 +33,8 @@ func TestReportToTakesANameOrAList(t *testing.T) {
 }
 
 func TestTheProbeSectionChoosesProbes(t *testing.T) {
-	for section, want := range map[string]string{
-		"{}": "replaced", "{paraphrases: t}": "replaced paraphrase", "{run: none}": "", "{run: []}": "",
-		"{run: [boost, placebo]}": "placebo boost", "{run: all}": strings.Join(probenames.All(), " "),
-	} {
-		j := mustLoad(t, base+"probe: "+section)
-		if got := strings.Join(probenames.Chosen(j.Probe.Run, j.Probe.Paraphrases), " "); got != want {
-			t.Errorf("%s runs %q, want %q", section, got, want)
-		}
-		checkRoundTrip(t, j)
+	for _, section := range []string{"{}", "{paraphrases: t}", "{run: none}", "{run: []}", "{run: [boost, placebo]}", "{run: all}"} {
+		checkRoundTrip(t, mustLoad(t, base+"probe: "+section))
 	}
 	checkOne(t, base+"probe: {run: [knock-out]}", nil, "did you mean knockout?")
 	checkOne(t, base+"probe: {run: paraphrase}", nil, "needs probe.paraphrases")

@@ -6,8 +6,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-
-	"github.com/heed/heed/internal/measure/probenames"
 )
 
 // A key ties a name in YAML to a field of one Job.
@@ -163,8 +161,10 @@ func (j *Job) keys() []key {
 			doc: "The column that holds each episode's task, if the data has one."},
 		{name: "task.pattern", field: &j.Task.Pattern, unset: "the built-in ones",
 			doc: "Where that gives none, a regular expression in Go's syntax that finds the task: its group named `task`, else its first group, else its whole match."},
+		{name: "task.role", field: &j.Task.Role, choices: []string{"user", "system"},
+			doc: "Where neither gives one, whose words the task is: the user's requests, or the rules in the system prompt."},
 		{name: "task.allow_guess", field: &j.Task.AllowGuess,
-			doc: "Where nothing else finds a task, the first user turn stands in. This lets the regulariser swap that guess."},
+			doc: "Let any swap replace a task that is only taken from the user's turns. A contrast always may, since it checks the task against the actions."},
 
 		{name: weightKey, field: &p.Weight, limit: notNegative,
 			doc: "The regulariser's weight; 0 is plain SFT. A section that gives none gets the paper's 0.3."},
@@ -172,12 +172,11 @@ func (j *Job) keys() []key {
 			doc: "A swap is drawn from this many nearest tasks."},
 		{name: "task_perturbation.eps", field: &p.Eps, limit: positive,
 			doc: "Added to the true task's NLL, the denominator of the ratio."},
-		{name: "task_perturbation.margin", field: &p.Margin, unset: "none",
+		{name: "task_perturbation.margin", field: &p.Margin, unset: "none, or 4 with `swap: contrast`",
 			doc: "Raise the floor on the log ratio to at least this, so that a task-blind reference still gives pressure."},
-		{name: floorKey, field: &p.Floor, choices: []string{"reference", "margin"},
-			doc: "What sets the floor on the log ratio: the reference, which the margin may raise, or the margin alone. " +
-				"With `margin` no reference is loaded or run, which saves its memory and its forward pass."},
-		{name: "task_perturbation.reference", field: &p.Reference, path: true, free: true, unset: "the initial model",
+		{name: relabelKey, field: &p.Relabel,
+			doc: "With `swap: contrast`, also train the action that the swapped task calls for, where the data makes it certain."},
+		{name: "task_perturbation.reference", field: &p.Reference, path: true, free: true, unset: "the initial model, or none with `swap: contrast`",
 			doc: "The frozen model that sets the floor: a folder, or a name on the hub."},
 		{name: "task_perturbation.swap_column", field: &p.SwapColumn, unset: "none",
 			doc: "A column with each episode's own swap, used in place of the nearest tasks."},
@@ -200,9 +199,10 @@ func (j *Job) keys() []key {
 
 		{name: "probe.episodes", field: &j.Probe.Episodes, limit: notNegative,
 			doc: "Episodes on which attention and the [probes](probes.md) are measured, at step 0 and at each checkpoint; 0 turns that off."},
-		{name: "probe.dataset", field: &j.Probe.Dataset, path: true, free: true, unset: "the training data",
+		{name: "probe.dataset", field: &j.Probe.Dataset, path: true, free: true, unset: "the validation split, or else the training data",
 			doc: "Where they come from. Those set aside from the training data are at most a tenth of it."},
-		{name: "probe.run", field: &j.Probe.Run, choices: append(probenames.All(), "all", "none"), free: true, unset: "`replaced`, and `paraphrase` if there is a table",
+		{name: "probe.run", field: &j.Probe.Run, choices: []string{"replaced", "corrupted", "placebo", "paraphrase", "rename", "knockout", "boost", "all", "none"},
+			free: true, unset: "`replaced`, and `paraphrase` if there is a table",
 			doc: "The probes to run besides attention: a name or a list."},
 		{name: "probe.last_step_only", field: &j.Probe.LastStepOnly, free: true,
 			doc: "Run those probes at the run's last step alone. Attention is still measured at step 0 and at each checkpoint."},

@@ -160,11 +160,15 @@ func TestEveryShippedRecipeIsValid(t *testing.T) {
 		if strings.HasSuffix(name, "-eval") {
 			load = func(source string, _ []string) (*Job, error) { return LoadToPlay(source, nil) }
 		}
-		byName, err := load(name, nil)
+		var given []string
+		if name == "agent" { // it is for the user's own data
+			given = []string{"dataset_name=d"}
+		}
+		byName, err := load(name, given)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if byPath, err := load(name+".yaml", nil); err != nil || !cmp.Equal(byName, byPath, valuesOnly) {
+		if byPath, err := load(name+".yaml", given); err != nil || !cmp.Equal(byName, byPath, valuesOnly) {
 			t.Errorf("%s differs from its file (error %v)", name, err)
 		}
 	}
@@ -226,7 +230,7 @@ func TestSources(t *testing.T) {
 	for source, want := range map[string]string{
 		"alfworld_sft":              "did you mean alfworld-sft?",
 		"configs/alfworld-sft.yaml": "did you mean alfworld-sft?",
-		"nothing.yaml":              "nothing.yaml is neither a file nor a shipped recipe (alfworld-eval, alfworld-grpo",
+		"nothing.yaml":              "nothing.yaml is neither a file nor a shipped recipe (agent, alfworld-eval, alfworld-grpo",
 		"mine":                      "is a folder",
 		"episodes.jsonl":            "too large",
 		"episodes.jsonl/x":          "not a directory",

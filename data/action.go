@@ -1,6 +1,8 @@
 package data
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"strings"
@@ -23,6 +25,34 @@ func (t *Turn) Calls() json.RawMessage {
 		_ = json.Unmarshal(t.Extra, &fields) // it was parsed when it was read
 	}
 	return lookUp(fields, "tool_calls")
+}
+
+// Reasons reports whether a response says more than its action, or than its reply if it takes none.
+func (t *Turn) Reasons() bool {
+	if bytes.Contains(t.Extra, []byte(`"reasoning`)) {
+		return true
+	}
+	if t.Calls() != nil {
+		return strings.TrimSpace(t.Content) != ""
+	}
+	const longestMarker = len("<action></action>")
+	return len(strings.TrimSpace(t.Content)) > len(t.Action())+longestMarker
+}
+
+// ToolNames lists the tools that an episode offers. It is nil if it has no list.
+func (e *Episode) ToolNames() []string { return functionNames(e.Whole().Tools) }
+
+// functionNames reads the names in a list of tool calls or of schemas.
+func functionNames(list json.RawMessage) (names []string) {
+	var items []struct {
+		Name     string
+		Function struct{ Name string }
+	}
+	_ = json.Unmarshal(list, &items) // no list has no names
+	for _, item := range items {
+		names = append(names, cmp.Or(item.Function.Name, item.Name))
+	}
+	return names
 }
 
 // ActionIn finds a response's marked action, or else all that follows its reasoning.

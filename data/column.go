@@ -58,6 +58,9 @@ func (e *Episode) ColumnText(name string) (text string, ok bool) {
 	return text, true
 }
 
+// GameColumn names the game that a row was played in.
+const GameColumn = "game"
+
 // AdmissibleColumn holds a list of actions for each response. A reader that is asked to keep it moves the lists to the turns.
 const AdmissibleColumn = "admissible_actions"
 

@@ -127,7 +127,7 @@ func (e *Episode) Opening() int {
 // It is -1 if there is none.
 func (e *Episode) Briefing() int {
 	i := e.FirstObservation()
-	if i >= 0 && e.TaskTurn() == i+2 && e.Turns[i+1].IsResponse() && !e.Turns[i+1].Trained {
+	if i >= 0 && e.TaskSource != Guessed && e.TaskTurn() == i+2 && e.Turns[i+1].IsResponse() && !e.Turns[i+1].Trained {
 		return i
 	}
 	return -1

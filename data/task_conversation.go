@@ -2,7 +2,6 @@ package data
 
 import (
 	"cmp"
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -131,11 +130,7 @@ func FindSmallTalk(episodes []*Episode) map[string]bool {
 
 func (e *Episode) toolsCalled(r Request) (names string) {
 	for _, i := range r.Turns {
-		var calls []struct{ Function struct{ Name string } }
-		_ = json.Unmarshal(e.Turns[i].Calls(), &calls) // a turn without calls has no names
-		for _, call := range calls {
-			names += call.Function.Name + " "
-		}
+		names += strings.Join(functionNames(e.Turns[i].Calls()), " ")
 	}
 	return names
 }

@@ -81,6 +81,17 @@ func apart(extents []Extent) (kept []Extent) {
 	return kept
 }
 
+// WithoutTasks is the turn's text, less the tasks that stand in it.
+func (t *Turn) WithoutTasks() string {
+	var text strings.Builder
+	from := 0
+	for _, at := range t.Tasks {
+		text.WriteString(t.Content[from:at.Start])
+		from = at.End
+	}
+	return text.String() + t.Content[from:]
+}
+
 // A Request is one of an episode's tasks, with the responses that follow it before the next.
 type Request struct {
 	Task  string

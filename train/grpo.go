@@ -10,8 +10,8 @@ import (
 
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
-	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/compute/ranks"
+	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/play/reward"
 	"github.com/heed/heed/internal/play/rollout"
@@ -25,9 +25,9 @@ type grpo struct {
 	source    *rollout.Source
 	scorer    *reward.Scorer
 	tasks     *rollout.Pool
-	probe     *corpus.ProbeSet // once it is loaded
-	round     *round           // that the next update belongs to, if that is not its first
-	said      map[string]bool  // the notices that are given only once
+	probe     *probe.Set      // once it is loaded
+	round     *round          // that the next update belongs to, if that is not its first
+	said      map[string]bool // the notices that are given only once
 
 	unscored, unswapped idleness
 }

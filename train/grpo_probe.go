@@ -8,33 +8,36 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/job"
+	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/rollout"
 )
 
 // probeSet is probe.dataset or, with none, episodes of the games that were set aside. Those are played
 // once, at step 0, and kept in the run folder, so that every checkpoint is measured on the same tokens.
-func (m *grpo) probeSet(ctx context.Context) (_ *corpus.ProbeSet, err error) {
+func (m *grpo) probeSet(ctx context.Context) (*probe.Set, error) {
 	if m.probe != nil {
 		return m.probe, nil
 	}
-	played := corpus.Played{Tasks: rollout.Tasks(m.source.Training), HeldOut: rollout.Tasks(m.source.HeldOut)}
-	if played.Path, err = m.probeFile(ctx, "probe/episodes.jsonl", m.source.Probe); err != nil || played.Path == "" {
-		return &corpus.ProbeSet{Tokenizer: m.inputs.Tokenizer, Renderer: m.inputs.Renderer}, err
-	}
-	heldOut, _ := rollout.Split(m.source.HeldOut, m.job.Probe.Episodes)
-	if played.HeldOutPath, err = m.probeFile(ctx, "probe/holdout-episodes.jsonl", heldOut); err != nil {
+	path, err := m.probeFile(ctx, "probe/episodes.jsonl", m.source.Probe)
+	if err != nil {
 		return nil, err
 	}
-	var notices []string
-	m.probe, notices, err = corpus.LoadPlayed(ctx, m.job, played, m.inputs.Tokenizer, m.inputs.Shape.ContextLength)
-	for _, notice := range notices {
+	var heldOutPath string
+	if heldOut, _ := rollout.Split(m.source.HeldOut, m.job.Probe.Episodes); path != "" {
+		if heldOutPath, err = m.probeFile(ctx, "probe/holdout-episodes.jsonl", heldOut); err != nil {
+			return nil, err
+		}
+	}
+	if m.probe, err = m.inputs.PlayedProbeSet(ctx, path, heldOutPath); err != nil {
+		return nil, err
+	}
+	for _, notice := range m.probe.Notices {
 		m.console.notice("probe set: " + notice)
 	}
-	return m.probe, err
+	return m.probe, nil
 }
 
 // probeFile returns the path of the run's episodes of those games, or "" if there are none. If the file is not there yet,

@@ -7,7 +7,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/measure/probe"
 )
 
 // A method is what SFT and GRPO do differently. Everything else is the session's.
@@ -16,7 +16,7 @@ type method interface {
 	// update takes the next step, and returns its metrics.
 	update(ctx context.Context) (map[string]float64, error)
 	// probeSet is what each checkpoint is measured on.
-	probeSet(ctx context.Context) (*corpus.ProbeSet, error)
+	probeSet(ctx context.Context) (*probe.Set, error)
 	// validate measures the validation split, and returns TRL's eval_ metrics.
 	validate(ctx context.Context) (map[string]float64, error)
 	// files gives the writer of each file that the method adds to a checkpoint, and restore reads them back.

@@ -3,9 +3,9 @@ package train
 import (
 	"context"
 	"fmt"
-	"maps"
 
-	"github.com/heed/heed/internal/measure/eval"
+	"github.com/heed/heed/internal/job"
+	"github.com/heed/heed/internal/measure/probe"
 )
 
 // measure adds to line all that is measured at a checkpoint, and writes the files that go with it.
@@ -17,9 +17,9 @@ func (s *session) measure(ctx context.Context, line map[string]any) error {
 	}
 	if s.job.Probe.LastStepOnly && step != s.schedule.total {
 		attentionOnly := *set
-		attentionOnly.Probes, set = nil, &attentionOnly
+		attentionOnly.Trials, set = nil, &attentionOnly
 	}
-	measured, err := eval.Probe(ctx, s.policy, set, s.job, step, s.working(step))
+	measured, err := probe.Measure(ctx, s.policy, set, step, job.Asking(s.job, s.group, s.working(step)))
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,12 @@ func (s *session) measure(ctx context.Context, line map[string]any) error {
 			return err
 		}
 	}
-	maps.Copy(line, measured.Line)
+	for name, x := range measured.Line.Numbers {
+		line[name] = x
+	}
+	for name, text := range measured.Line.Texts {
+		line[name] = text
+	}
 	return s.measureSuccess(ctx, line)
 }
 

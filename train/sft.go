@@ -11,6 +11,7 @@ import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/job"
+	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/losses"
 )
@@ -158,8 +159,8 @@ func (m *sft) microBatches(batch []corpus.Example) iter.Seq[[]corpus.Example] {
 	return job.MicroBatches(m.group, batch, m.job.BatchSize, m.policy.Capacity())
 }
 
-func (m *sft) stepsPerEpoch() int                                 { return m.corpus.StepsPerEpoch() }
-func (m *sft) probeSet(context.Context) (*corpus.ProbeSet, error) { return m.corpus.Probe(), nil }
+func (m *sft) stepsPerEpoch() int                           { return m.corpus.StepsPerEpoch() }
+func (m *sft) probeSet(context.Context) (*probe.Set, error) { return m.inputs.ProbeSet, nil }
 
 // A batch is a function of the seed and the step, so SFT adds nothing to a checkpoint.
 func (m *sft) files() map[string]func(io.Writer) error { return nil }

@@ -43,9 +43,12 @@ func TestAccumulationDoesNotChangeTheUpdate(t *testing.T) {
 func TestTheMarginAloneIsAFloorThatNeedsNoReference(t *testing.T) {
 	t.Parallel()
 	// This margin is above every log ratio of the reference, so it is the floor either way.
-	settings := []string{"max_steps=3", "per_device_train_batch_size=2", "task_perturbation.margin=3"}
-	with, alone := newJob(t, settings...), newJob(t, append(settings, "task_perturbation.floor=margin")...)
-	train(t, with)
+	settings := []string{"max_steps=3", "per_device_train_batch_size=2", "task_perturbation={swap: contrast, margin: 3}"}
+	alone := newJob(t, settings...)
+	with := newJob(t, append(settings, "task_perturbation.reference="+alone.Model)...)
+	if lines := train(t, with); lines[0]["task_perturbation/active"] != 1 {
+		t.Errorf("the hinge is not active: %v", lines[0])
+	}
 	s := golden.Must(openSession(t.Context(), ranks.Alone(), alone, options{log: io.Discard}))
 	defer s.close()
 	if check(t, s.loop(t.Context())); s.reference != nil {
@@ -54,7 +57,7 @@ func TestTheMarginAloneIsAFloorThatNeedsNoReference(t *testing.T) {
 	wantSameBits(t, alone, with)
 
 	// Under this one the reference's floor is the higher, and without it nothing is penalised.
-	low := newJob(t, append(settings, "task_perturbation={floor: margin, margin: -3}")...)
+	low := newJob(t, append(settings, "task_perturbation.margin=-3")...)
 	compareLines(t, train(t, low), slices.Repeat([]map[string]float64{{"task_perturbation/active": 0}}, 3), 0)
 }
 

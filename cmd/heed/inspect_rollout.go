@@ -14,7 +14,6 @@ import (
 	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/job"
-	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/rollout"
 	"github.com/heed/heed/internal/ui"
@@ -23,13 +22,13 @@ import (
 // inspectRollout shows one live episode of a GRPO job, tagged as it would be trained, and tries its reward.
 func inspectRollout(cmd *cobra.Command, j *job.Job, asJSON bool) error {
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
-	config, source, scorer, tok, contextLength := j.Config, j.Rollouts, j.Scorer, j.Tokenizer, j.Shape.ContextLength
+	config, source, scorer, tok := j.Config, j.Rollouts, j.Scorer, j.Tokenizer
 	game, _ := rollout.Split(source.Training, 1)
 	record, who, err := playOne(ctx, game, config)
 	if err != nil {
 		return err
 	}
-	e, err := tagged(ctx, record, config, tok, contextLength)
+	e, err := tagged(ctx, record, j)
 	if err != nil {
 		return err
 	}
@@ -84,7 +83,7 @@ func (standIn) Act(_ context.Context, episodes []*env.Episode) (actions []env.Ac
 func (standIn) End(*env.Episode) {}
 
 // tagged renders a record by way of a file, as a run's probe set is.
-func tagged(ctx context.Context, record play.Record, config *configs.Job, tok *tokenizer.Tokenizer, contextLength int) (e corpus.Example, err error) {
+func tagged(ctx context.Context, record play.Record, j *job.Job) (e corpus.Example, err error) {
 	text, err := play.JSONL([]play.Record{record})
 	if err != nil {
 		return e, err
@@ -94,16 +93,13 @@ func tagged(ctx context.Context, record play.Record, config *configs.Job, tok *t
 		return e, err
 	}
 	defer os.RemoveAll(dir)
-	played, unprobed := corpus.Played{Path: filepath.Join(dir, "episode.jsonl")}, *config
-	if err := os.WriteFile(played.Path, text, 0o666); err != nil {
+	path := filepath.Join(dir, "episode.jsonl")
+	if err := os.WriteFile(path, text, 0o666); err != nil {
 		return e, err
 	}
-	unprobed.Probe.Run = []string{"none"}
-	set, _, err := corpus.LoadPlayed(ctx, &unprobed, played, tok, contextLength)
+	set, err := j.ReadPlayed(ctx, path)
 	if err != nil {
-		return e, err
-	} else if len(set.Examples) == 0 {
-		return e, fmt.Errorf("no step of %s fits in max_length; raise it", record.Game)
+		return e, fmt.Errorf("%s: %w", record.Game, err)
 	}
 	e = set.Examples[0]
 	e.Where = record.Game

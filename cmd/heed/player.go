@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model"
@@ -43,7 +42,7 @@ func findPlayer(cmd *cobra.Command, config *configs.Job) (*player, error) {
 // load readies the model for so many episodes, once it has checked that their openings can be put to it.
 func (p *player) load(cmd *cobra.Command, config *configs.Job, openings []*env.Episode, episodes int) error {
 	config = job.WithResponseLimit(config, p.files.Source.Config.ContextLength)
-	renderer, err := corpus.NewRenderer(config, p.files.Tokenizer, p.files.Source.Config.ContextLength)
+	renderer, err := job.NewRenderer(config, p.files.Tokenizer, p.files.Source.Config.ContextLength)
 	if err != nil {
 		return ui.Wrong(err)
 	}

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/job"
-	"github.com/heed/heed/internal/measure/eval"
+	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/run"
@@ -117,7 +117,7 @@ func (p *prober) measureEach(models []run.Checkpoint, out *run.ProbeFolder) (lin
 			}
 			continue
 		}
-		line := run.LineOf(found.Step, measured.Line)
+		line := measured.Line
 		lines = append(lines, line)
 		if err := p.record(line, measured, out); err != nil {
 			return lines, errors.Join(append(failures, err)...)
@@ -127,7 +127,7 @@ func (p *prober) measureEach(models []run.Checkpoint, out *run.ProbeFolder) (lin
 }
 
 // record writes a checkpoint's results to the folder, and prints them if JSON was asked for.
-func (p *prober) record(line run.Line, measured *eval.Measurement, out *run.ProbeFolder) error {
+func (p *prober) record(line run.Line, measured *probe.Measurement, out *run.ProbeFolder) error {
 	object := line.Object()
 	if p.heads {
 		object["heads"], p.layers = measured.Heads, append(p.layers, measured.Heads["attention/task"])
@@ -141,7 +141,7 @@ func (p *prober) record(line run.Line, measured *eval.Measurement, out *run.Prob
 	return files.NewEncoder(p.cmd.OutOrStdout()).Encode(object)
 }
 
-func (p *prober) measure(found run.Checkpoint) (*eval.Measurement, error) {
+func (p *prober) measure(found run.Checkpoint) (*probe.Measurement, error) {
 	opened, err := job.OpenModel(p.cmd.Context(), p.job, found.Dir, notifier(p.cmd))
 	if err != nil {
 		return nil, err
@@ -155,7 +155,7 @@ func (p *prober) measure(found run.Checkpoint) (*eval.Measurement, error) {
 		return nil, err
 	}
 	defer m.Weights.Free()
-	measured, err := eval.Probe(p.cmd.Context(), m, p.Probes, p.job, found.Step, progress(p.cmd))
+	measured, err := probe.Measure(p.cmd.Context(), m, p.Probes, found.Step, job.Asking(p.job, ranks.Alone(), progress(p.cmd)))
 	if err == nil && measured.Broken {
 		err = errors.New("its output is not finite: its weights are broken")
 	}
@@ -170,11 +170,11 @@ func (p *prober) loadSet(tok *tokenizer.Tokenizer, contextLength int) error {
 	if p.Probes != nil && p.contextLength == contextLength && maps.EqualFunc(p.Probes.Tokenizer.Files(), tok.Files(), bytes.Equal) {
 		return nil
 	}
-	set, notices, err := corpus.LoadProbeSet(p.cmd.Context(), p.job, p.episodes, tok, contextLength)
+	set, err := job.OpenProbeSet(p.cmd.Context(), p.job, p.episodes, tok, contextLength)
 	if err != nil {
 		return err
 	}
-	for _, notice := range notices {
+	for _, notice := range set.Notices {
 		notifier(p.cmd)(notice)
 	}
 	p.Probes, p.contextLength = set, contextLength

@@ -162,11 +162,11 @@ func TestAnArmThatWouldDoNothingIsRefused(t *testing.T) {
 		"augmentation.paraphrase=1": "has a paraphrase", "coin_weight=1": "has a paraphrase",
 		"augmentation.rename=1": "nothing to rename", "augmentation.relabel=1": strconv.Quote("game"), "augmentation.new_verb=1": strconv.Quote("game"),
 	} {
-		if _, err := corpus.Load(t.Context(), newJob(t, numbered(3), setting), tiny(t), contextLength); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := open(t.Context(), newJob(t, numbered(3), setting), tiny(t), contextLength); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", setting, err, want)
 		}
 	}
-	_, err := corpus.Load(t.Context(), newJob(t, nil, heldOutHouses("augmentation.new_verb=1")...), tiny(t), contextLength)
+	_, err := open(t.Context(), newJob(t, nil, heldOutHouses("augmentation.new_verb=1")...), tiny(t), contextLength)
 	if err == nil || !strings.Contains(err.Error(), "needs ALFWorld's episodes") {
 		t.Errorf("a new verb in the house: got %v", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/ui"
 )
 
 // badRows counts skipped rows by cause, in the order in which the causes came up.
@@ -37,7 +38,7 @@ func (b *badRows) merge(more badRows) {
 
 func (b badRows) notices() (notices []string) {
 	for _, k := range b {
-		notices = append(notices, fmt.Sprintf("skipped %s: %s (first at %v)", plural(k.rows, "bad row"), k.first.Cause, k.first))
+		notices = append(notices, fmt.Sprintf("skipped %s: %s (first at %v)", ui.Plural(k.rows, "bad row"), k.first.Cause, k.first))
 	}
 	return notices
 }
@@ -51,11 +52,9 @@ func (b badRows) allBad(name string) error {
 	return errors.Join(errs...)
 }
 
-func (l *loader) skips() bool { return l.job.Data.OnBadRow == "skip" }
-
 // excuse parts the error of a row that the job skips from one that stops it.
-func (l *loader) excuse(err error) (*data.BadRow, error) {
-	if bad, ok := errors.AsType[*data.BadRow](err); ok && l.skips() {
+func (r *Reader) excuse(err error) (*data.BadRow, error) {
+	if bad, ok := errors.AsType[*data.BadRow](err); ok && r.SkipBadRows {
 		return bad, nil
 	}
 	return nil, offerSkip(err)
@@ -72,4 +71,24 @@ func offerSkip(err error) error {
 // badCell is the error for a value that its column can't hold.
 func badCell(e *data.Episode, column, want string) error {
 	return &data.BadRow{Where: e.Where, Cause: fmt.Sprintf("a wrong value in column %q", column), Err: fmt.Errorf("column %q must hold %s", column, want)}
+}
+
+// leaveOut treats some of the episodes as bad rows: it stops the job or, if that skips bad rows, counts them and returns the rest.
+func (r *Reader) leaveOut(set *dataset, episodes, bad []*data.Episode, cause, remedy string) ([]*data.Episode, error) {
+	if len(bad) == 0 {
+		return episodes, nil
+	}
+	first := &data.BadRow{Where: bad[0].Where, Cause: cause, Err: fmt.Errorf("it has %s, %s (%s in all)", cause, remedy, ui.Plural(len(bad), "such row"))}
+	if len(bad) == len(episodes) {
+		return nil, first
+	}
+	if _, err := r.excuse(first); err != nil {
+		return nil, err
+	}
+	set.notices = append(set.notices, fmt.Sprintf("skipped %s with %s (first at %s)", ui.Plural(len(bad), "row"), cause, first.Where))
+	out := map[*data.Episode]bool{}
+	for _, e := range bad {
+		out[e] = true
+	}
+	return slices.DeleteFunc(slices.Clone(episodes), func(e *data.Episode) bool { return out[e] }), nil
 }

@@ -2,11 +2,8 @@ package corpus_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,71 +12,30 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/testkit/fixture"
 )
 
-const contextLength = 512
+const contextLength = fixture.ContextLength
+
+var pin = job.PinData
+
+var (
+	check, tiny, write, newJob, wantNotices = fixture.Check, fixture.Tiny, fixture.Write, fixture.NewJob, fixture.WantNotices
+	row, tasked, numbered, collected, house = fixture.Row, fixture.Tasked, fixture.Numbered, fixture.Collected, fixture.House
+)
 
 type object = map[string]any
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func tiny(t testing.TB) *tokenizer.Tokenizer {
-	t.Helper()
-	tok, err := tokenizer.Load("../../testdata/models/llama")
-	check(t, err)
-	return tok
-}
-
-// row is an episode of one step, followed by pairs of column and value.
-func row(prompt string, columns ...any) object {
-	r := object{"messages": []object{{"role": "user", "content": prompt}, {"role": "assistant", "content": "go"}}}
-	for pair := range slices.Chunk(columns, 2) {
-		r[pair[0].(string)] = pair[1]
-	}
-	return r
-}
-
-func tasked(task string, columns ...any) object { return row("Your task is to: "+task, columns...) }
-
-// numbered is n rows with distinct tasks, in four levels.
-func numbered(n int) []object {
-	rows := make([]object, n)
-	for i := range rows {
-		rows[i] = tasked(fmt.Sprintf("take egg %d.", i), "level", i%4)
-	}
-	return rows
-}
-
-func write(t testing.TB, rows []object) string {
-	t.Helper()
-	var text strings.Builder
-	for _, r := range rows {
-		check(t, json.NewEncoder(&text).Encode(r))
-	}
-	path := filepath.Join(t.TempDir(), "rows.jsonl")
-	check(t, os.WriteFile(path, []byte(text.String()), 0o644))
-	return path
-}
-
-// newJob is a plain job with no probe set, and then the settings, as on the command line.
-func newJob(t testing.TB, rows []object, settings ...string) *configs.Job {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "job.yaml")
-	check(t, os.WriteFile(path, []byte("model_name_or_path: m\noutput_dir: out\nprobe: {episodes: 0}\n"), 0o644))
-	job, err := configs.Load(path, append([]string{"dataset_name=" + write(t, rows)}, settings...))
-	check(t, err)
-	return job
+func open(ctx context.Context, config *configs.Job, tok *tokenizer.Tokenizer, contextLength int) (*corpus.Corpus, error) {
+	c, _, err := fixture.Open(ctx, config, tok, contextLength)
+	return c, err
 }
 
 func load(t *testing.T, rows []object, settings ...string) *corpus.Corpus {
 	t.Helper()
-	c, err := corpus.Load(t.Context(), newJob(t, rows, settings...), tiny(t), contextLength)
+	c, err := open(t.Context(), newJob(t, rows, settings...), tiny(t), contextLength)
 	check(t, err)
 	return c
 }
@@ -102,15 +58,6 @@ func rowsOf(examples []corpus.Example) []int {
 		rows = append(rows, e.Row)
 	}
 	return rows
-}
-
-func wantNotices(t *testing.T, notices []string, wants ...string) {
-	t.Helper()
-	for _, want := range wants {
-		if all := strings.Join(notices, "\n"); !strings.Contains(all, want) {
-			t.Errorf("no notice has %q:\n%s", want, all)
-		}
-	}
 }
 
 const regularised = "task_perturbation.weight=0.3"
@@ -175,7 +122,7 @@ func TestTheOrderDependsOnTheSeedAlone(t *testing.T) {
 
 func TestRowsThatCannotFitAreCountedAndNoneLeftIsAnError(t *testing.T) {
 	long := row(strings.Repeat("egg ", 40))
-	_, err := corpus.Load(t.Context(), newJob(t, []object{long, long}, "max_length=16"), tiny(t), contextLength)
+	_, err := open(t.Context(), newJob(t, []object{long, long}, "max_length=16"), tiny(t), contextLength)
 	if err == nil || !strings.Contains(err.Error(), "no row is left: dropped 2 rows") {
 		t.Errorf("got %v", err)
 	}
@@ -184,7 +131,7 @@ func TestRowsThatCannotFitAreCountedAndNoneLeftIsAnError(t *testing.T) {
 		t.Error(diff)
 	}
 	wantNotices(t, c.Notices(), "dropped 1 row in which no step fits in max_length 50", "row 1 (line 2)",
-		"skipped 1 row with no assistant turn", "1 special token", "guessed that the task of 2 rows")
+		"skipped 1 row with no assistant turn", "1 special token", "the task of 2 rows is what the user asks for, greetings aside: 2 distinct tasks")
 }
 
 func TestAWrongJobIsRefusedByName(t *testing.T) {
@@ -202,11 +149,12 @@ func TestAWrongJobIsRefusedByName(t *testing.T) {
 		{numbered(4), regularised + " task_perturbation.swap_column=level", "row 0 (line 1): column \"level\" must hold a task"},
 		{numbered(4), "probe.episodes=1 probe.dataset=missing.jsonl", "probe.dataset: missing.jsonl: no such file"},
 		{[]object{row("a"), row("b")}, regularised, "task.allow_guess"},
-		{[]object{row("a", "task", "x"), row("b", "task", "y")}, regularised, `in no row does the text of column "task" occur`},
+		{[]object{row("a", "task", "x"), row("b", "task", "y")}, regularised + " task.allow_guess=true task.role=system", "no row has a task that its prompts show"},
+		{[]object{tasked("heat."), tasked("heat")}, regularised, `nothing to swap: no row has another task to swap in for its own, such as "heat."`},
 		{[]object{row("a", "task", []string{"a"})}, "", "must hold the task as text"},
 		{[]object{{"messages": []object{}}}, "", "assistant turn"},
 	} {
-		_, err := corpus.Load(t.Context(), newJob(t, test.rows, strings.Fields(test.settings)...), tiny(t), contextLength)
+		_, err := open(t.Context(), newJob(t, test.rows, strings.Fields(test.settings)...), tiny(t), contextLength)
 		if err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", test.settings, err, test.want)
 		}
@@ -216,16 +164,8 @@ func TestAWrongJobIsRefusedByName(t *testing.T) {
 func TestLoadingStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := corpus.Load(ctx, newJob(t, numbered(4)), tiny(t), contextLength); !errors.Is(err, context.Canceled) {
+	if _, err := open(ctx, newJob(t, numbered(4)), tiny(t), contextLength); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestHoldoutComparesAsText(t *testing.T) {
-	rows := []object{row("a", "k", true), row("b", "k", json.RawMessage("2.0")), row("c", "k", "2"), row("d", "k", "02"), row("e", "k", nil), row("f", "k", false)}
-	c := load(t, rows, "holdout.column=k", "holdout.values=[True, 2]")
-	if got := slices.Sorted(slices.Values(rowsOf(epoch(t, c, 0)))); !slices.Equal(got, []int{3, 4, 5}) {
-		t.Errorf("trains on rows %v", got)
 	}
 }
 
@@ -250,14 +190,14 @@ func TestTheProbeSetIsATenthAtMostAndTheSameForEveryRun(t *testing.T) {
 }
 
 func TestAProbeFileTakesNoTrainingRows(t *testing.T) {
-	c := load(t, numbered(20), "probe.episodes=4", "probe.dataset="+write(t, numbered(6)))
+	c := load(t, numbered(20), "probe.episodes=4", "probe.dataset="+write(t, numbered(26)[20:]))
 	if probe := c.Probe().Examples; len(probe) != 4 || c.Counts().Training != 20 {
 		t.Errorf("%d to probe: %+v", len(probe), c.Counts())
 	}
-	job := newJob(t, append(numbered(6), object{"messages": nil}))
+	config := newJob(t, append(numbered(6), object{"messages": nil}))
 	for episodes, want := range map[int]int{0: 6, 32: 6, 6: 6, 2: 2} {
-		job.Probe.Dataset = job.Dataset
-		set, _, err := corpus.LoadProbeSet(t.Context(), job, episodes, tiny(t), contextLength)
+		config.Probe.Dataset = config.Dataset
+		set, err := job.OpenProbeSet(t.Context(), config, episodes, tiny(t), contextLength)
 		check(t, err)
 		if examples := set.Examples; len(examples) != want || !slices.IsSorted(rowsOf(examples)) {
 			t.Errorf("episodes %d: got rows %v, want %d", episodes, rowsOf(examples), want)
@@ -267,7 +207,7 @@ func TestAProbeFileTakesNoTrainingRows(t *testing.T) {
 
 func TestTheFingerprintFollowsContentNotPaths(t *testing.T) {
 	fingerprint := func(rows, probe int) string {
-		return load(t, numbered(rows), "probe.episodes=1", "probe.dataset="+write(t, numbered(probe))).Fingerprint()
+		return load(t, numbered(rows), "probe.episodes=1", "probe.dataset="+write(t, numbered(9 + probe)[9:])).Fingerprint()
 	}
 	if base := fingerprint(3, 2); base != fingerprint(3, 2) || base == fingerprint(4, 2) || base == fingerprint(3, 1) {
 		t.Error("the fingerprint must change with the data or the probe file, and with nothing else")
@@ -283,7 +223,13 @@ func BenchmarkLoad(b *testing.B) {
 	}
 	job, tok := newJob(b, rows, regularised), tiny(b)
 	for b.Loop() {
-		_, err := corpus.Load(b.Context(), job, tok, 8192)
+		_, err := open(b.Context(), job, tok, 8192)
 		check(b, err)
 	}
+}
+
+func readPrompts(t *testing.T, config *configs.Job, split corpus.Split) (*corpus.Prompts, error) {
+	reader, err := job.NewReader(config, nil, contextLength)
+	check(t, err)
+	return reader.Prompts(t.Context(), split)
 }

@@ -37,7 +37,7 @@ func TestEveryPublicFileOfConversationsOrPromptsLoads(t *testing.T) {
 		t.Run(filepath.ToSlash(name), func(t *testing.T) {
 			job := newJob(t, nil, append(strings.Fields(want.settings), "dataset_name="+shared+name)...)
 			if want.prompts {
-				p, err := corpus.ReadPrompts(t.Context(), job, corpus.Training, nil)
+				p, err := readPrompts(t, job, corpus.Training)
 				check(t, err)
 				for _, e := range p.Episodes {
 					if len(p.Episodes) != want.rows || e.Task == "" || (e.TaskSource == data.FromColumn) != want.wording {
@@ -46,7 +46,7 @@ func TestEveryPublicFileOfConversationsOrPromptsLoads(t *testing.T) {
 				}
 				return
 			}
-			c, err := corpus.Load(t.Context(), job, tok, 1<<17)
+			c, err := open(t.Context(), job, tok, 1<<17)
 			check(t, err)
 			if c.Counts().Training != want.rows || strings.Contains(strings.Join(c.Notices(), " "), "guessed") == want.wording {
 				t.Errorf("%+v, with the notices %q", c.Counts(), c.Notices())

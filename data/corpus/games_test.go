@@ -1,15 +1,11 @@
 package corpus_test
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/data/corpus"
-	"github.com/heed/heed/internal/play"
-	"github.com/heed/heed/internal/play/alfworld"
 )
 
 const (
@@ -17,27 +13,6 @@ const (
 	filtered = "task_perturbation.counterfactual=true"
 	coolType = "pick_cool_then_place_in_recep"
 )
-
-// collected is the rows that `heed collect` writes for some games.
-func collected(t *testing.T, name string) []object {
-	t.Helper()
-	set, err := play.Load(t.Context(), name, 0)
-	check(t, err)
-	records, err := set.Expert(t.Context(), 50)
-	check(t, err)
-	text, err := json.Marshal(records)
-	check(t, err)
-	var rows []object
-	check(t, json.Unmarshal(text, &rows))
-	return rows
-}
-
-func house(t *testing.T, seed int) *alfworld.Game {
-	t.Helper()
-	g, err := new(alfworld.Loader).Load(t.Context(), alfworld.HouseName(uint64(seed)))
-	check(t, err)
-	return g
-}
 
 func TestHousesTrainAsTheirCollectedEpisodesWould(t *testing.T) {
 	for format, name := range map[string]string{"conversation": "house:5-260", "stepwise": "house:5-20"} {
@@ -118,11 +93,11 @@ func TestTheFilterNeedsEachRowsOwnGame(t *testing.T) {
 	} {
 		rows := collected(t, "house:0-2")
 		rows[1]["game"] = game
-		if _, err := corpus.Load(t.Context(), newJob(t, rows, weighted, filtered), tiny(t), contextLength); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := open(t.Context(), newJob(t, rows, weighted, filtered), tiny(t), contextLength); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	_, err := corpus.Load(t.Context(), newJob(t, numbered(3), weighted, filtered), tiny(t), contextLength)
+	_, err := open(t.Context(), newJob(t, numbered(3), weighted, filtered), tiny(t), contextLength)
 	if err == nil || !strings.Contains(err.Error(), `no column "game", which task_perturbation.counterfactual needs`) {
 		t.Errorf("got %v", err)
 	}
@@ -131,7 +106,7 @@ func TestTheFilterNeedsEachRowsOwnGame(t *testing.T) {
 func BenchmarkLoadTwentyThousandHouses(b *testing.B) {
 	job, tok := newJob(b, nil, "dataset_name=house:0-19999", "probe.episodes=32", weighted, filtered), tiny(b)
 	for b.Loop() {
-		_, err := corpus.Load(b.Context(), job, tok, contextLength)
+		_, err := open(b.Context(), job, tok, contextLength)
 		check(b, err)
 	}
 }

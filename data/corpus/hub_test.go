@@ -85,7 +85,7 @@ func TestAHubDataSetIsFetchedBySplitPinnedAndKeptForUseOffline(t *testing.T) {
 		wantNotices(t, []string{"<" + prompts(t, newJob(t, nil, settings...), split) + ">"}, want)
 	}
 	job := newJob(t, nil, "dataset_name=org/rows")
-	check(t, corpus.Pin(t.Context(), job, nil))
+	check(t, pin(t.Context(), job, nil))
 	if fetched := h.push(selfNamed("new.jsonl")); strings.Join(fetched, " ") != "README.md "+train {
 		t.Errorf("fetched %q", fetched)
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/data/perturb"
 )
 
@@ -18,7 +17,7 @@ func TestANewVerbIsTriedAtEachApplianceUntilOneWorks(t *testing.T) {
 	job := newJob(t, nil, "dataset_name="+shared+"expert_valid_unseen.parquet", "env.games="+shared+"valid_unseen.games.tar.xz",
 		"augmentation.new_verb=1", weighted, "holdout.column=task_type", "holdout.values=["+coolType+", pick_two_obj_and_place]")
 	tok := tiny(t)
-	c, err := corpus.Load(t.Context(), job, tok, 1<<14)
+	c, err := open(t.Context(), job, tok, 1<<14)
 	check(t, err)
 	treatment := regexp.MustCompile(`assistant\n(\w+) (\w+ \d+) with (\w+ 1)<[^\n]*\n[^\n]*\n([^<]*)<`)
 	order, worked := []string{"fridge 1", "microwave 1", "sinkbasin 1"}, map[string]int{} // the least used first

@@ -35,7 +35,11 @@ func TestShelvedRowsAreTrainedAndProbedAsHeldOnesAre(t *testing.T) {
 				corpus.HoldText(t, held)
 				c := load(t, nil, settings...)
 				p := c.Probe()
-				return string(golden.Must(json.Marshal([]any{epoch(t, c, 0), c.Counts(), c.Notices(), c.Fingerprint(), p.Fingerprint(), p.Examples, p.HeldOut, fmt.Sprint(len(p.Probes))})))
+				examples := slices.Concat(epoch(t, c, 0), p.Examples, p.HeldOut)
+				for i := range examples { // where the text lies is the difference
+					examples[i].Episode, examples[i].Relabelled = nil, nil
+				}
+				return string(golden.Must(json.Marshal([]any{examples, c.Counts(), c.Notices(), c.Fingerprint(), p.Fingerprint()})))
 			}
 			if want := all(1 << 30); all(0) != want || all(5000) != want {
 				t.Error("the examples differ")
@@ -60,7 +64,7 @@ func TestShelvedRowsTakeLittleMemoryAndLeaveNoFile(t *testing.T) {
 	corpus.HoldText(t, 0)
 	t.Setenv("TMPDIR", temporary)
 	before := heap()
-	c := golden.Must(corpus.Load(t.Context(), job, tok, contextLength))
+	c := golden.Must(open(t.Context(), job, tok, contextLength))
 	if each := (heap() - before) / c.Counts().Rows; each > 2000 {
 		t.Errorf("a row of 20 kB holds %d bytes", each)
 	}
@@ -70,7 +74,7 @@ func TestShelvedRowsTakeLittleMemoryAndLeaveNoFile(t *testing.T) {
 	}
 
 	t.Setenv("TMPDIR", filepath.Join(temporary, "missing"))
-	if _, err := corpus.Load(t.Context(), job, tok, contextLength); err == nil || !strings.Contains(err.Error(), "set TMPDIR") {
+	if _, err := open(t.Context(), job, tok, contextLength); err == nil || !strings.Contains(err.Error(), "set TMPDIR") {
 		t.Errorf("with no temporary folder: %v", err)
 	}
 }

@@ -10,12 +10,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/read"
 	"github.com/heed/heed/data/read/datafiles"
-	"github.com/heed/heed/internal/play/alfworld"
 	"github.com/heed/heed/internal/stats"
+	"github.com/heed/heed/internal/ui"
 )
 
 // A Split is a use of a job's rows.
@@ -27,78 +26,22 @@ const (
 	Validation              // dataset_test_split, or what test_split_size takes
 )
 
-// Pin names the job's data sets so that a resume finds the same ones from any folder: paths become absolute, and
-// names on the hub get their commit. Call it before reading them. It downloads what will be read, and tells notify.
-func Pin(ctx context.Context, job *configs.Job, notify func(string)) error {
-	pin := func(s configs.Source, names ...string) (string, error) {
-		if s.Path == "" || alfworld.IsHouse(s.Path) {
-			return s.Path, nil
-		}
-		source := filesOf(s)
-		path, err := datafiles.Pin(ctx, source, notify)
-		if source.Path = path; err != nil || !datafiles.OnHub(path) {
-			return path, err
-		}
-		for _, part := range data.ParseSplit(strings.Join(names, "+")) {
-			if _, err := datafiles.Find(ctx, source, part.Name, notify); err != nil && !isNoSplit(err) { // reading explains that
-				return "", err
-			}
-		}
-		return path, nil
-	}
-	var paths []string
-	for _, s := range sourcesOf(job) {
-		names := []string{s.Split}
-		if job.Validates() && job.Data.TestSize == 0 {
-			names = append(names, job.Data.TestSplit)
-		}
-		path, err := pin(s, names...)
-		if err != nil {
-			return err
-		}
-		paths = append(paths, path)
-	}
-	setPaths(job, paths)
-	var err error
-	if job.Eval.Dataset, err = pin(configs.Source{Path: job.Eval.Dataset}, datafiles.Test); err != nil {
-		return err
-	}
-	job.Probe.Dataset, err = pin(configs.Source{Path: job.Probe.Dataset}, datafiles.Test)
-	return err
+// A Source is one data set of those that a job trains on.
+type Source struct {
+	Path, Name, Dir string
+	Files           map[string][]string // each split's patterns
+	Split           string
+	Columns         []string
+	Fraction        float64 // 0: all its rows
 }
 
-// sourcesOf lists the data sets that the job trains on. With more than one, its Dataset only names them for messages.
-func sourcesOf(job *configs.Job) (sources []configs.Source) {
-	d := job.Data
-	if len(d.Mixture) > 0 {
-		return d.Mixture
-	}
-	if d.Names == nil && job.Dataset != "" {
-		d.Names = []string{job.Dataset}
-	}
-	for _, name := range d.Names {
-		sources = append(sources, configs.Source{Path: name, Name: d.Config, Split: d.TrainSplit})
-	}
-	return sources
-}
-
-// setPaths replaces the path of each of [sourcesOf]. Copies of the job share its lists, so those are not written to.
-func setPaths(job *configs.Job, paths []string) {
-	d := &job.Data
-	d.Mixture, job.Dataset = slices.Clone(d.Mixture), strings.Join(paths, " + ")
-	for i := range d.Mixture {
-		d.Mixture[i].Path = paths[i]
-	}
-	if len(d.Mixture) == 0 && d.Names != nil {
-		d.Names = paths
-	}
-}
-
-func filesOf(s configs.Source) datafiles.Source {
+// Where says where to look for its files.
+func (s Source) Where() datafiles.Source {
 	return datafiles.Source{Path: s.Path, Config: s.Name, Dir: s.Dir, Files: s.Files}
 }
 
-func isNoSplit(err error) bool {
+// IsNoSplit reports whether an error says that a data set lacks a split.
+func IsNoSplit(err error) bool {
 	_, ok := errors.AsType[*datafiles.NoSplit](err)
 	return ok
 }
@@ -113,21 +56,20 @@ type dataset struct {
 
 // An opener opens data sets for one use, and numbers their rows in one series.
 type opener struct {
-	*loader
+	*Reader
 	options read.Options
 }
 
 // openSplit opens the job's own data sets.
 func (o *opener) openSplit(ctx context.Context, split Split) (*dataset, error) {
-	d := o.job.Data
-	if split == Validation && d.TestSize == 0 {
+	if split == Validation && o.TestSize == 0 {
 		return o.openTest(ctx)
 	}
-	sources := sourcesOf(o.job)
+	sources := o.Sources
 	var sets []*dataset
 	for _, s := range sources {
 		set, err := o.open(ctx, s)
-		if isNoSplit(err) {
+		if IsNoSplit(err) {
 			err = fmt.Errorf("%w; name one in dataset_train_split, or in an item's `split` under datasets", err)
 		}
 		if err != nil {
@@ -136,9 +78,9 @@ func (o *opener) openSplit(ctx context.Context, split Split) (*dataset, error) {
 		sets = append(sets, set)
 	}
 	mix(sets, sources)
-	set := join(o.job.Dataset, sets)
-	if d.TestSize > 0 {
-		return set, set.divide(d.TestSize, split)
+	set := join(o.Name, sets)
+	if o.TestSize > 0 {
+		return set, set.divide(o.TestSize, split)
 	}
 	return set, nil
 }
@@ -147,14 +89,14 @@ func (o *opener) openSplit(ctx context.Context, split Split) (*dataset, error) {
 func (o *opener) openTest(ctx context.Context) (*dataset, error) {
 	var sets []*dataset
 	var missing error
-	for _, s := range sourcesOf(o.job) {
-		names := []string{o.job.Data.TestSplit}
+	for _, s := range o.Sources {
+		names := []string{o.TestSplit}
 		if names[0] == datafiles.Test && s.Split != datafiles.Validation {
 			names = append(names, datafiles.Validation)
 		}
 		set, err := o.openFirst(ctx, s, names...)
 		switch {
-		case isNoSplit(err):
+		case IsNoSplit(err):
 			missing = err
 		case err != nil:
 			return nil, err
@@ -165,15 +107,15 @@ func (o *opener) openTest(ctx context.Context) (*dataset, error) {
 	if sets == nil {
 		return nil, fmt.Errorf("%w; for eval_strategy, name a split in dataset_test_split, or take one from the training rows with test_split_size: 0.05", missing)
 	}
-	return join(o.job.Dataset, sets), nil
+	return join(o.Name, sets), nil
 }
 
 // openFirst opens the first of the splits that the data set has.
-func (o *opener) openFirst(ctx context.Context, s configs.Source, names ...string) (*dataset, error) {
+func (o *opener) openFirst(ctx context.Context, s Source, names ...string) (*dataset, error) {
 	var missing error
 	for _, s.Split = range names {
 		set, err := o.open(ctx, s)
-		if !isNoSplit(err) {
+		if !IsNoSplit(err) {
 			if err == nil && missing != nil && s.Split != datafiles.Train {
 				set.notices = append(set.notices, fmt.Sprintf("%s has no %s split, so its %s split is used", s.Path, names[0], s.Split))
 			}
@@ -187,7 +129,7 @@ func (o *opener) openFirst(ctx context.Context, s configs.Source, names ...strin
 }
 
 // open reads the split that the source names.
-func (o *opener) open(ctx context.Context, s configs.Source) (*dataset, error) {
+func (o *opener) open(ctx context.Context, s Source) (*dataset, error) {
 	var sets []*dataset
 	for _, part := range data.ParseSplit(s.Split) {
 		first := o.options.FirstRow
@@ -212,31 +154,32 @@ func (o *opener) open(ctx context.Context, s configs.Source) (*dataset, error) {
 	return set, nil
 }
 
-// openPart reads files, or plays houses.
-func (o *opener) openPart(ctx context.Context, s configs.Source, split string) (*dataset, error) {
+// openPart reads a split's files, or has the generator make its rows.
+func (o *opener) openPart(ctx context.Context, s Source, split string) (*dataset, error) {
 	options := o.options
-	if alfworld.IsHouse(s.Path) {
+	if o.generates(s.Path) {
 		if split != datafiles.Train {
 			return nil, &datafiles.NoSplit{Path: s.Path, Split: split, Splits: []string{datafiles.Train}}
 		}
 		if options.Prompts {
 			return nil, fmt.Errorf("%s: houses are games, not prompts; name them in env.games", s.Path)
 		}
-		return o.play(ctx, s.Path, options)
+		set, notices, err := o.Generator.Make(ctx, s.Path, options)
+		return &dataset{Set: set, notices: notices}, err
 	}
-	found, err := datafiles.Find(ctx, filesOf(s), split, o.notify)
+	found, err := datafiles.Find(ctx, s.Where(), split, nil)
 	if err != nil {
 		return nil, err
 	}
 	set := &dataset{notices: found.Notices}
-	if options.Only = s.Columns; o.skips() {
+	if options.Only = s.Columns; o.SkipBadRows {
 		options.Skip = set.bad.add
 	}
 	if set.Set, err = read.Files(ctx, found.Files, options); err != nil {
 		return nil, err
 	}
 	if len(set.Ignored) > 0 {
-		set.notices = append(set.notices, fmt.Sprintf("ignored %s with no conversation or prompt: %s", plural(len(set.Ignored), "file"), firstFew(set.Ignored)))
+		set.notices = append(set.notices, fmt.Sprintf("ignored %s with no conversation or prompt: %s", ui.Plural(len(set.Ignored), "file"), ui.FirstFew(set.Ignored)))
 	}
 	for _, note := range set.Notes {
 		(*notices)(&set.notices).add(count{note.Rows, note.Rows, note.First}, note.Text)
@@ -275,7 +218,7 @@ func (d *dataset) keep(wanted func(row int) bool) {
 }
 
 // mix keeps the first rows of each data set: as many as give it its share, with no row repeated.
-func mix(sets []*dataset, sources []configs.Source) {
+func mix(sets []*dataset, sources []Source) {
 	if sources[0].Fraction == 0 {
 		return
 	}
@@ -321,7 +264,7 @@ func (d *dataset) divide(size float64, split Split) error {
 		return fmt.Errorf("%s: no row is left: test_split_size %v takes all %d", d.name, size, len(d.Episodes))
 	}
 	test := map[int]bool{}
-	for _, e := range shuffle(d.Episodes, func(e *data.Episode) uint64 { return stats.Draw("test", 0, 0, e.Row) })[:min(n, len(d.Episodes))] {
+	for _, e := range stats.Shuffle(d.Episodes, func(e *data.Episode) uint64 { return stats.Draw("test", 0, 0, e.Row) })[:min(n, len(d.Episodes))] {
 		test[e.Row] = true
 	}
 	d.notices = append(d.notices, fmt.Sprintf("test_split_size keeps %d of the %d rows out of training", n, len(d.Episodes)))

@@ -59,7 +59,7 @@ func selfNamed(names string) map[string]string {
 
 // prompts lists the prompts of a split, or else is the error.
 func prompts(t *testing.T, job *configs.Job, split corpus.Split) string {
-	p, err := corpus.ReadPrompts(t.Context(), job, split, nil)
+	p, err := readPrompts(t, job, split)
 	if err != nil {
 		return err.Error()
 	}
@@ -87,7 +87,7 @@ func TestIDsAndLabelsEqualTRLsWithLossOnEveryToken(t *testing.T) {
 		for key, value := range want.Config {
 			settings = append(settings, fmt.Sprint(key, "=", value))
 		}
-		c, err := corpus.Load(t.Context(), newJob(t, nil, settings...), tok, 4096)
+		c, err := open(t.Context(), newJob(t, nil, settings...), tok, 4096)
 		check(t, err)
 		s := epoch(t, c, 0)[0].True[0]
 		// Nothing predicts the first token.
@@ -172,7 +172,7 @@ func TestSourcesGiveTheirSplitsFromAnyFolderOncePinned(t *testing.T) {
 	} {
 		t.Chdir(dir)
 		job := newJob(t, nil, strings.Fields(settings)...)
-		check(t, corpus.Pin(t.Context(), job, nil))
+		check(t, pin(t.Context(), job, nil))
 		t.Chdir(t.TempDir())
 		job = reloaded(t, job)
 		if train, test := prompts(t, job, corpus.Training), prompts(t, job, corpus.Validation); train != want[0] || test != want[1] && (want[1] != noTest || !strings.Contains(test, noTest)) {
@@ -205,7 +205,7 @@ func TestSkippedRowsAreCountedByCauseWhereverTheyFail(t *testing.T) {
 	narrated := func(role string) object { return object{"messages": []object{{"role": role, "content": "a"}}} }
 	rows := append(numbered(4), narrated("narrator"), calling, object{"other": 1}, narrated("judge"), row("a", "task", []int{1}), tasked("b", "level", []int{1}), calling, tasked("c"))
 	settings := []string{"holdout.column=level", "holdout.values=[0]"}
-	_, err := corpus.Load(t.Context(), newJob(t, rows, settings...), tiny(t), contextLength)
+	_, err := open(t.Context(), newJob(t, rows, settings...), tiny(t), contextLength)
 	wantNotices(t, []string{fmt.Sprint(err)}, `rows.jsonl: row 4 (line 5): messages[0]: unknown role "narrator"`, "on_bad_row: skip")
 
 	c := load(t, rows, append(settings, "on_bad_row=skip")...)
@@ -217,7 +217,7 @@ func TestSkippedRowsAreCountedByCauseWhereverTheyFail(t *testing.T) {
 	}
 
 	for _, bad := range []object{calling, narrated("judge")} {
-		_, err = corpus.Load(t.Context(), newJob(t, []object{bad}, "on_bad_row=skip"), tiny(t), contextLength)
+		_, err = open(t.Context(), newJob(t, []object{bad}, "on_bad_row=skip"), tiny(t), contextLength)
 		wantNotices(t, []string{fmt.Sprint(err)}, "no row is left", "skipped 1 bad row")
 	}
 }
@@ -236,7 +236,7 @@ func TestASpreadsheetsHeadingsAndPaddingChangeNothing(t *testing.T) {
 
 func TestAMistypedFieldOfResponsesIsNamed(t *testing.T) {
 	job := newJob(t, []object{{"prompt": "a", "info": object{"answer": "b"}}}, "columns.completion=info.answr")
-	_, err := corpus.Load(t.Context(), job, tiny(t), contextLength)
+	_, err := open(t.Context(), job, tiny(t), contextLength)
 	wantNotices(t, []string{fmt.Sprint(err)}, `a response to train on in "info.answr"`)
 }
 

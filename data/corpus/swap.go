@@ -1,197 +1,178 @@
 package corpus
 
 import (
+	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
-	"sync"
 
-	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/augment"
 	"github.com/heed/heed/data/perturb"
+	"github.com/heed/heed/data/read"
+	"github.com/heed/heed/internal/stats"
+	"github.com/heed/heed/internal/ui"
 )
 
-// A swapper knows which tasks may stand in for a row's own.
-type swapper struct {
-	job      *configs.Job
-	meanings map[string][]string // a task's stem -> its values in same_column
-	given    map[*row][]string   // from swap_column
-	tasks    []string            // the distinct training tasks, sorted
-	index    *perturb.Index      // of those; nil with a swap_column
-	nearest  sync.Map            // task -> []string, filled as rows come up
+// SwapOptions says how each row's swap is chosen.
+type SwapOptions struct {
+	How        string // contrast, nearest, random or removed; "": there are no swaps
+	Neighbours int
+	Column     string // holds each row's own swaps
+	Filter     bool   // only the steps that the expert finds wrong under the swap are kept
+	Relabel    bool   // a contrast's other action is trained too, where it is certain
 }
 
-func newSwapper(job *configs.Job, rows []*row, held []*data.Episode) (*swapper, []string, error) {
-	s := &swapper{job: job, meanings: map[string][]string{}}
-	unswappable := func(source data.TaskSource) count {
-		return tally(rows, func(r *row) int { return oneIf(r.TaskSource == source && !s.hasTask(r)) })
+// On reports whether rows get swaps.
+func (o SwapOptions) On() bool { return o.How != "" }
+
+// swap gives the example of a row's variant its swap for an epoch, if it has one.
+func (c *Corpus) swap(e *Example, r *row, v augment.Variant, epoch int) (err error) {
+	if !c.swappable(r) {
+		return nil
 	}
-	guessed, absent := unswappable(data.Guessed), unswappable(data.NotInPrompt)
-	tasked := slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return !s.hasTask(r) || r.obscure })
+	o, number := c.options.Swaps, c.draw("swap", r, epoch)
+	request := data.Request{Task: r.Task}
+	if r.Later != nil || o.How == "contrast" {
+		requests := r.Requests()
+		if o.Column != "" || o.Filter { // those know only the first task
+			requests = slices.DeleteFunc(requests, func(request data.Request) bool { return request.Task != r.Task })
+		}
+		if request = stats.Pick(requests, c.draw("request", r, epoch)); request.Turns == nil {
+			return nil
+		}
+	}
+	var swap string
 	switch {
-	case len(tasked) == 0 && guessed.rows > 0:
-		return nil, nil, fmt.Errorf("%s: task_perturbation needs each episode's task, and heed could only guess that it is the first user turn; "+
-			"add a `task` column, set task.pattern, or accept the guess with task.allow_guess: true", job.Dataset)
-	case len(tasked) == 0 && absent.rows > 0:
-		return nil, nil, fmt.Errorf("%s: task_perturbation has nothing to swap: in no row does the text of column %q occur in the prompt; "+
-			"set task.column to a column that holds the task as the prompt words it, or to \"\" to search the prompts", job.Dataset, job.Task.Column)
+	case o.Column != "":
+		swap = stats.Pick(c.given(r), number)
+	case o.How == "contrast":
+		return c.contrast(e, r, v, request, number)
+	case o.How == "nearest":
+		swap = stats.Pick(c.swapper.Nearest(request.Task), number)
+	case o.How == "random":
+		swap = c.swapper.Any(request.Task, number)
+	default:
+		swap = data.Removal
 	}
-	if err := s.readMeanings(tasked); err != nil {
-		return nil, nil, err
+	if e.Swap = v.Rename(swap); swap == "" {
+		return nil
 	}
-
-	var n notices
-	n.add(tally(rows, func(r *row) int { return oneIf(!s.hasTask(r)) }), "training plainly on {rows} with no task to swap")
-	n.add(tally(rows, func(r *row) int { return oneIf(r.obscure && s.hasTask(r)) }), "training plainly on {rows} whose task the expert does not understand")
-	n.add(guessed, "not swapping the guessed task of {rows}; task.allow_guess: true would")
-	if column := job.Perturbation.SwapColumn; column != "" {
-		if err := s.readGiven(tasked, column); err != nil {
-			return nil, nil, err
-		}
-		n.add(tally(tasked, func(r *row) int { return oneIf(len(s.given[r]) == 0) }),
-			"training plainly on {rows} whose swap_column is empty, or means the same as the task")
-		n.add(s.leaks(tasked, held), "swap_column shows the model a held-out task in {rows}")
-		return s, n, nil
+	if request.Task != r.Task {
+		e.Task = v.Rename(request.Task)
 	}
-	if job.Perturbation.Swap == "removed" {
-		return s, n, nil
+	if e.Swapped, err = e.Plan.Under(e.Task).Sequences(e.Swap); err != nil {
+		return err
 	}
-	tasks := map[string]bool{}
-	for _, r := range tasked {
-		tasks[r.Task] = true
+	if r.Later != nil {
+		e.Swapped = only(e.Swapped, request.Has)
 	}
-	s.tasks = slices.Sorted(maps.Keys(tasks))
-	s.index = perturb.NewIndex(s.tasks)
-	n.add(s.lonely(tasked), "training plainly on {rows} with no other task to swap in")
-	return s, n, nil
+	if o.Filter {
+		e.Swapped, err = c.madeWrong(e.Swapped, r, swap)
+	}
+	return err
 }
 
-// hasTask reports whether the row's task is sure enough to swap.
-func (s *swapper) hasTask(r *row) bool { return r.hasTask(s.job) }
+func (c *Corpus) swappable(r *row) bool { return c.reader.hasTask(r.Episode) && !r.unknown }
 
-func (r *row) hasTask(job *configs.Job) bool {
-	switch r.TaskSource {
-	case data.NoTask, data.NotInPrompt:
-		return false
-	case data.Guessed:
-		return job.Task.AllowGuess
+// SwapColumn is a column in which each row has a swap of its own, or a list of them.
+func SwapColumn(key, name string) Column {
+	return Column{key, name, func(e *data.Episode, name string) error {
+		if _, err := read.Texts(e.Column(name)); err != nil {
+			return badCell(e, name, "a task to swap in, or a list of them, as text")
+		}
+		return nil
+	}}
+}
+
+// GivenSwaps lists the swaps in a row's [SwapColumn], less those that mean the same as its task.
+func GivenSwaps(e *data.Episode, column string, meanings perturb.Meanings) []string {
+	swaps, _ := read.Texts(e.Column(column)) // reading has checked it
+	return meanings.Others(e.Task, swaps)
+}
+
+func (c *Corpus) given(r *row) []string {
+	swaps := GivenSwaps(r.Episode, c.options.Swaps.Column, c.swapper.Meanings)
+	if c.options.Swaps.Filter {
+		replay, _ := c.options.Expert.Replay(r.Episode) // checkGames has replayed it once
+		swaps = slices.DeleteFunc(swaps, func(swap string) bool { return !replay.Understands(swap) })
 	}
-	return true
+	return swaps
 }
 
-// stem is a task without its full stop, which does not make it another task.
-func stem(task string) string { return strings.TrimSuffix(task, ".") }
-
-func (s *swapper) same(a, b string) bool {
-	a, b = stem(a), stem(b)
-	return a == b || slices.ContainsFunc(s.meanings[a], func(meaning string) bool {
-		_, shared := slices.BinarySearch(s.meanings[b], meaning)
-		return shared
-	})
-}
-
-func (s *swapper) readMeanings(rows []*row) error {
-	for _, r := range rows {
-		c, err := readCell(r.Episode, s.job.Perturbation.SameColumn)
-		if err != nil {
-			return err
+// prepareSwaps makes the swapper, counts the rows that will train plainly, and refuses a regulariser that would do nothing.
+func (c *Corpus) prepareSwaps(ctx context.Context, held []*data.Episode) error {
+	o := c.options.Swaps
+	if !o.On() && c.options.Augmentation.Relabel == 0 {
+		return nil
+	}
+	tasked := slices.DeleteFunc(slices.Clone(c.rows), func(r *row) bool { return !c.swappable(r) })
+	c.swapper = perturb.NewSwapper(Tasks(episodesOf(tasked)),
+		perturb.Options{Neighbours: o.Neighbours, Seed: c.options.Seed, Meanings: c.reader.Meanings(episodesOf(tasked))})
+	if !o.On() {
+		return nil
+	}
+	if err := c.countUntasked(len(tasked)); err != nil {
+		return err
+	}
+	n := (*notices)(&c.notices)
+	var unswapped count
+	switch {
+	case o.Column != "":
+		unswapped = tally(tasked, func(r *row) int { return oneIf(len(c.given(r)) == 0) })
+		n.add(unswapped, "training plainly on {rows} whose swap_column is empty, or means the same as the task")
+		if leaks := c.leaks(tasked, held); leaks.rows > 0 && !c.reader.Format1 {
+			return fmt.Errorf("%s: column %q would show the model a held-out task, as it does in %s; take those swaps out",
+				leaks.first, o.Column, ui.Plural(leaks.rows, "row"))
 		}
-		task := stem(r.Task)
-		if i, known := slices.BinarySearch(s.meanings[task], c.text); !known && c.text != "" {
-			s.meanings[task] = slices.Insert(s.meanings[task], i, c.text)
-		}
+	case o.How == "contrast":
+		return c.prepareContrasts(ctx, tasked)
+	case o.How != "removed":
+		unswapped = tally(tasked, func(r *row) int { return oneIf(c.swapper.Alone(r.Task)) })
+		n.add(unswapped, "training plainly on {rows} with no other task to swap in")
+	}
+	if unswapped.rows == len(tasked) && !c.reader.Format1 {
+		return c.nothingToSwap(fmt.Sprintf("no row has another task to swap in for its own, such as %q", ui.Clip(tasked[0].Task, 80)))
+	}
+	if o.Filter {
+		return c.announceFilter(ctx, tasked)
 	}
 	return nil
 }
 
-func (s *swapper) readGiven(rows []*row, column string) error {
-	s.given = map[*row][]string{}
-	for _, r := range rows {
-		swaps, err := givenSwaps(r.Episode, column)
-		if err != nil {
-			return err
-		}
-		for _, swap := range swaps {
-			if stem(swap) != "" && !s.same(r.Task, swap) {
-				s.given[r] = append(s.given[r], swap)
-			}
-		}
+func (c *Corpus) nothingToSwap(why string) error {
+	return fmt.Errorf("%s: task_perturbation has nothing to swap: %s. If that is not the task, say where it is with task.pattern, "+
+		"task.column or task.role. To train plainly, set task_perturbation.weight=0", c.reader.Name, why)
+}
+
+// countUntasked counts the rows that have no task to swap, and is an error if no other is left.
+func (c *Corpus) countUntasked(tasked int) error {
+	lacking := func(r *row) bool { return !c.reader.hasTask(r.Episode) }
+	guessed := tally(c.rows, func(r *row) int { return oneIf(lacking(r) && r.TaskSource == data.Guessed) })
+	switch {
+	case tasked == 0 && guessed.rows > 0:
+		return fmt.Errorf("%s: task_perturbation needs each episode's task, and heed could only guess that it is what the user asks for. "+
+			"task_perturbation.swap=contrast checks that guess against the actions; or add a `task` column, set task.pattern, "+
+			"or accept the guess with task.allow_guess: true", c.reader.Name)
+	case tasked == 0:
+		return c.nothingToSwap("no row has a task that its prompts show")
 	}
+	n := (*notices)(&c.notices)
+	n.add(tally(c.rows, func(r *row) int { return oneIf(lacking(r)) }), "training plainly on {rows} with no task to swap")
+	n.add(tally(c.rows, func(r *row) int { return oneIf(r.unknown && !lacking(r)) }), "training plainly on {rows} whose task the expert does not understand")
+	n.add(guessed, "not swapping the guessed task of {rows}; task.allow_guess: true would")
 	return nil
 }
 
 // leaks counts the rows whose given swaps include a task that only held-out rows have.
-func (s *swapper) leaks(rows []*row, held []*data.Episode) count {
+func (c *Corpus) leaks(rows []*row, held []*data.Episode) count {
 	unseen := map[string]bool{}
 	for _, e := range held {
-		unseen[stem(e.Task)] = true
+		unseen[perturb.Key(e.Task)] = true
 	}
 	for _, r := range rows {
-		delete(unseen, stem(r.Task))
+		delete(unseen, perturb.Key(r.Task))
 	}
 	return tally(rows, func(r *row) int {
-		return oneIf(slices.ContainsFunc(s.given[r], func(swap string) bool { return unseen[stem(swap)] }))
+		return oneIf(slices.ContainsFunc(c.given(r), func(swap string) bool { return unseen[perturb.Key(swap)] }))
 	})
-}
-
-// lonely counts the rows for which every training task means the same as their own. It searches only where
-// the sizes of a task's groups leave that open.
-func (s *swapper) lonely(rows []*row) count {
-	stems, sizes := map[string]bool{}, map[string]int{}
-	for _, r := range rows {
-		stems[stem(r.Task)] = true
-	}
-	for _, meanings := range s.meanings {
-		for _, meaning := range meanings {
-			sizes[meaning]++
-		}
-	}
-	return tally(rows, func(r *row) int {
-		alike := 1
-		for _, meaning := range s.meanings[stem(r.Task)] {
-			if sizes[meaning] == len(stems) {
-				return 1
-			}
-			alike += sizes[meaning] - 1
-		}
-		return oneIf(alike >= len(stems) && len(s.choices(r)) == 0)
-	})
-}
-
-// draw picks a row's swap by a random number. It is "" if the row has none.
-func (s *swapper) draw(r *row, number uint64) string {
-	switch how := s.job.Perturbation.Swap; {
-	case how == "nearest" || !s.hasTask(r) || r.obscure:
-		return pick(s.choices(r), number)
-	case how == "removed":
-		return data.Removal
-	}
-	for i := range s.tasks { // from the one drawn, to the first that is another task
-		if other := s.tasks[(number%uint64(len(s.tasks))+uint64(i))%uint64(len(s.tasks))]; !s.same(r.Task, other) && perturb.Key(other) != perturb.Key(r.Task) {
-			return other
-		}
-	}
-	return ""
-}
-
-// pick is the item that a random number chooses, or the zero value if there is none.
-func pick[T any](items []T, number uint64) (item T) {
-	if len(items) > 0 {
-		item = items[number%uint64(len(items))]
-	}
-	return item
-}
-
-// choices lists the nearest tasks, or those that the data gives for a row.
-func (s *swapper) choices(r *row) []string {
-	if s.index == nil || !s.hasTask(r) || r.obscure {
-		return s.given[r]
-	}
-	if nearest, ok := s.nearest.Load(r.Task); ok {
-		return nearest.([]string)
-	}
-	nearest := s.index.Nearest(r.Task, s.job.Perturbation.Neighbours, uint64(s.job.Seed), func(other string) bool { return s.same(r.Task, other) })
-	s.nearest.Store(r.Task, nearest)
-	return nearest
 }

@@ -12,7 +12,7 @@ import (
 // An action is a response as it is compared with others: tool calls, or else words.
 type action struct {
 	text      string
-	tools     []string
+	tools, keys []string
 	arguments []argument
 }
 
@@ -63,6 +63,7 @@ func (a *action) add(key string, value any) {
 		}
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(v)) {
+			a.keys = append(a.keys, key)
 			a.add(key, v[key])
 		}
 	default:
@@ -90,4 +91,9 @@ func Verb(text string) string {
 		return words[0].word
 	}
 	return ""
+}
+
+// IsReply reports whether an agent with tools says something, rather than calling one or trying to.
+func IsReply(text string) bool {
+	return parseAction(text).tools == nil && strings.TrimSpace(text) != "" && !strings.Contains(text, `{"`)
 }

@@ -2,7 +2,6 @@ package perturb
 
 import (
 	"slices"
-	"strings"
 )
 
 // A Contrast sets a request beside a near task that calls for another action. It is found from recorded episodes
@@ -15,6 +14,8 @@ type Contrast struct {
 
 	// Certain says that the swap calls for Action at this step. Otherwise it is only known to rule out Own.
 	Certain bool
+	// MayDecline says that this episode lacks the tool that Action calls, so that a reply is right under the swap.
+	MayDecline bool
 	// FreeText says that the two are replies in nobody's fixed words, so that no model would repeat either.
 	FreeText bool
 
@@ -101,6 +102,7 @@ func (s *sample) contrast(own *parsed, p parting) Contrast {
 	c.Task, c.Action = c.Adapt(other.Task), c.Adapt(theirs.text)
 	c.ours = slices.DeleteFunc(s.choices(own, ours), theirs.has)
 	c.theirs = slices.DeleteFunc(s.choices(other, theirs), ours.has)
+	c.MayDecline = own.lacksTool(theirs)
 	c.FreeText = !s.acts && count(s.cues.byKind[kind]) < 2
 	c.Certain = s.canTake(own, p, c.values) && (p.step == 0 && other.Steps[0].Observation == "" || s.cues.callsFor(other.words, kind))
 	return c
@@ -110,13 +112,16 @@ func (s *sample) contrast(own *parsed, p parting) Contrast {
 // and has the tools and the values for it.
 func (s *sample) canTake(own *parsed, p parting, values map[string]string) bool {
 	theirs := p.other.actions[p.otherStep]
-	lacksTool := func(name string) bool { return own.Tools != nil && !slices.Contains(own.Tools, name) }
 	lacksValue := func(a argument) bool {
 		_, mapped := values[a.value]
 		return a.origin == observed && !mapped || a.origin == chosen && p.step > 0 && s.uses[use(theirs, a)] < 2
 	}
 	return inStep(own, p.other, p.step) && !p.other.Steps[p.otherStep].Untrained &&
-		!slices.ContainsFunc(theirs.tools, lacksTool) && !slices.ContainsFunc(theirs.arguments, lacksValue)
+		!own.lacksTool(theirs) && !slices.ContainsFunc(theirs.arguments, lacksValue)
+}
+
+func (r *Request) lacksTool(a action) bool {
+	return r.Tools != nil && slices.ContainsFunc(a.tools, func(name string) bool { return !slices.Contains(r.Tools, name) })
 }
 
 // Adapt puts this episode's ids and names into text of the other's.
@@ -129,8 +134,8 @@ func (c *Contrast) Sides(text string) (own, other bool) {
 		switch {
 		case ours.tools == nil && theirs.tools == nil:
 			return Key(text) == Key(a.text)
-		case a.tools == nil: // any reply will do, but not a call that is malformed
-			return said.tools == nil && strings.TrimSpace(text) != "" && !strings.Contains(text, `{"`)
+		case a.tools == nil:
+			return IsReply(text)
 		case ours.toolNames() != theirs.toolNames():
 			return said.toolNames() == a.toolNames()
 		}

@@ -17,9 +17,9 @@ func Object(task string, actions []string) string {
 		if words := terms(action); a.tools == nil && len(words) > 1 {
 			named = append(named, words[1:]...)
 		}
-		fixed = append(fixed, terms(a.toolNames())...)
+		fixed = append(fixed, terms(strings.Join(slices.Concat(a.tools, a.keys), " "))...)
 		for _, argument := range a.arguments {
-			if fixed = append(fixed, terms(argument.key)...); argument.isText {
+			if argument.isText {
 				named = append(named, terms(argument.value)...)
 			}
 		}

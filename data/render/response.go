@@ -32,9 +32,14 @@ func (r *Renderer) Said(response []int32) (text, action string) {
 		response = response[:len(response)-1]
 	}
 	text = strings.ToValidUTF8(r.tok.Decode(response), "\ufffd")
-	if calls := callsIn(text); calls != nil {
-		return text, strings.Join(calls, "\n")
+	return text, ActionOf(text)
+}
+
+// ActionOf is the action in a response's text, as [Renderer.Said] gives it.
+func ActionOf(response string) string {
+	if calls := callsIn(response); calls != nil {
+		return strings.Join(calls, "\n")
 	}
-	at, _ := data.ActionIn(text)
-	return text, text[at.Start:at.End]
+	at, _ := data.ActionIn(response)
+	return response[at.Start:at.End]
 }

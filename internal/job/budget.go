@@ -10,6 +10,7 @@ import (
 	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/compute/xla"
 	"github.com/heed/heed/internal/hub/download"
+	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/ui"
 )
@@ -140,7 +141,7 @@ func (b *budget) remedies(w model.Workload) (lines []string) {
 }
 
 // addMeasuring adds to a job's workloads what measuring a model takes: reading the probe set, which may be nil, and playing some games.
-func addMeasuring(sure, most *model.Workload, config *configs.Job, set *corpus.ProbeSet, games int) {
+func addMeasuring(sure, most *model.Workload, config *configs.Job, set *probe.Set, games int) {
 	decode := func(episodes, context int) {
 		sure.Episodes, sure.Context = max(sure.Episodes, episodes), 1 // a page each
 		if episodes*context > most.Episodes*most.Context {
@@ -158,7 +159,7 @@ func addMeasuring(sure, most *model.Workload, config *configs.Job, set *corpus.P
 	if sure.Trained == 0 { // in training they would be counted with a backward pass, which they never have
 		sure.Tokens, most.Tokens = max(sure.Tokens, longest), max(most.Tokens, longest)
 	}
-	if len(set.Probes) > 0 {
+	if len(set.Trials) > 0 {
 		decode(min(len(set.Examples), config.Eval.BatchSize), longest)
 	}
 }

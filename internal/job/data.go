@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
-	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/play"
 )
 
@@ -17,17 +17,18 @@ func (j *Job) readData(ctx context.Context) (err error) {
 	for name, g := range j.options.Games {
 		j.games.Add(name, g.N, g.NewEnv)
 	}
-	if j.Renderer, err = corpus.NewRenderer(j.Config, j.Tokenizer, j.Shape.ContextLength); err != nil {
+	if j.reader, err = NewReader(j.Config, j.Tokenizer, j.Shape.ContextLength); err != nil {
 		return err
 	}
+	j.Renderer, j.reader.Holdout.Inherited = j.reader.Renderer, j.holdoutInherited
 	if j.Config.Method == "grpo" {
 		return j.readRollouts(ctx)
 	}
-	if j.Corpus, err = corpus.Load(ctx, j.Config, j.Tokenizer, j.Shape.ContextLength); err != nil {
+	if j.Corpus, j.ProbeSet, err = LoadCorpus(ctx, j.Config, j.Tokenizer, j.reader); err != nil {
 		return err
 	}
 	j.recorded.Fingerprints[dataPrint] = j.Corpus.Fingerprint()
-	j.Notices = append(j.Notices, j.Corpus.Notices()...)
+	j.Notices = slices.Concat(j.Notices, j.Corpus.Notices(), j.ProbeSet.Notices)
 	return nil
 }
 

@@ -69,7 +69,7 @@ func agentOptions(config *configs.Job) agent.Options {
 	return agent.Options{
 		Seed: uint64(config.Seed), Batch: config.Eval.BatchSize, Stepwise: config.Prompt.Format == "stepwise",
 		FindTask: func(turns []data.Message) (string, bool) {
-			task, source := data.TaskIn(turns, pattern)
+			task, source := data.TaskIn(turns, data.TaskFinder{Pattern: pattern, System: config.Task.Role == "system"})
 			return task, source != data.Guessed || config.Task.AllowGuess
 		},
 	}

@@ -26,6 +26,7 @@ import (
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/compute/xla"
 	"github.com/heed/heed/internal/measure/eval"
+	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/play"
@@ -80,12 +81,12 @@ type Job struct {
 	Tokenizer *tokenizer.Tokenizer
 	Renderer  *render.Renderer
 
-	Corpus   *corpus.Corpus   // SFT's episodes
-	Rollouts *rollout.Source  // GRPO's games or prompts
-	Scorer   *reward.Scorer   // GRPO's rewards
-	ProbeSet *corpus.ProbeSet // GRPO's probe.dataset, if it has one
-	Suite    *eval.Suite      // the eval section's games
-	TestSet  eval.File        // eval.dataset, if it has one
+	Corpus   *corpus.Corpus  // SFT's episodes
+	Rollouts *rollout.Source // GRPO's games or prompts
+	Scorer   *reward.Scorer  // GRPO's rewards
+	ProbeSet *probe.Set      // nil in GRPO without a probe.dataset, where the episodes must first be played
+	Suite    *eval.Suite     // the eval section's games
+	TestSet  eval.File       // eval.dataset, if it has one
 	Trackers *track.Trackers
 
 	// The rest is set only for [ToTrain].
@@ -97,6 +98,7 @@ type Job struct {
 
 	options  Options
 	games    *play.Loader
+	reader   *corpus.Reader
 	recorded *configs.Recorded
 	// holdoutInherited says that the holdout was checked against other data, so that this job's may lack some of its values.
 	holdoutInherited bool
@@ -136,7 +138,7 @@ func (j *Job) open(ctx context.Context) (err error) {
 		return ui.Wrong(err)
 	}
 
-	if err := corpus.Pin(ctx, config, o.Notify); err != nil {
+	if err := PinData(ctx, config, o.Notify); err != nil {
 		return ui.Wrong(err)
 	}
 	models, err := j.findModels(ctx)
@@ -148,6 +150,7 @@ func (j *Job) open(ctx context.Context) (err error) {
 	}
 	config.MaxLength = cmp.Or(config.MaxLength, j.Shape.ContextLength)
 	j.settleResponseLimit()
+	j.settleMargin()
 	if err := j.readEvaluation(ctx); err != nil {
 		return ui.Wrong(err)
 	}

@@ -5,9 +5,9 @@ import (
 	"context"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/compute/xla"
 	"github.com/heed/heed/internal/hub"
+	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/run"
@@ -56,8 +56,8 @@ func Models(ctx context.Context, config *configs.Job, notify func(string)) ([]ru
 
 // A Loader puts models on a config's device, one at a time.
 type Loader struct {
-	Probes *corpus.ProbeSet // that a model will be measured on, if any
-	Games  int              // that it will play
+	Probes *probe.Set // that a model will be measured on, if any
+	Games  int        // that it will play
 
 	runtime *xla.Runtime
 	options model.Options

@@ -39,7 +39,7 @@ func (j *Job) checkMemory(ctx context.Context, m models) (err error) {
 	most, probeSet := sure, j.ProbeSet
 	if j.Corpus != nil {
 		sure.Tokens, err = j.largestTree(ctx, budget, sure)
-		most.Tokens, probeSet = sure.Tokens, j.Corpus.Probe()
+		most.Tokens, probeSet = sure.Tokens, j.ProbeSet
 	} else {
 		err = j.addRound(ctx, &sure, &most, budget.outline.Capacity())
 	}

@@ -22,28 +22,23 @@ type promptSet struct {
 
 var errKwargs = errors.New("it has chat_template_kwargs of its own")
 
-// loadPrompts reads the training split of the job's data set, held-out rows included, or, with validation, its test split.
-// Each game can be scored by the job's reward functions.
-func loadPrompts(ctx context.Context, config *configs.Job, validation bool) (*promptSet, error) {
-	split := corpus.Training
-	if validation {
-		split = corpus.Validation
-	}
-	read, err := corpus.ReadPrompts(ctx, config, split, nil)
+// loadPrompts reads a split of the job's data set, held-out rows included. Each game can be scored by the reward functions.
+func loadPrompts(ctx context.Context, reader *corpus.Reader, split corpus.Split, rewards configs.Reward) (*promptSet, error) {
+	read, err := reader.Prompts(ctx, split)
 	if err != nil {
 		return nil, err
 	}
-	return newPromptSet(read, config)
+	return newPromptSet(read, reader, rewards)
 }
 
 // newPromptSet makes games of rows that have been read.
-func newPromptSet(read *corpus.Prompts, config *configs.Job) (*promptSet, error) {
+func newPromptSet(read *corpus.Prompts, reader *corpus.Reader, rewards configs.Reward) (*promptSet, error) {
 	rows := slices.Concat(read.Episodes, read.HeldOut)
 	all := make([]play.Game, len(rows))
 	for i, e := range rows {
-		all[i] = promptGame(e, config)
+		all[i] = promptGame(e, reader)
 	}
-	faults, notices, err := reward.Screen(reward.Options{Reward: config.Reward, Dataset: config.Dataset}, all)
+	faults, notices, err := reward.Screen(reward.Options{Reward: rewards, Dataset: reader.Name}, all)
 	if err != nil {
 		return nil, err
 	}
@@ -53,11 +48,11 @@ func newPromptSet(read *corpus.Prompts, config *configs.Job) (*promptSet, error)
 		}
 	}
 	s := &promptSet{Set: &play.Set{}, Notices: append(read.Notices, notices...), Digest: read.Digest}
-	return s, s.keep(all, faults, config)
+	return s, s.keep(all, faults, reader.SkipBadRows)
 }
 
 // keep takes the games that have no fault. The others stop the job or, if it skips bad rows, are counted by cause.
-func (s *promptSet) keep(all []play.Game, faults []error, config *configs.Job) error {
+func (s *promptSet) keep(all []play.Game, faults []error, skip bool) error {
 	var causes []error
 	count, first := map[error]int{}, map[error]error{}
 	for i, g := range all {
@@ -73,7 +68,7 @@ func (s *promptSet) keep(all []play.Game, faults []error, config *configs.Job) e
 	switch bad := len(all) - len(s.Games); {
 	case len(s.Games) == 0:
 		return fmt.Errorf("%w\nNo row can be used", first[causes[0]])
-	case bad > 0 && config.Data.OnBadRow != "skip":
+	case bad > 0 && !skip:
 		return fmt.Errorf("%w\n%d of the %d rows can't be used; on_bad_row: skip leaves them out", first[causes[0]], bad, len(all))
 	}
 	for _, cause := range causes {
@@ -82,12 +77,12 @@ func (s *promptSet) keep(all []play.Game, faults []error, config *configs.Job) e
 	return nil
 }
 
-func promptGame(e *data.Episode, config *configs.Job) play.Game {
+func promptGame(e *data.Episode, reader *corpus.Reader) play.Game {
 	var task, taskType string
-	if config.Holdout.Column != "" {
-		taskType = corpus.TypeOf(e, config)
+	if reader.Holdout.Column != "" {
+		taskType = reader.TypeOf(e)
 	}
-	if e.TaskSource != data.NotInPrompt && (e.TaskSource != data.Guessed || config.Task.AllowGuess) {
+	if e.TaskSource != data.NotInPrompt && (e.TaskSource != data.Guessed || reader.Task.AllowGuess) {
 		task = e.Task
 	}
 	return play.PromptGame(e, task, taskType)

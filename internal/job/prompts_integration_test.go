@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/play/reward"
 	"github.com/heed/heed/internal/testkit/golden"
@@ -26,7 +27,7 @@ func TestGSM8KsOwnSolutionsScoreOnlyOnTheirRowsWithTheDocumentedProgramToo(t *te
 	job := golden.Must(configs.LoadAs("grpo", "", []string{"model_name_or_path=m", "dataset_name=" + golden.Path("..", "shared", "data", "formats", "verl_prompts.parquet"),
 		"task.column=extra_info.question", "reward_funcs=[numeric, program]", "reward.command=python"}))
 	job.Reward.Command = []string{os.Getenv("HEED_PYTHON"), script}
-	set := golden.Must(loadPrompts(t.Context(), job, false))
+	set := golden.Must(loadPrompts(t.Context(), golden.Must(NewReader(job, nil, 512)), corpus.Training, job.Reward))
 	scorer := golden.Must(reward.Open(reward.Options{Reward: job.Reward, Dataset: job.Dataset}, set.Set, nil))
 	defer scorer.Close()
 	if len(set.Games) != 1319 || set.Games[0].Task == "" {

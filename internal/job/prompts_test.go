@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/testkit/golden"
 )
@@ -21,7 +22,7 @@ func loadRows(t *testing.T, rows []string, overrides ...string) (*promptSet, err
 		t.Fatal(err)
 	}
 	job := golden.Must(configs.LoadAs("grpo", "", append([]string{"model_name_or_path=m", "dataset_name=" + path, "reward_funcs=exact"}, overrides...)))
-	return loadPrompts(t.Context(), job, false)
+	return loadPrompts(t.Context(), golden.Must(NewReader(job, nil, 512)), corpus.Training, job.Reward)
 }
 
 // saying is a policy that always does the same.

@@ -23,7 +23,11 @@ func (j *Job) readRollouts(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if j.Rollouts, err = rollout.NewSource(all, validation, rolloutOptions(config)); err != nil {
+	options := rolloutOptions(config)
+	if options.HoldoutInherited = j.holdoutInherited; config.BeganInFormat1() { // which did not use these
+		options.SameColumn, options.SwapColumn = "", ""
+	}
+	if j.Rollouts, err = rollout.NewSource(all, validation, options); err != nil {
 		return err
 	}
 	if err := j.Rollouts.Check(ctx, Learner(config, nil, j.Renderer)); err != nil {
@@ -47,12 +51,11 @@ func (j *Job) readRollouts(ctx context.Context) (err error) {
 	}
 
 	if config.Probe.Dataset != "" && config.Probe.Episodes > 0 {
-		var notices []string
-		if j.ProbeSet, notices, err = corpus.LoadProbeSet(ctx, config, config.Probe.Episodes, j.Tokenizer, j.Shape.ContextLength); err != nil {
+		if j.ProbeSet, err = OpenProbeSet(ctx, config, config.Probe.Episodes, j.Tokenizer, j.Shape.ContextLength); err != nil {
 			return fmt.Errorf("probe.dataset: %w", err)
 		}
 		j.recorded.Fingerprints[dataPrint] += j.ProbeSet.Fingerprint()
-		j.Notices = append(j.Notices, notices...)
+		j.Notices = append(j.Notices, j.ProbeSet.Notices...)
 	}
 	return nil
 }
@@ -70,7 +73,7 @@ func (j *Job) readGames(ctx context.Context) (all, validation *play.Set, err err
 }
 
 func (j *Job) readPrompts(ctx context.Context) (all, validation *play.Set, err error) {
-	rows, err := loadPrompts(ctx, j.Config, false)
+	rows, err := loadPrompts(ctx, j.reader, corpus.Training, j.Config.Reward)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -78,7 +81,7 @@ func (j *Job) readPrompts(ctx context.Context) (all, validation *play.Set, err e
 	if !j.Config.Validates() {
 		return rows.Set, nil, nil
 	}
-	test, err := loadPrompts(ctx, j.Config, true)
+	test, err := loadPrompts(ctx, j.reader, corpus.Validation, j.Config.Reward)
 	if err != nil {
 		return nil, nil, fmt.Errorf("eval_strategy needs a validation split: %w", err)
 	}
@@ -91,6 +94,7 @@ func rolloutOptions(config *configs.Job) rollout.Options {
 		GRPO: config.GRPO, Seed: uint64(config.Seed), Prompts: config.Dataset != "",
 		UpdateSize: config.UpdateSize(), Updates: max(1, config.GRPO.StepsPerGeneration/config.Accumulation), BatchSize: config.BatchSize,
 		MaxSteps: config.Env.MaxSteps, Stepwise: config.Prompt.Format == "stepwise", Neighbours: config.Perturbation.Neighbours,
+		SameColumn: config.Perturbation.SameColumn, SwapColumn: config.Perturbation.SwapColumn,
 		HoldoutColumn: config.Holdout.Column, HoldoutValues: config.Holdout.Values, SkipTooLong: config.Data.OnBadRow == "skip",
 	}
 	if config.Probe.Dataset == "" {

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/play/reward"
@@ -22,21 +21,21 @@ func OpenTestSet(ctx context.Context, config *configs.Job, tok *tokenizer.Tokeni
 	if rewardsPrompts(config) {
 		return openPrompts(ctx, WithResponseLimit(config, contextLength), tok, contextLength, o)
 	}
-	examples, notices, err := corpus.LoadTestSet(ctx, config, config.Eval.Dataset, config.Eval.Episodes, tok, contextLength)
+	reader, err := NewReader(config, tok, contextLength)
 	if err != nil {
 		return nil, err
 	}
-	renderer, err := corpus.NewRenderer(config, tok, contextLength)
+	sample, err := reader.Sample(ctx, config.Eval.Dataset, config.Eval.Episodes)
 	if err != nil {
 		return nil, err
 	}
-	tellAboutTestSet(notices, o.Notify)
-	rows := make([]eval.Row, len(examples))
-	for i, e := range examples {
-		rows[i] = eval.Row{Episode: e.Episode(), Sequences: e.True}
+	tellAboutTestSet(sample.Notices, o.Notify)
+	rows := make([]eval.Row, len(sample.Examples))
+	for i, e := range sample.Examples {
+		rows[i] = eval.Row{Episode: e.Episode, Sequences: e.True}
 	}
 	return eval.NewRecorded(rows, eval.RecordedOptions{
-		Tokenizer: tok, Renderer: renderer, Batch: config.Eval.BatchSize, MaxTokens: config.Eval.MaxCompletionLength,
+		Tokenizer: tok, Renderer: reader.Renderer, Batch: config.Eval.BatchSize, MaxTokens: config.Eval.MaxCompletionLength,
 	}), nil
 }
 
@@ -50,19 +49,19 @@ func rewardsPrompts(config *configs.Job) bool {
 // openPrompts may write to the config.
 func openPrompts(ctx context.Context, config *configs.Job, tok *tokenizer.Tokenizer, contextLength int, o Options) (eval.File, error) {
 	config.Dataset, config.Holdout, config.Eval.Decoding = config.Eval.Dataset, configs.Default().Holdout, "free"
-	rows, err := corpus.ReadTestPrompts(ctx, config, config.Eval.Dataset, config.Eval.Episodes)
+	reader, err := NewReader(config, tok, contextLength)
 	if err != nil {
 		return nil, err
 	}
-	set, err := newPromptSet(rows, config)
+	rows, err := reader.SamplePrompts(ctx, config.Eval.Dataset, config.Eval.Episodes)
+	if err != nil {
+		return nil, err
+	}
+	set, err := newPromptSet(rows, reader, config.Reward)
 	if err != nil {
 		return nil, fmt.Errorf("%w\nThe rows are taken for prompts because the job has reward_funcs; reward_funcs=null scores their recorded steps", err)
 	}
-	renderer, err := corpus.NewRenderer(config, tok, contextLength)
-	if err != nil {
-		return nil, err
-	}
-	p := &eval.Prompts{Set: set.Set, Agent: Agent(config, nil, renderer), Batch: config.Eval.BatchSize}
+	p := &eval.Prompts{Set: set.Set, Agent: Agent(config, nil, reader.Renderer), Batch: config.Eval.BatchSize}
 	if err := p.Agent.Check(ctx, set.Openings()); err != nil {
 		return nil, err
 	}

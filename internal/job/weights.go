@@ -55,9 +55,20 @@ func (j *Job) findModels(ctx context.Context) (m models, err error) {
 	return m, nil
 }
 
+// contrastMargin is the floor on a contrast's log ratio, unless the job gives one.
+const contrastMargin = 4.0
+
+// settleMargin gives contrasts their floor, so that the run records it.
+func (j *Job) settleMargin() {
+	if p := &j.Config.Perturbation; p.Weight > 0 && p.Swap == "contrast" && p.Margin == nil {
+		p.Margin = new(contrastMargin)
+	}
+}
+
+// needsReference is false for contrasts, whose floor is the margin alone unless the job names a reference.
 func (j *Job) needsReference() bool {
 	p := j.Config.Perturbation
-	return p.Weight > 0 && p.Floor == "reference" || j.Config.GRPO.Beta > 0
+	return p.Weight > 0 && (p.Swap != "contrast" || p.Reference != "") || j.Config.GRPO.Beta > 0
 }
 
 // find resolves a model's name. If that is a path it becomes absolute, and a run's becomes that of the checkpoint taken.

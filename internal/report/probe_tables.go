@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/measure/probenames"
+	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
@@ -58,12 +58,11 @@ func Heads(w io.Writer, step int, layers [][]float64) {
 func probeTable(w io.Writer, lines []run.Line) {
 	var rows [][]string
 	var notes []string
-	for _, name := range probenames.All() {
-		prefix := "probe/" + name + "/"
-		for _, figure := range []string{"same", "same_first", "hit", "inquiry", "follows", "baseline",
-			"changed", "control_changed", "nll_change", "control_nll_change", "cut_off"} {
-			format, scale := "%.1f", 100.0
-			if strings.HasSuffix(figure, "nll_change") {
+	for _, p := range probe.All() {
+		name, prefix := p.Name, "probe/"+p.Name+"/"
+		for _, f := range append(p.Figures, probe.Figure{Name: "cut_off"}) {
+			figure, format, scale := f.Name, "%.1f", 100.0
+			if f.InNats {
 				format, scale = "%+.3f", 1
 			}
 			for _, line := range lines {
@@ -82,7 +81,7 @@ func probeTable(w io.Writer, lines []run.Line) {
 			}
 		}
 	}
-	Table(w, "\nProbes: rates in %, NLL in nats a token. A model that reads its task scores low on replaced/same",
+	Table(w, "\nProbes: rates in %, NLL in nats a token. A model that reads its task scores high on replaced/follows, and low on replaced/same",
 		[]string{"probe", "step", "value", "95% interval", "n", "episodes", "acting", "judge"}, rows)
 	if slices.ContainsFunc(rows, func(row []string) bool { return row[0] == "corrupted/baseline" }) {
 		notes = append(notes, "corrupted/baseline is the control: how often the true task gets the recorded action. "+

@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/heed/heed/configs"
-	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/compute/xla"
 	"github.com/heed/heed/internal/job"
@@ -89,7 +88,7 @@ func load(ctx context.Context, name string) (*agent.Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	renderer, err := corpus.NewRenderer(j, tok, config.ContextLength)
+	renderer, err := job.NewRenderer(j, tok, config.ContextLength)
 	if err != nil {
 		return nil, err
 	}

@@ -1,54 +1,88 @@
-// Package probe measures a model on a fixed set of episodes, so that checkpoints can be compared.
+// Package probe tells whether a model reads its task. Each probe leads the model along recorded episodes, changes one
+// thing in the prompt, and compares its action with the one that it takes when nothing is changed.
+//
+// A probe is one file, which makes its cases, scores each, and names its figures: replaced.go is the main one, and
+// verdict.go sums it up in a word. [NewSet] makes the cases once, as tokens, and [Measure] puts them to a checkpoint,
+// after measuring its attention. No case depends on the seed or the regulariser, so any two runs can be compared.
 package probe
 
 import (
-	"context"
-	"errors"
-	"slices"
-
-	"github.com/heed/heed/attention"
 	"github.com/heed/heed/data"
-	"github.com/heed/heed/internal/compute/ranks"
-	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/data/perturb"
 )
 
-// treeSequences is how many sequences share a tree. It bounds memory, and changes results only by rounding.
-const treeSequences = 8
+// A Probe is one way of changing a prompt. Its figures are logged as probe/NAME/FIGURE.
+type Probe struct {
+	Name    string
+	Figures []Figure
 
-// Attention is where a model looks while it predicts actions, teacher-forced, and how well it predicts them.
-type Attention struct {
-	*attention.Summary
-	nll float64 // a mean over trained tokens
+	// prepare returns what makes the probe's cases. It may change how the model is asked.
+	prepare func(*maker, *Trial) (recipe, error)
+	// score says what the model's responses to a case mean.
+	score func(*asker, Case, result)
 }
 
-// Measure reads the episodes, each of which is one or more sequences, with the model.
-func Measure(ctx context.Context, m *model.Model, episodes [][]*data.Sequence) (*Attention, error) {
-	sequences, tokens := slices.Concat(episodes...), 0.0
-	for _, s := range sequences {
-		for _, step := range s.Steps {
-			tokens += float64(step.Trained.Len())
-		}
-	}
-	if tokens == 0 {
-		return nil, errors.New("there is no step to measure attention on")
-	}
-
-	a := &Attention{Summary: attention.NewSummary(episodes)}
-	groups := slices.Collect(slices.Chunk(sequences, treeSequences))
-	read := func(group []*data.Sequence) (*model.Pass, error) {
-		return m.Forward(ctx, data.Pack(group), model.Want{Attention: true})
-	}
-	return a, ranks.Each(ranks.From(ctx), groups, read, func(_ []*data.Sequence, pass *model.Pass) {
-		for _, logProb := range pass.LogProbs {
-			a.nll -= float64(logProb) / tokens
-		}
-		a.Add(pass.Attention...)
-	})
+// A Figure is a mean over a probe's cases.
+type Figure struct {
+	Name   string
+	Label  string // what it counts, for tables and charts
+	InNats bool   // it is a change in NLL for each token, and not a share of the cases
 }
 
-// Metrics gives the summary's figures and the NLL, keyed as in metrics.jsonl.
-func (a *Attention) Metrics() map[string]float64 {
-	metrics := a.Summary.Metrics()
-	metrics["probe/nll"] = a.nll
-	return metrics
+// All lists every probe, in the order in which they are run and shown.
+func All() []Probe {
+	return []Probe{replaced(), corrupted(), placebo(), paraphrase(), rename(), knockout(), boost()}
+}
+
+// A Trial is a probe with its cases.
+type Trial struct {
+	Probe
+	Episodes [][]Case // those that have any
+	Skipped  string   // why there are none
+	Decoding string   // how the model is to act, as in eval.decoding
+	Judge    string   // of replaced tasks: pairs, expert, data or rule
+
+	samples     int // responses under each prompt
+	temperature float64
+}
+
+// A Case is a recorded step, to be put to a model as it was and with something changed.
+type Case struct {
+	Row           int
+	Task, Swap    string
+	First         bool // no earlier step of the episode is a case under this swap
+	True, Changed *prompt
+	Control       *prompt // the bias of Changed on other tokens, if the prompt has enough
+
+	Contrast     *perturb.Contrast // if the swap is one
+	Object, Name string            // what is renamed, and to what
+}
+
+// A prompt is a sequence of one step, whose response is the recorded one.
+type prompt struct {
+	*data.Sequence
+	Choices [][]int32 // the responses allowed; nil allows any
+}
+
+// Tokens is what comes before the response.
+func (p *prompt) Tokens() []int32 { return p.IDs[:p.Steps[0].Trained.Start] }
+
+// Recorded is the response that the data has.
+func (p *prompt) Recorded() []int32 { return p.IDs[p.Steps[0].Trained.Start:p.Steps[0].Trained.End] }
+
+// A result is what a model did in one case: a line of probe/step-N/NAME.jsonl, and the case's part in each figure.
+type result struct {
+	sample        int
+	recorded      string // the data's action
+	told, changed answer // the model's, without and with the change
+
+	record  map[string]any
+	figures map[string]float64
+}
+
+// flag notes something that counts towards a rate.
+func (r result) flag(name string, value bool) {
+	if r.record[name], r.figures[name] = value, 0; value {
+		r.figures[name] = 1
+	}
 }

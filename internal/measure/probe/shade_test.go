@@ -23,7 +23,7 @@ func TestShadeEqualsTransformers(t *testing.T) {
 			if len(sequences) > 1 {
 				s, step = sequences[step], 0
 			}
-			got := golden.Must(Shade(t.Context(), m, tok, "row 0", s, step))
+			got := golden.Must(shade(t.Context(), m, tok, "row 0", s, step))
 			if strings.Join(got.Tokens, "") != want.Text || strings.Join(got.Regions, " ") != want.Regions || got.Action != want.Action ||
 				len(got.Tokens) != len(want.Attention) || len(got.Attention) != len(want.Attention) {
 				t.Fatalf("got %+v, want %+v", got, want)
@@ -31,7 +31,7 @@ func TestShadeEqualsTransformers(t *testing.T) {
 			for i, value := range want.Attention {
 				golden.Near(t, fmt.Sprint("token ", i), float64(got.Attention[i]), value, 1e-6)
 			}
-			if _, err := Shade(t.Context(), m, tok, "row 0", s, len(s.Steps)); err == nil {
+			if _, err := shade(t.Context(), m, tok, "row 0", s, len(s.Steps)); err == nil {
 				t.Error("a step past the last was shaded")
 			}
 		})
@@ -50,7 +50,7 @@ func TestACharacterGoesWholeToTheTokenInWhichItStarts(t *testing.T) {
 }
 
 func TestPromptIsStoredUnderItsDocumentedKeys(t *testing.T) {
-	got := golden.Must(json.Marshal(Prompt{"n", []string{"a"}, []string{"task"}, []float32{0.1}, "go"}))
+	got := golden.Must(json.Marshal(shadedPrompt{"n", []string{"a"}, []string{"task"}, []float32{0.1}, "go"}))
 	if want := `{"name":"n","tokens":["a"],"regions":["task"],"attention":[0.1],"action":"go"}`; string(got) != want {
 		t.Errorf("got %s", got)
 	}

@@ -64,7 +64,7 @@ func (r *Round) swap(samples []*Sample, tasks *Pool, metrics map[string]float64)
 			}
 		}
 	}
-	uniform := float64(stats.Draw("share", seed, r.number, 0)>>11) / (1 << 53)
+	uniform := stats.Uniform(stats.Draw("share", seed, r.number, 0))
 	n := int(r.options.SwapFraction*float64(len(candidates)) + uniform)
 	for _, i := range stats.Order("swapped", seed, r.number, len(candidates))[:n] {
 		choices := tasks.Nearest(r.Episodes[candidates[i].Episode].Task)

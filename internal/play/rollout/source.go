@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/data/perturb"
 	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/play"
@@ -33,10 +34,13 @@ type Options struct {
 	Stepwise   bool
 	Neighbours int // a swap is drawn from this many nearest tasks
 
-	HoldoutColumn string
-	HoldoutValues []string
-	ProbeGames    int  // the most to set aside from training
-	SkipTooLong   bool // leave out a prompt that does not fit, and don't stop
+	SameColumn, SwapColumn string // of the games' rows: which tasks mean the same, and which to swap in
+
+	HoldoutColumn    string
+	HoldoutValues    []string
+	HoldoutInherited bool // from an earlier run on other games, so that these may lack some of its values
+	ProbeGames       int  // the most to set aside from training
+	SkipTooLong      bool // leave out a prompt that does not fit, and don't stop
 }
 
 // Groups is how many games or prompts a round plays.
@@ -48,8 +52,10 @@ type Source struct {
 	Training, HeldOut *play.Set
 	Probe             *play.Set // set aside from training, to be played once and measured at every checkpoint
 	Validation        *play.Set // of prompts; empty unless the job has an eval_strategy
+	Meanings          perturb.Meanings
 	Notices           []string
 
+	given map[string][]string // each task's swaps in the SwapColumn
 	epoch int
 	order []int // of Training's games, in that epoch
 }
@@ -61,6 +67,9 @@ func NewSource(all, validation *play.Set, o Options) (*Source, error) {
 		return nil, err
 	}
 	s.setAside()
+	if err := s.readSwapColumns(all); err != nil {
+		return nil, err
+	}
 	what := all.String()
 	if o.Prompts {
 		what = fmt.Sprintf("%d prompts", len(all.Games))
@@ -144,7 +153,7 @@ func (s *Source) holdOut(all *play.Set) error {
 		}
 	}
 	for _, value := range values {
-		if !types[value] {
+		if !types[value] && !s.Options.HoldoutInherited {
 			known := slices.Sorted(maps.Keys(types))
 			return fmt.Errorf("holdout.values: nothing has the %s %q; the first values are %q", column, value, known[:min(len(known), 12)])
 		}

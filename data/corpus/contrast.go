@@ -1,0 +1,178 @@
+package corpus
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/augment"
+	"github.com/heed/heed/data/perturb"
+	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/internal/compute/parallel"
+	"github.com/heed/heed/internal/stats"
+	"github.com/heed/heed/internal/ui"
+)
+
+// A Contraster finds the contrasts of episodes among other episodes, for training and for the probes. It is safe for concurrent use.
+type Contraster struct {
+	swapper *perturb.Swapper
+	learned []source // by their place among the requests that the swapper has learned
+}
+
+type source struct {
+	episode *data.Episode
+	request data.Request
+}
+
+// NewContraster teaches a swapper the requests of the episodes, or of a sample if they are many.
+func NewContraster(swapper *perturb.Swapper, episodes []*data.Episode) *Contraster {
+	c := &Contraster{swapper: swapper}
+	for _, e := range spread(episodes, learnedRows) {
+		for _, request := range e.Requests() {
+			c.learned = append(c.learned, source{e, request})
+		}
+	}
+	c.learned = spread(c.learned, learnedRows)
+	requests := make([]perturb.Request, len(c.learned))
+	for i, s := range c.learned {
+		requests[i] = asText(s.episode, s.request)
+	}
+	swapper.Learn(requests)
+	return c
+}
+
+// Of lists the contrasts of one of an episode's requests. Their steps count from the request's first.
+func (c *Contraster) Of(e *data.Episode, request data.Request) []perturb.Contrast {
+	return c.swapper.Contrasts(asText(e, request))
+}
+
+// Other is the episode that a contrast was found in.
+func (c *Contraster) Other(contrast perturb.Contrast) *data.Episode {
+	return c.learned[contrast.Other].episode
+}
+
+// asText gives a request as package perturb takes it.
+func asText(e *data.Episode, request data.Request) perturb.Request {
+	e = e.Whole()
+	r, replies, from := perturb.Request{Task: request.Task, Tools: e.ToolNames(), Rules: e.TaskSource == data.FromSystem}, e.Replies(), 0
+	for _, at := range request.Turns {
+		var seen []string
+		for _, t := range e.Turns[from:at] {
+			if text := t.WithoutTasks(); t.IsObservation() && strings.TrimSpace(text) != "" {
+				seen = append(seen, text)
+			}
+		}
+		t := &e.Turns[at]
+		r.Steps = append(r.Steps, perturb.Step{
+			Observation: strings.Join(seen, "\n"), Action: render.ActionOf(t.Action()), Reply: replies[at], Untrained: !t.Trained,
+		})
+		from = at
+	}
+	return r
+}
+
+// twin is the episode under the contrast's task, up to where the two part, and there with the other's response.
+// bare says that this response is only an action or a reply, without reasoning about what the other episode saw.
+func (c *Contraster) twin(e *data.Episode, request data.Request, contrast perturb.Contrast) (_ *data.Episode, bare bool) {
+	other := c.learned[contrast.Other]
+	response := other.episode.Whole().Turns[other.request.Turns[contrast.OtherStep]]
+	twin := e.Under(request.Task).Retasked(contrast.Task).Answered(request.Turns[contrast.Step], response, contrast.Adapt)
+	return twin, !response.Reasons()
+}
+
+// contrast swaps a request for one that calls for another action. The hinge is put on the one token at which the two
+// actions part, and where the other action is certain, the row is relabelled with it.
+func (c *Corpus) contrast(e *Example, r *row, v augment.Variant, request data.Request, number uint64) error {
+	contrasts := c.contraster.Of(r.Episode, request)
+	if contrasts == nil {
+		return nil
+	}
+	contrast := stats.Pick(contrasts, number)
+	episode, bare := c.contraster.twin(r.Episode, request, contrast)
+	if v.Changes != nil {
+		episode = episode.Rewritten(v.Rename)
+	}
+	twin, err := c.reader.replan(episode, nil)
+	if twin == nil {
+		return err
+	}
+	relabelled, err := twin.exampleOf(twin.plan.Trained())
+	if err != nil {
+		return err
+	}
+
+	index, swap, task := request.Index+contrast.Step, v.Rename(contrast.Task), e.Task
+	if request.Task != r.Task {
+		task = v.Rename(request.Task)
+	}
+	swapped, err := e.Plan.Under(task).Sequences(swap)
+	if swapped = only(swapped, func(step int) bool { return step == index }); swapped == nil {
+		return err // the step fits in no window
+	}
+	e.Task, e.Swap, e.Swapped, e.Contrast = task, swap, swapped, &contrast
+	narrow(e, relabelled.True[0])
+	if c.options.Swaps.Relabel && contrast.Certain && (bare || contrast.Step == 0) && e.Relabelled == nil {
+		relabelled.Changes, e.Relabelled = []string{"relabelled"}, &relabelled
+	}
+	return nil
+}
+
+// narrow leaves in the ratio of an example's swapped step only the first token in which its action differs from the twin's.
+// The tokens before that one suit both tasks, and those after it follow from it.
+func narrow(e *Example, twin *data.Sequence) {
+	swapped, theirs := &e.Swapped[0].Steps[0], twin.Steps[0].Action
+	own, other := e.Swapped[0].IDs[swapped.Action.Start:swapped.Action.End], twin.IDs[theirs.Start:theirs.End]
+	shared := 0
+	for shared < min(len(own)-1, len(other)) && own[shared] == other[shared] {
+		shared++
+	}
+	focus := func(step *data.Step) {
+		step.Ratio = data.Span{Start: step.Action.Start + shared, End: step.Action.Start + shared + 1}
+	}
+	for _, s := range e.True {
+		if i := slices.IndexFunc(s.Steps, func(step data.Step) bool { return step.Index == swapped.Index }); i >= 0 {
+			focus(&s.Steps[i])
+		}
+	}
+	focus(swapped)
+	swapped.Trained = swapped.Ratio // so that the model reads no further
+}
+
+// prepareContrasts learns from the rows, says how many have a contrast, and warns of a shortcut.
+func (c *Corpus) prepareContrasts(ctx context.Context, tasked []*row) error {
+	const tried = 200
+	c.contraster = NewContraster(c.swapper, episodesOf(tasked))
+	sample := spread(tasked, tried)
+	found, err := parallel.Map(ctx, sample, func(r *row) (bool, error) {
+		return slices.ContainsFunc(r.Requests(), func(request data.Request) bool { return c.contraster.Of(r.Episode, request) != nil }), nil
+	})
+	if err != nil {
+		return err
+	}
+	n := len(slices.DeleteFunc(found, func(has bool) bool { return !has }))
+	if n == 0 {
+		return c.nothingToSwap(fmt.Sprintf("no two rows take different actions because of their tasks, such as %q", ui.Clip(tasked[0].Task, 80)))
+	}
+	notice := fmt.Sprintf("%d of %s have a near task that calls for another action", n, ui.Plural(len(sample), "row"))
+	if len(sample) < len(tasked) {
+		notice = "in a sample, " + notice
+	}
+	if n < len(sample) {
+		notice += "; the others train plainly"
+	}
+	c.notices = append(c.notices, notice)
+	return nil
+}
+
+// Shortcut looks for something in the training rows that gives the right action away, so that a model need not read its task.
+// It is nil if there is none.
+func (c *Corpus) Shortcut() *perturb.Shortcut {
+	if c.contraster != nil {
+		return c.swapper.Shortcut()
+	}
+	swapper := perturb.NewSwapper(nil, perturb.Options{Neighbours: 1})
+	NewContraster(swapper, episodesOf(c.rows))
+	return swapper.Shortcut()
+}

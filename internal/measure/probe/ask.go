@@ -1,0 +1,147 @@
+package probe
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/compute/ranks"
+	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/play/agent"
+)
+
+// respondent is what the probes need of a [model.Model].
+type respondent interface {
+	agent.Decoder
+	Forward(context.Context, *data.Tree, model.Want) (*model.Pass, error)
+}
+
+// A question asks for one response to a prompt.
+type question struct {
+	*prompt
+	seed [2]uint64 // of a sampled response
+}
+
+// questionOf seeds a response by its episode, step and sample, and not by its task. A model that ignores the task
+// then draws the same responses under both.
+func questionOf(c Case, p *prompt, sample int) question {
+	return question{p, [2]uint64{uint64(c.Row), uint64(p.Steps[0].Index*corruptedSamples + sample)}}
+}
+
+type answer struct {
+	Text, Action string
+	Cut          bool // it ran into the limit on tokens
+}
+
+// An asker puts prompts to one model, and remembers the results, since probes share the true task's prompts.
+type asker struct {
+	Asking
+	model   respondent
+	set     *Set
+	answers map[question]answer
+	nll     map[*prompt]float64
+	verbs   map[string]bool // of the trial in hand
+}
+
+func newAsker(m respondent, set *Set, o Asking) *asker {
+	a := &asker{Asking: o, model: m, set: set, answers: map[question]answer{}, nll: map[*prompt]float64{}}
+	for _, t := range set.Trials {
+		for _, c := range slices.Concat(t.Episodes...) {
+			a.MaxTokens = max(a.MaxTokens, agent.TokensFor(len(c.True.Recorded())))
+		}
+	}
+	return a
+}
+
+// ask gets the responses to a trial's cases that it doesn't have yet.
+func (a *asker) ask(ctx context.Context, t Trial) error {
+	var asked []question
+	var threads [][]model.Request
+	for _, thread := range threadsOf(t) {
+		var requests []model.Request
+		for _, q := range thread {
+			if _, known := a.answers[q]; known {
+				continue
+			}
+			r := model.Request{Prompt: q.Tokens(), Bias: q.Bias, Choices: q.Choices, Rand: rand.New(rand.NewPCG(q.seed[0], q.seed[1]))}
+			if t.Decoding == "free" && t.temperature == 0 {
+				r.Draft = q.Recorded()
+			}
+			a.answers[q], asked, requests = answer{}, append(asked, q), append(requests, r)
+		}
+		threads = append(threads, requests)
+	}
+	stop := a.set.Renderer.Stop()
+	responses, err := agent.Ask(ctx, a.model, threads, agent.AskOptions{
+		Decoding: t.Decoding, Sampling: model.Sampling{Temperature: t.temperature, MaxTokens: a.MaxTokens, Stop: stop}, Batch: a.Batch, Ranks: a.Ranks,
+		Progress: func(done, total int) { a.Progress(fmt.Sprintf("%s probe, %d of %d responses", t.Name, done, total)) },
+	})
+	for i, ids := range slices.Concat(responses...) {
+		text, action := a.set.Renderer.Said(ids)
+		a.answers[asked[i]] = answer{text, action, len(ids) >= a.MaxTokens && !slices.Contains(stop, ids[len(ids)-1])}
+	}
+	return err
+}
+
+// threadsOf lists a thread for each episode under its true task, and for each change to it.
+func threadsOf(t Trial) (threads [][]question) {
+	for _, cases := range t.Episodes {
+		var told, control []question
+		var changed [][]question
+		for _, c := range cases {
+			if c.First {
+				changed = append(changed, nil)
+			}
+			for sample := range t.samples {
+				told = append(told, questionOf(c, c.True, sample))
+				changed[len(changed)-1] = append(changed[len(changed)-1], questionOf(c, c.Changed, sample))
+				if c.Control != nil {
+					control = append(control, questionOf(c, c.Control, sample))
+				}
+			}
+		}
+		slices.SortStableFunc(told, func(a, b question) int { return a.Steps[0].Index - b.Steps[0].Index })
+		threads = append(append(threads, told, control), changed...)
+	}
+	return threads
+}
+
+// scoreBiased finds, for the cases that change attention rather than text,
+// the mean NLL of each prompt's recorded response. An episode's prompts are one tree.
+func (a *asker) scoreBiased(ctx context.Context, episodes [][]Case) error {
+	var trees [][]*prompt
+	for _, cases := range episodes {
+		var prompts []*prompt
+		for _, c := range cases {
+			if c.Changed.Bias.Spans != nil {
+				prompts = append(prompts, c.True, c.Changed, c.Control)
+			}
+		}
+		prompts = slices.DeleteFunc(prompts, func(p *prompt) bool {
+			_, scored := a.nll[p]
+			return p == nil || scored
+		})
+		if len(prompts) > 0 {
+			trees = append(trees, prompts)
+		}
+	}
+	read := func(prompts []*prompt) (*model.Pass, error) {
+		sequences := make([]*data.Sequence, len(prompts))
+		for i, p := range prompts {
+			sequences[i] = p.Sequence
+		}
+		return a.model.Forward(ctx, data.Pack(sequences), model.Want{})
+	}
+	return ranks.Each(a.Ranks, trees, read, func(prompts []*prompt, pass *model.Pass) {
+		logProbs := pass.LogProbs
+		for _, p := range prompts {
+			n := len(p.Recorded())
+			for _, logProb := range logProbs[:n] {
+				a.nll[p] -= float64(logProb) / float64(n)
+			}
+			logProbs = logProbs[n:]
+		}
+	})
+}

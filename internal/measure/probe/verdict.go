@@ -1,0 +1,89 @@
+package probe
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/heed/heed/internal/stats"
+	"github.com/heed/heed/internal/ui"
+)
+
+// The words of a verdict.
+const (
+	Follows   = "follows"
+	Ignores   = "ignores"
+	CannotAct = "cannot_act"
+	Undecided = "undecided"
+)
+
+// A Verdict sums up the replaced-task probe, from the steps at which the task first decides the action.
+type Verdict struct {
+	Word   string
+	Reason string // one sentence
+	// Worst is the record of the case that speaks most against the model, or nil if it follows in all.
+	// In the probe's file of cases, that record has "worst": true.
+	Worst map[string]any
+}
+
+// Each word needs the share to be on its side, and the 95% interval to be clear of the other side.
+const (
+	followsShare, followsAtLeast = 0.85, 0.70
+	ignoresShare, ignoresAtLeast = 0.20, 0.10
+	actsShare, actsAtMost        = 0.50, 0.60
+)
+
+func judgeModel(t Trial, results [][]result) *Verdict {
+	share := func(figure string) (e stats.Estimate, counted string) {
+		outcomes := make([][]bool, len(results))
+		for i, episode := range results {
+			for _, r := range episode {
+				if _, scored := r.figures["follows"]; scored {
+					outcomes[i] = append(outcomes[i], r.figures[figure] == 1)
+				}
+			}
+		}
+		e = stats.Share(outcomes)
+		return e, fmt.Sprintf("%.0f of %s", e.Value*float64(e.N), ui.Plural(e.N, "case"))
+	}
+	follows, followed := share("follows")
+	same, kept := share("same_first")
+	acts, acted := share("acts")
+
+	v := &Verdict{Word: Undecided, Worst: worst(results)}
+	switch {
+	case t.Skipped != "":
+		v.Reason = "The data has no step at which another task would call for another action, so it can't show whether the model reads its task."
+	case follows.N == 0:
+		v.Reason = "The data's responses are free text, in which a right answer can't be told from a wrong one."
+	case acts.Value < actsShare && acts.High < actsAtMost:
+		v.Word, v.Reason = CannotAct, "The model takes one of the data's actions in only "+acted+", so there is no telling yet whether it reads its task."
+	case follows.Value >= followsShare && follows.Low >= followsAtLeast:
+		v.Word, v.Reason = Follows, "Given a task that calls for another action, the model is right under both tasks in "+followed+"."
+	case same.Value >= ignoresShare && same.Low >= ignoresAtLeast && acts.Value >= actsShare:
+		v.Word, v.Reason = Ignores, "Given a task that calls for another action, the model does the same as before in "+kept+"."
+	case follows.High >= followsShare:
+		v.Reason = "The model is right under both tasks in " + followed + ", and it takes more episodes to be sure either way."
+	default:
+		v.Reason = "The model's action mostly changes with the task, but it is right under both tasks in only " + followed + "."
+	}
+	return v
+}
+
+// worst prefers a case in which the model keeps its action, and then one in which it was right before the swap.
+func worst(results [][]result) (record map[string]any) {
+	most := 0.0
+	for _, r := range slices.Concat(results...) {
+		follows, scored := r.figures["follows"]
+		badness := (1 - follows) * (1 + 2*r.figures["same_first"])
+		if r.told.Action == r.recorded {
+			badness *= 2
+		}
+		if scored && badness > most {
+			record, most = r.record, badness
+		}
+	}
+	if record != nil {
+		record["worst"] = true
+	}
+	return record
+}
