@@ -114,7 +114,7 @@ func (c *Corpus) contrast(e *Example, r *row, v augment.Variant, request data.Re
 	e.Task, e.Swap, e.Swapped, e.Contrast = task, swap, swapped, &contrast
 	narrow(e, relabelled.True[0])
 	if c.options.Swaps.Relabel && contrast.Certain && (bare || contrast.Step == 0) && e.Relabelled == nil {
-		relabelled.Changes, e.Relabelled = []string{"relabelled"}, &relabelled
+		relabelled.Changes, relabelled.Twin, e.Relabelled = []string{"relabelled"}, true, &relabelled
 	}
 	return nil
 }

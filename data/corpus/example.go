@@ -16,6 +16,7 @@ type Example struct {
 	True, Swapped []*data.Sequence
 
 	Contrast *perturb.Contrast // nil unless Swap is one
+	Twin     bool              // it is the row before it under that row's contrast, so the two are best read together
 
 	Changes    []string // what augmentation did to the row
 	Relabelled *Example // nil, or the row as it goes on under another task; [Corpus.Batch] lists it after the row

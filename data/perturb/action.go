@@ -11,9 +11,9 @@ import (
 
 // An action is a response as it is compared with others: tool calls, or else words.
 type action struct {
-	text      string
+	text        string
 	tools, keys []string
-	arguments []argument
+	arguments   []argument
 }
 
 // An argument is one value in a tool call, under the innermost key that leads to it.

@@ -55,18 +55,33 @@ func (s *Swapper) Contrasts(r Request) (contrasts []Contrast) {
 		}
 		return true
 	})
-	kept := map[[2]string]bool{}
-	for _, template := range near {
-		p := found[template]
-		kind := p.other.kinds[p.otherStep]
-		if wording := [2]string{kind, s.sample.cues.wording(p.other.words, kind)}; !kept[wording] && len(contrasts) < s.Neighbours {
-			kept[wording], contrasts = true, append(contrasts, s.sample.contrast(own, p))
-		}
+	for _, p := range s.sample.oneOfEachWording(own, near, found, s.Neighbours) {
+		contrasts = append(contrasts, s.sample.contrast(own, p))
 	}
 	if contrasts == nil && r.Rules {
 		return s.sample.changedRules(own, s.Neighbours)
 	}
 	return contrasts
+}
+
+// oneOfEachWording keeps the first n wordings among the near templates, and of each the task that has most of the request's
+// own words, so that names with no bearing on the action stay as they are.
+func (s *sample) oneOfEachWording(own *parsed, near []string, found map[string]parting, n int) (kept []parting) {
+	foreign := func(p parting) int {
+		return len(slices.DeleteFunc(slices.Clone(p.other.words), func(word string) bool { return slices.Contains(own.words, word) }))
+	}
+	places := map[[2]string]int{}
+	for _, template := range near {
+		p := found[template]
+		kind := p.other.kinds[p.otherStep]
+		wording := [2]string{kind, s.cues.wording(p.other.words, kind)}
+		if i, seen := places[wording]; !seen && len(kept) < n {
+			places[wording], kept = len(kept), append(kept, p)
+		} else if seen && foreign(p) < foreign(kept[i]) {
+			kept[i] = p
+		}
+	}
+	return kept
 }
 
 // A parting is the step of each of two episodes at which their tasks send them different ways.

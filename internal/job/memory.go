@@ -85,16 +85,19 @@ func MicroBatches(group *ranks.Group, batch []corpus.Example, size, capacity int
 		return tokens
 	})
 	return func(yield func([]corpus.Example) bool) {
-		first, tokens := 0, 0
+		first, rows, tokens := 0, 0, 0
 		for i, e := range mine {
+			if e.Twin && i > 0 && mine[i-1].Row == e.Row { // all but its response is in the tree already
+				continue
+			}
 			own := len(data.Pack(slices.Concat(e.True, e.Swapped)).Tokens)
-			if i-first == size || i > first && tokens+own > capacity {
+			if rows == size || i > first && tokens+own > capacity {
 				if !yield(mine[first:i]) {
 					return
 				}
-				first, tokens = i, 0
+				first, rows, tokens = i, 0, 0
 			}
-			tokens += own
+			rows, tokens = rows+1, tokens+own
 		}
 		if len(mine) > 0 {
 			yield(mine[first:])
