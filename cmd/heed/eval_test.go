@@ -112,6 +112,7 @@ func TestEvalLetsAProgramChoose(t *testing.T) {
 	if err := os.WriteFile("sink.sh", []byte(program), 0o666); err != nil {
 		t.Fatal(err)
 	}
+	writeText(t, "job.yaml", string(golden.Must(os.ReadFile("job.yaml")))+"method: sft\ndataset_name: house:0\n") // which has no rewards
 	const choose = "eval TINY job.yaml eval.decoding=constrained env.max_steps=1 --candidates 64 "
 	expect(t, 0, choose+"reward_funcs=program reward.command=[sh,sink.sh]", "constrained, best of 64 by program", "steps overruled")
 	if n := strings.Count(string(golden.Must(os.ReadFile("eval-1/new.jsonl"))), `"content":"go sink"`); n != 3 {

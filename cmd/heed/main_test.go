@@ -22,6 +22,11 @@ func TestMain(m *testing.M) {
 	if os.Getenv("HEED_TEST_AS_MAIN") != "" {
 		main()
 	}
+	// Compiling takes far longer than running a tiny model, and every process does it anew. Other packages test the optimised kernels.
+	if _, set := os.LookupEnv("XLA_FLAGS"); !set {
+		os.Setenv("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "+
+			"--xla_cpu_parallel_codegen_split_count=1 --xla_cpu_use_fusion_emitters=false")
+	}
 	os.Exit(m.Run())
 }
 
