@@ -124,7 +124,7 @@ func TestACheckpointResumesOnAnotherNumberOfRanks(t *testing.T) {
 
 func TestWhenOneRankIsStoppedAllStopAndNothingIsLost(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "run")
-	args := append(killedJobs(dir)[0], "max_steps=60", "probe.episodes=0")
+	args := append(killedJobs(dir)[0], "max_steps=30", "save_steps=3", "probe.episodes=0")
 	together(t, 0, 2, args...)
 	want, _ := runFiles(dir)
 	os.RemoveAll(dir)
