@@ -22,7 +22,8 @@ type message = map[string]any
 
 func lineOf(p Played) ([]byte, error) {
 	e := p.Episode
-	l := line{Completion: p.completion(), Task: e.Task, Columns: p.Game.Columns, Return: e.Return(), Won: e.State.Won, Messages: []message{}}
+	l := line{Completion: p.continuation(), Task: e.Task, Columns: p.Game.Columns, Return: e.Return(), Won: e.State.Won,
+		Messages: []message{}}
 	if l.Columns == nil {
 		l.Columns = map[string]json.RawMessage{}
 	}
@@ -32,9 +33,12 @@ func lineOf(p Played) ([]byte, error) {
 			return nil, err
 		}
 		if l.Messages = append(l.Messages, shown...); i == 0 {
-			l.Prompt = l.Messages
+			l.Prompt = slices.Clone(l.Messages)
 		}
 		if i < len(e.Steps) {
+			if len(shown) > 0 && shown[len(shown)-1]["role"] == "assistant" { // a prefill, with which the response begins
+				l.Messages = l.Messages[:len(l.Messages)-1]
+			}
 			l.Messages = append(l.Messages, responseOf(step.Action))
 		}
 	}

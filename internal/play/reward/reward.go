@@ -10,6 +10,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
@@ -29,6 +30,21 @@ func (p Played) completion() string {
 		return steps[len(steps)-1].Response
 	}
 	return ""
+}
+
+// continuation is the completion without the prefill that its prompt ended with, if there was one.
+func (p Played) continuation() string {
+	if steps := p.Episode.Steps; len(steps) > 0 {
+		if turns := steps[len(steps)-1].Turns; len(turns) > 0 && turns[len(turns)-1].Role == "assistant" {
+			return strings.TrimPrefix(strings.TrimLeft(p.completion(), " \t\r\n"), strings.TrimSpace(turns[len(turns)-1].Content))
+		}
+	}
+	return p.completion()
+}
+
+// either reports whether the completion passes with its prefill or without: a row's answer may be written in both ways.
+func (p Played) either(passes func(string) bool) bool {
+	return passes(p.completion()) || passes(p.continuation())
 }
 
 // validShare is the share of the episode's commands that the environment would take.
@@ -179,9 +195,9 @@ func (s *Scorer) Score(ctx context.Context, played []Played) (scores [][]float64
 				row[k] = replies[i]
 			case s.needsAnswer(name) && want.texts == nil, name == "numeric" && want.numbers == nil:
 				row[k] = math.NaN()
-			case name == "exact" && want.isText(p.completion()),
-				name == "numeric" && want.isNumber(p.completion()),
-				name == "regex" && want.isMatch(p.completion(), s.pattern):
+			case name == "exact" && p.either(want.isText),
+				name == "numeric" && p.either(want.isNumber),
+				name == "regex" && p.either(func(text string) bool { return want.isMatch(text, s.pattern) }):
 				row[k] = 1
 			}
 		}

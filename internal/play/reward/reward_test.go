@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/data"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/testkit/golden"
@@ -149,3 +150,19 @@ func TestValidIsTheShareOfAdmissibleCommands(t *testing.T) {
 }
 
 func optionsOf(job *configs.Job) Options { return Options{job.Reward, job.Dataset} }
+
+func TestAnAnswerMayHoldThePrefillOrLeaveItOut(t *testing.T) {
+	for answer, want := range map[string]float64{" a pear.": 1, "The fruit is a pear.": 1, "The fruit is": 0} {
+		set := setOf(fmt.Sprintf(`{"completion": %q}`, answer))
+		p := answered(set.Games[0], "The fruit is a pear.")
+		p.Episode.Steps[0].Turns = []data.Message{{Role: "user", Content: "?"}, {Role: "assistant", Content: "The fruit is"}}
+		if got := golden.Must(open(t, newJob("reward_funcs=exact"), set).Score(t.Context(), []Played{p}))[0][0]; got != want {
+			t.Errorf("%q scores %g, want %g", answer, got, want)
+		}
+		var told line
+		if err := json.Unmarshal(golden.Must(lineOf(p)), &told); err != nil || told.Completion != " a pear." ||
+			len(told.Messages) != 2 || told.Prompt[1]["content"] != "The fruit is" || told.Messages[1]["content"] != "The fruit is a pear." {
+			t.Errorf("a program is told %+v (%v)", told, err)
+		}
+	}
+}
