@@ -14,7 +14,6 @@ import (
 func trained(t *testing.T) *Run {
 	t.Helper()
 	r := create(t)
-	inject(r, &faultyDisk{}) // which never fails, and saves the time of real syncs
 	for step := range 31 {
 		check(t, r.Log(Line{Step: step}))
 		if step == 10 || step == 20 {
