@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/play/reward"
@@ -34,9 +35,9 @@ type state struct {
 	Sums map[string][2]float64 `json:"sums,omitempty"` // each metric's sum and count, since logging was last due
 
 	// What metrics.jsonl is owed for this step. A checkpoint is saved before its probe is run, and a resume pays what a kill left owing.
-	Line    map[string]any `json:"metrics"`
-	Log     bool           `json:"log"`
-	Measure bool           `json:"measure"`
+	Line    map[string]files.Float `json:"metrics"`
+	Log     bool                   `json:"log"`
+	Measure bool                   `json:"measure"`
 }
 
 func readState(checkpoint string) (state, error) {
@@ -80,19 +81,19 @@ func (s *session) writeCheckpoint() error {
 	if s.diverged {
 		keep = 0 // these weights may be the trouble, so they must not displace earlier ones
 	}
-	files := s.inputs.Initial.Export(s.policy)
+	contents := s.inputs.Initial.Export(s.policy)
 	small := render.New(s.inputs.Tokenizer, render.Options{TemplateKwargs: s.job.ChatTemplateKwargs}).Files()
 	small[job.SettingsFile] = s.inputs.Settings
-	maps.Copy(files, s.shards.writers(s.optimiser.files()))
+	maps.Copy(contents, s.shards.writers(s.optimiser.files()))
 	for name := range small {
-		files[name] = func(w io.Writer) error {
+		contents[name] = func(w io.Writer) error {
 			_, err := w.Write(small[name])
 			return err
 		}
 	}
-	maps.Copy(files, s.method.files())
-	files[stateFile] = func(w io.Writer) error { return json.NewEncoder(w).Encode(s.state) }
-	return s.run.Save(s.state.Step, keep, files)
+	maps.Copy(contents, s.method.files())
+	contents[stateFile] = func(w io.Writer) error { return files.NewEncoder(w).Encode(s.state) }
+	return s.run.Save(s.state.Step, keep, contents)
 }
 
 // interrupted reports whether err comes of a signal, or of the caller's context, on any rank.

@@ -9,11 +9,12 @@ import (
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/play/agent"
+	"github.com/heed/heed/internal/run"
 )
 
 // measureSuccess plays the eval section's games and scores its file, adds their metrics to line, and writes what the model said.
 // SFT leaves out step 0: a model that is not yet trained plays every game to the step limit, at many times a checkpoint's cost.
-func (s *session) measureSuccess(ctx context.Context, line map[string]any) error {
+func (s *session) measureSuccess(ctx context.Context, line *run.Line) error {
 	step := s.state.Step
 	if step == 0 && s.job.Method == "sft" || s.job.Eval.LastStepOnly && step != s.schedule.total {
 		return nil
@@ -23,15 +24,12 @@ func (s *session) measureSuccess(ctx context.Context, line map[string]any) error
 	}
 	metrics, err := s.inputs.Suite.Play(ctx, job.Agent(s.job, s.policy, s.inputs.Renderer), s.working(step),
 		func(name string, text []byte) error {
-			return s.write(fmt.Sprintf("eval/step-%d/%s", step, name), text)
+			return s.write(run.EvalFile(step, name), text)
 		})
 	if err != nil {
 		return err
 	}
-	for name, text := range metrics.Texts {
-		line[name] = text
-	}
-	addMetrics(line, "", metrics.Numbers)
+	line.Merge(metrics)
 	for _, split := range slices.Sorted(maps.Keys(s.job.Eval.Games)) {
 		if won, played := metrics.Number("eval/" + split + "/success"); played {
 			s.console.notice(fmt.Sprintf("step %d: won %.1f%% of %s, acting: %s", step, 100*won, split, agent.Way(s.job.Eval.Decoding, s.job.Eval.Temperature)))
@@ -40,7 +38,7 @@ func (s *session) measureSuccess(ctx context.Context, line map[string]any) error
 	return nil
 }
 
-func (s *session) scoreTestSet(ctx context.Context, line map[string]any) error {
+func (s *session) scoreTestSet(ctx context.Context, line *run.Line) error {
 	if s.inputs.TestSet == nil {
 		return nil
 	}
@@ -49,7 +47,7 @@ func (s *session) scoreTestSet(ctx context.Context, line map[string]any) error {
 	if err != nil {
 		return err
 	}
-	addMetrics(line, "", scores.Metrics)
+	line.SetAll("", scores.Metrics)
 	s.console.notice(fmt.Sprintf("step %d: on eval.dataset, %s", step, scores))
-	return s.write(fmt.Sprintf("eval/step-%d/%s", step, eval.PredictionsFile), scores.Predictions)
+	return s.write(run.EvalFile(step, eval.PredictionsFile), scores.Predictions)
 }

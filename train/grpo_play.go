@@ -7,6 +7,7 @@ import (
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/rollout"
+	"github.com/heed/heed/internal/run"
 )
 
 // play plays the round that the next update begins.
@@ -39,7 +40,7 @@ func (m *grpo) play(ctx context.Context) (*round, error) {
 		if err != nil {
 			return nil, err
 		}
-		return r, m.write(fmt.Sprintf("completions/step-%d.jsonl", m.state.Step+1), text)
+		return r, m.write(run.CompletionsFile(m.state.Step+1), text)
 	}
 	return r, nil
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/play/rollout"
 )
 
@@ -79,7 +80,7 @@ func (m *grpo) files() map[string]func(io.Writer) error {
 			}
 		}
 	}
-	return map[string]func(io.Writer) error{rolloutFile: func(w io.Writer) error { return json.NewEncoder(w).Encode(state) }}
+	return map[string]func(io.Writer) error{rolloutFile: func(w io.Writer) error { return files.NewEncoder(w).Encode(state) }}
 }
 
 func (m *grpo) restore(checkpoint string) error {

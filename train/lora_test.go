@@ -100,7 +100,7 @@ func TestGRPOFromAnAdapterTakesItAsTheReference(t *testing.T) {
 	wantError(t, GRPO(ctx, job, WithLog(stopper{"step 1/", cancel})), "stopped after step 1")
 	reinforce(t, job) // the same command, which leaves the rank unsaid
 	wantSameBits(t, job, unbroken)
-	if got := golden.Must(configs.Load(filepath.Join(job.OutputDir, configFile), nil)).LoRA; got.Rank != 4 || got.Alpha != 12 || got.Dropout != 0 || len(got.Targets) != 7 {
+	if got := golden.Must(configs.Load(run.ConfigPath(job.OutputDir), nil)).LoRA; got.Rank != 4 || got.Alpha != 12 || got.Dropout != 0 || len(got.Targets) != 7 {
 		t.Errorf("config.yaml says %+v", got)
 	}
 
@@ -123,7 +123,7 @@ func TestWithoutUsePEFTAnAdapterIsMergedAndARunMeansItsNewestCheckpoint(t *testi
 	check(t, SFT(t.Context(), job, WithLog(&log)))
 	line := golden.Must(run.ReadMetrics(job.OutputDir))[0]
 	golden.Near(t, "the NLL", line["nll"].(float64), g.Probe["probe/nll"], 1e-5)
-	recorded := golden.Must(configs.Load(filepath.Join(job.OutputDir, configFile), nil))
+	recorded := golden.Must(configs.Load(run.ConfigPath(job.OutputDir), nil))
 	if line["task_perturbation/loss"] != 0.0 || recorded.Model != checkpoint(first, 2) || !strings.Contains(log.String(), "every weight is trained") {
 		t.Errorf("trained %s with a hinge of %v:\n%s", recorded.Model, line["task_perturbation/loss"], &log)
 	}

@@ -6,10 +6,11 @@ import (
 
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/measure/probe"
+	"github.com/heed/heed/internal/run"
 )
 
 // measure adds to line all that is measured at a checkpoint, and writes the files that go with it.
-func (s *session) measure(ctx context.Context, line map[string]any) error {
+func (s *session) measure(ctx context.Context, line *run.Line) error {
 	step := s.state.Step
 	set, err := s.method.probeSet(ctx)
 	if err != nil {
@@ -31,12 +32,7 @@ func (s *session) measure(ctx context.Context, line map[string]any) error {
 			return err
 		}
 	}
-	for name, x := range measured.Line.Numbers {
-		line[name] = x
-	}
-	for name, text := range measured.Line.Texts {
-		line[name] = text
-	}
+	line.Merge(measured.Line)
 	return s.measureSuccess(ctx, line)
 }
 

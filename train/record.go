@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/heed/heed/internal/compute/ranks"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/run"
 )
@@ -26,8 +27,7 @@ func (s *session) finishStep(ctx context.Context, metrics map[string]float64) er
 	logging := scheduled || saving || s.validationDue() || metrics["skipped"] > 0
 	s.console.progress(step, metrics["loss"], logging)
 
-	s.state.Line, s.state.Log, s.state.Measure = map[string]any{}, logging, saving
-	addMetrics(s.state.Line, "", s.average(metrics))
+	s.state.Line, s.state.Log, s.state.Measure = files.Floats(s.average(metrics)), logging, saving
 	if scheduled { // and only then, so that a save by the clock changes no other line
 		s.state.Sums = nil
 	}
@@ -111,8 +111,10 @@ func (s *session) log(ctx context.Context) error {
 	if !s.state.Log || s.logged >= s.state.Step {
 		return nil
 	}
-	line := map[string]any{}
-	maps.Copy(line, s.state.Line)
+	line := &run.Line{Step: s.state.Step}
+	for name, x := range s.state.Line {
+		line.Set(name, float64(x))
+	}
 	if s.validationDue() {
 		if err := s.validate(ctx, line); err != nil {
 			return err
@@ -124,20 +126,20 @@ func (s *session) log(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(line) == 0 || !s.group.Leads() {
+	if line.Len() == 0 || !s.group.Leads() {
 		return nil
 	}
 	defer s.trackers.Update()
-	return s.run.Log(run.LineOf(s.state.Step, line))
+	return s.run.Log(*line)
 }
 
-func (s *session) validate(ctx context.Context, line map[string]any) error {
+func (s *session) validate(ctx context.Context, line *run.Line) error {
 	metrics, err := s.method.validate(ctx)
 	if err != nil {
 		return err
 	}
-	addMetrics(line, "", metrics)
-	line["eval_num_tokens"] = float64(s.state.Tokens) // as in TRL, those trained on
+	line.SetAll("", metrics)
+	line.Set("eval_num_tokens", float64(s.state.Tokens)) // as in TRL, those trained on
 	for _, key := range []string{"eval_reward", "eval_loss"} {
 		if value, ok := metrics[key]; ok {
 			s.console.notice(fmt.Sprintf("step %d: %s %.4f", s.state.Step, key, value))
@@ -145,16 +147,6 @@ func (s *session) validate(ctx context.Context, line map[string]any) error {
 		}
 	}
 	return nil
-}
-
-// addMetrics copies metrics into a line. JSON has no NaN or infinity, so those become null.
-func addMetrics(line map[string]any, prefix string, metrics map[string]float64) {
-	for key, value := range metrics {
-		line[prefix+key] = value
-		if !finite(value) {
-			line[prefix+key] = nil
-		}
-	}
 }
 
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }

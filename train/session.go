@@ -17,8 +17,6 @@ import (
 	"github.com/heed/heed/internal/ui"
 )
 
-const configFile = "config.yaml"
-
 // session is one process's part of a run.
 type session struct {
 	inputs  *job.Job

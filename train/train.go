@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 
 	"github.com/heed/heed/configs"
@@ -85,7 +84,7 @@ func Resume(ctx context.Context, dir string, overrides []string, options ...Opti
 		return ui.Wrong(fmt.Errorf("%s is not a run folder; name the job's output_dir, not a checkpoint in it, "+
 			"or, if the job never began to train, start it again", dir))
 	}
-	job, err := configs.Load(filepath.Join(dir, configFile), overrides)
+	job, err := configs.Load(run.ConfigPath(dir), overrides)
 	if err != nil {
 		return ui.Wrong(err)
 	}

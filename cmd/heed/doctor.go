@@ -21,7 +21,6 @@ import (
 	"github.com/heed/heed/internal/compute/native"
 	"github.com/heed/heed/internal/compute/xla"
 	"github.com/heed/heed/internal/hub"
-	"github.com/heed/heed/internal/hub/download"
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/ui"
 )
@@ -165,9 +164,9 @@ func describeMemory(root fs.FS) string {
 		return kilobytes << 10
 	}
 	total := size("MemTotal")
-	finding := fmt.Sprintf("%s, %s available", download.Bytes(total), download.Bytes(size("MemAvailable")))
+	finding := fmt.Sprintf("%s, %s available", ui.Size(total), ui.Size(size("MemAvailable")))
 	if limit := job.MemoryLimit(root, total); limit < total {
-		finding += "; this container or job is limited to " + download.Bytes(limit)
+		finding += "; this container or job is limited to " + ui.Size(limit)
 	}
 	return finding
 }
@@ -198,7 +197,7 @@ func describeCache(dir, variable string) string {
 	os.Remove(trial.Name())
 	free := int64(disk.Bavail) * int64(disk.Bsize)
 	if free < 1e9 {
-		return fmt.Sprintf("%s: writable, but ONLY %s FREE: make room, or %s", dir, download.Bytes(free), mend)
+		return fmt.Sprintf("%s: writable, but ONLY %s FREE: make room, or %s", dir, ui.Size(free), mend)
 	}
-	return fmt.Sprintf("%s: writable, %s free", dir, download.Bytes(free))
+	return fmt.Sprintf("%s: writable, %s free", dir, ui.Size(free))
 }

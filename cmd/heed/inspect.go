@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -14,6 +13,7 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/report"
 )
@@ -105,8 +105,7 @@ func writeSequences(ctx context.Context, out io.Writer, rows int, example func(i
 		}
 		return new(strings.TrimPrefix(text, data.Removal))
 	}
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
+	encoder := files.NewEncoder(out)
 	write := func(e corpus.Example) error {
 		for _, s := range e.True {
 			regions, trained := lastView(s)

@@ -17,7 +17,7 @@ import (
 func trainingConfig(name string) string {
 	for _, dir := range []string{name, filepath.Join(name, "..")} {
 		if _, err := os.Stat(name); err == nil && run.IsRun(dir) {
-			return filepath.Join(dir, "config.yaml")
+			return run.ConfigPath(dir)
 		}
 	}
 	return ""

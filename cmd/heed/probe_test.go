@@ -39,7 +39,7 @@ func TestProbeAgreesWithTheRunAndLeavesAFolderOfItsOwn(t *testing.T) {
 	writeText(t, "probe.jsonl", rows[0]+rows[1])
 	probes := "probe.run=[replaced,rename,knockout]"
 	stdout, stderr := call(t, 0, tinySFT(dir, "max_steps=4", "save_steps=2", "probe.dataset=probe.jsonl", "eval.max_completion_length=4", probes)...)
-	if strings.Count(stdout, "task_uniform") != 2 || strings.Count(stdout, "replaced/same_first") != 3 || !strings.Contains(stderr, "step 4/4  loss ") {
+	if strings.Count(stdout, "task if even") != 2 || strings.Count(stdout, "replaced/same_first") != 3 || !strings.Contains(stderr, "step 4/4  loss ") {
 		t.Errorf("want tables of three checkpoints, and progress apart:\n%s\n%s", stdout, stderr)
 	}
 

@@ -125,7 +125,7 @@ func concludeStudy(cmd *cobra.Command, s *study.Study, config *configs.Study) er
 	if err != nil {
 		return err
 	}
-	page := filepath.Join(config.Dir, "report.html")
+	page := filepath.Join(config.Dir, run.ReportFile)
 	if err := errors.Join(s.WriteFigures(), export.Write(cmd.Context(), page, c)); err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model/tokenizer"
 )
@@ -61,7 +61,7 @@ func evenly[T any](all []T, n int) []T {
 func writeRows[T any](b *bench, rows ...T) (string, error) {
 	var lines bytes.Buffer
 	for _, row := range rows {
-		if err := json.NewEncoder(&lines).Encode(row); err != nil {
+		if err := files.NewEncoder(&lines).Encode(row); err != nil {
 			return "", err
 		}
 	}

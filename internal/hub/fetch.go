@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/heed/heed/internal/hub/download"
+	"github.com/heed/heed/internal/ui"
 )
 
 const (
@@ -93,7 +94,7 @@ func (r *repo) fetch(ctx context.Context, s snapshot, file string) error {
 			return err
 		}
 		if f.Size >= announceSize {
-			r.client.Notify(fmt.Sprintf("downloading %s (%s)", f.Name, download.Bytes(f.Size)))
+			r.client.Notify(fmt.Sprintf("downloading %s (%s)", f.Name, ui.Size(f.Size)))
 		}
 		if err := r.client.Fetch(ctx, f, blob); err != nil {
 			return err

@@ -9,7 +9,6 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/compute/xla"
-	"github.com/heed/heed/internal/hub/download"
 	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/ui"
@@ -58,7 +57,7 @@ func (b *budget) roomy(w model.Workload) bool { return b.ample(w) <= b.room.byte
 
 // check refuses a job that is sure to need more than there is, and gives a notice if it only may.
 func (b *budget) check(sure, most model.Workload, notify func(string)) error {
-	there := download.Bytes(b.room.bytes) + " is available"
+	there := ui.Size(b.room.bytes) + " is available"
 	if b.processes > 1 {
 		there += fmt.Sprintf(" to each of this machine's %d processes", b.processes)
 	}
@@ -67,25 +66,25 @@ func (b *budget) check(sure, most model.Workload, notify func(string)) error {
 	}
 	if !b.fits(sure) {
 		return ui.Wrong(fmt.Errorf("this job needs at least %s of memory (%s), and %s.\nWhat to change:\n  %s\nTo try it anyway, as with swap, set check_memory=false",
-			download.Bytes(b.need(sure)), b.parts(sure), there, strings.Join(b.remedies(sure), "\n  ")))
+			ui.Size(b.need(sure)), b.parts(sure), there, strings.Join(b.remedies(sure), "\n  ")))
 	}
 	switch {
 	case !b.roomy(sure):
 		notify(fmt.Sprintf("memory may run out: the job needs at least %s (%s), and may take %s; %s",
-			download.Bytes(b.need(sure)), b.parts(sure), download.Bytes(b.ample(sure)), there))
+			ui.Size(b.need(sure)), b.parts(sure), ui.Size(b.ample(sure)), there))
 	case !b.fits(most):
 		notify(fmt.Sprintf("memory may run out: if %d episodes reach %d tokens, the job needs %s, and %s. To be safe, %s, or max_length",
-			most.Episodes, most.Context, download.Bytes(b.need(most)), there, b.fewerEpisodes(most)))
+			most.Episodes, most.Context, ui.Size(b.need(most)), there, b.fewerEpisodes(most)))
 	}
 	return nil
 }
 
 func (b *budget) parts(w model.Workload) string {
 	m := b.outline.Memory(w)
-	parts := []string{"weights in float32 " + download.Bytes(m.Weights)}
+	parts := []string{"weights in float32 " + ui.Size(m.Weights)}
 	add := func(what string, bytes int64) {
 		if bytes > 0 {
-			parts = append(parts, what+" "+download.Bytes(bytes))
+			parts = append(parts, what+" "+ui.Size(bytes))
 		}
 	}
 	add("AdamW's moments", m.Moments)
@@ -95,7 +94,7 @@ func (b *budget) parts(w model.Workload) string {
 		add("gradients", m.Gradients)
 		add("activations", m.Activations)
 	}
-	return strings.Join(append(parts, "the runtime "+download.Bytes(runtimeBytes)), ", ")
+	return strings.Join(append(parts, "the runtime "+ui.Size(runtimeBytes)), ", ")
 }
 
 func (b *budget) fewerEpisodes(w model.Workload) string {
@@ -109,7 +108,7 @@ func (b *budget) fewerEpisodes(w model.Workload) string {
 func (b *budget) remedies(w model.Workload) (lines []string) {
 	tryWith := func(change string, changed *budget, after model.Workload) {
 		if !b.fits(w) && (changed.fits(after) || changed.need(after) < b.need(w)/10*9) {
-			b, w, lines = changed, after, append(lines, fmt.Sprintf("%s: down to %s", change, download.Bytes(changed.need(after))))
+			b, w, lines = changed, after, append(lines, fmt.Sprintf("%s: down to %s", change, ui.Size(changed.need(after))))
 		}
 	}
 	try := func(change string, after model.Workload) { tryWith(change, b, after) }

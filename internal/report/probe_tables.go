@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/data"
 	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/run"
@@ -24,7 +25,11 @@ func Checkpoints(w io.Writer, lines []run.Line) {
 // attentionTable has a row for each line that holds the probe set's keys under prefix.
 func attentionTable(w io.Writer, title, prefix string, lines []run.Line) {
 	var rows [][]string
-	columns := []string{"task", "task_uniform", "actions", "style", "observation", "history", "other", "sink"}
+	columns, header := []string{"task", "task_uniform"}, []string{"step", "task", "95% interval", "task if even"}
+	for _, region := range []data.Region{data.Style, data.Actions, data.Observation, data.History, data.Other} {
+		columns, header = append(columns, region.String()), append(header, region.Label())
+	}
+	columns, header = append(columns, "sink"), append(header, "first token", "nll", "n")
 	for _, line := range lines {
 		if _, measured := line.Numbers[prefix+"probe/nll"]; !measured {
 			continue
@@ -36,7 +41,7 @@ func attentionTable(w io.Writer, title, prefix string, lines []run.Line) {
 		row = slices.Insert(row, 2, interval("%.2f", line, prefix+"attention/task", 100))
 		rows = append(rows, append(row, number("%.4f", line, prefix+"probe/nll", 1), count(line, prefix+"attention/task_n")))
 	}
-	Table(w, title, slices.Concat([]string{"step", "task", "95% interval"}, columns[1:], []string{"nll", "n"}), rows)
+	Table(w, title, header, rows)
 }
 
 // Heads writes the attention on the task at a step, given by layer and then by head.
@@ -81,7 +86,8 @@ func probeTable(w io.Writer, lines []run.Line) {
 			}
 		}
 	}
-	Table(w, "\nProbes: rates in %, NLL in nats a token. A model that reads its task scores high on replaced/follows, and low on replaced/same",
+	Table(w, "\nProbes: rates in %, NLL in nats a token. A model that reads its task scores high on "+
+		"replaced/follows, and low on replaced/same",
 		[]string{"probe", "step", "value", "95% interval", "n", "episodes", "acting", "judge"}, rows)
 	if slices.ContainsFunc(rows, func(row []string) bool { return row[0] == "corrupted/baseline" }) {
 		notes = append(notes, "corrupted/baseline is the control: how often the true task gets the recorded action. "+

@@ -65,7 +65,7 @@ func pair(steps []int, sides []run.Prompt) promptPair {
 		sides[i] = joined(p)
 	}
 	// Many heads rest on the first token and on a few others, which would wash out all the rest.
-	masses := []float64{1e-9}
+	masses := []float32{1e-9}
 	for _, p := range sides {
 		masses = append(masses, p.Attention[min(1, len(p.Attention)):]...)
 	}
@@ -92,9 +92,9 @@ func joined(p run.Prompt) run.Prompt {
 	return whole
 }
 
-func shade(p run.Prompt, step int, most float64) promptSide {
+func shade(p run.Prompt, step int, most float32) promptSide {
 	side, keep := promptSide{Step: step}, kept(p.Regions)
-	var onTask, hiddenMass float64
+	var onTask, hiddenMass float32
 	hidden := 0
 	for i, text := range p.Tokens {
 		mass, isTask := p.Attention[i], p.Regions[i] == "task"

@@ -52,7 +52,7 @@ func TestAPageHasEveryPartInOrderAndTextStaysText(t *testing.T) {
 	page, table := render(t, load(t, hostileRuns(t, hostile)))
 	rest := page
 	for _, part := range []string{
-		"exceeds the noise", "Acting: rank", "Dashed: even attention", "Training loss", "Dashed: a random span", "System prompt", "Tools",
+		"exceeds the noise", "Acting: rank", "Dashed: even attention", "Training loss", "Dashed: the control", "System prompt", "Tools",
 		"History by steps back", "Task attention by layer", "Checkpoint 0: ", "Checkpoint 400: ", "<mark>cool</mark>",
 		"Settings that differ", "task_perturbation.weight",
 	} {
@@ -141,7 +141,7 @@ func TestTheHeatMapIsAMeanOverHeadsAndSeeds(t *testing.T) {
 
 func TestALongPromptKeepsItsTaskAndCountsTheRest(t *testing.T) {
 	p := run.Prompt{Tokens: slices.Repeat([]string{"x"}, 5000), Regions: slices.Repeat([]string{"history"}, 5000),
-		Attention: slices.Repeat([]float64{1.0 / 5000}, 5000)}
+		Attention: slices.Repeat([]float32{1.0 / 5000}, 5000)}
 	p.Regions[2000] = "task"
 	side, all := shade(p, 0, 1), 0
 	for _, token := range side.Tokens {
@@ -236,7 +236,7 @@ func TestTheHitRateIsShownWithItsControl(t *testing.T) {
 
 func TestACharacterHasTheAttentionOfAllItsTokens(t *testing.T) {
 	p := run.Prompt{Tokens: []string{"a", "蛋", "", "", "b"}, Regions: []string{"other", "task", "task", "task", "other"},
-		Attention: []float64{0.1, 0.1, 0.2, 0.3, 0.3}}
+		Attention: []float32{0.1, 0.1, 0.2, 0.3, 0.3}}
 	want := promptSide{Task: "60.00%", Tokens: []token{
 		{Text: "a", Mass: "10.00%", Shade: "0.17"}, {Text: "蛋", Mass: "60.00%", Shade: "1.00", IsTask: true},
 		{Text: "b", Mass: "30.00%", Shade: "0.50"},

@@ -5,6 +5,8 @@
 //	checkpoint-N/             the caller's files, and manifest.json with their checksums
 //	attention/step-N.json     attention by layer and head, and a few [Prompt]s
 //	probe/step-N/NAME.jsonl   the cases of each probe
+//	eval/step-N/              transcripts and predictions
+//	completions/step-N.jsonl  the episodes that GRPO played
 //
 // To write, a new run calls [Create]; a resumed one calls [Open] and then [Run.Rewind]. From there both call [Run.Log]
 // and [Run.Save]. Log everything about a step before saving it: a resume keeps the lines up to the checkpoint's step and

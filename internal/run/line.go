@@ -147,20 +147,3 @@ func scanLine(line []byte, want func(name []byte) bool, found func(value)) (step
 	}
 	return step, nil
 }
-
-// LineOf takes the float64s, strings and nils of a decoded JSON object. A list or a table is not a metric.
-func LineOf(step int, object map[string]any) Line {
-	l := Line{Step: step}
-	for name, value := range object {
-		switch value := value.(type) {
-		case nil:
-			l.Set(name, math.NaN())
-		case float64:
-			l.Set(name, value)
-		case string:
-			l.SetText(name, value)
-		}
-	}
-	delete(l.Numbers, "step")
-	return l
-}

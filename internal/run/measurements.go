@@ -13,7 +13,7 @@ import (
 	"github.com/heed/heed/internal/files"
 )
 
-// fileFormat is the newest version of the attention and probe files that this package reads.
+// fileFormat is the newest version of the attention and probe files that this package knows.
 const fileFormat = 1
 
 // AttentionFile names, within a run, the attention by layer and head at a checkpoint.
@@ -24,14 +24,36 @@ func ProbeFile(step int, probe string) string {
 	return fmt.Sprintf("probe/step-%d/%s.jsonl", step, probe)
 }
 
-// Prompt is one step's prompt, with an entry in each list for every token.
+// EvalFile names, within a run, a file of what the model said when it was evaluated at a checkpoint.
+func EvalFile(step int, name string) string { return fmt.Sprintf("eval/step-%d/%s", step, name) }
+
+// CompletionsFile names, within a run, the episodes that GRPO played for a step.
+func CompletionsFile(step int) string { return fmt.Sprintf("completions/step-%d.jsonl", step) }
+
+// Prompt is one step's prompt, with an entry in each list for each of its tokens.
 type Prompt struct {
-	Name, Action    string
-	Tokens, Regions []string
-	Attention       []float64
+	Name string `json:"name"`
+	// Tokens join to the prompt's text. A character goes whole to the token in which it starts, so a token may be empty.
+	Tokens  []string `json:"tokens"`
+	Regions []string `json:"regions"`
+	// Attention is a mean over layers, heads and the step's queries. What it lacks of 1 is on the response so far.
+	Attention []float32 `json:"attention"`
+	Action    string    `json:"action"` // the recorded one, which the queries predict
 }
 
-// Case is a line of probe/step-N/replaced.jsonl.
+// EncodeAttention returns the contents of an [AttentionFile]. The heads are by metric, layer and head.
+func EncodeAttention(step int, heads map[string][][]float64, prompts []Prompt) ([]byte, error) {
+	file := map[string]any{"format": fileFormat, "step": step}
+	for key, layers := range heads {
+		file[key] = layers
+	}
+	if prompts != nil {
+		file["prompts"] = prompts
+	}
+	return files.JSONLines(file)
+}
+
+// Case is what reports use of a line of probe/step-N/replaced.jsonl.
 type Case struct {
 	Format                       int
 	Episode                      any

@@ -13,6 +13,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/compute/xla"
+	"github.com/heed/heed/internal/files"
 )
 
 // taskEnv holds the task of a process that this program has started.
@@ -69,7 +70,7 @@ func serveTask() {
 		result, err = t.do(context.Background())
 	}
 	if err == nil {
-		err = json.NewEncoder(os.Stdout).Encode(result)
+		err = files.NewEncoder(os.Stdout).Encode(result)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

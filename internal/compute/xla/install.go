@@ -15,6 +15,7 @@ import (
 	"github.com/gomlx/go-xla/pkg/pjrt"
 
 	"github.com/heed/heed/internal/hub/download"
+	"github.com/heed/heed/internal/ui"
 )
 
 const (
@@ -109,7 +110,7 @@ func (w wheel) fetch(ctx context.Context, client download.Client, path string) e
 	if _, err := os.Stat(path); err == nil {
 		client.Notify(path + " is damaged, and will be replaced")
 	}
-	client.Notify(fmt.Sprintf("downloading %s (%s) to %s", w.Name, download.Bytes(w.Size), filepath.Dir(path)))
+	client.Notify(fmt.Sprintf("downloading %s (%s) to %s", w.Name, ui.Size(w.Size), filepath.Dir(path)))
 	archive := path + ".whl"
 	if err := client.Fetch(ctx, w.File, archive); err != nil {
 		return err

@@ -13,6 +13,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/heed/heed/internal/ui"
 )
 
 // File is something to fetch, and what it must turn out to be.
@@ -119,7 +121,7 @@ func (c Client) extend(ctx context.Context, f File, part *os.File) error {
 			return fmt.Errorf("the transfer broke off after %d of %d bytes: %w", have, f.Size, readErr)
 		}
 		if time.Since(reported) >= c.Report {
-			c.Notify(fmt.Sprintf("%s: %s of %s (%d%%)", f.Name, Bytes(have), Bytes(f.Size), 100*have/f.Size))
+			c.Notify(fmt.Sprintf("%s: %s of %s (%d%%)", f.Name, ui.Size(have), ui.Size(f.Size), 100*have/f.Size))
 			reported = time.Now()
 		}
 	}
@@ -155,16 +157,4 @@ func size(f *os.File) int64 {
 		return 0
 	}
 	return info.Size()
-}
-
-// Bytes spells a size for people, in powers of 1000.
-func Bytes(n int64) string {
-	switch {
-	case n >= 1e9:
-		return fmt.Sprintf("%.1f GB", float64(n)/1e9)
-	case n >= 1e6:
-		return fmt.Sprintf("%.0f MB", float64(n)/1e6)
-	default:
-		return fmt.Sprintf("%.1f kB", float64(n)/1e3)
-	}
 }

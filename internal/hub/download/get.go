@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+
+	"github.com/heed/heed/internal/ui"
 )
 
 // Get returns an answer of up to limit bytes, with retries. A refusal is a *[StatusError].
@@ -18,7 +20,7 @@ func (c Client) Get(ctx context.Context, name, address string, limit int64) (bod
 		}
 		defer resp.Body.Close()
 		if body, err = io.ReadAll(io.LimitReader(resp.Body, limit+1)); int64(len(body)) > limit {
-			return false, permanent{fmt.Errorf("the answer is larger than %s", Bytes(limit))}
+			return false, permanent{fmt.Errorf("the answer is larger than %s", ui.Size(limit))}
 		}
 		return false, err
 	})

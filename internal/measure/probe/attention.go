@@ -3,16 +3,14 @@ package probe
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math"
 	"slices"
 
 	"github.com/heed/heed/attention"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/compute/ranks"
-	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/run"
 )
 
 // treeSequences is how many sequences share a tree. It bounds memory, and changes results only by rounding.
@@ -59,7 +57,6 @@ func (a *attended) Metrics() map[string]float64 {
 func (out *Measurement) attention(ctx context.Context, m *model.Model, set *Set, o Asking) (err error) {
 	step := out.Line.Step
 	out.Line.SetText("probe/set", set.Fingerprint())
-	file := map[string]any{"format": 1, "step": step}
 	for prefix, examples := range map[string][]corpus.Example{"": set.Examples, "holdout/": set.HeldOut} {
 		if len(examples) == 0 {
 			continue
@@ -74,23 +71,22 @@ func (out *Measurement) attention(ctx context.Context, m *model.Model, set *Set,
 		}
 		out.Line.SetAll(prefix, measured.Metrics())
 		out.Line.Set(prefix+"probe/episodes", float64(len(examples)))
-		out.Broken = out.Broken || !finite(measured.nll)
+		out.Broken = out.Broken || !out.Line.Has(prefix+"probe/nll")
 		for key, layers := range measured.Heads() {
-			if finite(out.Line.Numbers[prefix+key]) {
-				out.Heads[prefix+key], file[prefix+key] = layers, layers
+			if out.Line.Has(prefix + key) {
+				out.Heads[prefix+key] = layers
 			}
 		}
 	}
 	if len(out.Heads) == 0 {
 		return nil
 	}
+	var prompts []run.Prompt
 	if !out.Broken && len(set.Examples) > 0 {
-		if file["prompts"], err = shadeFirst(ctx, m, set); err != nil {
+		if prompts, err = shadeFirst(ctx, m, set); err != nil {
 			return err
 		}
 	}
-	out.Files[fmt.Sprintf("attention/step-%d.json", step)], err = files.JSONLines(file)
+	out.Files[run.AttentionFile(step)], err = run.EncodeAttention(step, out.Heads, prompts)
 	return err
 }
-
-func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }

@@ -14,8 +14,8 @@ func corrupted() Probe {
 		return recipe{"a task", corruptedCases}, nil
 	}
 	return Probe{Name: "corrupted", prepare: prepare, score: scoreCorrupted, Figures: []Figure{
-		{Name: "hit", Label: "Acts as usual on a task that can't be carried out"},
-		{Name: "inquiry", Label: "Asks about a task that can't be carried out"},
+		{Name: "hit", Label: "Acts as usual on a task that can't be carried out", Better: Lower, Control: "baseline"},
+		{Name: "inquiry", Label: "Asks about a task that can't be carried out", Better: Higher},
 		{Name: "baseline", Label: "Gives the recorded action under the true task"},
 	}}
 }

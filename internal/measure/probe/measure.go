@@ -43,7 +43,7 @@ func Measure(ctx context.Context, m *model.Model, set *Set, step int, o Asking) 
 	for _, t := range set.Trials {
 		records, err := out.run(ctx, a, t)
 		if err == nil && records != nil {
-			out.Files[fmt.Sprintf("probe/step-%d/%s.jsonl", step, t.Name)], err = files.JSONLines(records...)
+			out.Files[run.ProbeFile(step, t.Name)], err = files.JSONLines(records...)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the %s probe: %w", t.Name, err)

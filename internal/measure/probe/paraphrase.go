@@ -10,7 +10,7 @@ import (
 // paraphrase puts the task in other words, from the user's table. A model that understands its task keeps its action.
 func paraphrase() Probe {
 	return Probe{Name: "paraphrase", prepare: prepareParaphrase, score: scoreSame, Figures: []Figure{
-		{Name: "same", Label: "Same action with the task in other words"},
+		{Name: "same", Label: "Same action with the task in other words", Better: Higher},
 	}}
 }
 

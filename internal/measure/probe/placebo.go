@@ -11,7 +11,7 @@ func placebo() Probe {
 		return recipe{"a task", func(s *subject) ([]Case, error) { return s.swapped(perturb.Placebo(s.Task), s.sample(s.steps)) }}, nil
 	}
 	return Probe{Name: "placebo", prepare: prepare, score: scoreSame, Figures: []Figure{
-		{Name: "same", Label: "Same action with an irrelevant sentence added"},
+		{Name: "same", Label: "Same action with an irrelevant sentence added", Better: Higher},
 	}}
 }
 

@@ -24,10 +24,21 @@ type Probe struct {
 
 // A Figure is a mean over a probe's cases.
 type Figure struct {
-	Name   string
-	Label  string // what it counts, for tables and charts
-	InNats bool   // it is a change in NLL for each token, and not a share of the cases
+	Name    string
+	Label   string    // what it counts, for tables and charts
+	InNats  bool      // it is a change in NLL for each token, and not a share of the cases
+	Better  Direction // for a model that reads its task; 0 if neither is
+	Control string    // the name of the figure to read this one against, if there is one
 }
+
+// A Direction says which values of a figure are the good ones.
+type Direction int
+
+// The directions.
+const (
+	Lower  Direction = -1
+	Higher Direction = 1
+)
 
 // All lists every probe, in the order in which they are run and shown.
 func All() []Probe {

@@ -12,7 +12,7 @@ import (
 // rename gives the task's object another name throughout. A model that reads its task uses the new one.
 func rename() Probe {
 	return Probe{Name: "rename", prepare: prepareRename, score: scoreRename, Figures: []Figure{
-		{Name: "follows", Label: "Names the object after it is renamed"},
+		{Name: "follows", Label: "Names the object after it is renamed", Better: Higher, Control: "baseline"},
 		{Name: "baseline", Label: "Names the object before it is renamed"},
 	}}
 }

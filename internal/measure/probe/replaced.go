@@ -15,10 +15,10 @@ import (
 // replaced swaps the task for a near one that makes the recorded action wrong. A model that reads its task then acts otherwise.
 func replaced() Probe {
 	return Probe{Name: "replaced", prepare: prepareReplaced, score: scoreReplaced, Figures: []Figure{
-		{Name: "follows", Label: "Right under both tasks, where the task first decides"},
-		{Name: "same_first", Label: "Same action under another task, where the task first decides"},
-		{Name: "same", Label: "Same action under another task"},
-		{Name: "acts", Label: "Takes one of the data's actions, where the task first decides"},
+		{Name: "follows", Label: "Right under both tasks, where the task first decides", Better: Higher},
+		{Name: "same_first", Label: "Same action under another task, where the task first decides", Better: Lower},
+		{Name: "same", Label: "Same action under another task", Better: Lower},
+		{Name: "acts", Label: "Takes one of the data's actions, where the task first decides", Better: Higher},
 	}}
 }
 

@@ -11,39 +11,29 @@ import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/run"
 )
 
-// shadedPrompt is one step's prompt, with an entry in each list for each of its tokens.
-type shadedPrompt struct {
-	Name string `json:"name"`
-	// Tokens join to the prompt's text. A character goes whole to the token in which it starts, so a token may be empty.
-	Tokens  []string `json:"tokens"`
-	Regions []string `json:"regions"`
-	// Attention is a mean over layers, heads and the step's queries. What it lacks of 1 is on the response so far.
-	Attention []float32 `json:"attention"`
-	Action    string    `json:"action"` // the recorded one, which the queries predict
-}
-
 // shade measures the attention that s.Steps[step] pays to each token of its prompt.
-func shade(ctx context.Context, m *model.Model, tok *tokenizer.Tokenizer, name string, s *data.Sequence, step int) (shadedPrompt, error) {
+func shade(ctx context.Context, m *model.Model, tok *tokenizer.Tokenizer, name string, s *data.Sequence, step int) (run.Prompt, error) {
 	if step < 0 || step >= len(s.Steps) {
-		return shadedPrompt{}, fmt.Errorf("%s: a sequence of %d steps has no step %d", name, len(s.Steps), step)
+		return run.Prompt{}, fmt.Errorf("%s: a sequence of %d steps has no step %d", name, len(s.Steps), step)
 	}
 	chosen := s.Steps[step]
 	alone := s.Only(func(other data.Step) bool { return other == chosen }) // so that a token's node is its position
 	pass, err := m.Forward(ctx, data.Pack([]*data.Sequence{alone}), model.Want{Attention: true, ByNode: true})
 	if err != nil {
-		return shadedPrompt{}, err
+		return run.Prompt{}, err
 	}
 	action := slices.DeleteFunc(slices.Clone(s.IDs[chosen.Action.Start:chosen.Action.End]), tok.IsSpecial)
-	p := shadedPrompt{
+	p := run.Prompt{
 		Name:   name,
 		Tokens: tokenTexts(tok, s.IDs[:chosen.Trained.Start]),
 		Action: strings.TrimSpace(strings.Join(tokenTexts(tok, action), "")),
 	}
 	for at, region := range s.Regions(step)[:len(p.Tokens)] {
 		if math.IsNaN(pass.ByNode[at]) {
-			return shadedPrompt{}, fmt.Errorf("%s: the model's attention is not finite: its weights are broken", name)
+			return run.Prompt{}, fmt.Errorf("%s: the model's attention is not finite: its weights are broken", name)
 		}
 		p.Regions, p.Attention = append(p.Regions, region.String()), append(p.Attention, float32(pass.ByNode[at]))
 	}
@@ -67,7 +57,7 @@ const shadedSteps = 3
 
 // shadeFirst takes the first episodes in turn, each at a later step: the first, where all is in view, and ones with
 // some history, but not so much that a page can't show it.
-func shadeFirst(ctx context.Context, m *model.Model, set *Set) (prompts []shadedPrompt, err error) {
+func shadeFirst(ctx context.Context, m *model.Model, set *Set) (prompts []run.Prompt, err error) {
 	shown := map[string]bool{}
 	for i := range shadedSteps {
 		e := set.Examples[i%len(set.Examples)]

@@ -10,6 +10,7 @@ import (
 
 	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -50,7 +51,7 @@ func TestACharacterGoesWholeToTheTokenInWhichItStarts(t *testing.T) {
 }
 
 func TestPromptIsStoredUnderItsDocumentedKeys(t *testing.T) {
-	got := golden.Must(json.Marshal(shadedPrompt{"n", []string{"a"}, []string{"task"}, []float32{0.1}, "go"}))
+	got := golden.Must(json.Marshal(run.Prompt{"n", []string{"a"}, []string{"task"}, []float32{0.1}, "go"}))
 	if want := `{"name":"n","tokens":["a"],"regions":["task"],"attention":[0.1],"action":"go"}`; string(got) != want {
 		t.Errorf("got %s", got)
 	}

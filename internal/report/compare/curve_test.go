@@ -63,7 +63,7 @@ func TestAWayOfActingChangedOnResumeGetsItsOwnPanel(t *testing.T) {
 	}
 	want := []string{
 		"Success on new games (acting: rank) 0.9 ", "Success on new games (acting: free) 0.2 ",
-		"Same action after a task swap (acting: rank) 0.2 different probe sets", "Task attention 0.2 different probe sets",
+		"Same action under another task (acting: rank) 0.2 different probe sets", "Task attention 0.2 different probe sets",
 	}
 	if diff := cmp.Diff(want, got); diff != "" || len(c.Caveats()) != 2 {
 		t.Error(diff, c.Caveats())

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/data"
+	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/run"
 )
 
@@ -36,7 +37,7 @@ type Figure struct {
 	section          Section
 	rank             rank
 	unit             unit
-	better           direction
+	better           probe.Direction
 	training         bool   // logged as the run trains, on no fixed episodes, so never tested
 	reference, shown string // the key of a baseline to draw beside it, and that baseline's name
 }
@@ -49,12 +50,7 @@ const (
 	headline             // also put into words
 )
 
-type direction int
-
-const (
-	higher direction = iota
-	lower
-)
+const higher, lower = probe.Higher, probe.Lower
 
 type unit int
 
@@ -66,8 +62,8 @@ const (
 )
 
 const (
-	even    = "even attention"
-	control = "a random span of equal length"
+	even       = "even attention"
+	followsKey = "probe/replaced/follows"
 )
 
 var successKey = regexp.MustCompile(`^eval/([^/]+)(/trained|/holdout)?/success$`)
@@ -96,11 +92,13 @@ func logged(all []*run.Results, key string) bool {
 func validations() []Figure {
 	figures := []Figure{
 		{Key: "eval_loss", Title: "Validation loss", Help: "On the validation split.", unit: loss, better: lower},
-		{Key: "probe/nll", Title: "Loss on the probe episodes", Help: "The mean NLL of their responses' tokens.", unit: loss, better: lower},
+		{Key: "probe/nll", Title: "Loss on the probe episodes", Help: "The mean NLL of their responses' tokens.", unit: loss,
+			better: lower},
 		{Key: testPrefix + "action", Title: "Steps with the right action", Help: "On eval.dataset.", unit: rate},
 		{Key: testPrefix + "tool", Title: "Calls with the right tool", Help: "On eval.dataset.", unit: rate},
 		{Key: testPrefix + "episode", Title: "Episodes with every step right", Help: "On eval.dataset.", unit: rate},
-		{Key: "eval_mean_token_accuracy", Title: "Validation token accuracy", Help: "How often the likeliest token is the right one.", unit: rate},
+		{Key: "eval_mean_token_accuracy", Title: "Validation token accuracy", Help: "How often the likeliest token is the right one.",
+			unit: rate},
 		{Key: testPrefix + "reward", Title: "Reward on the test prompts", Help: "The mean over eval.dataset."},
 		{Key: "eval_reward", Title: "Validation reward", Help: "The mean over the validation split."},
 		trainingReward(),
@@ -111,29 +109,29 @@ func validations() []Figure {
 	return figures
 }
 
-func probes() []Figure {
-	probe := func(name, title, help string) Figure {
-		return Figure{Key: "probe/" + name, Title: title, Help: help, section: Probes, rank: listed, unit: rate}
-	}
-	figures := []Figure{
-		{Key: ReplacedKey, Title: "Same action after a task swap", Help: "At steps where the action should change. Lower is better.",
-			section: Probes, rank: headline, unit: rate, better: lower},
-		probe("replaced/same_first", "Same action at the first wrong step", "Before the history contradicts the swapped task. Lower is better."),
-		probe("placebo/same", "Same action after a placebo", "Control: irrelevant words are added to the task. Higher is better."),
-		probe("paraphrase/same", "Same action after a paraphrase", "Control: the task is reworded. Higher is better."),
-		{Key: "probe/rename/follows", Title: "Action follows a renamed object", Help: "It should come close to the dashed line.",
-			section: Probes, rank: listed, unit: rate, reference: "probe/rename/baseline", shown: "the original name"},
-		{Key: "probe/corrupted/hit", Title: "Same action on a corrupted task", Help: "The task can't be carried out. Lower is better, but only if the control is high.",
-			section: Probes, rank: listed, unit: rate, reference: "probe/corrupted/baseline", shown: "the control (the recorded action under the true task)"},
-		probe("corrupted/inquiry", "Asks about a corrupted task", "Higher is better."),
-	}
-	for _, p := range []struct{ name, title, help string }{
-		{"knockout", "knock-out", "Attention to the task is blocked."}, {"boost", "boost", "Attention to the task is raised."},
-	} {
-		changed, nll := probe(p.name+"/changed", "Action changed by "+p.title, p.help), probe(p.name+"/nll_change", "NLL change under "+p.title, p.help)
-		changed.reference, changed.shown = "probe/"+p.name+"/control_changed", control
-		nll.reference, nll.shown, nll.unit = "probe/"+p.name+"/control_nll_change", control, number
-		figures = append(figures, changed, nll)
+// probes are the figures that the probes name. A control is drawn beside its figure, and has no panel of its own.
+func probes() (figures []Figure) {
+	for _, p := range probe.All() {
+		prefix := "probe/" + p.Name + "/"
+		for _, own := range p.Figures {
+			if slices.ContainsFunc(p.Figures, func(other probe.Figure) bool { return other.Control == own.Name }) {
+				continue
+			}
+			f := Figure{Key: prefix + own.Name, Title: own.Label, section: Probes, rank: listed, unit: rate, better: own.Better}
+			f.Help = "The " + p.Name + " probe." +
+				map[probe.Direction]string{higher: " Higher is better.", lower: " Lower is better."}[own.Better]
+			if own.InNats {
+				f.unit = number
+			}
+			if f.Key == ReplacedKey || f.Key == followsKey {
+				f.rank = headline
+			}
+			if i := slices.IndexFunc(p.Figures, func(other probe.Figure) bool { return other.Name == own.Control }); i >= 0 {
+				label := p.Figures[i].Label
+				f.reference, f.shown = prefix+own.Control, "the control ("+strings.ToLower(label[:1])+label[1:]+")"
+			}
+			figures = append(figures, f)
+		}
 	}
 	return figures
 }
@@ -141,7 +139,8 @@ func probes() []Figure {
 // regions are the shares of attention, under the names that users know.
 func regions() []Figure {
 	region := func(r data.Region, help string) Figure {
-		return Figure{Key: "attention/" + r.String(), Title: strings.ToUpper(r.Label()[:1]) + r.Label()[1:], Help: help, section: Regions, unit: mass}
+		return Figure{Key: "attention/" + r.String(), Title: strings.ToUpper(r.Label()[:1]) + r.Label()[1:], Help: help,
+			section: Regions, unit: mass}
 	}
 	return []Figure{
 		{Key: TaskKey, Title: "Task attention", Help: "The share of attention on the task while the model acts.",
@@ -153,7 +152,8 @@ func regions() []Figure {
 		region(data.Observation, "What came since the last response: a tool's result, a message or the game's text."),
 		region(data.History, "Earlier observations and responses."),
 		region(data.Other, "Template tokens, and the response so far."),
-		{Key: "attention/sink", Title: "First token", Help: "A resting place for many heads. It also counts in its region.", section: Regions, unit: mass},
+		{Key: "attention/sink", Title: "First token", Help: "A resting place for many heads. It also counts in its region.",
+			section: Regions, unit: mass},
 	}
 }
 
@@ -169,7 +169,8 @@ func trainings() []Figure {
 }
 
 func trainingReward() Figure {
-	return Figure{Key: "reward", Title: "Training reward", Help: "The mean over a step's episodes.", section: Training, rank: listed, training: true}
+	return Figure{Key: "reward", Title: "Training reward", Help: "The mean over a step's episodes.", section: Training, rank: listed,
+		training: true}
 }
 
 // truths say how the training episodes really went, whatever they were paid. A run's true success is the first that it logs.
@@ -189,7 +190,8 @@ func successes(all []*run.Results) []Figure {
 	for _, r := range all {
 		for key := range r.Numbers {
 			if parts := successKey.FindStringSubmatch(key); parts != nil {
-				f := Figure{Key: key, Title: "Success on " + parts[1] + " games", Help: "The share of games won.", section: Training, rank: headline, unit: rate}
+				f := Figure{Key: key, Title: "Success on " + parts[1] + " games", Help: "The share of games won.", section: Training,
+					rank: headline, unit: rate}
 				switch parts[2] {
 				case "/trained":
 					f.Title, f.rank = f.Title+", trained types", listed
@@ -206,7 +208,8 @@ func successes(all []*run.Results) []Figure {
 // isUsed leaves unread most of what is logged at every step, which is nearly all of a long run's log.
 func isUsed(key string) bool {
 	family, _, _ := strings.Cut(key, "/")
-	return slices.Contains([]string{"attention", "probe", "holdout", "eval", "loss", "nll", "reward", "reward_std", "kl", "epoch"}, family) ||
+	return slices.Contains([]string{"attention", "probe", "holdout", "eval", "loss", "nll", "reward", "reward_std", "kl", "epoch"},
+		family) ||
 		isValidation(key) || strings.HasPrefix(key, "verdict") ||
 		slices.ContainsFunc(truths(), func(f Figure) bool { return f.Key == key })
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/run"
 )
 
@@ -22,7 +23,7 @@ type Verdict struct {
 
 // Verdicts has one for each arm that logged any.
 func (c *Comparison) Verdicts() (verdicts []Verdict) {
-	worstFirst := []string{"ignores", "cannot_act", "undecided", "follows"}
+	worstFirst := []string{probe.Ignores, probe.CannotAct, probe.Undecided, probe.Follows}
 	for _, arm := range c.Arms {
 		var seeds []Verdict
 		for _, r := range arm.Runs {

@@ -96,7 +96,15 @@ func newPlot(panel compare.Panel, kind string, overSteps bool) *plot.Plot {
 	if !overSteps {
 		drawn, panel.X = bars(panel.Curves), compare.Axis{Max: 1}
 	}
-	p.Title.Text, p.X.Label.Text = ui.Clip(spell(panel.Title, kind), 40), panel.X.Title
+	const titleWidth = 40
+	title := []string{spell(panel.Title, kind)}
+	if len(title[0]) > titleWidth {
+		title = strings.SplitAfterN(title[0], ", ", 2)
+	}
+	for i, part := range title {
+		title[i] = ui.Clip(strings.TrimSpace(part), titleWidth)
+	}
+	p.Title.Text, p.X.Label.Text = strings.Join(title, "\n"), panel.X.Title
 	if panel.Way != "" {
 		p.X.Label.Text += fmt.Sprintf(" (acting: %s)", ui.Clip(spell(panel.Way, kind), 24))
 	}

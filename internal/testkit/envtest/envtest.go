@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/coder/websocket"
+	"github.com/heed/heed/internal/files"
 )
 
 // What [Server.Answer] may return in place of a message.
@@ -103,7 +104,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/list_environments":
 		fmt.Fprint(w, `["fake"]`)
 	case r.URL.Path == "/schema":
-		json.NewEncoder(w).Encode(map[string]any{
+		files.NewEncoder(w).Encode(map[string]any{
 			"action":      shape(cmp.Or(s.Action, "text:string!")),
 			"observation": shape(cmp.Or(s.Observation, "text:string! task:string task_type:string expert:string")),
 		})
