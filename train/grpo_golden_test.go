@@ -11,7 +11,6 @@ import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/play/rollout"
-	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 	"github.com/heed/heed/losses"
 )
@@ -82,7 +81,7 @@ func TestGRPOEqualsTRLOnFixedRollouts(t *testing.T) {
 			defer s.close()
 			s.method = fixedRollouts{s.method.(*grpo), g.samples(advantages)}
 			check(t, s.loop(t.Context()))
-			compareLines(t, golden.Must(run.ReadMetrics(job.OutputDir)), c.Updates, 1e-4)
+			compareLines(t, golden.Must(golden.Metrics(job.OutputDir)), c.Updates, 1e-4)
 		})
 	}
 }

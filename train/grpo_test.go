@@ -13,7 +13,6 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/compute/ranks"
-	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -33,7 +32,7 @@ func byLuck(overrides ...string) []string {
 func reinforce(t *testing.T, job *configs.Job) []map[string]any {
 	t.Helper()
 	check(t, GRPO(t.Context(), job, WithLog(io.Discard)))
-	return golden.Must(run.ReadMetrics(job.OutputDir))
+	return golden.Must(golden.Metrics(job.OutputDir))
 }
 
 func TestTheSamplersLogProbabilitiesAreTheTrainers(t *testing.T) {
@@ -188,7 +187,7 @@ func TestPromptsAreProbedOnTheModelsOwnResponses(t *testing.T) {
 	var log strings.Builder
 	job := newGRPOJob(t, "dataset_name="+dataFile(t, rows...), "reward_funcs=regex", "reward.pattern=e", "probe.episodes=1")
 	check(t, GRPO(t.Context(), job, WithLog(&log)))
-	if line := golden.Must(run.ReadMetrics(job.OutputDir))[0]; line["attention/task"] == nil || strings.Contains(log.String(), "not found") {
+	if line := golden.Must(golden.Metrics(job.OutputDir))[0]; line["attention/task"] == nil || strings.Contains(log.String(), "not found") {
 		t.Errorf("got %v, after\n%s", line, &log)
 	}
 }

@@ -33,7 +33,7 @@ func newJob(t *testing.T, overrides ...string) *configs.Job {
 func train(t *testing.T, job *configs.Job) []map[string]any {
 	t.Helper()
 	check(t, SFT(t.Context(), job, WithLog(io.Discard)))
-	return golden.Must(run.ReadMetrics(job.OutputDir))
+	return golden.Must(golden.Metrics(job.OutputDir))
 }
 
 func check(t *testing.T, err error) {

@@ -121,7 +121,7 @@ func TestWithoutUsePEFTAnAdapterIsMergedAndARunMeansItsNewestCheckpoint(t *testi
 	job := newJob(t, "model_name_or_path="+first.OutputDir, "dataset_name="+dataFile(t, episodes()[:4]...), "max_steps=1", "task_perturbation.weight=0.3", "task_perturbation.swap_column=swap")
 	var log strings.Builder
 	check(t, SFT(t.Context(), job, WithLog(&log)))
-	line := golden.Must(run.ReadMetrics(job.OutputDir))[0]
+	line := golden.Must(golden.Metrics(job.OutputDir))[0]
 	golden.Near(t, "the NLL", line["nll"].(float64), g.Probe["probe/nll"], 1e-5)
 	recorded := golden.Must(configs.Load(run.ConfigPath(job.OutputDir), nil))
 	if line["task_perturbation/loss"] != 0.0 || recorded.Model != checkpoint(first, 2) || !strings.Contains(log.String(), "every weight is trained") {

@@ -11,7 +11,6 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/model"
-	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -44,7 +43,7 @@ func TestAnAdapterOnABaseModelLearnsToEndItsTurn(t *testing.T) {
 		if got := s.inputs.Tokenizer.Decode(greedy); !strings.Contains(got, "ok<|im_end|>") {
 			t.Errorf("%s replies %q", family, got)
 		}
-		if golden.Must(run.ReadMetrics(job.OutputDir))[0]["task_perturbation/loss"] != 0.0 {
+		if golden.Must(golden.Metrics(job.OutputDir))[0]["task_perturbation/loss"] != 0.0 {
 			t.Errorf("%s: a new adapter's rows should change no score, and so leave the hinge at 0", family)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/heed/heed/env"
-	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -47,7 +46,7 @@ func TestAProgramsOwnGamesAndRewardAreLearnedResumedAndClosed(t *testing.T) {
 	options := []Option{doors(&open), gates, constant(0.25, nil), WithLog(io.Discard)}
 	whole, parted := newGRPOJob(t, settings...), newGRPOJob(t, append(settings, "max_steps=6")...)
 	check(t, GRPO(t.Context(), whole, options...))
-	lines := golden.Must(run.ReadMetrics(whole.OutputDir))
+	lines := golden.Must(golden.Metrics(whole.OutputDir))
 	first, last := lines[0]["eval/all/success"].(float64), lines[12]
 	if first > 0.8 || last["eval/all/success"] != 1.0 || last["rewards/go:mine/mean"] != 0.25 || last["reward"] != last["rewards/env/mean"].(float64)+0.5 {
 		t.Errorf("success began at %g, and the run ends with %v", first, last)

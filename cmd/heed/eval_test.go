@@ -64,7 +64,11 @@ func TestEvalSaysHowTheModelActedAndOverwritesNothing(t *testing.T) {
 		t.Errorf("%d transcripts, want 3", n)
 	}
 	var table strings.Builder
-	report.Evaluation(&table, run.LineOf(0, line))
+	typed := run.Line{}
+	if err := json.Unmarshal([]byte(`{"step":0,`+out[1:]), &typed); err != nil {
+		t.Fatal(err)
+	}
+	report.Evaluation(&table, typed)
 	if want := "new all constrained 3 0.0 0.0-56.1 0.000 2.0 0.0 0 0"; !strings.Contains(strings.Join(strings.Fields(table.String()), " "), want) {
 		t.Errorf("no row %q in\n%s", want, &table)
 	}

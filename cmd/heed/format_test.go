@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -21,14 +20,14 @@ func TestRunFoldersOfEachFormatStillResume(t *testing.T) {
 			}
 			t.Chdir(root)
 			dir := filepath.Base(name)
-			args, want := []string{"resume", dir, "model_name_or_path=model"}, golden.Must(run.ReadMetrics(dir))
+			args, want := []string{"resume", dir, "model_name_or_path=model"}, golden.Must(golden.Metrics(dir))
 			if dir != "grpo" {
 				args = append(args, "dataset_name=episodes.jsonl")
 			}
 			if _, log := call(t, 0, args...); !strings.Contains(log, "Training steps 2 to 4") {
 				t.Fatalf("the run did not go on from its checkpoint:\n%s", log)
 			}
-			got := golden.Must(run.ReadMetrics(dir))
+			got := golden.Must(golden.Metrics(dir))
 			if len(got) != len(want) {
 				t.Fatalf("%d lines of metrics, want %d", len(got), len(want))
 			}

@@ -115,7 +115,7 @@ func TestKilledAndTerminatedRunsEndWithTheSameBits(t *testing.T) {
 			t.Fatalf("the run outlived %v", signal)
 		}
 		if signal == syscall.SIGTERM {
-			saved, logged := golden.Must(run.Checkpoints(broken)), golden.Must(run.ReadMetrics(broken))
+			saved, logged := golden.Must(run.Checkpoints(broken)), golden.Must(golden.Metrics(broken))
 			if last := saved[len(saved)-1].Step; cmd.ProcessState.ExitCode() != 1 || last != len(logged) {
 				t.Errorf("%v, with step %d saved and step %d logged", cmd.ProcessState, last, len(logged))
 			}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -43,9 +42,9 @@ func TestProbeAgreesWithTheRunAndLeavesAFolderOfItsOwn(t *testing.T) {
 		t.Errorf("want tables of three checkpoints, and progress apart:\n%s\n%s", stdout, stderr)
 	}
 
-	before, logged := contents(dir), golden.Must(run.ReadMetrics(dir))
+	before, logged := contents(dir), golden.Must(golden.Metrics(dir))
 	stdout, _ = call(t, 0, "probe", dir, "--data", "probe.jsonl", "--json", probes)
-	lines, copied := json.NewDecoder(strings.NewReader(stdout)), golden.Must(run.ReadMetrics("probe-1"))
+	lines, copied := json.NewDecoder(strings.NewReader(stdout)), golden.Must(golden.Metrics("probe-1"))
 	for _, step := range []int{2, 4} {
 		var line map[string]any
 		if err := lines.Decode(&line); err != nil || line["probe/knockout/nll_change_high"] == nil || line["probe/set"] == nil {
@@ -103,7 +102,7 @@ func TestAnotherTrainersLogIsCopiedAndABrokenCheckpointCostsOnlyItsRow(t *testin
 	writeText(t, "run/checkpoint-2/trainer_state.json",
 		`{"log_history": [{"step": 1, "loss": 2.5, "grad_norm": NaN}, {"step": 1, "eval_loss": -Infinity, "note": "NaN"}, {"step": 3, "loss": 1}]}`)
 	_, stderr := call(t, 2, "probe", "run", "--data", "house:0-1", "probe.run=none")
-	lines := golden.Must(run.ReadMetrics("probe-1"))
+	lines := golden.Must(golden.Metrics("probe-1"))
 	want := map[string]any{"step": 1.0, "loss": 2.5, "grad_norm": nil, "eval_loss": nil, "note": "NaN"}
 	if diff := cmp.Diff(want, lines[0]); diff != "" || len(lines) != 2 || lines[1]["probe/episodes"] != 2.0 || !strings.Contains(stderr, "checkpoint-1") {
 		t.Errorf("%s\n%v\n%s", diff, lines, stderr)
@@ -122,7 +121,7 @@ func TestAnEarlierCheckpointGivesTheLogAndTheRunsLength(t *testing.T) {
 	}
 	writeText(t, "run/checkpoint-1/trainer_state.json", `{"max_steps": 100, "log_history": [{"step": 1, "loss": 2.5}]}`)
 	_, stderr := call(t, 0, "probe", "run", "--data", "house:0-1", "probe.run=none")
-	if loss := golden.Must(run.ReadMetrics("probe-1"))[0]["loss"]; loss != 2.5 || !strings.Contains(stderr, "so it ends at step 1") {
+	if loss := golden.Must(golden.Metrics("probe-1"))[0]["loss"]; loss != 2.5 || !strings.Contains(stderr, "so it ends at step 1") {
 		t.Errorf("the loss is %v, after\n%s", loss, stderr)
 	}
 	if stdout, _ := call(t, 0, "compare", "probe-1"); !strings.Contains(stdout, "unfinished, at step 2") {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -36,7 +35,7 @@ func TestProbeReadsAFolderThatTRLWrote(t *testing.T) {
 	if diff := cmp.Diff(before, contents(trl)); diff != "" {
 		t.Errorf("TRL's folder was written to:\n%s", diff)
 	}
-	lines := golden.Must(run.ReadMetrics(out))
+	lines := golden.Must(golden.Metrics(out))
 	for _, checkpoint := range want {
 		line := lines[int(checkpoint["step"])-1]
 		for key, value := range checkpoint {

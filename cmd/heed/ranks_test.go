@@ -15,7 +15,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -56,7 +55,7 @@ func wantExit(t *testing.T, cmd *exec.Cmd, code int) string {
 // wantSameToRounding compares every figure that two runs logged.
 func wantSameToRounding(t *testing.T, dir, wantDir string) {
 	t.Helper()
-	got, want := golden.Must(run.ReadMetrics(dir)), golden.Must(run.ReadMetrics(wantDir))
+	got, want := golden.Must(golden.Metrics(dir)), golden.Must(golden.Metrics(wantDir))
 	if len(got) != len(want) {
 		t.Fatalf("%d lines of metrics, want %d", len(got), len(want))
 	}

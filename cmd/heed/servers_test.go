@@ -21,7 +21,6 @@ import (
 
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/play/openenv"
-	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -237,7 +236,7 @@ var (
 
 func lastLineHas(t *testing.T, folder string, metrics ...string) {
 	t.Helper()
-	lines := golden.Must(run.ReadMetrics(folder))
+	lines := golden.Must(golden.Metrics(folder))
 	for _, name := range metrics {
 		if _, ok := lines[len(lines)-1][name].(float64); !ok {
 			t.Errorf("%s logs no %s: %v", folder, name, lines)

@@ -3,7 +3,6 @@ package run
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -48,15 +47,6 @@ func ReadLog(dir string) (lines []Line, _ error) {
 		}
 	}
 	return lines, nil
-}
-
-// ReadMetrics is [ReadLog], with each line as the JSON object that it is.
-func ReadMetrics(dir string) (objects []map[string]any, err error) {
-	lines, err := ReadLog(dir)
-	if err == nil {
-		err = json.Unmarshal(files.JSON(lines), &objects)
-	}
-	return objects, err
 }
 
 // Tail follows the log of an open run. It returns the lines that are past the given step, reading from offset, and the

@@ -125,14 +125,14 @@ func (t task) train(ctx context.Context) (outcome, error) {
 	if err := train.SFT(ctx, job, train.WithLog(io.Discard)); err != nil {
 		return o, err
 	}
-	lines, err := t.metrics()
+	lines, err := run.ReadLog(t.runDir())
 	if err != nil {
 		return o, err
 	}
 	for _, line := range lines {
 		for _, key := range []string{"loss", "grad_norm", "task_perturbation/loss", "probe/nll", "attention/task", "attention/sink"} {
-			if value, ok := line[key].(float64); ok {
-				o.Figures[fmt.Sprintf("step %v %s", line["step"], key)] = value
+			if value, ok := line.Number(key); ok {
+				o.Figures[fmt.Sprintf("step %v %s", line.Step, key)] = value
 			}
 		}
 	}
@@ -146,10 +146,6 @@ func (t task) train(ctx context.Context) (outcome, error) {
 	}
 	o.Hash = fmt.Sprintf("%x", hash.Sum(nil))
 	return o, nil
-}
-
-func (t task) metrics() ([]map[string]any, error) {
-	return run.ReadMetrics(t.runDir())
 }
 
 // exhaust asks for more memory than there is, to see that heed knows this plugin's words for it.

@@ -12,6 +12,7 @@ import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/internal/compute/xla"
 	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/train"
 )
 
@@ -67,11 +68,11 @@ func (t task) timeSFT(ctx context.Context, rt *xla.Runtime) (string, error) {
 	if err := <-done; err != nil {
 		return "", err
 	}
-	lines, err := t.metrics()
+	lines, err := run.ReadLog(t.runDir())
 	if err != nil {
 		return "", err
 	}
-	tokens := lines[len(lines)-1]["num_tokens"].(float64) / float64(warmSteps+timedSteps-1) // every batch has as many
+	tokens := lines[len(lines)-1].Numbers["num_tokens"] / float64(warmSteps+timedSteps-1) // every batch has as many
 	first, last := watch.marks[warmSteps-1], watch.marks[len(watch.marks)-1]
 	return fmt.Sprintf("%.0f tokens/s; %s; %.0f s to the first step; a step of %.0f tokens moves %d kB up and %d kB down",
 		tokens*timedSteps/last.at.Sub(first.at).Seconds(), peak(rt), watch.marks[0].at.Sub(began).Seconds(),

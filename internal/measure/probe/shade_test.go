@@ -51,7 +51,9 @@ func TestACharacterGoesWholeToTheTokenInWhichItStarts(t *testing.T) {
 }
 
 func TestPromptIsStoredUnderItsDocumentedKeys(t *testing.T) {
-	got := golden.Must(json.Marshal(run.Prompt{"n", []string{"a"}, []string{"task"}, []float32{0.1}, "go"}))
+	got := golden.Must(json.Marshal(run.Prompt{
+		Name: "n", Tokens: []string{"a"}, Regions: []string{"task"}, Attention: []float32{0.1}, Action: "go",
+	}))
 	if want := `{"name":"n","tokens":["a"],"regions":["task"],"attention":[0.1],"action":"go"}`; string(got) != want {
 		t.Errorf("got %s", got)
 	}

@@ -3,6 +3,7 @@
 package golden
 
 import (
+	"bytes"
 	"encoding/json"
 	"math"
 	"os"
@@ -90,4 +91,15 @@ func Must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+// Metrics decodes a run's metrics.jsonl as a user's script would, without heed's own reader.
+func Metrics(dir string) (lines []map[string]any, _ error) {
+	text, err := os.ReadFile(filepath.Join(dir, "metrics.jsonl"))
+	for log := json.NewDecoder(bytes.NewReader(text)); err == nil && log.More(); {
+		var line map[string]any
+		err = log.Decode(&line)
+		lines = append(lines, line)
+	}
+	return lines, err
 }
