@@ -325,6 +325,7 @@ func nestedConversations(fields jsonval.Record, prefix string, depth int) (paths
 // unknownLayout advises only keys that the row has something for.
 func (p *rowParser) unknownLayout() error {
 	advice := `a row needs turns, as in {"messages": [{"role": "user", "content": "..."}]}, or a prompt and its completion`
+	lists := slices.DeleteFunc(p.columns(), func(name string) bool { return len(textsIn(p.row[name])) < 2 })
 	switch steps, texts := stepsAdvice(p.row, true), textPaths(p.row, "", 3); {
 	case isTurn(p.row):
 		advice = `this is a single turn, in a file whose rows are whole conversations, as in {"messages": [...]}`
@@ -336,6 +337,8 @@ func (p *rowParser) unknownLayout() error {
 		advice = steps
 	case stepKeys(p.row, nil) != "":
 		advice = "if each record is one step, read them with " + stepKeys(p.row, nil)
+	case len(lists) == 1 && len(texts) <= 1:
+		advice = fmt.Sprintf("if the texts in `%s` are a user's and the agent's by turns, set columns.messages=%[1]s", lists[0])
 	case len(texts) > 1:
 		advice = "name two of " + quoteAll(texts) + " in columns.prompt and columns.completion"
 	case len(texts) == 1 && p.Prompts:

@@ -201,6 +201,8 @@ func TestRowsAreFoundWhereverAFileKeepsThem(t *testing.T) {
 		{file: `{'v':1,'runs':{'x':` + pair + `,'y':` + another + `}}`, want: both},
 		{file: `{'x':[` + pair + `],'y':[{'log':` + another + `}]}`, want: both},
 		{file: `{'system':'s','conversations':[{'messages':` + pair + `}]}`, want: "s:s " + one},
+		{file: `{'x':['a','b'],'y':['c','d']}`, want: "!set columns.messages=turns"},
+		{`{'x':['a','b'],'y':['c','d']}`, both, read.Options{Messages: "turns"}},
 		{file: `{'good':` + pair + `,'bad':` + another + `}`, want: "!columns.messages"},
 		{file: strings.Repeat(`{'x':`+pair+`,'y':`+another+"}\n", 2), want: "!columns.messages"},
 		{file: `{'index':0,'output':{'status':'completed','history':` + pair + `}}`, want: one},

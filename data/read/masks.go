@@ -13,7 +13,7 @@ import (
 var (
 	format1Flags = []string{"loss", "weight", "loss_weight", "loss_mask", "train", "training"}
 	trainedFlags = append([]string{"loss_scale", "step_loss_mask", "sample_weight", "trainable", "compute_loss"}, format1Flags...)
-	maskedFlags  = []string{"masked", "no_loss", "ignore_loss"}
+	maskedFlags  = []string{"masked", "no_loss", "ignore_loss", "is_demo"}
 )
 
 const badFlag = "a loss flag that cannot be honoured"

@@ -133,6 +133,11 @@ func (p *rowParser) parseTurns(column string, value jsonval.Value) (turns []data
 	if err != nil {
 		return nil, jsonval.MustBe(column, "a list of turns", value, err)
 	}
+	if column == p.Messages && !p.Format1 { // the job says that these texts are a conversation
+		for i, text := range textsIn(value) {
+			items[i] = jsonval.Marshal(message([]string{"user", "assistant"}[i%2], jsonval.Marshal(text)))
+		}
+	}
 	if len(p.episode.Turns)+len(items) > maxTurns {
 		return nil, errTooManyTurns
 	}

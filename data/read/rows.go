@@ -119,7 +119,30 @@ func (o *Options) tableIn(fields jsonval.Record, wholeFile bool) (rows []jsonval
 	if o.Format1 {
 		return o.fromEnvelope(fields), like
 	}
-	return o.episodesIn(fields, wholeFile, 3), like
+	if rows = o.episodesIn(fields, wholeFile, 3); rows == nil && wholeFile {
+		rows = fromKeyedTexts(fields)
+	}
+	return rows, like
+}
+
+// fromKeyedTexts reads an object in which every value is a list of texts, as AgentBench keeps its examples.
+// The rows are read only if the job names their column, since such a list need not be a conversation.
+func fromKeyedTexts(fields jsonval.Record) (rows []jsonval.Record) {
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if len(fields) == 1 || len(textsIn(fields[name])) < 2 {
+			return nil
+		}
+		rows = append(rows, jsonval.Record{"key": jsonval.Marshal(name), "turns": fields[name]})
+	}
+	return rows
+}
+
+// textsIn reads a list of texts, and gives nil for anything else, such as turns that are each a string of JSON.
+func textsIn(value jsonval.Value) (texts []string) {
+	if !jsonval.LooksNested(value) || jsonval.Decode(value, &texts) != nil || holdsTurns(value) {
+		return nil
+	}
+	return texts
 }
 
 // sharedColumns may stand beside a list of rows, and then hold for each.

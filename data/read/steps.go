@@ -36,7 +36,9 @@ func (p *rowParser) addSteps(column string) error {
 		p.dropIgnored(step, column+".")
 		observation, response := plainText(step.At(p.Observation)), step.At(p.Response)
 		if i == 0 {
-			seen = p.opening(observation)
+			if seen = p.opening(observation); strings.Contains(seen, strings.TrimSpace(observation)) {
+				observation = ""
+			}
 		}
 		// A step often starts from the observation that the last one ended with.
 		if seen != "" && observation != "" && !strings.Contains(observation, seen) {
