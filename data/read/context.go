@@ -69,14 +69,17 @@ func (p *rowParser) addTools() error {
 	return nil
 }
 
-// addKwargs reads the row's variables for the chat template. verl and others give the usual ones columns of their own.
+// kwargColumns are variables of chat templates that verl and others give columns of their own.
+var kwargColumns = []string{"enable_thinking", "reasoning_effort", "thinking_budget"}
+
+// addKwargs reads the row's variables for the chat template.
 func (p *rowParser) addKwargs() error {
 	e, kwargs := p.episode, p.row.Get("chat_template_kwargs")
 	if err := jsonval.Decode(kwargs, &e.Kwargs); err != nil {
 		return jsonval.MustBe("chat_template_kwargs", "an object", kwargs, err)
 	}
 	p.heeded = append(p.heeded, "chat_template_kwargs")
-	for _, name := range []string{"enable_thinking", "reasoning_effort", "thinking_budget"} {
+	for _, name := range kwargColumns {
 		column := p.row.First(name)
 		if column == "" || p.Format1 || e.Kwargs[name] != nil {
 			continue

@@ -30,8 +30,13 @@ func (o *Options) isPiece(record jsonval.Record) bool {
 		return true
 	}
 	spelling, _ := jsonval.AsText(record[record.First(slices.Concat(roleFields, []string{"type"})...)])
-	return roleOf(spelling) != "" && isMessage(record) && record.First(promptColumns...) == "" && record.First("messages") == "" &&
-		!slices.ContainsFunc(slices.Collect(maps.Keys(record)), o.names)
+	for name, value := range record {
+		if o.names(name) || among(name, promptColumns) || among(name, inputColumns) || among(name, conversationColumns) && jsonval.LooksNested(value) {
+			return false
+		}
+	}
+	return isTurn(record) && !holdsTurns(firstOf(record, contentFields...)) || roleOf(spelling) != "" && record.First(roleFields...) != "" ||
+		roleOf(spelling) != "" && isMessage(record)
 }
 
 // gather makes rows of the records that are turns or steps. With no column to tell episodes apart, the file is one.

@@ -62,7 +62,9 @@ func (p *rowParser) at(path string) jsonval.Value {
 }
 
 func (p *rowParser) parse() error {
-	p.dropIgnored(p.row, "")
+	if p.dropIgnored(p.row, ""); !p.Format1 {
+		p.renameHeadings()
+	}
 	l, err := p.layout()
 	if err != nil {
 		return err
@@ -97,6 +99,20 @@ func (p *rowParser) parse() error {
 		return nil
 	}
 	return p.applyRowFlags()
+}
+
+// renameHeadings gives a column that a spreadsheet heads "Total Reward" its usual name, unless the job names it as it is.
+func (p *rowParser) renameHeadings() {
+	for heading, value := range p.cells {
+		name := strings.ReplaceAll(heading, " ", "_")
+		if name == heading || p.row[heading] == nil || p.names(heading) || p.ignores(name) {
+			continue
+		}
+		if isOutcomeColumn(name) || among(name, slices.Concat(sharedColumns, instructionColumns, kwargColumns, trainedFlags, maskedFlags)) {
+			p.row[name] = value
+			delete(p.row, heading)
+		}
+	}
 }
 
 // hoist makes columns of the fields that stand beside a nested path, as the tools do in a logged request.

@@ -154,8 +154,8 @@ func (p *rowParser) wasCutOff(fields jsonval.Record) bool {
 // detailAsParts cuts text by axolotl's ranges of characters, which include their ends. What no range trains is masked.
 func detailAsParts(name string, detail, value jsonval.Value, kind string) ([]jsonval.Value, error) {
 	var ranges []struct {
-		Begin *int `json:"begin_offset"`
-		End   *int `json:"end_offset"`
+		Begin jsonval.Value `json:"begin_offset"`
+		End   jsonval.Value `json:"end_offset"`
 		Train jsonval.Value
 	}
 	text, ok := jsonval.AsText(value)
@@ -166,11 +166,13 @@ func detailAsParts(name string, detail, value jsonval.Value, kind string) ([]jso
 	trained := make([]bool, len(characters))
 	for i, r := range ranges {
 		is, ok := asBool(r.Train)
-		if !ok || r.Begin == nil || r.End == nil || *r.Begin < 0 || *r.Begin > min(*r.End, len(characters)) {
+		begin, hasBegin := asNumber(r.Begin)
+		end, hasEnd := asNumber(r.End)
+		if !ok || !hasBegin || !hasEnd || begin < 0 || begin > min(end, float64(len(characters))) {
 			return nil, jsonval.Faultf(badFlag, "%s[%d] must have `train`, and a `begin_offset` and an `end_offset` within the turn's %d characters",
 				name, i, len(characters))
 		}
-		for at := *r.Begin; at <= min(*r.End, len(characters)-1) && is; at++ {
+		for at := int(begin); float64(at) <= end && at < len(characters) && is; at++ {
 			trained[at] = true
 		}
 	}

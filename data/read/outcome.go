@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,6 +54,7 @@ type outcome struct {
 
 	vagueColumn string
 	vagueValue  string // what might mean failure; "" for any other value
+	err         error  // a reward is no number
 	isClass     bool   // the value is a number that no verdict would be
 }
 
@@ -66,9 +68,15 @@ func asBool(value jsonval.Value) (is, ok bool) {
 	return text == "true", text == "true" || text == "false"
 }
 
+// decimalComma matches a number as a spreadsheet writes it in much of Europe, unless the comma may set off thousands.
+var decimalComma = regexp.MustCompile(`^-?(?:0,\d+|\d+,(?:\d\d?|\d{4,}))$`)
+
 func asNumber(value jsonval.Value) (float64, bool) {
 	text, _ := jsonval.AsText(value)
-	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if text = strings.TrimSpace(text); decimalComma.MatchString(text) {
+		text = strings.Replace(text, ",", ".", 1)
+	}
+	n, err := strconv.ParseFloat(text, 64)
 	return n, err == nil && !math.IsNaN(n)
 }
 
@@ -106,7 +114,7 @@ func (p *rowParser) outcome() (o outcome, err error) {
 	if p.row.First(mistakeColumn) != "" && !o.failed {
 		o.verdictColumn, o.failed = mistakeColumn, true
 	}
-	return o, nil
+	return o, o.err
 }
 
 func (p *rowParser) namedOutcome() (outcome, error) {
@@ -132,8 +140,16 @@ func (p *rowParser) findOutcome(o *outcome, fields jsonval.Record, prefix string
 		}
 	}
 	for _, name := range fields.Find(rewardColumns...) {
-		if n, ok := asReward(fields[name]); ok && o.rewardColumn == "" && !p.uses(prefix+name) {
+		text, _ := jsonval.AsText(fields[name])
+		switch n, ok := asReward(fields[name]); {
+		case o.rewardColumn != "" || p.uses(prefix+name):
+		case ok:
 			o.rewardColumn, o.reward = prefix+name, n
+		case strings.ContainsAny(text, "0123456789") && !jsonval.LooksNested(fields[name]):
+			o.err = jsonval.Faultf(jsonval.WrongType, "`%s` is %s, which is no plain number; if it does not say how well the row went, set columns.ignore=%[1]s",
+				prefix+name, jsonval.Excerpt(fields[name]))
+		default:
+			p.readVerdict(o, prefix+name, name, fields[name])
 		}
 	}
 	for _, name := range names {

@@ -148,6 +148,9 @@ func textsIn(value jsonval.Value) (texts []string) {
 // sharedColumns may stand beside a list of rows, and then hold for each.
 var sharedColumns = slices.Concat(systemColumns, toolColumns, []string{"chat_template_kwargs"})
 
+// aboutColumns may stand beside episodes, and are none.
+var aboutColumns = slices.Concat(sharedColumns, infoColumns, []string{"config", "args", "summary", "stats"})
+
 // alternatives matches the names of columns that hold different answers to one prompt.
 var alternatives = regexp.MustCompile(`(?i)chosen|rejected|negative|(?:^|_)(?:bad|worse|loser)(?:_|$)|^conversation_[ab]$`)
 
@@ -155,6 +158,7 @@ var alternatives = regexp.MustCompile(`(?i)chosen|rejected|negative|(?:^|_)(?:ba
 // values may also each be an episode, or such an object again, down to that depth.
 func (o *Options) episodesIn(fields jsonval.Record, wholeFile bool, depth int) []jsonval.Record {
 	groups, singles := map[string][]jsonval.Record{}, 0
+	var others []string
 	for name, value := range fields {
 		var items []jsonval.Value
 		var object jsonval.Record
@@ -165,7 +169,7 @@ func (o *Options) episodesIn(fields jsonval.Record, wholeFile bool, depth int) [
 				return nil
 			}
 			groups[name], singles = []jsonval.Record{o.asEpisode(value)}, singles+1
-		case json.Unmarshal(value, &items) == nil && len(items) > 0 && o.asEpisode(items[0]) != nil:
+		case json.Unmarshal(value, &items) == nil && slices.ContainsFunc(items, func(v jsonval.Value) bool { return o.asEpisode(v) != nil }):
 			for _, item := range items {
 				var record jsonval.Record
 				if json.Unmarshal(item, &record) != nil || record == nil {
@@ -178,9 +182,17 @@ func (o *Options) episodesIn(fields jsonval.Record, wholeFile bool, depth int) [
 				groups[name] = rows
 			}
 		}
+		if groups[name] == nil && len(value) > 2 && (value[0] == '{' || recordsIn(value) != nil) && !among(name, aboutColumns) && !o.ignores(name) {
+			others = append(others, name)
+		}
 	}
 	if len(groups) == 1 && singles == 1 || len(groups) > 1 && !wholeFile { // a row whose columns have unusual names
 		return nil
+	}
+	for _, name := range others { // among episodes by key these are damaged ones, which must be reported
+		if singles > 0 {
+			groups[name] = []jsonval.Record{{"messages": fields[name]}}
+		}
 	}
 	var rows []jsonval.Record
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
