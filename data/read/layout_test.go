@@ -213,6 +213,10 @@ func FuzzRows(f *testing.F) {
 		goodLine, `{"instruction":"a","input":"i","output":"b","history":[["q","r"]]}`, "prompt,completion\na,b",
 		`{"chat":[{"from":"human","value":[{"type":"text","text":"a"}]},{"from":"function_call","value":"{\"name\":\"f\"}"}],"tools":"[{\"name\":\"f\"}]"}`,
 		`{"1":{"goldActionSequences":[{"taskDescription":"a","path":[{"action":"b"}]}]}}`, `{"prompt":{"0":"a"},"completion":{"0":"b"}}`,
+		`{"x":` + pair + `,"y":` + pair + `}`, pair, `{"text":"<|user|>a<|assistant|>b","reward":[1]}`, `{"prompt":` + pair + `,"chosen":` + pair + `}`,
+		`{"traceId":"1","attributes":[{"key":"gen_ai.input.messages","value":{"stringValue":` + quoted(pair) + `}}]}`,
+		`{"messages":[` + asked + `,{"role":"ai","content":[{"text":"b","train":0},{"type":"tool_use","name":"f"},{"type":"tool_result"}]}]}`,
+		`{"messages":[` + asked + `,{"role":"ai","content":"b c","train_detail":[{"begin_offset":1,"end_offset":2,"train":1}]}],"loss":[0,1]}`,
 	} {
 		f.Add(seed, false)
 	}

@@ -208,6 +208,8 @@ func TestRowsAreFoundWhereverAFileKeepsThem(t *testing.T) {
 		{`{'x':['a','b'],'y':['c','d']}`, both, read.Options{Messages: "turns"}},
 		{file: `{'x':` + pair + `,'y':` + another + `,'z':[{'role':'user'}]}`, want: "!row 2: messages[0]: the user turn has no `content`"},
 		{file: `[{'role':'user'},` + answered + `]`, want: "!the user turn has no `content`"},
+		{file: `{'traj':` + pair + `,'goal':{'instruction':'a'},'reward':0}`, want: "!whose `reward` is 0"},
+		{file: `{'success':false,'calls':[{'prompt':'a','response':'b'}]}`, want: "!`success` marks as failed"},
 		{file: `{'good':` + pair + `,'bad':` + another + `}`, want: "!columns.messages"},
 		{file: strings.Repeat(`{'x':`+pair+`,'y':`+another+"}\n", 2), want: "!columns.messages"},
 		{file: `{'index':0,'output':{'status':'completed','history':` + pair + `}}`, want: one},

@@ -109,7 +109,7 @@ func (o *Options) tableIn(fields jsonval.Record, wholeFile bool) (rows []jsonval
 		return rows, like
 	}
 	for name := range fields {
-		if o.knows(name) && (o.Format1 || !among(name, sharedColumns) && !among(name, conversationColumns)) {
+		if o.knows(name) && (o.Format1 || !among(name, sharedColumns) && !(wholeFile && among(name, conversationColumns))) {
 			return nil, like
 		}
 	}
@@ -148,8 +148,8 @@ func textsIn(value jsonval.Value) (texts []string) {
 // sharedColumns may stand beside a list of rows, and then hold for each.
 var sharedColumns = slices.Concat(systemColumns, toolColumns, []string{"chat_template_kwargs"})
 
-// aboutColumns may stand beside episodes, and are none.
-var aboutColumns = slices.Concat(sharedColumns, infoColumns, []string{"config", "args", "summary", "stats"})
+// aboutColumns are objects that may stand beside episodes, and are none.
+var aboutColumns = slices.Concat(infoColumns, []string{"config", "args", "summary", "stats"})
 
 // alternatives matches the names of columns that hold different answers to one prompt.
 var alternatives = regexp.MustCompile(`(?i)chosen|rejected|negative|(?:^|_)(?:bad|worse|loser)(?:_|$)|^conversation_[ab]$`)
@@ -157,52 +157,41 @@ var alternatives = regexp.MustCompile(`(?i)chosen|rejected|negative|(?:^|_)(?:ba
 // episodesIn reads the lists of rows in an object, as in {"data": [rows]}. If the object is a whole file, its
 // values may also each be an episode, or such an object again, down to that depth.
 func (o *Options) episodesIn(fields jsonval.Record, wholeFile bool, depth int) []jsonval.Record {
-	groups, singles := map[string][]jsonval.Record{}, 0
-	var others []string
+	groups, damaged := map[string][]jsonval.Record{}, map[string][]jsonval.Record{}
+	singles := map[byte]int{} // the values that are one episode, by whether they are lists or objects
 	for name, value := range fields {
-		var items []jsonval.Value
-		var object jsonval.Record
-		switch {
-		case among(name, sharedColumns) || o.ignores(name) || len(value) == 0 || value[0] != '[' && value[0] != '{':
-		case o.asEpisode(value) != nil:
+		isList, isObject := len(value) > 2 && value[0] == '[', len(value) > 2 && value[0] == '{'
+		if !isList && !isObject || isObject && among(name, aboutColumns) || among(name, sharedColumns) || o.ignores(name) {
+			continue
+		}
+		if episode := o.asEpisode(value); episode != nil {
 			if !wholeFile || alternatives.MatchString(name) || among(name, conversationColumns) {
 				return nil
 			}
-			groups[name], singles = []jsonval.Record{o.asEpisode(value)}, singles+1
-		case json.Unmarshal(value, &items) == nil && slices.ContainsFunc(items, func(v jsonval.Value) bool { return o.asEpisode(v) != nil }):
-			for _, item := range items {
-				var record jsonval.Record
-				if json.Unmarshal(item, &record) != nil || record == nil {
-					record = jsonval.Record{"messages": item}
-				}
-				groups[name] = append(groups[name], record)
-			}
-		case wholeFile && depth > 1 && json.Unmarshal(value, &object) == nil:
-			if rows := o.episodesIn(object, true, depth-1); rows != nil {
-				groups[name] = rows
-			}
-		}
-		if groups[name] == nil && len(value) > 2 && (value[0] == '{' || recordsIn(value) != nil) && !among(name, aboutColumns) && !o.ignores(name) {
-			others = append(others, name)
+			groups[name] = []jsonval.Record{episode}
+			singles[value[0]]++
+		} else if rows := o.rowsIn(value, wholeFile, depth); rows != nil {
+			groups[name] = rows
+		} else if isObject || recordsIn(value) != nil {
+			damaged[name] = []jsonval.Record{{"messages": value}}
 		}
 	}
-	if len(groups) == 1 && singles == 1 || len(groups) > 1 && !wholeFile { // a row whose columns have unusual names
+	switch keyed := singles['['] + singles['{']; {
+	case keyed == 1 || len(singles) > 1 || len(groups) > 1 && !wholeFile: // one row, whose columns have unusual names
 		return nil
-	}
-	for _, name := range others { // among episodes by key these are damaged ones, which must be reported
-		if singles > 0 {
-			groups[name] = []jsonval.Record{{"messages": fields[name]}}
-		}
+	case keyed > 0:
+		maps.Copy(groups, damaged) // so that they are reported
 	}
 	var rows []jsonval.Record
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		common := jsonval.Record{}
-		for _, column := range fields.Find(sharedColumns...) {
-			common[column] = fields[column]
+		for column, value := range fields {
+			if groups[column] == nil && (among(column, sharedColumns) || among(column, infoColumns) || isOutcomeColumn(column)) {
+				common[column] = value
+			}
 		}
 		if len(groups) > 1 {
-			common["key"] = jsonval.Marshal(name)
-			if datafiles.NamedSplit(name) != "" && singles == 0 {
+			if common["key"] = jsonval.Marshal(name); datafiles.NamedSplit(name) != "" && len(singles) == 0 {
 				common["split"] = common["key"]
 			}
 		}
@@ -214,6 +203,26 @@ func (o *Options) episodesIn(fields jsonval.Record, wholeFile bool, depth int) [
 			}
 			rows = append(rows, r)
 		}
+	}
+	return rows
+}
+
+// rowsIn reads a list in which some item is an episode, or an object that holds episodes.
+func (o *Options) rowsIn(value jsonval.Value, wholeFile bool, depth int) (rows []jsonval.Record) {
+	var object jsonval.Record
+	if wholeFile && depth > 1 && json.Unmarshal(value, &object) == nil {
+		return o.episodesIn(object, true, depth-1)
+	}
+	var items []jsonval.Value
+	if json.Unmarshal(value, &items) != nil || !slices.ContainsFunc(items, func(item jsonval.Value) bool { return o.asEpisode(item) != nil }) {
+		return nil
+	}
+	for _, item := range items {
+		var record jsonval.Record
+		if json.Unmarshal(item, &record) != nil || record == nil {
+			record = jsonval.Record{"messages": item}
+		}
+		rows = append(rows, record)
 	}
 	return rows
 }
