@@ -30,7 +30,8 @@ func TestEachNodeSeesExactlyItsOwnPrefixUnderItsOwnBias(t *testing.T) {
 				}
 				text = append(text, fmt.Sprint(id, bias.at(at)))
 			}
-			sequences, texts = append(sequences, &Sequence{IDs: ids, Bias: bias, Steps: []Step{{Trained: Span{1, len(ids)}}}}), append(texts, text)
+			sequences, texts = append(sequences, &Sequence{IDs: ids, Bias: bias, Steps: []Step{{Trained: Span{1, len(ids)}}}}),
+				append(texts, text)
 		}
 		tree := Pack(sequences)
 		if len(tree.Tokens) != len(prefixes) {
@@ -48,7 +49,8 @@ func TestEachNodeSeesExactlyItsOwnPrefixUnderItsOwnBias(t *testing.T) {
 					}
 				}
 				if !slices.Equal(seen, texts[i][:at]) || tree.Positions[node] != int32(at-1) || targets[0].Token != s.IDs[at] {
-					t.Fatalf("token %d of %q is predicted as %d from %q, at position %d", at, texts[i], targets[0].Token, seen, tree.Positions[node])
+					t.Fatalf("token %d of %q is predicted as %d from %q, at position %d", at, texts[i], targets[0].Token, seen,
+						tree.Positions[node])
 				}
 			}
 		}

@@ -21,7 +21,8 @@ func (p *rowParser) addSystem() error {
 	if column == "" && !p.Format1 {
 		column = p.row.First(instructionColumns...)
 	}
-	if column == "" || len(e.Turns) == 0 || e.Document || !p.Format1 && p.uses(column) || e.Turns[0].IsSystem() && among(column, systemColumns) {
+	if column == "" || len(e.Turns) == 0 || e.Document || !p.Format1 && p.uses(column) ||
+		e.Turns[0].IsSystem() && among(column, systemColumns) {
 		return nil
 	}
 	value, t := p.row[column], data.Turn{Role: "system"}

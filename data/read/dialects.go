@@ -64,8 +64,9 @@ func (p *rowParser) translate(m jsonval.Record) ([]jsonval.Record, error) {
 	case roleOf(kind) != "":
 		m["role"] = m.Take("type")
 	case kind != "":
-		return nil, jsonval.Faultf("an unknown kind of item", "an item of type %q is neither a message, reasoning, a function's call nor its output, "+
-			"and a chat template has no place for it", jsonval.Excerpt([]byte(kind)))
+		return nil, jsonval.Faultf("an unknown kind of item",
+			"an item of type %q is neither a message, reasoning, a function's call nor its output, "+
+				"and a chat template has no place for it", jsonval.Excerpt([]byte(kind)))
 	}
 	spelling, _ := jsonval.AsText(m[m.First(roleFields...)])
 	role, field := roleOf(spelling), m.First(contentFields...)
@@ -79,7 +80,8 @@ func (p *rowParser) translate(m jsonval.Record) ([]jsonval.Record, error) {
 		value, _ := jsonval.AsText(m[field])
 		text, calls := splitCalls(value)
 		if calls == nil {
-			return nil, jsonval.Faultf(jsonval.BadToolCall, "the %s turn's `%s` holds no call such as {\"name\": ..., \"arguments\": ...}: %s",
+			return nil, jsonval.Faultf(jsonval.BadToolCall,
+				"the %s turn's `%s` holds no call such as {\"name\": ..., \"arguments\": ...}: %s",
 				spelling, field, jsonval.Excerpt(m[field]))
 		}
 		m["tool_calls"], m[field] = jsonval.Marshal(calls), jsonval.Marshal(text)

@@ -10,5 +10,5 @@
 //  3. Which columns hold a row's turns? A conversation, a prompt and its completion, a list of steps, or text (layout.go).
 //  4. What does each turn say, and is it trained? Other services' messages are first put in OpenAI's form (dialects.go),
 //     and then read (messages.go, masks.go).
-//  5. Is the row one to imitate? That can depend on all the others, so it is settled last (outcome.go).
+//  5. Is the row one to imitate? That can depend on all the others, so it is settled last (outcome.go, failed.go).
 package read

@@ -31,12 +31,15 @@ func (o *Options) isPiece(record jsonval.Record) bool {
 	}
 	spelling, _ := jsonval.AsText(record[record.First(slices.Concat(roleFields, []string{"type"})...)])
 	for name, value := range record {
-		if o.names(name) || among(name, promptColumns) || among(name, inputColumns) || among(name, conversationColumns) && jsonval.LooksNested(value) {
+		if o.names(name) || among(name, promptColumns) || among(name, inputColumns) ||
+			among(name, conversationColumns) && jsonval.LooksNested(value) {
 			return false
 		}
 	}
-	return isTurn(record) && !holdsTurns(firstOf(record, contentFields...)) || roleOf(spelling) != "" && record.First(roleFields...) != "" ||
-		roleOf(spelling) != "" && isMessage(record)
+	if roleOf(spelling) == "" {
+		return isTurn(record) && !holdsTurns(firstOf(record, contentFields...))
+	}
+	return record.First(roleFields...) != "" || isMessage(record)
 }
 
 // gather makes rows of the records that are turns or steps. With no column to tell episodes apart, the file is one.
@@ -51,11 +54,13 @@ func (f *rowFinder) gather() (rows []row, err error) {
 	case first.At(column) == nil && f.Episode != "":
 		return nil, fmt.Errorf("there is no column %q, which columns.episode names; the columns are %s", column, listColumns(first))
 	case slices.ContainsFunc(f.pieces, func(r table.Row) bool { return r.Cells["parent_id"] != nil }) && !f.ignores("parent_id"):
-		return nil, errors.New("each record is a turn, and `parent_id` makes trees of them; write each path through a tree as a row of `messages`, " +
+		return nil, errors.New("each record is a turn, and `parent_id` makes trees of them; " +
+			"write each path through a tree as a row of `messages`, " +
 			"or, if no conversation branches, set columns.ignore=parent_id")
 	case column == "":
 		if other := f.dividingColumn(first); other != "" {
-			return nil, fmt.Errorf("each record is one turn or step, and `%s` may tell episodes apart; if it does, set columns.episode=%[1]s, "+
+			return nil, fmt.Errorf("each record is one turn or step, and `%s` may tell episodes apart; if it does, "+
+				"set columns.episode=%[1]s, "+
 				"and if the file is one episode, columns.ignore=%[1]s", other)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/internal/jsonval"
 )
 
@@ -27,117 +26,8 @@ var (
 // maxTurns bounds the time that a row takes, since the chat template is run on each step's turns.
 const maxTurns = 5000
 
-// A rowParser makes an episode of one row.
-type rowParser struct {
-	*Options
-	cells   jsonval.Record    // as the file has them
-	row     jsonval.Record    // without what is ignored, and with what stands beside nested turns
-	paths   map[string]string // where each of the latter came from
-	steps   []jsonval.Record  // of a row that is a log of steps
-	episode *data.Episode
-
-	used      []string // the columns that gave turns
-	heeded    []string // those that were read for something else
-	maskHides *bool    // whether a turn's `mask` is true where it is not trained, if the row shows that
-	notes     []string
-}
-
 // A layout names the columns that hold a row's turns: a conversation or a prompt, either with a completion or without; or steps; or text.
 type layout struct{ conversation, prompt, completion, steps, text string }
-
-func (p *rowParser) note(text string) {
-	if !slices.Contains(p.notes, text) {
-		p.notes = append(p.notes, text)
-	}
-}
-
-func (p *rowParser) uses(column string) bool { return leadsInto(column, p.used...) }
-
-// at is the value at a path.
-func (p *rowParser) at(path string) jsonval.Value {
-	if value := p.row.At(path); value != nil || !strings.Contains(path, ".") {
-		return value
-	}
-	return p.cells.At(path)
-}
-
-func (p *rowParser) parse() error {
-	if p.dropIgnored(p.row, ""); !p.Format1 {
-		p.renameHeadings()
-	}
-	l, err := p.layout()
-	if err != nil {
-		return err
-	}
-	if !p.Format1 {
-		p.hoist(cmp.Or(l.conversation, l.prompt, l.steps))
-	}
-	switch {
-	case l.steps != "":
-		err = p.addSteps(l.steps)
-	case l.text != "":
-		err = p.addText(l.text)
-	case l.conversation != "":
-		if err = p.addTurns(l.conversation); err == nil && !p.Format1 && !p.Prompts {
-			err = p.addReply(l.completion)
-		}
-	case l.prompt != "" && !p.Prompts && !p.Format1 && p.Completion == "" && stepsAdvice(p.row, false) != "":
-		err = jsonval.Faultf("an ambiguous layout", "%s; or name it in columns.ignore", stepsAdvice(p.row, false))
-	case l.prompt != "":
-		err = p.addPair(l)
-	}
-	if err = cmp.Or(err, p.addSystem(), p.addTools(), p.addKwargs()); err != nil {
-		return err
-	}
-	if len(p.used) > 1 || len(p.used) == 1 && p.used[0] != "messages" {
-		p.note("read {rows} from `" + strings.Join(p.used, "`, `") + "`")
-	}
-	switch {
-	case p.Prompts:
-		return p.dropAnswer(l.prompt != "" && !p.Format1)
-	case p.Format1:
-		return nil
-	}
-	return p.applyRowFlags()
-}
-
-// renameHeadings gives a column that a spreadsheet heads "Total Reward" its usual name, unless the job names it as it is.
-func (p *rowParser) renameHeadings() {
-	for heading, value := range p.cells {
-		name := strings.ReplaceAll(heading, " ", "_")
-		if name == heading || p.row[heading] == nil || p.names(heading) || p.ignores(name) {
-			continue
-		}
-		if isOutcomeColumn(name) || among(name, slices.Concat(sharedColumns, instructionColumns, kwargColumns, trainedFlags, maskedFlags)) {
-			p.row[name] = value
-			delete(p.row, heading)
-		}
-	}
-}
-
-// hoist makes columns of the fields that stand beside a nested path, as the tools do in a logged request.
-func (p *rowParser) hoist(path string) {
-	fields, prefix := p.row, ""
-	for fields[path] == nil {
-		name, rest, nested := strings.Cut(path, ".")
-		var inner jsonval.Record
-		if name = fields.First(name); !nested || jsonval.Decode(fields[name], &inner) != nil || inner == nil {
-			return
-		}
-		if prefix == "" {
-			delete(p.row, name)
-			p.paths = map[string]string{}
-		}
-		prefix += name + "."
-		p.dropIgnored(inner, prefix)
-		for field, value := range inner {
-			if p.row.Get(field) == nil && !leadsInto(field, rest) {
-				p.row[field], p.paths[field] = value, prefix+field
-			}
-		}
-		fields, path = inner, rest
-	}
-}
 
 // layout chooses the columns. It is empty for a row whose turns are null. A row may lack the columns that
 // the options name, since the options hold for all the data sets of a job.
@@ -168,7 +58,8 @@ func (p *rowParser) layout() (layout, error) {
 	}
 	switch {
 	case named.steps != "" && p.at(named.steps) == nil && stepsAdvice(p.row, true) != "":
-		return named, jsonval.Faultf("a missing column", "there is nothing in %q, which columns.steps names; %s", p.Steps, stepsAdvice(p.row, true))
+		return named, jsonval.Faultf("a missing column", "there is nothing in %q, which columns.steps names; %s", p.Steps,
+			stepsAdvice(p.row, true))
 	case named.conversation != "" && !p.Format1 && isPlainText(p.at(named.conversation)):
 		return layout{text: named.conversation}, nil
 	case named.conversation != "" || named.steps != "":
@@ -338,33 +229,4 @@ func nestedConversations(fields jsonval.Record, prefix string, depth int) (paths
 	return paths
 }
 
-// unknownLayout advises only keys that the row has something for.
-func (p *rowParser) unknownLayout() error {
-	advice := `a row needs turns, as in {"messages": [{"role": "user", "content": "..."}]}, or a prompt and its completion`
-	lists := slices.DeleteFunc(p.columns(), func(name string) bool { return len(textsIn(p.row[name])) < 2 })
-	switch steps, texts := stepsAdvice(p.row, true), textPaths(p.row, "", 3); {
-	case isTurn(p.row):
-		advice = `this is a single turn, in a file whose rows are whole conversations, as in {"messages": [...]}`
-	case p.row.First("input_ids") != "":
-		advice = "heed needs the text of the turns, not their tokens"
-	case p.row.First("segments") != "":
-		advice = "heed can't tell the turns in `segments`; write them as `messages`, whose parts may each have `train`"
-	case steps != "":
-		advice = steps
-	case stepKeys(p.row, nil) != "":
-		advice = "if each record is one step, read them with " + stepKeys(p.row, nil)
-	case len(lists) == 1 && len(texts) <= 1:
-		advice = fmt.Sprintf("if the texts in `%s` are a user's and the agent's by turns, set columns.messages=%[1]s", lists[0])
-	case len(texts) > 1:
-		advice = "name two of " + quoteAll(texts) + " in columns.prompt and columns.completion"
-	case len(texts) == 1 && p.Prompts:
-		advice = "if " + quoteAll(texts) + " is the prompt, name it in columns.prompt"
-	case len(texts) == 1:
-		advice = "to train on all the text in " + quoteAll(texts) + ", name it in columns.messages"
-	}
-	return jsonval.Faultf(jsonval.NoLayout, "found no conversation or prompt among the columns %s; %s", listColumns(p.row), advice)
-}
-
 func (p *rowParser) columns() []string { return slices.Sorted(maps.Keys(p.row)) }
-
-func listColumns(row jsonval.Record) string { return quoteAll(slices.Sorted(maps.Keys(row))) }

@@ -65,18 +65,22 @@ func TestLayoutsAreToldFromTheContent(t *testing.T) {
 		{`{"Question":"a","answer":42}`, "user:a|assistant:42"},
 		{`{"input":"a","output":["b","c"]}`, plain + "\nc"},
 		{`{"instruction":"a","input":"","output":"b","text":"ab"}`, plain},
-		{`{"instruction":"a","input":"i","output":"b","system":"s","history":[["q","r"]]}`, "system:s|user:q|assistant:r|user:a\ni|assistant:b"},
+		{`{"instruction":"a","input":"i","output":"b","system":"s","history":[["q","r"]]}`,
+			"system:s|user:q|assistant:r|user:a\ni|assistant:b"},
 		{`{"prompt":[` + asked + `],"reward_model":{"ground_truth":"b"}}`, "user:a"},
 		{`{"prompt":"a","chosen":null,"rejected":"b"}`, "user:a"},
 		{`["a"]`, "user:a"},
 
-		{calling(`{"role":"assistant","content":[{"type":"thinking","thinking":"t"},{"type":"image_url"},"b"]}`), plain + `{"reasoning_content":"t"}`},
+		{calling(`{"role":"assistant","content":[{"type":"thinking","thinking":"t"},{"type":"image_url"},"b"]}`),
+			plain + `{"reasoning_content":"t"}`},
 		{calling(`{"role":"assistant","content":null,"refusal":"b"}`), plain},
 		{calling(`{"role":"function","content":{"z":[1]}}`), `user:a|tool:{"z":[1]}`},
 		{calling(`{"from":"function_call","value":"{\"name\":\"f\",\"arguments\":{\"z\":1,\"a\":null}}"}`), "user:a|" + call},
-		{calling(`{"role":"assistant","content":[{"type":"tool_call","value":"{\"name\":\"f\",\"arguments\":{\"z\":1,\"a\":null}}"}]}`), "user:a|" + call},
+		{calling(`{"role":"assistant","content":[{"type":"tool_call","value":"{\"name\":\"f\",\"arguments\":{\"z\":1,\"a\":null}}"}]}`),
+			"user:a|" + call},
 		{calling(`{"role":"assistant","function_call":{"name":"f","arguments":"{\"z\": 1, \"a\": null}"}}`), "user:a|" + call},
-		{calling(`{"role":"assistant","tool_calls":[{"type":"function","function":{"name":"f","arguments":"{\"z\":1,\"a\":null}"}}]}`), "user:a|" + call},
+		{calling(`{"role":"assistant","tool_calls":[{"type":"function","function":{"name":"f","arguments":"{\"z\":1,\"a\":null}"}}]}`),
+			"user:a|" + call},
 		{`{"messages":` + pair + `,"functions":["{\"z\": 1, \"name\": \"f\"}"]}`, plain + `[{"z":1,"name":"f"}]`},
 	} {
 		set, err := readText(t, c[0], read.Options{})
@@ -94,12 +98,15 @@ func TestAnAmbiguousRowNamesTheKeyThatSettlesIt(t *testing.T) {
 		row, key string
 		options  read.Options
 	}{
-		{`{"chosen":` + pair + `,"rejected":` + other + `}`, "`chosen` or `rejected`; name it in columns.messages", read.Options{Messages: "chosen"}},
+		{`{"chosen":` + pair + `,"rejected":` + other + `}`, "`chosen` or `rejected`; name it in columns.messages",
+			read.Options{Messages: "chosen"}},
 		{`{"prompt":"a","chosen":"b","rejected":"c"}`, "columns.completion", read.Options{Completion: "chosen"}},
 		{`{"question":"a","query":"c","answer":"b"}`, "columns.prompt", read.Options{Prompt: "question"}},
-		{`{"chat":` + other + `,"prompt":"a","completion":"b"}`, "columns.messages or columns.completion", read.Options{Completion: "completion"}},
+		{`{"chat":` + other + `,"prompt":"a","completion":"b"}`, "columns.messages or columns.completion",
+			read.Options{Completion: "completion"}},
 		{`{"q":"a","r":"b"}`, "columns.prompt and columns.completion", read.Options{Prompt: "q", Completion: "r"}},
-		{`{"a":{"chat":` + pair + `},"b":{"chat":` + other + `}}` + "\n" + goodLine, "`a.chat` or `b.chat`", read.Options{Messages: "a.chat"}},
+		{`{"a":{"chat":` + pair + `},"b":{"chat":` + other + `}}` + "\n" + goodLine, "`a.chat` or `b.chat`",
+			read.Options{Messages: "a.chat"}},
 	} {
 		_, err := readText(t, c.row, read.Options{})
 		wantError(t, err, "row 0 (line 1)", c.key)
@@ -139,7 +146,8 @@ func TestPromptsKeepTheirTaskAndEveryColumn(t *testing.T) {
 		check(t, e.FindTask(data.TaskFinder{Column: "task"}))
 		got = append(got, fmt.Sprint(told(e), " / ", e.Task, " ", e.TaskSource == data.Guessed, len(e.Whole().Columns)))
 	}
-	want := []string{"user:Your task is to: go. / go. false 3", "user:Your task is to: go. / go. false 1", "user:go.\nnow / go. false 3", "user:go. / go. true 3"}
+	want := []string{"user:Your task is to: go. / go. false 3", "user:Your task is to: go. / go. false 1", "user:go.\nnow / go. false 3",
+		"user:go. / go. true 3"}
 	if diff := cmp.Diff(want, got); diff != "" || string(set.Episodes[0].Column("reward_model.ground_truth")) != `"7"` {
 		t.Errorf("%s%s", diff, set.Episodes[0].Whole().Columns)
 	}
@@ -175,7 +183,8 @@ func TestWhatEachLibraryWritesReadsAlike(t *testing.T) {
 }
 
 func inCallOrder(rows []string) string {
-	return regexp.MustCompile(`"type":"function",|,"type":"function"|"name":"go",|,"name":"go"`).ReplaceAllString(strings.Join(rows, "\n"), "")
+	return regexp.MustCompile(`"type":"function",|,"type":"function"|"name":"go",|,"name":"go"`).ReplaceAllString(strings.Join(rows, "\n"),
+		"")
 }
 
 func TestParquetTypesBecomeJSON(t *testing.T) {
@@ -213,10 +222,13 @@ func FuzzRows(f *testing.F) {
 		goodLine, `{"instruction":"a","input":"i","output":"b","history":[["q","r"]]}`, "prompt,completion\na,b",
 		`{"chat":[{"from":"human","value":[{"type":"text","text":"a"}]},{"from":"function_call","value":"{\"name\":\"f\"}"}],"tools":"[{\"name\":\"f\"}]"}`,
 		`{"1":{"goldActionSequences":[{"taskDescription":"a","path":[{"action":"b"}]}]}}`, `{"prompt":{"0":"a"},"completion":{"0":"b"}}`,
-		`{"x":` + pair + `,"y":` + pair + `}`, pair, `{"text":"<|user|>a<|assistant|>b","reward":[1]}`, `{"prompt":` + pair + `,"chosen":` + pair + `}`,
+		`{"x":` + pair + `,"y":` + pair + `}`, pair, `{"text":"<|user|>a<|assistant|>b","reward":[1]}`,
+		`{"prompt":` + pair + `,"chosen":` + pair + `}`,
 		`{"traceId":"1","attributes":[{"key":"gen_ai.input.messages","value":{"stringValue":` + quoted(pair) + `}}]}`,
-		`{"messages":[` + asked + `,{"role":"ai","content":[{"text":"b","train":0},{"type":"tool_use","name":"f"},{"type":"tool_result"}]}]}`,
-		`{"messages":[` + asked + `,{"role":"ai","content":"b c","train_detail":[{"begin_offset":1,"end_offset":2,"train":1}]}],"loss":[0,1]}`,
+		`{"messages":[` + asked +
+			`,{"role":"ai","content":[{"text":"b","train":0},{"type":"tool_use","name":"f"},{"type":"tool_result"}]}]}`,
+		`{"messages":[` + asked +
+			`,{"role":"ai","content":"b c","train_detail":[{"begin_offset":1,"end_offset":2,"train":1}]}],"loss":[0,1]}`,
 	} {
 		f.Add(seed, false)
 	}
@@ -226,7 +238,8 @@ func FuzzRows(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, prompts bool) {
 		check(t, os.WriteFile(path, []byte(text), 0o644))
 		bad := 0
-		set, err := read.Files(t.Context(), []string{path}, read.Options{Prompts: prompts, Keep: []string{"task"}, Skip: func(*data.BadRow) { bad++ }})
+		set, err := read.Files(t.Context(), []string{path},
+			read.Options{Prompts: prompts, Keep: []string{"task"}, Skip: func(*data.BadRow) { bad++ }})
 		if err != nil {
 			return
 		}

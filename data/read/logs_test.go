@@ -219,12 +219,15 @@ func TestRowsAreFoundWhereverAFileKeepsThem(t *testing.T) {
 func TestALogOfStepsIsReadByTheKeysThatItsErrorNames(t *testing.T) {
 	const before = `{'run':{'task':'T','steps':[{'state':{'observation':'o1'},'out':{'raw_response':'r1'},'loss':0},` +
 		`{'state':{'observation':'o2'},'out':{'raw_response':'r2'},'thought':'t'},{'state':{'observation':'o3'}}]}}`
-	const afterwards = `{'question':'T','trace':[{'action':'r1','observation':'o1'},{'action':{'do':2},'observation':'o2','won':%v}]}` + "\n"
+	const afterwards = `{'question':'T','trace':[{'action':'r1','observation':'o1'},{'action':{'do':2},'observation':'o2','won':%v}]}` +
+		"\n"
 	const flat = "episode,obs,action,reward\n1,o1,r1,0\n1,o2,r2,1\n2,o1,r1,0"
 	checkReadings(t, []reading{
 		{file: before, want: "!columns.steps=run.steps columns.response=out.raw_response columns.observation=state.observation"},
-		{before, "u:T\no1 a:r1 u:o2 A:{t}r2", read.Options{Steps: "run.steps", Observation: "state.observation", Response: "out.raw_response"}},
-		{before, "!its text is in `out.raw_response`, `state.observation`", read.Options{Steps: "run.steps", Observation: "o", Response: "r"}},
+		{before, "u:T\no1 a:r1 u:o2 A:{t}r2",
+			read.Options{Steps: "run.steps", Observation: "state.observation", Response: "out.raw_response"}},
+		{before, "!its text is in `out.raw_response`, `state.observation`",
+			read.Options{Steps: "run.steps", Observation: "o", Response: "r"}},
 		{file: fmt.Sprintf(afterwards, true), want: "!columns.steps=trace columns.response=action columns.result=observation"},
 		{fmt.Sprintf(afterwards+afterwards, true, false), `u:T A:r1 u:o1 A:{'do':2}`,
 			read.Options{Steps: "trace", Result: "observation", Response: "action"}},
@@ -248,7 +251,8 @@ func TestACompletionAnswersItsPromptOnce(t *testing.T) {
 
 		{`{'prompt':'a','chosen':` + pair + `}`, "u:a A:b", chosen},
 		{`{'prompt':[{'role':'system','content':'s'},` + asked + `],'chosen':` + pair + `}`, "s:s u:a A:b", chosen},
-		{`{'prompt':[` + asked + "," + answered + "," + asked + `],'chosen':[` + asked + "," + answered + "," + asked + "," + answered + `]}`,
+		{`{'prompt':[` + asked + "," + answered + "," + asked + `],'chosen':[` + asked + "," + answered + "," + asked + "," + answered +
+			`]}`,
 			"u:a a:b u:a A:b", chosen},
 		{`{'chosen':` + pair + `,'rejected':` + pair + `}`, "u:a A:b", chosen},
 		{`{'prompt':'a','chosen':'a b'}`, "u:a A:b", chosen},
@@ -296,18 +300,21 @@ func TestEachServicesLogGivesTheSameEpisode(t *testing.T) {
 	for service, file := range map[string]string{
 		"Anthropic": `{'system':[{'type':'text','text':'s'}],'tools':[{` + schema + `'input_schema':{}}],'messages':[` + asked +
 			`,{'role':'assistant','content':[{'type':'thinking','thinking':'t','signature':'x'},{'type':'tool_use','id':'1','name':'f','input':{'x':1}}]},` +
-			`{'role':'user','content':[{'type':'tool_result','tool_use_id':'1','content':[{'type':'text','text':'r'}]}]},` + answered + `]}`,
+			`{'role':'user','content':[{'type':'tool_result','tool_use_id':'1','content':[{'type':'text','text':'r'}]}]},` + answered +
+			`]}`,
 		"Responses": `{'instructions':'s','tools':[{'type':'function',` + schema + `'parameters':{},'strict':true}],'items':[` + asked +
 			`,{'type':'reasoning','summary':[{'type':'summary_text','text':'t'}]},{'type':'function_call','call_id':'1','name':'f','arguments':'{\'x\':1}'},` +
 			`{'type':'function_call_output','call_id':'1','output':'r'},{'type':'message','role':'assistant','content':[{'type':'output_text','text':'b'}]}]}`,
-		"Gemini": `{'systemInstruction':{'parts':[{'text':'s'}]},'tools':[{'functionDeclarations':[{` + schema + `'parameters':{}}]}],'contents':[` + asked +
+		"Gemini": `{'systemInstruction':{'parts':[{'text':'s'}]},'tools':[{'functionDeclarations':[{` + schema +
+			`'parameters':{}}]}],'contents':[` + asked +
 			`,{'role':'model','parts':[{'text':'t','thought':true},{'functionCall':{'id':'1','name':'f','args':{'x':1}}}]},` +
 			`{'role':'user','parts':[{'functionResponse':{'id':'1','response':'r'}}]},` + answered + `]}`,
 		"a logged request": `{'request':{'tools':[{'type':'function','function':{` + schema + `'parameters':{}}}],'messages':[` +
 			`{'type':'system','content':'s'},{'type':'human','data':{'content':'a'}},` +
 			`{'type':'ai','content':'','reasoning':'t','tool_calls':[{'name':'f','args':{'x':1}}]},{'type':'tool','tool_call_id':'1','content':'r'}]},` +
 			`'response':{'choices':[{'message':` + answered + `}]}}`,
-		"OpenTelemetry": otel(otelAsked+","+otelCall+`,{'role':'tool','parts':[{'type':'tool_call_response','id':'1','response':'r'}]}`, answered) +
+		"OpenTelemetry": otel(otelAsked+","+otelCall+`,{'role':'tool','parts':[{'type':'tool_call_response','id':'1','response':'r'}]}`,
+			answered) +
 			`{'context':{'trace_id':'1'},'attributes':{'gen_ai.tool.name':'f'}}` + "\n" + otel(otelAsked, otelCall),
 	} {
 		set, err := readText(t, doubled(file), read.Options{})
@@ -352,7 +359,8 @@ func TestTemplateArgumentsAndUnreadTextInColumns(t *testing.T) {
 	for _, e := range set.Episodes {
 		got = append(got, e.Kwargs)
 	}
-	if diff := cmp.Diff([]map[string]any{{"enable_thinking": false}, {"enable_thinking": true}, {"reasoning_effort": "low"}}, got); diff != "" {
+	if diff := cmp.Diff([]map[string]any{{"enable_thinking": false}, {"enable_thinking": true}, {"reasoning_effort": "low"}},
+		got); diff != "" {
 		t.Error(diff)
 	}
 	if len(set.Notes) != 1 || !strings.Contains(set.Notes[0].Text, "text in `hints`, `note` of") {
@@ -374,7 +382,8 @@ func TestSplitsWithinAFile(t *testing.T) {
 		{file: `{'0':{'goldActionSequences':[` + path("test") + "," + path("train") + "," + path("dev") + `]}}`, want: "train dev test"},
 		{file: `{'0':{'goldActionSequences':[` + path("test") + `]}}`, want: "- - test"},
 		{`{'0':{'goldActionSequences':[` + path("test") + "," + path("train") + `]}}`, "testtrain - -", format1},
-		{`{'0':{'goldActionSequences':[` + path("test") + "," + path("train") + `]}}`, "testtrain - -", read.Options{Keep: []string{"fold"}}},
+		{`{'0':{'goldActionSequences':[` + path("test") + "," + path("train") + `]}}`, "testtrain - -",
+			read.Options{Keep: []string{"fold"}}},
 		{file: row("valid_seen") + row("train"), want: "train valid_seen -"},
 		{file: row("test"), want: "test - -"},
 		{file: `{'test':[{'prompt':'a','completion':'x'}],'train':[{'prompt':'a','completion':'y'}]}`, want: "y - x"},
@@ -423,7 +432,8 @@ func TestSkippingIsOfferedOnlyWhereItLeavesARow(t *testing.T) {
 func TestARunOfFormat1GetsTheTurnsThatItBeganWith(t *testing.T) {
 	checkReadings(t, []reading{
 		{after(answered + "," + swiftCall + "}," + swiftCall + "}"), "u:a A:b A:" + f + " A:" + f, format1},
-		{after(`{'role':'assistant','content':[{'type':'text','text':'b','train':false}],'masked':true}`, `'weight':0`), "u:a A:b", format1},
+		{after(`{'role':'assistant','content':[{'type':'text','text':'b','train':false}],'masked':true}`, `'weight':0`), "u:a A:b",
+			format1},
 		{after(answered+","+asked, `'response':'c'`), "u:a A:b u:a", format1},
 		{`{'prompt':'a','chosen':` + pair + `}`, "u:a u:a A:b", format1},
 		{`{'prompt':` + pair + `,'completion':'c'}`, "u:a a:b A:c", format1},

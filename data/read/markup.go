@@ -29,13 +29,16 @@ var plainHeaders = compileAll(
 
 var (
 	textStart = regexp.MustCompile(`^\s*(?:(?:<s>|<bos>|<\|begin_of_text\|>|<\|endoftext\|>|<｜begin▁of▁sentence｜>)\s*)*`)
-	turnEnd   = regexp.MustCompile(`(?:(?:<\|(?:im_end|eot_id|eom_id|end|endoftext|end_of_text)\|>|<end_of_turn>|</?s>|<eos>|<｜end▁of▁sentence｜>)\s*)+$`)
+	turnEnd   = regexp.MustCompile(`(?:(?:<\|(?:im_end|eot_id|eom_id|end|endoftext|end_of_text)\|>|` +
+		`<end_of_turn>|</?s>|<eos>|<｜end▁of▁sentence｜>)\s*)+$`)
 	// Llama 3's template writes these lines itself.
 	llamaDates  = regexp.MustCompile(`^Cutting Knowledge Date: [^\n]*\nToday Date: [^\n]*\n*`)
 	llamaSystem = regexp.MustCompile(`(?s)^<<SYS>>\s*(.*?)\s*<</SYS>>\s*`)
 	// Alpaca's preamble comes before any header.
 	alpacaStart = regexp.MustCompile(`^Below is an instruction that describes a task[^\n]*\n`)
 )
+
+var headerRoles = map[string]string{"INST": "user", "/INST": "assistant", "Instruction": "user", "Response": "assistant"}
 
 func compileAll(patterns ...string) (all []*regexp.Regexp) {
 	for _, pattern := range patterns {
@@ -64,7 +67,7 @@ func turnsOfText(text string, headers []*regexp.Regexp) (turns []data.Turn) {
 		if n+1 < len(found) {
 			content = text[at[1]:found[n+1][0]]
 		}
-		role := cmp.Or(map[string]string{"INST": "user", "/INST": "assistant", "Instruction": "user", "Response": "assistant"}[spelling], roleOf(spelling))
+		role := cmp.Or(headerRoles[spelling], roleOf(spelling))
 		closed := turnEnd.MatchString(content)
 		content = turnEnd.ReplaceAllString(content, "")
 		if closed || n+1 < len(found) || role != "assistant" { // a prefill keeps its last space

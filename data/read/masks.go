@@ -24,7 +24,8 @@ func (p *rowParser) flagsIn(fields jsonval.Record) (flags []string) {
 		return fields.Find(format1Flags...)
 	}
 	for name := range fields {
-		if (among(name, trainedFlags) || among(name, maskedFlags) || among(name, []string{"mask", p.Trained, p.Masked})) && fields.Get(name) != nil {
+		if (among(name, trainedFlags) || among(name, maskedFlags) || among(name, []string{"mask", p.Trained, p.Masked})) &&
+			fields.Get(name) != nil {
 			flags = append(flags, name)
 		}
 	}
@@ -169,7 +170,8 @@ func detailAsParts(name string, detail, value jsonval.Value, kind string) ([]jso
 		begin, hasBegin := asNumber(r.Begin)
 		end, hasEnd := asNumber(r.End)
 		if !ok || !hasBegin || !hasEnd || begin < 0 || begin > min(end, float64(len(characters))) {
-			return nil, jsonval.Faultf(badFlag, "%s[%d] must have `train`, and a `begin_offset` and an `end_offset` within the turn's %d characters",
+			return nil, jsonval.Faultf(badFlag,
+				"%s[%d] must have `train`, and a `begin_offset` and an `end_offset` within the turn's %d characters",
 				name, i, len(characters))
 		}
 		for at := int(begin); float64(at) <= end && at < len(characters) && is; at++ {

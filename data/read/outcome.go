@@ -2,7 +2,6 @@ package read
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math"
 	"regexp"
@@ -17,7 +16,8 @@ import (
 var (
 	// passColumns are true, or say "success", in a row to imitate.
 	passColumns = []string{
-		"label", "labels", "kto_tag", "desirable", "success", "successful", "is_success", "task_success", "succeeded", "won", "solved", "resolved",
+		"label", "labels", "kto_tag", "desirable", "success", "successful", "is_success", "task_success", "succeeded", "won", "solved",
+		"resolved",
 		"passed", "pass", "correct", "is_correct", "target", "outcome", "result", "verdict", "status", "exit_status",
 	}
 	// failColumns are true in a row that is not.
@@ -32,7 +32,8 @@ var (
 
 	passWords = []string{"success", "successful", "succeeded", "pass", "passed", "won", "win", "good", "correct", "desirable", "chosen",
 		"resolved", "solved", "ok", "completed", "positive", "yes"}
-	failWords = []string{"failure", "fail", "failed", "unsuccessful", "lost", "bad", "incorrect", "wrong", "undesirable", "rejected", "unresolved"}
+	failWords = []string{"failure", "fail", "failed", "unsuccessful", "lost", "bad", "incorrect", "wrong", "undesirable", "rejected",
+		"unresolved"}
 	// vagueWords may tell of the agent's work, or of what it worked on.
 	vagueWords = []string{"error", "timeout", "negative", "no"}
 )
@@ -146,7 +147,8 @@ func (p *rowParser) findOutcome(o *outcome, fields jsonval.Record, prefix string
 		case ok:
 			o.rewardColumn, o.reward = prefix+name, n
 		case strings.ContainsAny(text, "0123456789") && !jsonval.LooksNested(fields[name]):
-			o.err = jsonval.Faultf(jsonval.WrongType, "`%s` is %s, which is no plain number; if it does not say how well the row went, set columns.ignore=%[1]s",
+			o.err = jsonval.Faultf(jsonval.WrongType,
+				"`%s` is %s, which is no plain number; if it does not say how well the row went, set columns.ignore=%[1]s",
 				prefix+name, jsonval.Excerpt(fields[name]))
 		default:
 			p.readVerdict(o, prefix+name, name, fields[name])
@@ -165,7 +167,8 @@ func (p *rowParser) readVerdict(o *outcome, path, name string, value jsonval.Val
 	text, _ := jsonval.AsText(value)
 	text, turns := strings.TrimSpace(text), p.episode.Turns
 	// A label that is the response itself is the right answer to a question.
-	if value == nil || p.uses(path) || len(turns) > 0 && text != "" && strings.EqualFold(text, strings.Trim(turns[len(turns)-1].Content, " .\n")) {
+	isAnswer := len(turns) > 0 && text != "" && strings.EqualFold(text, strings.Trim(turns[len(turns)-1].Content, " .\n"))
+	if value == nil || p.uses(path) || isAnswer && among(name, vagueColumns) {
 		return
 	}
 	verdict := func(failed bool) {
@@ -206,75 +209,4 @@ func (p *rowParser) readVerdict(o *outcome, path, name string, value jsonval.Val
 	case jsonval.LooksNested(value) && jsonval.Decode(value, &steps) == nil && len(steps) > 0:
 		verdict(slices.Contains(steps, false))
 	}
-}
-
-const keepFailed = "failed_rows=train trains on every row"
-
-// dropFailed takes the episodes from the rows that the data set marks as failed.
-func (r *setReader) dropFailed(name string) error {
-	for _, row := range r.rows {
-		if row.outcome.rewardColumn != "" {
-			r.set.Rewarded++
-		}
-	}
-	if r.KeepFailed {
-		return nil
-	}
-	if err := cmp.Or(r.checkVague(), r.checkRewards(name)); err != nil {
-		return err
-	}
-	left, failed, why := 0, 0, ""
-	for i, row := range r.rows {
-		switch o := row.outcome; {
-		case row.episode == nil:
-			continue
-		case o.failed:
-			why = fmt.Sprintf("that `%s` marks as failed", o.verdictColumn)
-		case o.rewardColumn != "" && r.MinReward != nil && o.reward < *r.MinReward:
-			why = fmt.Sprintf("whose `%s` is under min_reward", o.rewardColumn)
-		case o.rewardColumn != "" && r.MinReward == nil && o.verdictColumn == "" && o.reward <= 0:
-			why = fmt.Sprintf("whose `%s` is 0 or less", o.rewardColumn)
-		default:
-			left++
-			continue
-		}
-		r.set.note("left out {rows} "+why+"; "+keepFailed, row.episode.Where)
-		r.rows[i].episode, failed = nil, failed+1
-	}
-	if left == 0 && failed > 0 {
-		return fmt.Errorf("%s: no row is left: heed does not imitate rows %s; %s", name, why, keepFailed)
-	}
-	return nil
-}
-
-// checkVague stops at a value that may or may not mean failure, unless something else in the row settles that.
-func (r *setReader) checkVague() error {
-	classes := map[string]bool{}
-	for _, row := range r.rows {
-		classes[row.outcome.vagueColumn] = classes[row.outcome.vagueColumn] || row.outcome.isClass
-	}
-	for _, row := range r.rows {
-		if o := row.outcome; o.vagueValue != "" && !classes[o.vagueColumn] && o.verdictColumn == "" && o.rewardColumn == "" {
-			return fmt.Errorf("%s: `%s` is %s, which may or may not mark the row as failed; columns.reward=%[2]s leaves such rows out, "+
-				"and columns.ignore=%[2]s trains on them", row.episode.Where, o.vagueColumn, o.vagueValue)
-		}
-	}
-	return nil
-}
-
-// checkRewards stops unless the rewards are a plain pass or fail: one value above 0, and any others not.
-func (r *setReader) checkRewards(name string) error {
-	low, high, leastPositive, column := math.Inf(1), math.Inf(-1), math.Inf(1), ""
-	for _, row := range r.rows {
-		if o := row.outcome; o.rewardColumn != "" && o.verdictColumn == "" {
-			if low, high, column = min(low, o.reward), max(high, o.reward), o.rewardColumn; o.reward > 0 {
-				leastPositive = min(leastPositive, o.reward)
-			}
-		}
-	}
-	if r.MinReward != nil || column == "" || leastPositive == high || low == high {
-		return nil
-	}
-	return fmt.Errorf("%s: `%s` runs from %v to %v, so it is not known which rows are good enough to imitate; "+
-		"set min_reward to the least that is, as in min_reward=%[4]v, or else %s", name, column, low, high, keepFailed)
 }

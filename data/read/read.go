@@ -58,9 +58,10 @@ func Path(ctx context.Context, path string, columns ...string) (*Set, error) {
 func Split(ctx context.Context, source datafiles.Source, split string, o Options, notify func(string)) (*Set, error) {
 	r := setReader{Options: o}
 	found, err := datafiles.Find(ctx, source, split, notify)
-	if datafiles.Usual(split) == datafiles.Train {
+	switch missing, _ := errors.AsType[*datafiles.NoSplit](err); {
+	case datafiles.Usual(split) == datafiles.Train:
 		r.split = datafiles.Train
-	} else if missing, ok := errors.AsType[*datafiles.NoSplit](err); ok && !o.Format1 && slices.Equal(missing.Splits, []string{datafiles.Train}) {
+	case missing != nil && !o.Format1 && slices.Equal(missing.Splits, []string{datafiles.Train}):
 		r.split, r.noSplit = datafiles.Usual(split), missing
 		found, err = datafiles.Find(ctx, source, datafiles.Train, notify)
 	}
@@ -286,17 +287,4 @@ func (o *Options) keepColumns(e *data.Episode, cells jsonval.Record) error {
 		return moveAdmissible(e)
 	}
 	return nil
-}
-
-// quoteAll lists names for a message.
-func quoteAll(names []string) string {
-	const few = 30
-	var quoted []string
-	for _, name := range names[:min(len(names), few)] {
-		quoted = append(quoted, "`"+jsonval.Excerpt([]byte(name))+"`")
-	}
-	if len(names) > few {
-		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-few))
-	}
-	return strings.Join(quoted, ", ")
 }

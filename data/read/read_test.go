@@ -62,7 +62,8 @@ func TestJSONLIsReadHoweverItWasSaved(t *testing.T) {
 		"blank lines":      "\n" + strings.ReplaceAll(two, "\n", "\n \n"),
 		"no final newline": strings.TrimSpace(two),
 		"a long line":      strings.Replace(two, `"go"`, `"`+strings.Repeat("go ", 1<<17)+`"`, 1),
-		"text parts":       strings.Replace(two, `"Your task is to: go."`, `[{"type":"text","text":"Your task is"},{"type":"text","text":" to: go."}]`, 1),
+		"text parts": strings.Replace(two, `"Your task is to: go."`,
+			`[{"type":"text","text":"Your task is"},{"type":"text","text":" to: go."}]`, 1),
 	} {
 		got := episodes(t, writeFile(t, t.TempDir(), "misnamed.parquet", content))
 		if len(got) != 2 || got[0].Task != "go." || got[1].Row != 1 {

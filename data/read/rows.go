@@ -214,7 +214,8 @@ func (o *Options) rowsIn(value jsonval.Value, wholeFile bool, depth int) (rows [
 		return o.episodesIn(object, true, depth-1)
 	}
 	var items []jsonval.Value
-	if json.Unmarshal(value, &items) != nil || !slices.ContainsFunc(items, func(item jsonval.Value) bool { return o.asEpisode(item) != nil }) {
+	if json.Unmarshal(value, &items) != nil ||
+		!slices.ContainsFunc(items, func(item jsonval.Value) bool { return o.asEpisode(item) != nil }) {
 		return nil
 	}
 	for _, item := range items {

@@ -77,7 +77,8 @@ func spillError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the data set is too large to hold in memory, and its temporary file failed: %w; set TMPDIR to a folder on a disk with room", err)
+	return fmt.Errorf("the data set is too large to hold in memory, and its temporary file failed: %w; "+
+		"set TMPDIR to a folder on a disk with room", err)
 }
 
 // encode writes what a row that was just read has: lengths, each before its bytes.

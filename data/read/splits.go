@@ -51,6 +51,7 @@ func (r *setReader) takeSplit(name string, digest io.Writer) error {
 	all := len(r.rows)
 	r.rows = slices.DeleteFunc(r.rows, func(row parsedRow) bool { return cmp.Or(row.split.name, datafiles.Train) != r.split })
 	fmt.Fprint(digest, r.split)
-	r.set.Notices = append(r.set.Notices, fmt.Sprintf("%s: `%s` puts %d of the %d rows in the %s split", name, column, len(r.rows), all, r.split))
+	r.set.Notices = append(r.set.Notices,
+		fmt.Sprintf("%s: `%s` puts %d of the %d rows in the %s split", name, column, len(r.rows), all, r.split))
 	return nil
 }

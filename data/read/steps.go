@@ -1,12 +1,10 @@
 package read
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/heed/heed/data"
@@ -16,8 +14,9 @@ import (
 // The names that a step's fields go by. Only advice uses the last two lists: whether an observation came before or after
 // the response beside it is for the log's author to say.
 var (
-	thoughtFields     = []string{"thought", "reasoning", "reasoning_content", "thinking"}
-	responseFields    = []string{"raw_response", "response", "model_response", "llm_response", "model_output", "completion", "action", "output"}
+	thoughtFields  = []string{"thought", "reasoning", "reasoning_content", "thinking"}
+	responseFields = []string{"raw_response", "response", "model_response", "llm_response", "model_output", "completion", "action",
+		"output"}
 	observationFields = []string{"observation", "obs", "state", "prompt", "input", "result", "feedback"}
 )
 
@@ -70,7 +69,8 @@ func (p *rowParser) addSteps(column string) error {
 }
 
 func missingField(step jsonval.Record, path, key string) error {
-	return jsonval.Faultf("a missing field", "the step has nothing in %q, which %s names; its text is in %s", path, key, quoteAll(textPaths(step, "", 3)))
+	return jsonval.Faultf("a missing field", "the step has nothing in %q, which %s names; its text is in %s", path, key,
+		quoteAll(textPaths(step, "", 3)))
 }
 
 // plainText is text, or any other value as JSON.
@@ -110,69 +110,4 @@ func (p *rowParser) appendResponse(turns []data.Turn, step jsonval.Record) ([]da
 		m[name] = step[name]
 	}
 	return p.appendMessage(turns, m)
-}
-
-// textPaths lists where an object holds text, down to that depth.
-func textPaths(fields jsonval.Record, prefix string, depth int) (paths []string) {
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		var inner jsonval.Record
-		if value := fields[name]; len(value) > 0 && value[0] == '"' {
-			paths = append(paths, prefix+name)
-		} else if depth > 1 && json.Unmarshal(value, &inner) == nil {
-			paths = append(paths, textPaths(inner, prefix+name+".", depth-1)...)
-		}
-	}
-	return paths
-}
-
-// stepKeys gives the keys that would read a step, or "" if it does not look like one. The text of the step, if it is
-// known, shows whether the observation was written after the response.
-func stepKeys(step jsonval.Record, text jsonval.Value) string {
-	paths := textPaths(step, "", 3)
-	find := func(names []string) (path, leaf string) {
-		for _, name := range names {
-			for _, path := range paths {
-				if leaf := path[strings.LastIndex(path, ".")+1:]; strings.EqualFold(leaf, name) {
-					return path, leaf
-				}
-			}
-		}
-		return "", ""
-	}
-	response, responseLeaf := find(responseFields)
-	observation, observationLeaf := find(observationFields)
-	if response == "" || observation == "" {
-		return ""
-	}
-	keys := []string{"observation", "before", "result", "after"}
-	if bytes.Index(text, jsonval.Marshal(observationLeaf)) > bytes.Index(text, jsonval.Marshal(responseLeaf)) {
-		keys = []string{"result", "after", "observation", "before"}
-	}
-	return fmt.Sprintf("columns.response=%s columns.%s=%s, if that is what the agent saw %s the response (if it saw it %s, name it in columns.%s)",
-		response, keys[0], observation, keys[1], keys[3], keys[2])
-}
-
-// stepsAdvice looks for a list of steps in a row, and says how to read it. To guess is to take any list of objects with text for one.
-func stepsAdvice(row jsonval.Record, guess bool) string { return stepsAdviceIn(row, guess, "", 3) }
-
-func stepsAdviceIn(fields jsonval.Record, guess bool, prefix string, depth int) string {
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		var items []jsonval.Value
-		var inner jsonval.Record
-		switch value := fields[name]; {
-		case !jsonval.LooksNested(value) || holdsTurns(value):
-		case jsonval.Decode(value, &items) == nil && len(items) > 0 && json.Unmarshal(items[0], &inner) == nil:
-			if keys := stepKeys(inner, items[0]); keys != "" {
-				return fmt.Sprintf("`%s` is a list of steps: read it with columns.steps=%[1]s %s", prefix+name, keys)
-			} else if paths := textPaths(inner, "", 3); guess && len(paths) > 1 {
-				return fmt.Sprintf("if `%s` is a list of steps, set columns.steps=%[1]s, and name two of %s in columns.observation and columns.response",
-					prefix+name, quoteAll(paths))
-			}
-		case depth > 1 && jsonval.Decode(value, &inner) == nil:
-			if advice := stepsAdviceIn(inner, guess, prefix+name+".", depth-1); advice != "" {
-				return advice
-			}
-		}
-	}
-	return ""
 }

@@ -80,7 +80,8 @@ func (f *rowFinder) addSpan(fields jsonval.Record, line int) {
 
 // recordsIn reads a list of objects, and gives nil for anything else.
 func recordsIn(value jsonval.Value) (records []jsonval.Record) {
-	if jsonval.Decode(value, &records) != nil || len(records) == 0 || slices.ContainsFunc(records, func(r jsonval.Record) bool { return r == nil }) {
+	if jsonval.Decode(value, &records) != nil || len(records) == 0 ||
+		slices.ContainsFunc(records, func(r jsonval.Record) bool { return r == nil }) {
 		return nil
 	}
 	return records
@@ -200,7 +201,10 @@ func (f *rowFinder) traces() (rows []row, err error) {
 			conversations[at], open[sums[len(sums)-1]] = messages, at
 		}
 		for i, messages := range conversations {
-			cells := jsonval.Record{"messages": jsonval.Marshal(messages), "trace_id": jsonval.Value(trace), "instructions": firsts[i].system, "tools": firsts[i].tools}
+			cells := jsonval.Record{
+				"messages": jsonval.Marshal(messages), "trace_id": jsonval.Value(trace),
+				"instructions": firsts[i].system, "tools": firsts[i].tools,
+			}
 			maps.DeleteFunc(cells, func(_ string, value jsonval.Value) bool { return len(value) == 0 })
 			rows = append(rows, row{Row: table.Row{Cells: cells, Line: firsts[i].line}, note: "read {rows} from OpenTelemetry's spans"})
 		}

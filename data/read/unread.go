@@ -55,5 +55,6 @@ func (p *rowParser) hasUnreadText(value jsonval.Value) bool {
 		return false
 	}
 	// A word may be in a turn by chance.
-	return !strings.Contains(text, " ") || !slices.ContainsFunc(p.episode.Turns, func(t data.Turn) bool { return strings.Contains(t.Content, text) })
+	return !strings.Contains(text, " ") ||
+		!slices.ContainsFunc(p.episode.Turns, func(t data.Turn) bool { return strings.Contains(t.Content, text) })
 }

@@ -8,8 +8,9 @@ const (
 
 // The faults of a row that is past a limit.
 var (
-	ErrTooLarge = Faultf("a row that is too large", "the row is larger than the limit of %d MiB; give each conversation a row of its own", MaxRow>>20)
-	ErrTooDeep  = Faultf("nesting that is too deep", "lists and objects are nested deeper than the limit of %d levels", MaxDepth)
+	ErrTooLarge = Faultf("a row that is too large", "the row is larger than the limit of %d MiB; give each conversation a row of its own",
+		MaxRow>>20)
+	ErrTooDeep = Faultf("nesting that is too deep", "lists and objects are nested deeper than the limit of %d levels", MaxDepth)
 )
 
 // CheckLimits returns the fault of text that is too large or nested too deeply.

@@ -65,7 +65,8 @@ func (r *reader) readLine(line []byte, number int, last bool) error {
 		}
 		row := parseRow(bytes.TrimSuffix(line[:end], []byte(",")))
 		if row.Line = number; row.Err != nil && last && !closed && line[0] == '{' && !jsonval.TooDeep(line) {
-			row.Err = jsonval.Faultf("a row that is cut off", "invalid JSON: the file ends in the middle of this row, so it may be cut off; copy or download it again")
+			row.Err = jsonval.Faultf("a row that is cut off",
+				"invalid JSON: the file ends in the middle of this row, so it may be cut off; copy or download it again")
 		}
 		if err := r.each(row); err != nil {
 			return err

@@ -10,7 +10,8 @@ const (
 )
 
 var (
-	errExpands = fmt.Errorf("the file unpacks to more than the limit of %d times its size; if it really is data, store it as plain JSONL", maxExpansion)
+	errExpands = fmt.Errorf("the file unpacks to more than the limit of %d times its size; if it really is data, store it as plain JSONL",
+		maxExpansion)
 )
 
 // An allowance is how many more bytes a file may unpack to.

@@ -44,7 +44,8 @@ func (f *finder) configuration(ctx context.Context, root string) (configuration,
 		if isDir, _ := f.tree.isDir(path.Join(root, f.Config)); isDir && fs.ValidPath(f.Config) {
 			return configuration{dir: f.Config}, nil
 		}
-		return configuration{}, fmt.Errorf("dataset_config is %q, but no %s lists configurations, and no subfolder has that name", f.Config, cardFile)
+		return configuration{},
+			fmt.Errorf("dataset_config is %q, but no %s lists configurations, and no subfolder has that name", f.Config, cardFile)
 	}
 	var names []string
 	for _, c := range all {

@@ -126,7 +126,8 @@ func (f *finder) onDisk(ctx context.Context) ([]string, error) {
 	case f.isBuilder():
 		return f.inFolder(ctx, ".")
 	case strings.Contains(f.Path, "://"):
-		return nil, errors.New("heed downloads data sets only from the hub, as org/name or hf://datasets/org/name; fetch this one, and name the file")
+		return nil, errors.New("heed downloads data sets only from the hub, as org/name or hf://datasets/org/name; fetch this one, " +
+			"and name the file")
 	}
 	return f.at(ctx, f.Path)
 }
@@ -138,7 +139,8 @@ func (f *finder) at(ctx context.Context, name string) ([]string, error) {
 	case isDir:
 		return f.inFolder(ctx, name)
 	case err != nil && !isPattern(name) && errors.Is(err, fs.ErrNotExist):
-		return nil, errors.New("no such file or folder; a data set is a file, a folder, a glob, or a name on the hub, as in hf://datasets/org/name")
+		return nil, errors.New("no such file or folder; a data set is a file, a folder, a glob, or a name on the hub, " +
+			"as in hf://datasets/org/name")
 	case err != nil && !isPattern(name):
 		return nil, cmp.Or(errors.Unwrap(err), err)
 	case f.Files != nil || f.Dir != "" || f.Config != "" && f.Config != defaultConfig:

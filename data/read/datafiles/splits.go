@@ -101,7 +101,8 @@ func (f *finder) choose(names []string, root string, glob bool) (chosen []string
 	var others []string
 	for _, name := range names {
 		switch split := splitOf(within(name)); {
-		case split == want, split == "" && want == Train && (glob || !splits[Train]), keywords[want] == "" && word.MatchString(within(name)):
+		case split == want, split == "" && want == Train && (glob || !splits[Train]), keywords[want] == "" &&
+			word.MatchString(within(name)):
 			chosen = append(chosen, name)
 		default:
 			others = append(others, within(name))
