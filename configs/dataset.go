@@ -18,8 +18,16 @@ type Data struct {
 	TrainSplit, TestSplit string
 	TestSize              float64 // test_split_size; 0: none
 
-	Messages, Prompt, Completion string // the columns section
-	OnBadRow                     string // stop or skip
+	// The columns section, which docs/data-files.md explains.
+	Messages, Prompt, Completion                  string
+	Steps, Observation, Response, Result, Episode string
+	Trained, Masked, Reward                       string
+	Ignore                                        []string
+
+	TextField  string // dataset_text_field
+	OnBadRow   string // stop or skip
+	FailedRows string // skip or train
+	MinReward  *float64
 
 	AssistantOnly  *bool // assistant_only_loss; see [Job.TrainsEveryTurn]
 	CompletionOnly *bool // completion_only_loss; nil is true
@@ -34,7 +42,17 @@ type Source struct {
 	Fraction        float64 // 0: all its rows
 }
 
-func defaultData() Data { return Data{TrainSplit: "train", TestSplit: "test", OnBadRow: "stop"} }
+func defaultData() Data {
+	return Data{TrainSplit: "train", TestSplit: "test", TextField: "text", OnBadRow: "stop", FailedRows: "skip"}
+}
+
+// ConversationColumn is columns.messages, or else the column that dataset_text_field names.
+func (d Data) ConversationColumn() string {
+	if d.Messages+d.Prompt+d.Response == "" && d.TextField != "text" && d.TextField != "messages" {
+		return d.TextField
+	}
+	return d.Messages
+}
 
 func (j *Job) datasetNames() []string {
 	if j.Data.Names != nil || j.Data.Mixture != nil || j.Dataset == "" {
@@ -85,6 +103,12 @@ func (j *Job) datasetKeys() []key {
 			doc: "Take this share, or this number, of the training rows to be the test split."},
 		{name: "on_bad_row", field: &d.OnBadRow, choices: []string{"stop", "skip"},
 			doc: "What a [row that can't be read or rendered](data-files.md#bad-rows) does. Skipped ones are counted by cause."},
+		{name: "failed_rows", field: &d.FailedRows, choices: []string{"skip", "train"},
+			doc: "What becomes of a [row that the data marks as failed](data-files.md#failed-rows), by a label or a reward."},
+		{name: "min_reward", field: &d.MinReward, unset: "above 0, if rewards are pass or fail",
+			doc: "The least reward of a row to train on."},
+		{name: "dataset_text_field", field: &d.TextField,
+			doc: "The column of [text](data-files.md#text), for rows that are neither conversations nor prompts."},
 		{name: "assistant_only_loss", field: &d.AssistantOnly, unset: "true, unless `completion_only_loss` is false",
 			doc: "`false` puts the [loss on every token](data.md#loss-on-every-token), which is TRL's default."},
 		{name: "completion_only_loss", field: &d.CompletionOnly, unset: "true",
@@ -95,14 +119,43 @@ func (j *Job) datasetKeys() []key {
 		{name: "columns.prompt", field: &d.Prompt, unset: "told from the content",
 			doc: "The column that holds the prompt, as text or as turns."},
 		{name: "columns.completion", field: &d.Completion, unset: "told from the content",
-			doc: "The column that holds the response to it."},
+			doc: "The column that holds the response to the prompt, or to the conversation's last turn."},
+		{name: "columns.steps", field: &d.Steps, unset: "none",
+			doc: "The column that holds a [log of steps](data-files.md#a-log-of-steps)."},
+		{name: "columns.response", field: &d.Response, unset: "none",
+			doc: "The field of a step that holds what the agent gave."},
+		{name: "columns.observation", field: &d.Observation, unset: "none",
+			doc: "The field of a step that holds what the agent saw before its response."},
+		{name: "columns.result", field: &d.Result, unset: "none",
+			doc: "The field of a step that holds what the agent saw after its response."},
+		{name: "columns.episode", field: &d.Episode, unset: "a usual name, such as `session_id`",
+			doc: "The column that tells episodes apart, in a file with [a record for each turn or step](data-files.md#where-the-rows-are)."},
+		{name: "columns.reward", field: &d.Reward, unset: "the usual names",
+			doc: "The column that says [how well a row went](data-files.md#failed-rows): a number, or true or false."},
+		{name: "columns.trained", field: &d.Trained, unset: "the usual names",
+			doc: "A further [flag](data-files.md#masks), on a row, a turn or a part, that is false where that is only context."},
+		{name: "columns.masked", field: &d.Masked, unset: "the usual names",
+			doc: "A further flag that is true where that is only context."},
+		{name: "columns.ignore", field: &d.Ignore, unset: "none",
+			doc: "Columns, and fields of turns, that have no bearing on training, whatever their names suggest."},
 	}
 }
 
 func (j *Job) validateData(report func(key, problem string)) {
 	d := &j.Data
-	if d.Messages != "" && d.Prompt+d.Completion != "" {
-		report("columns.messages", "names a whole conversation, so it can't go with columns.prompt or columns.completion; remove one")
+	switch ofSteps := d.Steps+d.Observation+d.Result != ""; {
+	case d.Messages != "" && d.Prompt+d.Response != "":
+		report("columns.messages", "names a whole conversation, so it can't go with columns.prompt or columns.response; remove one")
+	case ofSteps && d.Response == "":
+		report("columns.response", "is required for a log of steps: name the field of a step that holds what the agent gave")
+	case d.Response != "" && d.Observation+d.Result == "":
+		report("columns.response", "is a field of a step, and needs columns.observation or columns.result; "+
+			"the response to a prompt is columns.completion")
+	case d.Response != "" && d.Completion != "":
+		report("columns.completion", "can't go with columns.response, which names the response in each step; remove one")
+	}
+	if d.Trained != "" && strings.EqualFold(d.Trained, d.Masked) {
+		report("columns.masked", "names the same flag as columns.trained; remove one")
 	}
 	for _, split := range []struct{ key, text string }{{"dataset_train_split", d.TrainSplit}, {"dataset_test_split", d.TestSplit}} {
 		if data.ParseSplit(split.text) == nil {

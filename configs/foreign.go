@@ -107,7 +107,6 @@ func refusedKeys() []foreign {
 		{switches: "ignore_data_skip", same: "false", refusal: "a resumed run goes on at the next batch, at no cost: to start the data again, give a checkpoint as `model_name_or_path`"},
 		{switches: "load_best_model_at_end", same: "false",
 			refusal: "the last checkpoint is the result: to take the best, save as often as you validate, and choose by `eval_loss` in metrics.jsonl"},
-		{names: "dataset_text_field", same: "text messages", refusal: "heed trains on conversations: name their column in `columns.messages`, or `columns.prompt` and `columns.completion`"},
 		{names: "dataset_mixer dataset_splits", refusal: "list the data sets under `datasets`, or name one by `dataset_name` and `dataset_train_split`"},
 		{names: "system_prompt", refusal: "put the system prompt in each row, as its first message"},
 		{names: "lora_target_parameters lora_modules_to_save",

@@ -14,6 +14,10 @@ func (j *Job) whyUnused(name string) string {
 		return "belongs to SFT's hinge; GRPO swaps the task in a share of its samples, which is " + fractionKey
 	case grpo && is("assistant_only_loss", "completion_only_loss"):
 		return "belongs to SFT; GRPO trains only on what the model wrote"
+	case is("min_reward") && j.Data.FailedRows == "train":
+		return "would not be used, since failed_rows: train takes every row"
+	case grpo && is("failed_rows", "min_reward", "columns.reward", "columns.trained", "columns.masked"):
+		return "belongs to SFT; GRPO takes only a row's prompt, however its recorded response went"
 	}
 	return ""
 }

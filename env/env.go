@@ -41,6 +41,8 @@ type State struct {
 	Task     string          // "" if the environment does not say
 	TaskType string          // likewise
 	Tools    json.RawMessage // a list of function schemas, as chat templates take them; nil if there are none
+	// TemplateKwargs are variables for the chat template, such as enable_thinking, that override the job's.
+	TemplateKwargs map[string]any
 }
 
 // Env plays one episode at a time. It is not safe for concurrent use.

@@ -28,8 +28,10 @@ func (r *Reader) leaveOutMeasured(ctx context.Context, set *dataset, training []
 			}
 		}
 	}
+	whole := *r
+	whole.Layout.KeepFailed = true
 	for _, m := range r.Measured {
-		if other, err := r.readOther(ctx, m.Name, use{prompts: prompts}); err == nil {
+		if other, err := whole.readOther(ctx, m.Name, use{prompts: prompts}); err == nil {
 			if training, err = r.leaveOutCopies(ctx, set, training, other, m.Key); err != nil {
 				return nil, err
 			}

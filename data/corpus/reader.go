@@ -77,10 +77,14 @@ func (r *Reader) readSplit(ctx context.Context, split Split, u use) (*dataset, e
 	l := r.Layout
 	for _, c := range []Column{
 		{Key: "columns.messages", Name: l.Messages}, {Key: "columns.prompt", Name: l.Prompt}, {Key: "columns.completion", Name: l.Completion},
+		{Key: "columns.steps", Name: l.Steps},
 	} {
 		if c.Name != "" && !set.Has(c.Name) {
 			return nil, set.lacks(c)
 		}
+	}
+	if split == Training && !u.prompts {
+		return set, set.checkOutcomes(l)
 	}
 	return set, nil
 }
@@ -96,6 +100,18 @@ func (r *Reader) readTraining(ctx context.Context, u use) (set *dataset, kept, h
 	}
 	kept, err = r.leaveOutMeasured(ctx, set, kept, u.prompts)
 	return set, kept, held, err
+}
+
+// checkOutcomes refuses keys that were meant to leave rows out, and had nothing to go by.
+func (d *dataset) checkOutcomes(o read.Options) error {
+	switch {
+	case o.Reward != "" && d.Rewarded+d.Judged == 0:
+		return fmt.Errorf("%s: no row has a value in %q, which columns.reward names; the columns are %q", d.name, o.Reward, d.Columns)
+	case o.MinReward != nil && d.Rewarded == 0:
+		return fmt.Errorf("%s: min_reward is set, but no row has a reward; name its column in columns.reward. The columns are %q",
+			d.name, d.Columns)
+	}
+	return nil
 }
 
 func (d *dataset) lacks(c Column) error {
@@ -115,6 +131,7 @@ func (r *Reader) readWith(ctx context.Context, name string, u use, open func(*op
 	required = slices.DeleteFunc(required, func(c Column) bool { return c.Name == "" })
 
 	options := r.Layout
+	options.Format1 = r.Format1
 	options.Prompts, options.KeepAll, options.Spill = u.prompts, u.prompts, &read.Spill{Budget: textInMemory}
 	options.Keep = []string{r.Task.Column, data.GameColumn, r.SameColumn}
 	if r.Task.Stepwise || r.Choices && !r.generates(name) { // the probes take a generated game's commands from the game

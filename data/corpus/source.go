@@ -167,17 +167,15 @@ func (o *opener) openPart(ctx context.Context, s Source, split string) (*dataset
 		set, notices, err := o.Generator.Make(ctx, s.Path, options)
 		return &dataset{Set: set, notices: notices}, err
 	}
-	found, err := datafiles.Find(ctx, s.Where(), split, nil)
-	if err != nil {
-		return nil, err
-	}
-	set := &dataset{notices: found.Notices}
+	set := &dataset{}
 	if options.Only = s.Columns; o.SkipBadRows {
 		options.Skip = set.bad.add
 	}
-	if set.Set, err = read.Files(ctx, found.Files, options); err != nil {
+	var err error
+	if set.Set, err = read.Split(ctx, s.Where(), split, options); err != nil {
 		return nil, err
 	}
+	set.notices = set.Notices
 	if len(set.Ignored) > 0 {
 		set.notices = append(set.notices, fmt.Sprintf("ignored %s with no conversation or prompt: %s", ui.Plural(len(set.Ignored), "file"), ui.FirstFew(set.Ignored)))
 	}
@@ -244,6 +242,7 @@ func join(name string, sets []*dataset) *dataset {
 		all.Episodes, all.Rows = append(all.Episodes, set.Episodes...), all.Rows+set.Rows
 		all.Columns = slices.Compact(slices.Sorted(slices.Values(slices.Concat(all.Columns, set.Columns))))
 		all.Digest, all.notices = combine(all.Digest, set.Digest), append(all.notices, set.notices...)
+		all.Rewarded, all.Judged = all.Rewarded+set.Rewarded, all.Judged+set.Judged
 		all.bad.merge(set.bad)
 	}
 	all.name = name

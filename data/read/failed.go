@@ -14,6 +14,9 @@ func (r *setReader) dropFailed(name string) error {
 		if row.outcome.rewardColumn != "" {
 			r.set.Rewarded++
 		}
+		if row.outcome.verdictColumn != "" {
+			r.set.Judged++
+		}
 	}
 	if r.KeepFailed {
 		return nil

@@ -60,6 +60,8 @@ func (p *rowParser) layout() (layout, error) {
 	case named.steps != "" && p.at(named.steps) == nil && stepsAdvice(p.row, true) != "":
 		return named, jsonval.Faultf("a missing column", "there is nothing in %q, which columns.steps names; %s", p.Steps,
 			stepsAdvice(p.row, true))
+	case named.conversation != "" && named.completion != "" && isPlainText(p.at(named.conversation)):
+		return layout{prompt: named.conversation, completion: named.completion}, nil
 	case named.conversation != "" && !p.Format1 && isPlainText(p.at(named.conversation)):
 		return layout{text: named.conversation}, nil
 	case named.conversation != "" || named.steps != "":

@@ -390,7 +390,7 @@ func TestSplitsWithinAFile(t *testing.T) {
 	} {
 		source, got := datafiles.Source{Path: writeFile(t, t.TempDir(), "rows.json", doubled(c.file))}, ""
 		for _, split := range []string{"train", "validation", "test"} {
-			set, err := read.Split(t.Context(), source, split, c.options, nil)
+			set, err := read.Split(t.Context(), source, split, c.options)
 			if _, missing := errors.AsType[*datafiles.NoSplit](err); missing {
 				got += " -"
 				continue

@@ -173,6 +173,9 @@ func (p *rowParser) appendMessage(turns []data.Turn, message jsonval.Record) (_ 
 			return nil, err
 		}
 	}
+	if p.messages += len(messages); p.messages > 2*maxTurns { // the prompt may be there twice
+		return nil, errTooManyTurns
+	}
 	for _, fields := range messages {
 		t, err := p.parseTurn(fields)
 		if err != nil {

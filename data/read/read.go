@@ -22,6 +22,7 @@ type Set struct {
 	Episodes []*data.Episode
 	Rows     int      // the episodes, and the bad and the failed rows that were left out
 	Rewarded int      // the rows that have a reward
+	Judged   int      // those that have a verdict
 	Files    []string // in the order read
 	Ignored  []string // files with no rows, and JSON or CSV files beside the data that hold something else
 	Columns  []string // every column that any row has, sorted
@@ -50,20 +51,20 @@ func (s *Set) note(text, where string) {
 
 // Path loads the training episodes of a file, a folder or a glob. The named columns are kept for [data.Episode.Column].
 func Path(ctx context.Context, path string, columns ...string) (*Set, error) {
-	return Split(ctx, datafiles.Source{Path: path}, datafiles.Train, Options{Keep: columns}, nil)
+	return Split(ctx, datafiles.Source{Path: path}, datafiles.Train, Options{Keep: columns})
 }
 
 // Split loads one split of a data set. The names of its files say where that is, or else the rows themselves do.
-// A split that it lacks is a *[datafiles.NoSplit]. notify is told of downloads, and may be nil.
-func Split(ctx context.Context, source datafiles.Source, split string, o Options, notify func(string)) (*Set, error) {
+// A split that it lacks is a *[datafiles.NoSplit].
+func Split(ctx context.Context, source datafiles.Source, split string, o Options) (*Set, error) {
 	r := setReader{Options: o}
-	found, err := datafiles.Find(ctx, source, split, notify)
+	found, err := datafiles.Find(ctx, source, split, nil)
 	switch missing, _ := errors.AsType[*datafiles.NoSplit](err); {
 	case datafiles.Usual(split) == datafiles.Train:
 		r.split = datafiles.Train
 	case missing != nil && !o.Format1 && slices.Equal(missing.Splits, []string{datafiles.Train}):
 		r.split, r.noSplit = datafiles.Usual(split), missing
-		found, err = datafiles.Find(ctx, source, datafiles.Train, notify)
+		found, err = datafiles.Find(ctx, source, datafiles.Train, nil)
 	}
 	if err != nil {
 		return nil, err

@@ -21,6 +21,7 @@ type rowParser struct {
 	used      []string // the columns that gave turns
 	heeded    []string // those that were read for something else
 	maskHides *bool    // whether a turn's `mask` is true where it is not trained, if the row shows that
+	messages  int      // how many have been read
 	notes     []string
 }
 

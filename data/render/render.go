@@ -45,6 +45,16 @@ func New(tok *tokenizer.Tokenizer, options Options) *Renderer {
 	return r
 }
 
+// WithKwargs returns a renderer in which those variables of the chat template override the options'.
+func (r *Renderer) WithKwargs(kwargs map[string]any) *Renderer {
+	if len(kwargs) == 0 {
+		return r
+	}
+	options := r.options
+	options.TemplateKwargs = r.kwargs(&data.Episode{Kwargs: kwargs})
+	return New(r.tok, options)
+}
+
 func (r *Renderer) kwargs(e *data.Episode) map[string]any {
 	kwargs := map[string]any{}
 	maps.Copy(kwargs, r.options.TemplateKwargs)

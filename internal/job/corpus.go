@@ -39,8 +39,13 @@ func NewReader(config *configs.Job, tok *tokenizer.Tokenizer, contextLength int)
 	d, task := config.Data, config.Task
 	r := &corpus.Reader{
 		Name: config.Dataset, TestSplit: d.TestSplit, TestSize: d.TestSize, Validates: config.Validates(),
-		Holdout:     corpus.Holdout{Column: config.Holdout.Column, Values: config.Holdout.Values},
-		Layout:      read.Options{Messages: d.Messages, Prompt: d.Prompt, Completion: d.Completion, TrainPrompt: config.TrainsPrompt()},
+		Holdout: corpus.Holdout{Column: config.Holdout.Column, Values: config.Holdout.Values},
+		Layout: read.Options{
+			Messages: d.ConversationColumn(), Prompt: d.Prompt, Completion: d.Completion, TrainPrompt: config.TrainsPrompt(),
+			Steps: d.Steps, Observation: d.Observation, Response: d.Response, Result: d.Result, Episode: d.Episode,
+			Trained: d.Trained, Masked: d.Masked, Ignore: d.Ignore,
+			Reward: d.Reward, MinReward: d.MinReward, KeepFailed: d.FailedRows == "train",
+		},
 		SkipBadRows: d.OnBadRow == "skip",
 		Task: corpus.TaskOptions{
 			Column: task.Column, ColumnNamed: task.Column != configs.Default().Task.Column, System: task.Role == "system",

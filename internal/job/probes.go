@@ -51,6 +51,7 @@ func OpenProbeSet(ctx context.Context, config *configs.Job, n int, tok *tokenize
 	if err != nil {
 		return nil, err
 	}
+	r.Layout.KeepFailed = true // what a model attends to when it fails is worth measuring
 	o := probeOptions(config, tok, r)
 	sample, err := r.Sample(ctx, config.Probe.Dataset, n, o.Columns()...)
 	if err != nil {
@@ -67,7 +68,7 @@ func OpenProbeSet(ctx context.Context, config *configs.Job, n int, tok *tokenize
 // ReadPlayed reads a file of episodes that heed itself has played and written.
 func (j *Job) ReadPlayed(ctx context.Context, path string) (*corpus.Sample, error) {
 	r := *j.reader
-	r.Task.Column, r.Task.ColumnNamed, r.Layout = "task", true, read.Options{} // whatever the user's files are like
+	r.Task.Column, r.Task.ColumnNamed, r.Layout = "task", true, read.Options{KeepFailed: true} // whatever the user's files are like
 	return r.Sample(ctx, path, 0)
 }
 

@@ -43,8 +43,8 @@ func newPromptSet(read *corpus.Prompts, reader *corpus.Reader, rewards configs.R
 		return nil, err
 	}
 	for i, e := range rows {
-		if len(e.Kwargs) > 0 {
-			faults[i] = fmt.Errorf("%w, which GRPO does not take; set them in the config, for all rows", errKwargs)
+		if len(e.Kwargs) > 0 && reader.Format1 { // such a run began without these rows
+			faults[i] = fmt.Errorf("%w, which GRPO did not take when this run began", errKwargs)
 		}
 	}
 	s := &promptSet{Set: &play.Set{}, Notices: append(read.Notices, notices...), Digest: read.Digest}

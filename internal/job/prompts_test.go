@@ -88,15 +88,15 @@ func TestARowThatCannotBeUsedStopsTheJobOrIsCounted(t *testing.T) {
 		`{"prompt": "a", "answer": 1}`, `{"prompt": "b", "answer": null}`, `{"prompt": "c"}`,
 		`{"prompt": "d", "answer": 1, "chat_template_kwargs": {"enable_thinking": false}}`,
 	}
-	if _, err := loadRows(t, rows); err == nil || !strings.Contains(err.Error(), "rows.jsonl: row 1 (line 2): it has no answer") || !strings.Contains(err.Error(), "3 of the 4") {
+	if _, err := loadRows(t, rows); err == nil || !strings.Contains(err.Error(), "rows.jsonl: row 1 (line 2): it has no answer") || !strings.Contains(err.Error(), "2 of the 4") {
 		t.Errorf("got %v", err)
 	}
 	set := golden.Must(loadRows(t, rows, "on_bad_row=skip"))
 	notices := strings.Join(set.Notices, "\n")
-	if len(set.Games) != 1 || !strings.Contains(notices, "skipped 2 of 4 rows: it has no answer") || !strings.Contains(notices, "skipped 1 of 4 rows: it has chat_template_kwargs") {
+	if len(set.Games) != 2 || !strings.Contains(notices, "skipped 2 of 4 rows: it has no answer") {
 		t.Errorf("%d games, after:\n%s", len(set.Games), notices)
 	}
-	if _, err := loadRows(t, rows[3:], "on_bad_row=skip"); err == nil || !strings.Contains(err.Error(), "No row can be used") {
+	if _, err := loadRows(t, []string{`{"prompt": "b", "answer": " "}`}, "on_bad_row=skip"); err == nil || !strings.Contains(err.Error(), "No row can be used") {
 		t.Errorf("got %v", err)
 	}
 }

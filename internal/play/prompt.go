@@ -22,7 +22,9 @@ type prompt struct {
 
 func (p prompt) Reset(context.Context) (env.State, error) {
 	turns := p.row.Messages()
-	return env.State{Observation: turns[len(turns)-1].Content, Turns: turns, Tools: p.row.Whole().Tools, Task: p.task}, nil
+	return env.State{
+		Observation: turns[len(turns)-1].Content, Turns: turns, Task: p.task, Tools: p.row.Whole().Tools, TemplateKwargs: p.row.Kwargs,
+	}, nil
 }
 
 func (prompt) Step(context.Context, string) (env.State, error) { return env.State{Done: true}, nil }

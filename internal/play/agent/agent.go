@@ -266,6 +266,7 @@ func (a *Agent) begin(t *thread, e *env.Episode) error {
 			e.Task = task
 		}
 	}
-	t.Trail, t.said, t.tools = Trail{Dialogue: a.renderer.Begin(task, a.options.Sampling.MaxTokens)}, nil, first.Tools != nil
+	dialogue := a.renderer.WithKwargs(first.TemplateKwargs).Begin(task, a.options.Sampling.MaxTokens)
+	t.Trail, t.said, t.tools = Trail{Dialogue: dialogue}, nil, first.Tools != nil
 	return t.Dialogue.Offer(first.Tools)
 }

@@ -60,6 +60,21 @@ func TestAgent(t *testing.T) {
 		})
 	}
 
+	t.Run("a row's variables reach the chat template", func(t *testing.T) {
+		qwen3 := golden.Must(tokenizer.Load(golden.Model("qwen3")))
+		a := New(m, render.New(qwen3, render.Options{}), Options{})
+		for _, thinks := range []bool{false, true} {
+			th := &thread{}
+			e := &env.Episode{State: env.State{Observation: "a", TemplateKwargs: map[string]any{"enable_thinking": thinks}}}
+			if err := a.begin(th, e); err != nil {
+				t.Fatal(err)
+			}
+			if prompt := qwen3.Decode(golden.Must(th.Dialogue.Show(turns(e.State), nil))); strings.Contains(prompt, "</think>") == thinks {
+				t.Errorf("with enable_thinking %v the prompt is %q", thinks, prompt)
+			}
+		}
+	})
+
 	// alone is the log-probability of each token of a response to a prompt, from a pass over that and nothing else.
 	alone := func(prompt, response []int32) []float32 {
 		s := &data.Sequence{IDs: slices.Concat(prompt, response), Steps: []data.Step{{Trained: data.Span{Start: len(prompt), End: len(prompt) + len(response)}}}}
