@@ -33,7 +33,7 @@ static int ask(void *f, handle comm) { int n = 0; ((int (*)(handle, int *))f)(co
 static handle arrive(void *f, handle comm) { handle request = 0; ((int (*)(handle, handle *))f)(comm, &request); return request; }
 static int test(void *f, handle request) {
 	int done = 0;
-	int64_t status[8];
+	int64_t status[8]; // more than either library's MPI_Status
 	((int (*)(handle *, int *, void *))f)(&request, &done, status);
 	return done;
 }
@@ -87,15 +87,19 @@ func loadMPI(path string) (*mpiWorld, error) {
 			return nil, fmt.Errorf("%s is not an MPI 3 library: it has no MPI_%s", path, call)
 		}
 	}
+	// MPI_COMM_WORLD, MPI_BYTE, MPI_FLOAT and MPI_SUM, as in the mpi.h of MPICH 4.0 and then as in that of Open MPI 4.1.
 	w.comm, w.byte, w.float, w.op = 0x44000000, 0x4c00010d, 0x4c00040a, 0x58000003
-	if address := func(name string) C.handle { return C.handle(uintptr(w.symbol(name))) }; address("ompi_mpi_comm_world") != 0 {
-		w.comm, w.byte, w.float, w.op = address("ompi_mpi_comm_world"), address("ompi_mpi_byte"), address("ompi_mpi_float"), address("ompi_mpi_op_sum")
+	address := func(name string) C.handle { return C.handle(uintptr(w.symbol(name))) }
+	if address("ompi_mpi_comm_world") != 0 {
+		w.comm, w.byte = address("ompi_mpi_comm_world"), address("ompi_mpi_byte")
+		w.float, w.op = address("ompi_mpi_float"), address("ompi_mpi_op_sum")
 	}
 
-	const serialized = 2 // one call at a time, from any thread
+	const serialized = 2 // MPI_THREAD_SERIALIZED in both: one call at a time, from any thread
 	var given C.int
 	if code := C.start(w.calls["Init_thread"], serialized, &given); code != 0 || given < serialized {
-		return nil, fmt.Errorf("%s did not start with MPI_THREAD_SERIALIZED (error %d, level %d); use a build with thread support", path, code, given)
+		return nil, fmt.Errorf("%s did not start with MPI_THREAD_SERIALIZED (error %d, level %d); use a build with thread support",
+			path, code, given)
 	}
 	w.rank, w.size = int(C.ask(w.calls["Comm_rank"], w.comm)), int(C.ask(w.calls["Comm_size"], w.comm))
 	return w, nil
