@@ -48,7 +48,7 @@ func (s *session) checkSameJob() error {
 		return err
 	}
 	if slices.Equal(mine, first) {
-		return s.group.Meet() // rank 0 hears of a difference before it makes the folder
+		return s.group.Barrier() // rank 0 hears of a difference before it makes the folder
 	}
 	beyond := func(lines, others []string) string {
 		return strings.Join(slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) }), "\n")

@@ -103,7 +103,7 @@ func (s *shards) spread(weights model.Tensors) error {
 // eachBucket lends send two buffers of each bucket's size.
 func (s *shards) eachBucket(send func(b bucket, first, second []float32) error) (err error) {
 	defer device.Recover(&err)
-	if err := s.group.Meet(); err != nil {
+	if err := s.group.Barrier(); err != nil {
 		return err
 	}
 	// From here on a rank waits only for another's copying, which is part of the exchange.

@@ -2,7 +2,7 @@ package model
 
 import "github.com/heed/heed/internal/compute/device"
 
-// An attender is the one part of a layer that looks beyond a tile. A CPU and a GPU each have one for a tree, and an [extension] for decoding.
+// An attender is the one part of a layer that looks beyond a tile. A CPU and a GPU each have one for a tree, and a [cachedAttention] for decoding.
 type attender interface {
 	// attend sets what tile i's queries of layer l attend to. For a tree it also sets the log of their softmax's denominator.
 	attend(p *Pass, l int, layer []activations, i int)
@@ -15,8 +15,8 @@ type treeAttention interface {
 	zeros(m *Model, t activations) qkv
 	// backward adds to d what follows from dAttended, the cotangent of what tile i attended to.
 	backward(p *Pass, layer []activations, i int, dAttended device.Array, d []qkv, live []bool)
-	// watch returns what adds a layer's attention to the pass's masses, and what frees it after the last.
-	watch(p *Pass) (measure func(l int, layer []activations), free func())
+	// measurer returns what adds a layer's attention to the pass's masses, and what frees it after the last.
+	measurer(p *Pass) (measure func(l int, layer []activations), free func())
 }
 
 type qkv struct{ q, k, v device.Array }

@@ -22,7 +22,7 @@ func (p *Pass) hostKeys(last int, of func(tile int) (k, v device.Array)) *native
 	return keys
 }
 
-// hostQueries views the queries of tile i, without its filling.
+// hostQueries views the queries of tile i, without its padding.
 func (p *Pass) hostQueries(layer []activations, i int) native.Queries {
 	m, t := p.model, layer[i]
 	keys := p.hostKeys(i, func(j int) (k, v device.Array) { return layer[j].k, layer[j].v })

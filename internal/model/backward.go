@@ -99,9 +99,9 @@ func (p *Pass) layerBackward(l int, dx []device.Array, live []bool, grads Tensor
 			device.Free(d[i].q, d[i].k, d[i].v)
 			continue
 		}
-		dMix := m.backward(m.mix, prefix, arrays{t.x, t.attended, p.tiles[i].noise(l)}, t.mixed, arrays{dx[i]}, grads)
+		dMix := m.backward(m.mix, prefix, arrays{t.x, t.attended, p.tiles[i].dropoutKeys(l)}, t.mixed, arrays{dx[i]}, grads)
 		m.treeAttention().backward(p, layer, i, dMix[1], d, live)
-		inputs := arrays{t.x, p.tiles[i].cos, p.tiles[i].sin, p.tiles[i].noise(l)}
+		inputs := arrays{t.x, p.tiles[i].cos, p.tiles[i].sin, p.tiles[i].dropoutKeys(l)}
 		dProject := m.backward(m.project, prefix, inputs, t.projected, arrays{d[i].q, d[i].k, d[i].v}, grads)
 		device.Free(dx[i], dMix[1], d[i].q, d[i].k, d[i].v)
 		dx[i] = m.add(dMix[0], dProject[0])

@@ -9,7 +9,7 @@ import (
 	"github.com/heed/heed/internal/compute/native"
 )
 
-// smallTiles are for the few tokens of a decoding step, where a whole tile would be mostly filling.
+// smallTiles are for the few tokens of a decoding step, where a whole tile would be mostly padding.
 var smallTiles = []int{128, 32}
 
 // Cache holds the keys and values of the tokens that an episode has read. Each use keeps the longest prefix that it
@@ -36,8 +36,8 @@ func (c *Cache) Free() {
 	*c = Cache{}
 }
 
-// adopt makes the cache hold what another does.
-func (c *Cache) adopt(other *Cache) {
+// copyFrom makes the cache hold what another does.
+func (c *Cache) copyFrom(other *Cache) {
 	c.Free()
 	c.ids, c.bias = slices.Clone(other.ids), slices.Clone(other.bias)
 	for l := range other.host {
@@ -62,11 +62,11 @@ func (c *Cache) keepShared(tree *data.Tree, nodes int) (n int) {
 	return n
 }
 
-// extension continues several caches at once. Their new tokens lie side by side in tiles for
+// cachedAttention continues several caches at once. Their new tokens lie side by side in tiles for
 // the stages that treat each token alone, and attend each within its own cache.
-type extension interface {
-	// lay takes note of the nodes of a tree that its cache lacks, which lie in the tiles from place at on.
-	lay(m *Model, tileSize, at int, cache *Cache, tree *data.Tree)
+type cachedAttention interface {
+	// layOut takes note of the nodes of a tree that its cache lacks, which lie in the tiles from place at on.
+	layOut(m *Model, tileSize, at int, cache *Cache, tree *data.Tree)
 	// Its attend first adds the tile's keys and values to their caches.
 	attender
 	free()
@@ -95,14 +95,14 @@ func (m *Model) extend(ctx context.Context, caches []*Cache, trees []*data.Tree)
 		}
 	}
 	p := &Pass{ctx: ctx, model: &sized, tree: fresh, tiles: sized.cut(fresh)}
-	var e extension = &onHost{runs: make([][]hostRun, len(p.tiles))}
+	var e cachedAttention = &onHost{runs: make([][]hostRun, len(p.tiles))}
 	if m.gpu {
 		e = &onDevice{blocks: make([][]block, len(p.tiles))}
 	}
 	p.attender = e
 	at := 0
 	for i, tree := range trees {
-		e.lay(m, sized.tileSize, at, caches[i], tree)
+		e.layOut(m, sized.tileSize, at, caches[i], tree)
 		at += len(tree.Tokens) - held[i]
 	}
 	defer e.free()

@@ -30,7 +30,7 @@ func (p *page) release() {
 	}
 }
 
-// onDevice is the [extension] for a GPU.
+// onDevice is the [cachedAttention] for a GPU.
 type onDevice struct {
 	blocks [][]block      // by tile
 	arrays []device.Array // all that the blocks hold
@@ -47,7 +47,7 @@ type block struct {
 
 func (e *onDevice) free() { device.Free(e.arrays...) }
 
-func (e *onDevice) lay(m *Model, tileSize, at int, cache *Cache, tree *data.Tree) {
+func (e *onDevice) layOut(m *Model, tileSize, at int, cache *Cache, tree *data.Tree) {
 	upload := func(values []int32) device.Array {
 		e.arrays = append(e.arrays, device.Upload(m.device, values, len(values)))
 		return e.arrays[len(e.arrays)-1]

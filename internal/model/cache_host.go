@@ -5,7 +5,7 @@ import (
 	"github.com/heed/heed/internal/compute/native"
 )
 
-// onHost is the [extension] for a CPU.
+// onHost is the [cachedAttention] for a CPU.
 type onHost struct {
 	runs [][]hostRun // by tile
 }
@@ -17,7 +17,7 @@ type hostRun struct {
 	node, start, end int
 }
 
-func (e *onHost) lay(m *Model, tileSize, at int, cache *Cache, tree *data.Tree) {
+func (e *onHost) layOut(m *Model, tileSize, at int, cache *Cache, tree *data.Tree) {
 	if cache.host == nil {
 		cache.host = make([]native.Layer, m.config.layers)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // This file is the decoder's arithmetic on one tile of tokens. A layer is project, then attention
-// (attend_host.go or attend_device.go), which alone looks beyond the tile, then mix. In a pass with dropout, both take the tile's noise as one more input.
+// (attend_host.go or attend_device.go), which alone looks beyond the tile, then mix. In a pass with dropout, both take the tile's dropout keys as one more input.
 
 const (
 	embeddingName = embeddingModule + ".weight"

@@ -86,7 +86,7 @@ func (m *Model) sharePrefixes(ctx context.Context, requests []Request) {
 		for i, group := range groups {
 			for _, r := range group {
 				if len(r.Cache.ids) < len(caches[i].ids) {
-					r.Cache.adopt(caches[i])
+					r.Cache.copyFrom(caches[i])
 				}
 			}
 		}

@@ -51,29 +51,29 @@ func (p *Pass) drawDropout() {
 	}
 }
 
-// noise is the tile's keys for layer l, or nil in a pass without dropout.
-func (t tile) noise(l int) device.Array {
+// dropoutKeys is the tile's keys for layer l, or nil in a pass without dropout.
+func (t tile) dropoutKeys(l int) device.Array {
 	if t.dropout == nil {
 		return nil
 	}
 	return t.dropout[l]
 }
 
-// dropBy takes what follows a stage's other inputs: the tile's noise, or nothing.
+// dropBy takes what follows a stage's other inputs: the tile's dropout keys, or nothing.
 func (b *builder) dropBy(rest []*Node) {
 	if len(rest) > 0 {
-		b.noise = rest[0]
+		b.dropoutKeys = rest[0]
 	}
 }
 
 // drop applies the module's dropout to x [tokens, features].
 func (b *builder) drop(module string, x *Node) *Node {
-	if b.noise == nil {
+	if b.dropoutKeys == nil {
 		return x
 	}
 	g := x.Graph()
 	features := Add(Iota(g, shapes.Make(dtypes.Uint32, 1, x.Shape().Dim(1)), 1), Const(g, crc32.ChecksumIEEE([]byte(module))))
-	draws := scramble(Add(InsertAxes(Bitcast(b.noise, dtypes.Uint32), -1), scramble(features)))
+	draws := scramble(Add(InsertAxes(Bitcast(b.dropoutKeys, dtypes.Uint32), -1), scramble(features)))
 	kept := GreaterOrEqual(draws, Const(g, uint32(b.dropout*(1<<32))))
 	return Mul(x, StopGradient(MulScalar(ConvertDType(kept, x.DType()), 1/(1-b.dropout))))
 }

@@ -104,7 +104,7 @@ func (p *Pass) runLayers(want Want) []device.Array {
 	if want.Attention {
 		p.makeMasses(want.ByNode)
 		var free func()
-		measure, free = m.treeAttention().watch(p)
+		measure, free = m.treeAttention().measurer(p)
 		defer free()
 	}
 	// The last layers are the ones kept whole, since the backward pass frees them first.
@@ -134,7 +134,7 @@ func (p *Pass) runLayers(want Want) []device.Array {
 	return x
 }
 
-// embed gives zeros for a tile's filling, which then stays zero, so that a CPU's products leave it out.
+// embed gives zeros for a tile's padding, which then stays zero, so that a CPU's products leave it out.
 func (p *Pass) embed() []device.Array {
 	x := make([]device.Array, len(p.tiles))
 	for i, t := range p.tiles {
@@ -150,10 +150,10 @@ func (p *Pass) embed() []device.Array {
 // layerForward runs layer l on tile i, after the tiles before it, and returns its output.
 func (p *Pass) layerForward(l int, layer []activations, i int) device.Array {
 	m, t := p.model, &layer[i]
-	out := m.forward(m.project, layerPrefix(l), t.x, p.tiles[i].cos, p.tiles[i].sin, p.tiles[i].noise(l))
+	out := m.forward(m.project, layerPrefix(l), t.x, p.tiles[i].cos, p.tiles[i].sin, p.tiles[i].dropoutKeys(l))
 	t.q, t.k, t.v, t.projected = out[0], out[1], out[2], out[3:]
 	p.attender.attend(p, l, layer, i)
-	out = m.forward(m.mix, layerPrefix(l), t.x, t.attended, p.tiles[i].noise(l))
+	out = m.forward(m.mix, layerPrefix(l), t.x, t.attended, p.tiles[i].dropoutKeys(l))
 	t.mixed = out[1:]
 	return out[0]
 }

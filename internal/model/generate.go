@@ -132,17 +132,17 @@ func (m *Model) Sample(ctx context.Context, requests []Request, s Sampling) (_ [
 		if open = slices.DeleteFunc(open, func(r *reply) bool { return r.done }); len(open) == 0 {
 			break
 		}
-		distinct, twin := merge(open)
-		ballots := make([]ballot, len(open))
+		distinct, sameAs := merge(open)
+		sets := make([]candidates, len(open))
 		for i, r := range open {
-			ballots[i] = ballot{row: twin[i], tokens: r.allowed()}
+			sets[i] = candidates{row: sameAs[i], tokens: r.allowed()}
 		}
-		m.next(ctx, distinct, ballots, s.Temperature == 0)
+		m.next(ctx, distinct, sets, s.Temperature == 0)
 		for i, r := range open {
-			if first := distinct[twin[i]]; first.Cache != r.Cache {
-				r.Cache.adopt(first.Cache)
+			if first := distinct[sameAs[i]]; first.Cache != r.Cache {
+				r.Cache.copyFrom(first.Cache)
 			}
-			if err := r.write(ballots[i], s); err != nil {
+			if err := r.write(sets[i], s); err != nil {
 				return nil, err
 			}
 		}
@@ -155,7 +155,7 @@ func (m *Model) Sample(ctx context.Context, requests []Request, s Sampling) (_ [
 }
 
 // merge lists the replies that are the first with their text, and gives each reply's place in that list.
-func merge(replies []*reply) (distinct []*reply, twin []int) {
+func merge(replies []*reply) (distinct []*reply, sameAs []int) {
 	for _, r := range replies {
 		i := slices.IndexFunc(distinct, func(other *reply) bool {
 			return len(r.Bias.Spans)+len(other.Bias.Spans) == 0 && slices.Equal(r.read, other.read)
@@ -163,13 +163,13 @@ func merge(replies []*reply) (distinct []*reply, twin []int) {
 		if i < 0 {
 			i, distinct = len(distinct), append(distinct, r)
 		}
-		twin = append(twin, i)
+		sameAs = append(sameAs, i)
 	}
-	return distinct, twin
+	return distinct, sameAs
 }
 
-// next fills in the ballots, whose rows index the replies, for the token that follows.
-func (m *Model) next(ctx context.Context, replies []*reply, ballots []ballot, greedy bool) {
+// next finds the logits of the candidates for the token that follows. Their rows index the replies.
+func (m *Model) next(ctx context.Context, replies []*reply, sets []candidates, greedy bool) {
 	caches, trees, order := make([]*Cache, len(replies)), make([]*data.Tree, len(replies)), make([]int, len(replies))
 	for i, r := range replies {
 		anyToken := continuation(r.read, []int32{0}, r.Bias)
@@ -182,13 +182,13 @@ func (m *Model) next(ctx context.Context, replies []*reply, ballots []ballot, gr
 	for group := range slices.Chunk(order, p.model.headRows()) {
 		r := p.gather(group, x)
 		logits := m.forward(m.logitsOnly, "", r.hidden)[0]
-		var own []*ballot
-		for i, b := range ballots {
+		var own []*candidates
+		for i, b := range sets {
 			if group[0] <= b.row && b.row < group[0]+len(group) {
-				own = append(own, &ballots[i])
+				own = append(own, &sets[i])
 			}
 		}
-		p.model.fill(own, logits, greedy)
+		p.model.fetchLogits(own, logits, greedy)
 		device.Free(logits)
 		r.free()
 	}
@@ -204,7 +204,7 @@ func (r *reply) allowed() (tokens []int32) {
 }
 
 // write draws the next token.
-func (r *reply) write(b ballot, s Sampling) error {
+func (r *reply) write(b candidates, s Sampling) error {
 	i, err := s.draw(b.logits, r.Rand)
 	if err != nil {
 		return err

@@ -168,7 +168,7 @@ func TestDropoutKeepsTheMeanAndIsIndependent(t *testing.T) {
 		keys[i] = int32(mix(0, uint64(i)))
 	}
 	out := d.Run("test dropout", func(in []*Node) []*Node {
-		b := &builder{tuning: tuning{dropout: rate}, noise: in[0]}
+		b := &builder{loraSettings: loraSettings{dropout: rate}, dropoutKeys: in[0]}
 		return []*Node{b.drop("q_proj", in[1]), b.drop("k_proj", in[1])}
 	}, device.Upload(d, keys, tokens), device.Upload(d, slices.Repeat([]float32{1}, tokens*features), tokens, features))
 	q, k := device.Download[float32](d, out[0]), device.Download[float32](d, out[1])

@@ -7,7 +7,7 @@ import (
 	"github.com/heed/heed/internal/compute/native"
 )
 
-func (tilesOnHost) watch(p *Pass) (measure func(int, []activations), free func()) {
+func (tilesOnHost) measurer(p *Pass) (measure func(int, []activations), free func()) {
 	steps, c := p.measuredSteps(), p.model.config
 	buffers := sync.Pool{New: func() any { return new([]float32) }}
 	return func(l int, layer []activations) {

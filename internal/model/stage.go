@@ -44,20 +44,20 @@ func (s *stage) uses(weights ...[]weight) {
 // builder is what a stage builds its graph with.
 type builder struct {
 	arithmetic
-	tuning
-	weights map[string]*Node
-	tokens  []int32 // whose rows in the head are trained
-	noise   *Node   // the tokens' keys for dropout, or nil
-	kept    []*Node // the nodes passed to keep
-	saved   []*Node // going backward: their values from the forward pass
+	loraSettings
+	weights     map[string]*Node
+	tokens      []int32 // whose rows in the head are trained
+	dropoutKeys *Node   // the tokens' keys for dropout, or nil
+	kept        []*Node // the nodes passed to keep
+	saved       []*Node // going backward: their values from the forward pass
 }
 
-// tuning is what a stage's graph takes from an adapter.
-type tuning struct{ scale, dropout float64 }
+// loraSettings is what a stage's graph takes from an adapter.
+type loraSettings struct{ scale, dropout float64 }
 
 // binding is a stage with the weights under one prefix, an adapter's included.
 type binding struct {
-	tuning
+	loraSettings
 	names  []string // without the prefix
 	arrays []device.Array
 	tokens []int32 // whose rows in the head are trained
@@ -66,7 +66,7 @@ type binding struct {
 // stageKey is everything, shapes aside, that a stage's graph depends on.
 type stageKey struct {
 	kernelKey
-	tuning
+	loraSettings
 	weights, trained, tokens string
 }
 
@@ -89,18 +89,18 @@ func (m *Model) bind(s *stage, prefix string, dropping bool) (b binding) {
 }
 
 func (m *Model) stageKey(name string, b binding, trained []string) stageKey {
-	return stageKey{kernelKey{m.arithmetic, name}, b.tuning, strings.Join(b.names, " "), strings.Join(trained, " "), fmt.Sprint(b.tokens)}
+	return stageKey{kernelKey{m.arithmetic, name}, b.loraSettings, strings.Join(b.names, " "), strings.Join(trained, " "), fmt.Sprint(b.tokens)}
 }
 
 func (m *Model) builder(bound binding, weights, saved []*Node) *builder {
-	b := &builder{arithmetic: m.arithmetic, tuning: bound.tuning, weights: map[string]*Node{}, tokens: bound.tokens, saved: saved}
+	b := &builder{arithmetic: m.arithmetic, loraSettings: bound.loraSettings, weights: map[string]*Node{}, tokens: bound.tokens, saved: saved}
 	for i, name := range bound.names {
 		b.weights[name] = weights[i]
 	}
 	return b
 }
 
-// keep marks a value that is dear to compute. The forward kernel returns it, and the backward kernel
+// keep marks a value that is costly to compute. The forward kernel returns it, and the backward kernel
 // is handed it again, so that XLA drops the matrix product that made it.
 func (b *builder) keep(x *Node) *Node {
 	b.kept = append(b.kept, x)
@@ -130,8 +130,8 @@ func (b *builder) lower(g *Graph) {
 	}
 }
 
-// given leaves out a stage's last input if it is nil, as a tile's noise may be.
-func given(inputs []device.Array) (_ []device.Array, whole bool) {
+// withoutNilLast leaves out a stage's last input if it is nil, as a tile's dropout keys may be.
+func withoutNilLast(inputs []device.Array) (_ []device.Array, whole bool) {
 	if last := len(inputs) - 1; inputs[last] == nil {
 		return inputs[:last], false
 	}
@@ -140,7 +140,7 @@ func given(inputs []device.Array) (_ []device.Array, whole bool) {
 
 // forward runs a stage with the weights under prefix. It returns the stage's outputs, followed by what it keeps.
 func (m *Model) forward(s *stage, prefix string, inputs ...device.Array) []device.Array {
-	inputs, dropping := given(inputs)
+	inputs, dropping := withoutNilLast(inputs)
 	bound := m.bind(s, prefix, dropping)
 	return m.device.Run(m.stageKey(s.name, bound, nil), func(in []*Node) []*Node {
 		b := m.builder(bound, in[len(inputs):], nil)
@@ -153,7 +153,7 @@ func (m *Model) forward(s *stage, prefix string, inputs ...device.Array) []devic
 // backward takes the cotangents of a stage's leading outputs, adds to grads the gradients of the weights that it has,
 // and returns the cotangents of the differentiable inputs. A frozen weight's gradient is not in the graph at all.
 func (m *Model) backward(s *stage, prefix string, inputs, kept, cotangents []device.Array, grads Tensors) []device.Array {
-	inputs, dropping := given(inputs)
+	inputs, dropping := withoutNilLast(inputs)
 	bound := m.bind(s, prefix, dropping)
 	var trained []string
 	var sums []device.Array

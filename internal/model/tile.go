@@ -12,7 +12,7 @@ import (
 // tile is a run of consecutive nodes of a tree. Every tile has the same size, so no kernel is compiled for a new length.
 type tile struct {
 	keyMask               // on a GPU
-	tokens   device.Array // [size]; -1 in the filling
+	tokens   device.Array // [size]; -1 in the padding
 	cos, sin device.Array // [size, headDim/2]
 	sees     []int        // the tiles that hold a node visible from this one, its own first
 

@@ -88,8 +88,8 @@ func TestGreedyDecodingTakesTheFirstOfEqualsAndRefusesNaN(t *testing.T) {
 	m := load(t, golden.Model("qwen3"))
 	values := make([]float32, m.headRows()*m.config.Vocabulary)
 	values[7], values[300], values[m.config.Vocabulary+9] = 1, 1, float32(math.NaN())
-	tied, broken := &ballot{row: 0}, &ballot{row: 1}
-	m.fill([]*ballot{tied, broken}, device.Upload(m.device, values, m.headRows(), m.config.Vocabulary), true)
+	tied, broken := &candidates{row: 0}, &candidates{row: 1}
+	m.fetchLogits([]*candidates{tied, broken}, device.Upload(m.device, values, m.headRows(), m.config.Vocabulary), true)
 	if _, err := (Sampling{}).draw(broken.logits, nil); err == nil || tied.tokens[0] != 7 {
 		t.Errorf("of tokens 7 and 300 it took %v, and a NaN gave the error %v", tied.tokens, err)
 	}

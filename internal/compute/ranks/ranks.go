@@ -1,7 +1,7 @@
 // Package ranks lets the processes that mpirun or srun started do one job together.
 //
 // Every rank runs the same code, and makes the same calls of this package in the same order. Each call begins with a roll
-// call, so an error needs no care on its way up: the rank that has one answers the others' next roll call from [Group.Settle],
+// call, which is a barrier at which the ranks exchange any errors. So an error needs no care on its way up: the rank that has one answers the others' next roll call from [Group.Settle],
 // and whichever call they are in returns it too. Nobody is left waiting.
 //
 // A process that is alone has a group too, in which nothing is sent or encoded.
@@ -152,8 +152,8 @@ func (g *Group) call(own error) error {
 	return g.failed
 }
 
-// Meet returns once every rank has called it.
-func (g *Group) Meet() error { return g.call(nil) }
+// Barrier returns once every rank has called it.
+func (g *Group) Barrier() error { return g.call(nil) }
 
 // Gather returns every rank's value, by rank. The others' come as gob carries them: exported fields only, and an empty slice as nil.
 func Gather[T any](g *Group, mine T) ([]T, error) {

@@ -3,6 +3,7 @@
 package xlatest
 
 import (
+	"os"
 	"testing"
 
 	"github.com/gomlx/gomlx/backends"
@@ -25,4 +26,13 @@ func open(t testing.TB) *xla.Runtime {
 		t.Fatal(err)
 	}
 	return rt
+}
+
+// CompileQuickly has XLA skip its optimisations, unless XLA_FLAGS says otherwise. Compiling takes several times as long as running
+// a tiny model does. It is for TestMain, since XLA reads its flags once.
+func CompileQuickly() {
+	if _, set := os.LookupEnv("XLA_FLAGS"); !set {
+		os.Setenv("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "+
+			"--xla_cpu_parallel_codegen_split_count=1 --xla_cpu_use_fusion_emitters=false")
+	}
 }

@@ -13,18 +13,18 @@ import (
 
 // Tokens are drawn on the host, in float64 and from each episode's own generator. This file fetches no more logits than a draw reads.
 
-// ballot is what one reply's next token is drawn among.
-type ballot struct {
+// candidates is the set of tokens among which one reply's next token is drawn.
+type candidates struct {
 	row    int       // of the logits, counted through all the head's groups
 	tokens []int32   // nil for the whole vocabulary
 	logits []float32 // of those tokens
 }
 
-// fill sets the ballots' logits from those of their group [headRows, vocabulary].
-// Where the draw is greedy, a free ballot is narrowed to its likeliest token.
-func (m *Model) fill(ballots []*ballot, logits device.Array, greedy bool) {
-	var limited, free []*ballot
-	for _, b := range ballots {
+// fetchLogits gives each set its logits, out of those of the head's group [headRows, vocabulary].
+// Where the draw is greedy, the whole vocabulary is narrowed to its likeliest token.
+func (m *Model) fetchLogits(sets []*candidates, logits device.Array, greedy bool) {
+	var limited, free []*candidates
+	for _, b := range sets {
 		if b.row %= m.headRows(); b.tokens != nil {
 			limited = append(limited, b)
 		} else {
@@ -32,18 +32,18 @@ func (m *Model) fill(ballots []*ballot, logits device.Array, greedy bool) {
 		}
 	}
 	if limited != nil {
-		m.fillLimited(limited, logits)
+		m.fetchAllowed(limited, logits)
 	}
 	if free != nil && greedy {
-		m.fillLikeliest(free, logits)
+		m.fetchLikeliest(free, logits)
 	} else if free != nil {
-		m.fillWhole(free, logits)
+		m.fetchAll(free, logits)
 	}
 }
 
-func (m *Model) fillLimited(ballots []*ballot, logits device.Array) {
+func (m *Model) fetchAllowed(sets []*candidates, logits device.Array) {
 	var places []int32
-	for _, b := range ballots {
+	for _, b := range sets {
 		for _, token := range b.tokens {
 			m.checkToken(token)
 			places = append(places, int32(b.row*m.config.Vocabulary)+token)
@@ -55,12 +55,12 @@ func (m *Model) fillLimited(ballots []*ballot, logits device.Array) {
 	}, logits, list)[0]
 	defer device.Free(list, out)
 	values := device.Download[float32](m.device, out)
-	for _, b := range ballots {
+	for _, b := range sets {
 		b.logits, values = values[:len(b.tokens)], values[len(b.tokens):]
 	}
 }
 
-func (m *Model) fillLikeliest(ballots []*ballot, logits device.Array) {
+func (m *Model) fetchLikeliest(sets []*candidates, logits device.Array) {
 	out := m.run("likeliest", func(in []*Node) []*Node {
 		// A NaN must reach the draw, which refuses it, and a device's maximum may pass over one.
 		nan := MaskedReduceSum(in[0], IsNaN(in[0]), 1)
@@ -68,13 +68,13 @@ func (m *Model) fillLikeliest(ballots []*ballot, logits device.Array) {
 	}, logits)
 	defer device.Free(out...)
 	tokens, values := device.Download[int32](m.device, out[0]), device.Download[float32](m.device, out[1])
-	for _, b := range ballots {
+	for _, b := range sets {
 		b.tokens, b.logits = tokens[b.row:][:1], values[b.row:][:1]
 	}
 }
 
-func (m *Model) fillWhole(ballots []*ballot, logits device.Array) {
-	last := slices.MaxFunc(ballots, func(a, b *ballot) int { return a.row - b.row }).row
+func (m *Model) fetchAll(sets []*candidates, logits device.Array) {
+	last := slices.MaxFunc(sets, func(a, b *candidates) int { return a.row - b.row }).row
 	if n := 1 << bits.Len(uint(last)); n < m.headRows() { // a power of two, so that there are few compilations
 		logits = m.run(fmt.Sprint("first rows ", n), func(in []*Node) []*Node {
 			return []*Node{SliceAxis(in[0], 0, AxisRange(0, n))}
@@ -82,7 +82,7 @@ func (m *Model) fillWhole(ballots []*ballot, logits device.Array) {
 		defer device.Free(logits)
 	}
 	values := device.Download[float32](m.device, logits)
-	for _, b := range ballots {
+	for _, b := range sets {
 		b.logits = values[b.row*m.config.Vocabulary:][:m.config.Vocabulary]
 	}
 }
