@@ -52,7 +52,8 @@ func (h *Head) AddMass(keys Keys, mass []float32) {
 	}
 }
 
-// AddProbabilities does the work of [Mass] on the host. probs is the attention on each of the leading keys, as a mean over the step's queries.
+// AddProbabilities does the work of [Mass] on the host.
+// probs is the attention on each of the leading keys, as a mean over the step's queries.
 func (h *Head) AddProbabilities(keys Keys, probs []float64) {
 	var mass [Columns]float64
 	for at, p := range probs {

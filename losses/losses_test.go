@@ -52,7 +52,8 @@ func TestHalfPrecisionIsSummedInFloat32(t *testing.T) {
 		out := MustExecOnceN(xlatest.Backend(t), func(logProbs, step *Node) []*Node {
 			logProbs = ConvertDType(logProbs, dtype)
 			zero := ScalarZero(logProbs.Graph(), dtype)
-			return []*Node{losses.NLL(logProbs, IsNonNegative(step)), losses.StepNLL(logProbs, step, 1), losses.Hinge(losses.LogRatio(zero, zero, 1), zero)}
+			return []*Node{losses.NLL(logProbs, IsNonNegative(step)), losses.StepNLL(logProbs, step, 1),
+				losses.Hinge(losses.LogRatio(zero, zero, 1), zero)}
 		}, []float32{-4096, -1}, []int32{0, 0})
 		if got := fmt.Sprintf("%.0f %.0f %.1f", out[0].Value(), out[1].Value(), out[2].Value()); got != "4097 [4097] 27.6" {
 			t.Errorf("%s: got %s", dtype, got)

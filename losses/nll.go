@@ -36,6 +36,7 @@ func widen(x *Node) *Node {
 // checkSameShape refuses what GoMLX would silently broadcast or flatten.
 func checkSameShape(function, names string, a, b *Node) {
 	if !a.Shape().EqualDimensions(b.Shape()) {
-		panic(fmt.Errorf("losses.%s: %s must have the same shape, not %v and %v", function, names, a.Shape().Dimensions, b.Shape().Dimensions))
+		panic(fmt.Errorf("losses.%s: %s must have the same shape, not %v and %v", function, names, a.Shape().Dimensions,
+			b.Shape().Dimensions))
 	}
 }

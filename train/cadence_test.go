@@ -149,13 +149,15 @@ func TestValidationWithoutASplitStopsBeforeTraining(t *testing.T) {
 
 func TestAJobsChatTemplateIsTrainedWithAndSaved(t *testing.T) {
 	t.Parallel()
-	const template = "{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}{% if add_generation_prompt %}assistant: {% endif %}"
+	const template = "{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}{% if add_generation_prompt " +
+		"%}assistant: {% endif %}"
 	job := newJob(t, "max_steps=1", "chat_template="+template, "eos_token=<|im_start|>")
 	own, changed := train(t, newJob(t, "max_steps=1")), train(t, job)
 	if own[0]["num_tokens"] == changed[0]["num_tokens"] {
 		t.Error("the template changes nothing")
 	}
-	text, err := golden.Must(tokenizer.Load(checkpoint(job, 1))).Render(tokenizer.Chat{Messages: []data.Message{{Role: "user", Content: "hi"}}})
+	text, err := golden.Must(tokenizer.Load(checkpoint(job,
+		1))).Render(tokenizer.Chat{Messages: []data.Message{{Role: "user", Content: "hi"}}})
 	if text != "user: hi<|im_start|>" {
 		t.Errorf("the checkpoint renders %q (error %v)", text, err)
 	}

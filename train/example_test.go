@@ -18,7 +18,8 @@ import (
 func ExampleSFT() {
 	dir, _ := os.MkdirTemp("", "run")
 	defer os.RemoveAll(dir)
-	job, err := configs.Load("quickstart", []string{"dataset_name=house:0-19", "max_steps=2", "eval=null", "probe.episodes=0", "output_dir=" + dir})
+	job, err := configs.Load("quickstart",
+		[]string{"dataset_name=house:0-19", "max_steps=2", "eval=null", "probe.episodes=0", "output_dir=" + dir})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -65,7 +66,8 @@ func ExampleGRPO() {
 		scored++
 		return -0.01 * float64(len(e.Steps[0].Response)), nil
 	}
-	err = train.GRPO(context.Background(), job, train.WithGames("fetch", 20, newFetch), train.WithReward("brief", brief), train.WithLog(io.Discard))
+	err = train.GRPO(context.Background(), job, train.WithGames("fetch", 20, newFetch), train.WithReward("brief", brief),
+		train.WithLog(io.Discard))
 	fmt.Println(scored, "episodes scored; error:", err)
 	// Output: 16 episodes scored; error: <nil>
 }

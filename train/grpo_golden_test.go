@@ -41,7 +41,8 @@ func (g grpoGolden) samples(advantages []float64) (samples []*sample) {
 			}
 		}
 		samples = append(samples, &sample{Sample: &rollout.Sample{
-			Episode: i, Advantage: float32(advantages[i]), Sequences: []*data.Sequence{sequence}, Drawn: make([]float32, len(sequence.Steps)),
+			Episode: i, Advantage: float32(advantages[i]), Sequences: []*data.Sequence{sequence}, Drawn: make([]float32,
+				len(sequence.Steps)),
 		}})
 	}
 	return samples

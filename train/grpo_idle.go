@@ -44,7 +44,8 @@ func (m *grpo) checkLearning(played *rollout.Round, r *round, last bool) error {
 	if m.inputs.Past == nil && !m.unswapped.worked && (negative > 0 || wholeRun && m.unswapped.groups > 0) &&
 		m.unswapped.note(unswappable < negative, groups, wholeRun) {
 		return fmt.Errorf("task_perturbation found nothing to swap in %d groups: their prompts show no task, or all show the same one. "+
-			"Name the task with task.column, task.pattern or openenv.task_field, or start again with task_perturbation=null", m.unswapped.groups)
+			"Name the task with task.column, task.pattern or openenv.task_field, "+
+			"or start again with task_perturbation=null", m.unswapped.groups)
 	}
 	return nil
 }

@@ -65,7 +65,8 @@ func (m *grpo) probeFile(ctx context.Context, name string, set *play.Set) (_ str
 	}
 	if found.NoExpert {
 		m.console.notice("there is no expert, so attention is measured on the model's own episodes, kept as " + path)
-		if records, err = set.Play(ctx, job.Learner(m.job, m.policy, m.inputs.Renderer), job.PlayOptions(m.job, m.group, m.working(m.state.Step))); err != nil {
+		learner := job.Learner(m.job, m.policy, m.inputs.Renderer)
+		if records, err = set.Play(ctx, learner, job.PlayOptions(m.job, m.group, m.working(m.state.Step))); err != nil {
 			return "", err
 		}
 	}

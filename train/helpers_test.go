@@ -120,7 +120,8 @@ func wantSameBits(t *testing.T, got, want *configs.Job) {
 		weights = "/adapter_model.safetensors"
 	}
 	for _, name := range []string{"metrics.jsonl", last + weights, last + "/adam_mean.state", last + "/adam_variance.state"} {
-		if !slices.Equal(golden.Must(os.ReadFile(filepath.Join(got.OutputDir, name))), golden.Must(os.ReadFile(filepath.Join(want.OutputDir, name)))) {
+		if !slices.Equal(golden.Must(os.ReadFile(filepath.Join(got.OutputDir, name))),
+			golden.Must(os.ReadFile(filepath.Join(want.OutputDir, name)))) {
 			t.Errorf("%s differs from the unbroken run's", name)
 		}
 	}
@@ -144,5 +145,6 @@ func trainUntil(t *testing.T, job *configs.Job, step int) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	wantError(t, SFT(ctx, job, WithLog(stopper{fmt.Sprintf("step %d/", step), cancel})), fmt.Sprint("stopped after step ", step), "heed resume")
+	wantError(t, SFT(ctx, job, WithLog(stopper{fmt.Sprintf("step %d/", step), cancel})), fmt.Sprint("stopped after step ", step),
+		"heed resume")
 }

@@ -53,7 +53,8 @@ func (s *session) checkSameJob() error {
 	beyond := func(lines, others []string) string {
 		return strings.Join(slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) }), "\n")
 	}
-	return ui.Wrong(errors.New("the processes of a launch share one job, but this rank has\n" + beyond(mine, first) + "\nwhere rank 0 has\n" + beyond(first, mine) +
+	return ui.Wrong(errors.New("the processes of a launch share one job, but this rank has\n" + beyond(mine, first) +
+		"\nwhere rank 0 has\n" + beyond(first, mine) +
 		"\nGive all the same command and files, or launch different jobs apart"))
 }
 
@@ -104,7 +105,8 @@ func (s *session) launchNotice() []string {
 	if s.group.Size == 1 && job.Processes == 1 {
 		return nil
 	}
-	return []string{fmt.Sprintf("an update takes %d episodes (per_device_train_batch_size %d, gradient_accumulation_steps %d, num_processes %d); processes that share it: %d",
+	return []string{fmt.Sprintf("an update takes %d episodes (per_device_train_batch_size %d, gradient_accumulation_steps %d, "+
+		"num_processes %d); processes that share it: %d",
 		job.UpdateSize(), job.BatchSize, job.Accumulation, job.Processes, s.group.Size)}
 }
 
@@ -113,7 +115,8 @@ func (s *session) reportTraffic() error {
 	busy, exchanging, waiting := s.console.busy.Seconds(), s.shards.exchanging.Seconds(), s.waited.Seconds()
 	err := s.group.Add(&busy, &exchanging, &waiting)
 	if err == nil && s.group.Size > 1 && busy > 0 {
-		s.console.notice(fmt.Sprintf("of the steps' time, %.1f%% went to exchanging gradients and weights, and %.1f%% to waiting for the slowest rank", 100*exchanging/busy, 100*waiting/busy))
+		s.console.notice(fmt.Sprintf("of the steps' time, %.1f%% went to exchanging gradients and weights, "+
+			"and %.1f%% to waiting for the slowest rank", 100*exchanging/busy, 100*waiting/busy))
 	}
 	return err
 }

@@ -53,7 +53,8 @@ func TestAnAdaptersRowsResumeExactlyAndAChatModelHasNone(t *testing.T) {
 	t.Parallel()
 	settings := []string{"use_peft=true", "max_steps=2", "per_device_train_batch_size=2"}
 	onBase := append([]string{"model_name_or_path=" + asBaseModel(t, "qwen2", "lm_head.weight")}, settings...)
-	whole, broken, chat := newJob(t, onBase...), newJob(t, onBase...), newJob(t, append(settings, "model_name_or_path="+golden.Model("qwen2"))...)
+	whole, broken, chat := newJob(t, onBase...), newJob(t, onBase...), newJob(t,
+		append(settings, "model_name_or_path="+golden.Model("qwen2"))...)
 	train(t, whole)
 	train(t, chat)
 	trainUntil(t, broken, 1)

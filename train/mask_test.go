@@ -48,7 +48,8 @@ func TestOnlyTheWeightsInTheMaskMove(t *testing.T) {
 
 	stopped := newJob(t, third...)
 	trainUntil(t, stopped, 2)
-	wantError(t, Resume(t.Context(), stopped.OutputDir, []string{"weight_mask=" + maskFile(t, "llama", 2)}, WithLog(io.Discard)), "weight_mask has changed")
+	wantError(t, Resume(t.Context(), stopped.OutputDir, []string{"weight_mask=" + maskFile(t, "llama", 2)}, WithLog(io.Discard)),
+		"weight_mask has changed")
 	check(t, Resume(t.Context(), stopped.OutputDir, nil, WithLog(io.Discard)))
 	wantSameBits(t, stopped, job)
 

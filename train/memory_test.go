@@ -20,7 +20,8 @@ func TestAJobTooBigForMemoryIsRefusedBeforeItsWeightsAreRead(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.CopyFS(dir, os.DirFS(golden.Model("llama"))))
 	config := filepath.Join(dir, "config.json")
-	writeFile(t, config, strings.NewReplacer(`"hidden_size":32`, `"hidden_size":65536`, `"num_hidden_layers":2`, `"num_hidden_layers":200`).Replace(readLines(config)[0]))
+	writeFile(t, config, strings.NewReplacer(`"hidden_size":32`, `"hidden_size":65536`, `"num_hidden_layers":2`,
+		`"num_hidden_layers":200`).Replace(readLines(config)[0]))
 	huge := "model_name_or_path=" + dir
 
 	job := newJob(t, huge)

@@ -34,8 +34,11 @@ func WithGames(name string, n int, newEnv func(game int) env.Env) Option {
 }
 
 // WithReward gives the function that the job names go:NAME in reward_funcs. It is called for one finished episode at a time,
-// with the columns of the episode's row if it has one. NaN means that the function does not apply; an error stops the run, with a checkpoint saved.
-func WithReward(name string, score func(ctx context.Context, episode *env.Episode, row map[string]json.RawMessage) (float64, error)) Option {
+// with the columns of the episode's row if it has one.
+// NaN means that the function does not apply; an error stops the run, with a checkpoint saved.
+func WithReward(
+	name string, score func(ctx context.Context, episode *env.Episode, row map[string]json.RawMessage) (float64, error),
+) Option {
 	return func(o *options) { o.rewards[name] = score }
 }
 

@@ -39,7 +39,8 @@ func constant(score float64, err error) Option {
 
 func TestAProgramsOwnGamesAndRewardAreLearnedResumedAndClosed(t *testing.T) {
 	t.Parallel()
-	settings := []string{"env.games=go:door", "eval.games={all: 'go:gate'}", "eval.decoding=constrained", "eval.temperature=1", "rollout.decoding=constrained",
+	settings := []string{"env.games=go:door", "eval.games={all: 'go:gate'}", "eval.decoding=constrained", "eval.temperature=1",
+		"rollout.decoding=constrained",
 		"reward_funcs=[env, go:mine]", "reward_weights=[1, 2]", "lr_scheduler_type=constant", "max_steps=12", "save_steps=6"}
 	open := 0
 	gates := WithGames("gate", 10, func(int) env.Env { open++; return door{&open} })
@@ -48,7 +49,8 @@ func TestAProgramsOwnGamesAndRewardAreLearnedResumedAndClosed(t *testing.T) {
 	check(t, GRPO(t.Context(), whole, options...))
 	lines := golden.Must(golden.Metrics(whole.OutputDir))
 	first, last := lines[0]["eval/all/success"].(float64), lines[12]
-	if first > 0.8 || last["eval/all/success"] != 1.0 || last["rewards/go:mine/mean"] != 0.25 || last["reward"] != last["rewards/env/mean"].(float64)+0.5 {
+	if first > 0.8 || last["eval/all/success"] != 1.0 || last["rewards/go:mine/mean"] != 0.25 ||
+		last["reward"] != last["rewards/env/mean"].(float64)+0.5 {
 		t.Errorf("success began at %g, and the run ends with %v", first, last)
 	}
 

@@ -98,7 +98,8 @@ func TestARunIsGuarded(t *testing.T) {
 	job := resumable(t, "max_steps=2")
 	train(t, job)
 	files := func() []string {
-		return slices.Concat(readLines(filepath.Join(job.OutputDir, "config.yaml")), readLines(filepath.Join(job.OutputDir, "metrics.jsonl")))
+		return slices.Concat(readLines(filepath.Join(job.OutputDir, "config.yaml")),
+			readLines(filepath.Join(job.OutputDir, "metrics.jsonl")))
 	}
 	before := files()
 	refused := func(err error, parts ...string) {

@@ -24,7 +24,8 @@ import (
 func TestAccumulationDoesNotChangeTheUpdate(t *testing.T) {
 	t.Parallel()
 	// Five rows in updates of three leave a short last one; their responses and steps differ in number and length.
-	rows := append(episodes()[:3], exchange("Your task is to: wait.", "go"), exchange("Your task is to: rest.", "take the mug and put it on the shelf 1"))
+	rows := append(episodes()[:3], exchange("Your task is to: wait.", "go"),
+		exchange("Your task is to: rest.", "take the mug and put it on the shelf 1"))
 	common := []string{"dataset_name=" + dataFile(t, rows...), "num_train_epochs=2", "task_perturbation.margin=1"}
 	whole := train(t, newJob(t, append(common, "per_device_train_batch_size=3")...))
 	var want []map[string]float64
@@ -77,7 +78,8 @@ func TestAnOverfittedReplyEndsWithItsEndOfTurnToken(t *testing.T) {
 
 func TestSmallUpdatesAreNotSwallowedInBF16(t *testing.T) {
 	t.Parallel()
-	job := newJob(t, "dataset_name="+dataFile(t, episodes()[0]), "bf16=true", "learning_rate=1e-6", "lr_scheduler_type=constant", "max_steps=100")
+	job := newJob(t, "dataset_name="+dataFile(t, episodes()[0]), "bf16=true", "learning_rate=1e-6", "lr_scheduler_type=constant",
+		"max_steps=100")
 	train(t, job)
 	// Under a steady gradient Adam moves a weight by the rate each step. These weights are near 1, where bf16's step is 0.008.
 	before, after := readWeights(t, job.Model)["model.norm.weight"], readWeights(t, checkpoint(job, 100))["model.norm.weight"]
@@ -137,7 +139,8 @@ func TestANamedReferenceSetsTheFloor(t *testing.T) {
 			t.Errorf("with %s the first step's hinge is %g", reference, got)
 		}
 	}
-	wantError(t, SFT(t.Context(), newJob(t, "task_perturbation.reference="+golden.Model("llama3")), WithLog(io.Discard)), "another vocabulary")
+	wantError(t, SFT(t.Context(), newJob(t, "task_perturbation.reference="+golden.Model("llama3")), WithLog(io.Discard)),
+		"another vocabulary")
 }
 
 func TestANonFiniteStep(t *testing.T) {
@@ -152,7 +155,8 @@ func TestANonFiniteStep(t *testing.T) {
 	plain := func(i int) string { return exchange(fmt.Sprintf("Your task is to: wait %d.", i), "go") }
 	bad := strings.Replace(plain(9), "{", `{"swap": "rest.", `, 1)
 	rows := []string{strings.Replace(plain(0), "{", `{"swap": null, `, 1), plain(1), plain(2), plain(3), bad}
-	job := newJob(t, "dataset_name="+dataFile(t, rows...), "per_device_train_batch_size=1", "max_steps=10", "save_steps=5", "save_total_limit=1",
+	job := newJob(t, "dataset_name="+dataFile(t, rows...), "per_device_train_batch_size=1", "max_steps=10", "save_steps=5",
+		"save_total_limit=1",
 		"task_perturbation.swap_column=swap", "task_perturbation.reference="+poisoned)
 
 	err := SFT(t.Context(), job, WithLog(io.Discard))
@@ -179,7 +183,8 @@ func TestANonFiniteStep(t *testing.T) {
 
 func TestADivergedRunStopsEvenWhenSkippingAndPrunesNothing(t *testing.T) {
 	t.Parallel()
-	job := newJob(t, "learning_rate=1e30", "warmup_steps=1", "max_steps=100", "save_steps=10", "save_total_limit=1", "on_non_finite=skip", "per_device_train_batch_size=1")
+	job := newJob(t, "learning_rate=1e30", "warmup_steps=1", "max_steps=100", "save_steps=10", "save_total_limit=1", "on_non_finite=skip",
+		"per_device_train_batch_size=1")
 	wantError(t, SFT(t.Context(), job, WithLog(io.Discard)), "has diverged")
 	if got := savedSteps(job); !slices.Equal(got, []int{10, 20, 22}) {
 		t.Errorf("saved %v", got)
@@ -192,7 +197,8 @@ func TestSavesByTheClockAndLogsWhenDue(t *testing.T) {
 	if train(t, job); !slices.Equal(savedSteps(job), []int{1, 2, 3}) {
 		t.Errorf("saved %v", savedSteps(job))
 	}
-	job = newJob(t, "max_steps=10", "logging_steps=4", "save_steps=0.3", "save_total_limit=2", "probe.episodes=1", "holdout.column=task_type", "holdout.values=[heat]")
+	job = newJob(t, "max_steps=10", "logging_steps=4", "save_steps=0.3", "save_total_limit=2", "probe.episodes=1",
+		"holdout.column=task_type", "holdout.values=[heat]")
 	var got []string
 	for _, line := range train(t, job) {
 		got = append(got, fmt.Sprint(line["step"], line["attention/task"] != nil && line["holdout/attention/task"] != nil))

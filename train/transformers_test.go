@@ -61,7 +61,8 @@ func TestSmolLM2TrainsAsInTransformers(t *testing.T) {
 	dir, _, err := hub.Resolve(t.Context(), g.Model, hub.Options{})
 	check(t, err)
 
-	s := golden.Must(openSession(t.Context(), ranks.Alone(), newJob(t, "model_name_or_path="+dir, "dataset_name="+file), options{log: io.Discard}))
+	s := golden.Must(openSession(t.Context(), ranks.Alone(), newJob(t, "model_name_or_path="+dir, "dataset_name="+file),
+		options{log: io.Discard}))
 	for i, row := range g.Rows {
 		sequence := corpus.Sequences([]corpus.Example{golden.Must(s.method.(*sft).corpus.Example(i))})[0]
 		ids := golden.Must(binary.Append(nil, binary.LittleEndian, sequence.IDs[:sequence.Steps[len(sequence.Steps)-1].Trained.End]))
@@ -89,7 +90,8 @@ func TestTransformersLoadsACheckpointAsItStands(t *testing.T) {
 		train(t, job)
 		dirs = append(dirs, checkpoint(job, 2))
 	}
-	messages := []data.Message{{Role: "user", Content: "Your task is to: bring one mug to desk.\nÉ\u00ad\x7f"}, {Role: "assistant", Content: "go shelf"}}
+	messages := []data.Message{{Role: "user", Content: "Your task is to: bring one mug to desk.\nÉ\u00ad\x7f"},
+		{Role: "assistant", Content: "go shelf"}}
 	cmd := exec.CommandContext(t.Context(), os.Getenv("HEED_PYTHON"), dirs...)
 	var stderr strings.Builder
 	cmd.Dir, cmd.Stderr = golden.Path(), &stderr
@@ -113,6 +115,7 @@ func TestTransformersLoadsACheckpointAsItStands(t *testing.T) {
 			t.Errorf("%s: ids %v, want %v", dir, ids, want.IDs)
 		}
 		m := golden.Must(golden.Must(model.Open(dir)).Load(t.Context(), xlatest.Device(t), model.Options{}))
-		compareLogProbs(t, m, &data.Sequence{IDs: want.IDs, Steps: []data.Step{{Trained: data.Span{Start: 1, End: len(want.IDs)}}}}, want.LogProbs)
+		compareLogProbs(t, m, &data.Sequence{IDs: want.IDs, Steps: []data.Step{{Trained: data.Span{Start: 1, End: len(want.IDs)}}}},
+			want.LogProbs)
 	}
 }

@@ -2,7 +2,8 @@ package model
 
 import "github.com/heed/heed/internal/compute/device"
 
-// An attender is the one part of a layer that looks beyond a tile. A CPU and a GPU each have one for a tree, and a [cachedAttention] for decoding.
+// An attender is the one part of a layer that looks beyond a tile.
+// A CPU and a GPU each have one for a tree, and a [cachedAttention] for decoding.
 type attender interface {
 	// attend sets what tile i's queries of layer l attend to. For a tree it also sets the log of their softmax's denominator.
 	attend(p *Pass, l int, layer []activations, i int)

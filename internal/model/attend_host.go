@@ -26,7 +26,8 @@ func (p *Pass) hostKeys(last int, of func(tile int) (k, v device.Array)) *native
 func (p *Pass) hostQueries(layer []activations, i int) native.Queries {
 	m, t := p.model, layer[i]
 	keys := p.hostKeys(i, func(j int) (k, v device.Array) { return layer[j].k, layer[j].v })
-	all := native.Queries{Keys: keys, Node: i * m.tileSize, Q: m.device.View(t.q), Attended: m.device.View(t.attended), LogSum: m.device.View(t.logSum)}
+	all := native.Queries{Keys: keys, Node: i * m.tileSize, Q: m.device.View(t.q), Attended: m.device.View(t.attended),
+		LogSum: m.device.View(t.logSum)}
 	return all.Slice(0, min(m.tileSize, len(p.tree.Tokens)-all.Node))
 }
 

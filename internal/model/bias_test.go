@@ -66,7 +66,8 @@ func TestBiasEqualsMaskingInTransformers(t *testing.T) {
 				sequences, want = append(sequences, s), append(want, c.LogProbs...)
 
 				request := Request{Cache: cache, Prompt: prompt, Bias: s.Bias}
-				if got := golden.Must(m.Generate(t.Context(), []Request{request}, Sampling{MaxTokens: len(c.Greedy)}))[0]; !slices.Equal(got, c.Greedy) {
+				if got := golden.Must(m.Generate(t.Context(), []Request{request},
+					Sampling{MaxTokens: len(c.Greedy)}))[0]; !slices.Equal(got, c.Greedy) {
 					t.Errorf("%s: generated %v, want %v", name, got, c.Greedy)
 				}
 			}

@@ -86,7 +86,8 @@ func (m *Model) extend(ctx context.Context, caches []*Cache, trees []*data.Tree)
 		fresh.Tokens = append(fresh.Tokens, tree.Tokens[held[i]:]...)
 		fresh.Positions = append(fresh.Positions, tree.Positions[held[i]:]...)
 	}
-	fresh.End, fresh.Bias = make([]int32, len(fresh.Tokens)), make([]float32, len(fresh.Tokens)) // what these tokens see is said by their own trees
+	// What these tokens see is said by their own trees.
+	fresh.End, fresh.Bias = make([]int32, len(fresh.Tokens)), make([]float32, len(fresh.Tokens))
 
 	sized := *m
 	for _, size := range smallTiles {

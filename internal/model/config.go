@@ -81,7 +81,8 @@ func parseConfig(text []byte) (Config, error) {
 	err := json.Unmarshal(text, &f)
 	// Another family may give these keys other types, and its name is the more useful message.
 	if (err == nil || f.ModelType != "") && !slices.Contains([]string{"llama", "qwen2", "qwen3"}, f.ModelType) {
-		return Config{}, fmt.Errorf("model_type %q is not supported; heed runs llama (which includes SmolLM2), qwen2 and qwen3", f.ModelType)
+		return Config{}, fmt.Errorf("model_type %q is not supported; heed runs llama (which includes SmolLM2), qwen2 and qwen3",
+			f.ModelType)
 	}
 	if err != nil {
 		return Config{}, fmt.Errorf("not a valid model configuration: %w", err)

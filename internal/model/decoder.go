@@ -11,7 +11,8 @@ import (
 )
 
 // This file is the decoder's arithmetic on one tile of tokens. A layer is project, then attention
-// (attend_host.go or attend_device.go), which alone looks beyond the tile, then mix. In a pass with dropout, both take the tile's dropout keys as one more input.
+// (attend_host.go or attend_device.go), which alone looks beyond the tile, then mix.
+// In a pass with dropout, both take the tile's dropout keys as one more input.
 
 const (
 	embeddingName = embeddingModule + ".weight"
@@ -48,7 +49,8 @@ func normWeights(name string, width int) []weight {
 }
 
 // projectStage maps x [tokens, width], and the rope's cos and sin, to queries, already scaled, keys and values.
-// On a CPU all are [tokens, heads, headDim]. On a GPU queries are [kvHeads, group*tokens, headDim], and the others [kvHeads, headDim, tokens].
+// On a CPU all are [tokens, heads, headDim]. On a GPU queries are [kvHeads, group*tokens, headDim], and the
+// others [kvHeads, headDim, tokens].
 func projectStage(c Config) *stage {
 	s := &stage{name: "project", differentiable: 1}
 	s.uses(normWeights("input_layernorm", c.width),

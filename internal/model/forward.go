@@ -90,7 +90,8 @@ func (m *Model) checkAllowed(tree *data.Tree, allowed [][]int32) error {
 		return errors.New("model: Want.Allowed needs an entry for each target")
 	}
 	for i, tokens := range allowed {
-		if len(tokens) > 0 && (!slices.Contains(tokens, tree.Targets[i].Token) || slices.Min(tokens) < 0 || int(slices.Max(tokens)) >= m.config.Vocabulary) {
+		if len(tokens) > 0 && (!slices.Contains(tokens, tree.Targets[i].Token) || slices.Min(tokens) < 0 ||
+			int(slices.Max(tokens)) >= m.config.Vocabulary) {
 			return fmt.Errorf("model: the tokens allowed for target %d must include it, and lie in the vocabulary", i)
 		}
 	}

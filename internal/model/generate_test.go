@@ -44,7 +44,8 @@ func testCachedDecoding(t *testing.T, m *Model) {
 				}
 			}
 			for i, ids := range golden.Must(m.Generate(ctx, requests, Sampling{MaxTokens: 3})) {
-				pass := golden.Must(m.Forward(ctx, data.Pack([]*data.Sequence{continuation(requests[i].Prompt, ids, requests[i].Bias)}), Want{}))
+				pass := golden.Must(m.Forward(ctx, data.Pack([]*data.Sequence{continuation(requests[i].Prompt, ids, requests[i].Bias)}),
+					Want{}))
 				if len(ids) != 3 || !slices.Equal(ids, pass.Likeliest) {
 					t.Fatalf("generated %v, where the likeliest tokens are %v", ids, pass.Likeliest)
 				}

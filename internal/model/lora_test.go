@@ -33,6 +33,12 @@ func loadSource(t *testing.T, s *Source) *Model {
 	return m
 }
 
+func onGPUKernels(t *testing.T, s *Source) *Model {
+	m := golden.Must(s.Load(t.Context(), xlatest.Device(t), Options{GPU: true}))
+	m.tileSize = 16
+	return m
+}
+
 func writeFolder(t *testing.T, files map[string]func(io.Writer) error) string {
 	dir := t.TempDir()
 	for name, writeFile := range files {
@@ -53,6 +59,7 @@ func TestAnAdaptersScoresAndGradientsEqualPEFTs(t *testing.T) {
 		grads := golden.Must(m.Zeros())
 		for what, got := range map[string][]float32{
 			"beside its base": differentiate(m, grads, slices.Repeat([]float32{-1 / float32(len(want))}, len(want)), sequences...),
+			"a GPU's kernels": score(onGPUKernels(t, source), sequences...),
 			"saved again":     score(loadSource(t, golden.Must(source.WithAdapter(writeFolder(t, source.Export(m))))), sequences...),
 			"merged":          score(loadSource(t, source.Merged()), sequences...),
 			"exported":        score(load(t, writeFolder(t, golden.Must(source.Plain(t.Context(), "float32")))), sequences...),
@@ -210,7 +217,8 @@ func adapterVariant(t *testing.T, changes string) string {
 	dir, keys := t.TempDir(), map[string]any{}
 	path := filepath.Join(dir, adapterConfigFile)
 	for _, err := range []error{
-		os.CopyFS(dir, os.DirFS(golden.Adapter("llama"))), json.Unmarshal(golden.Must(os.ReadFile(path)), &keys), json.Unmarshal([]byte(changes), &keys),
+		os.CopyFS(dir, os.DirFS(golden.Adapter("llama"))), json.Unmarshal(golden.Must(os.ReadFile(path)),
+			&keys), json.Unmarshal([]byte(changes), &keys),
 	} {
 		if err != nil {
 			t.Fatal(err)
@@ -251,7 +259,8 @@ func TestAnAdapterThatCannotBeRunExactlyIsRefusedByName(t *testing.T) {
 		write(t, filepath.Join(dir, adapterWeightsFile), file.Bytes())
 		cases[dir] = want
 	}
-	for text, want := range map[string]string{"": "line 1", "{\n\"r\": 4,\n}": "line 3", "[]": "not a JSON object", "null": "peft_type is null"} {
+	for text, want := range map[string]string{"": "line 1", "{\n\"r\": 4,\n}": "line 3", "[]": "not a JSON object",
+		"null": "peft_type is null"} {
 		dir := adapterVariant(t, `{}`)
 		write(t, filepath.Join(dir, adapterConfigFile), []byte(text))
 		cases[dir] = want

@@ -59,7 +59,8 @@ func (m *Model) Memory(w Workload) Memory {
 		pass += c.Vocabulary * c.width
 	}
 	return Memory{
-		Weights: bytes(c.Parameters() + w.Beside), Moments: bytes(2 * w.Trained / max(w.Shards, 1)), Gradients: bytes(w.Trained), Activations: bytes(pass),
+		Weights: bytes(c.Parameters() + w.Beside), Moments: bytes(2 * w.Trained / max(w.Shards, 1)),
+		Gradients: bytes(w.Trained), Activations: bytes(pass),
 		Caches: bytes(w.Episodes * roundUp(w.Context, native.PageTokens) * c.layers * 2 * c.kvHeads * c.headDim),
 	}
 }

@@ -51,7 +51,8 @@ func ReadAdapter(dir string) (*LoRA, error) {
 		return nil, err
 	}
 	if _, err := weights.Shards(dir); err == nil {
-		return nil, fmt.Errorf("%s holds both a whole model and an adapter, which may or may not be merged into it; move %s and %s to a folder of their own",
+		return nil, fmt.Errorf("%s holds both a whole model and an adapter, which may or may not be merged into it; "+
+			"move %s and %s to a folder of their own",
 			dir, adapterConfigFile, adapterWeightsFile)
 	}
 	l, err := parseAdapter(text)
@@ -70,10 +71,12 @@ func parseAdapter(text []byte) (*LoRA, error) {
 		return nil, fmt.Errorf("not a JSON object in UTF-8: %w; mend it, or save the adapter again", err)
 	}
 	if keys["peft_type"] != "LORA" {
-		return nil, fmt.Errorf(`peft_type is %s, and heed reads only "LORA"; if the adapter is of another kind, %s`, asJSON(keys["peft_type"]), mergeAdvice)
+		return nil, fmt.Errorf(`peft_type is %s, and heed reads only "LORA"; if the adapter is of another kind, %s`,
+			asJSON(keys["peft_type"]), mergeAdvice)
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(text, &f)); ok {
-		want := map[string]string{"int": "a whole number, with no point or quotes", "float64": "a number", "bool": "true or false", "string": "text"}
+		want := map[string]string{"int": "a whole number, with no point or quotes", "float64": "a number", "bool": "true or false",
+			"string": "text"}
 		return nil, fmt.Errorf("%s must be %s, not %s", wrong.Field, want[wrong.Type.String()], wrong.Value)
 	}
 	var refused []string
@@ -108,7 +111,8 @@ func (l *LoRA) readTokens(text json.RawMessage) error {
 		case module == headModule:
 			l.HeadTokens = tokens
 		default:
-			return fmt.Errorf("trainable_token_indices names %q, and heed trains rows only of embed_tokens and lm_head; %s", module, mergeAdvice)
+			return fmt.Errorf("trainable_token_indices names %q, and heed trains rows only of embed_tokens and lm_head; %s", module,
+				mergeAdvice)
 		}
 	}
 	return nil
@@ -128,9 +132,11 @@ func isPlainLoRA(key, value string) bool {
 	case "init_lora_weights": // the others, such as pissa, change the base's weights too
 		return among(value, `true false null "gaussian" "eva" "orthogonal"`)
 	}
-	return among(value, `null false 0 "" [] {}`) || among(key, "peft_type base_model_name_or_path revision r lora_alpha lora_dropout use_rslora "+
-		"trainable_token_indices target_modules exclude_modules layers_to_transform layers_pattern "+
-		"inference_mode auto_mapping peft_version megatron_core qalora_group_size eva_config runtime_config ensure_weight_tying fan_in_fan_out")
+	return among(value, `null false 0 "" [] {}`) ||
+		among(key, "peft_type base_model_name_or_path revision r lora_alpha lora_dropout use_rslora "+
+			"trainable_token_indices target_modules exclude_modules layers_to_transform layers_pattern "+
+			"inference_mode auto_mapping peft_version megatron_core qalora_group_size eva_config runtime_config ensure_weight_tying "+
+			"fan_in_fan_out")
 }
 
 // asJSON can't fail on what was read from JSON.
@@ -181,7 +187,8 @@ func (a *adapter) read(base *Source, stored storedTensors) error {
 			return fmt.Errorf("%s is missing", w.name)
 		}
 		if dims := weights.Dims(view); !slices.Equal(dims, w.dims) {
-			return fmt.Errorf("%s has shape %v, but r and the base, %s, call for %v; is this the model that the adapter was trained on?", w.name, dims, base.dir, w.dims)
+			return fmt.Errorf("%s has shape %v, but r and the base, %s, call for %v; is this the model that the adapter was trained on?",
+				w.name, dims, base.dir, w.dims)
 		}
 		if err := weights.CheckDType(view); err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)

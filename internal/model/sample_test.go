@@ -25,7 +25,8 @@ func TestTokensAreScoredUnderTheDistributionThatTheyWereDrawnFrom(t *testing.T) 
 	logProbs := golden.Must(m.Forward(t.Context(), tree, want)).LogProbs
 	golden.Near(t, "one of three", float64(logProbs[0]), float64(score(m, s)[0])/temperature-math.Log(sum), 1e-5)
 	golden.Near(t, "a forced token", float64(logProbs[1]), 0, 0)
-	golden.Near(t, "a free token", float64(logProbs[2]), float64(golden.Must(m.Forward(t.Context(), tree, Want{Temperature: temperature})).LogProbs[2]), 1e-6)
+	golden.Near(t, "a free token", float64(logProbs[2]),
+		float64(golden.Must(m.Forward(t.Context(), tree, Want{Temperature: temperature})).LogProbs[2]), 1e-6)
 
 	grads, training := golden.Must(m.Zeros()), want
 	training.Backward = true

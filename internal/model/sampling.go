@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// Sampling says how a token, or one of the ranked choices, is drawn. As in transformers the temperature applies first, then top-k, then top-p.
-// The sampling settings of a model's generation_config.json have no say.
+// Sampling says how a token, or one of the ranked choices, is drawn. As in transformers the temperature applies first, then top-k, then
+// top-p. The sampling settings of a model's generation_config.json have no say.
 type Sampling struct {
 	Temperature float64 // 0 is greedy
 	TopK        int     // 0 keeps all

@@ -34,7 +34,8 @@ type Source struct {
 	adapter, merged *adapter // at most one: it is kept beside the weights, or added into them
 }
 
-// Open checks a Hugging Face model folder, reading only the headers of its weights. For an adapter, open its base and see [Source.WithAdapter].
+// Open checks a Hugging Face model folder, reading only the headers of its weights.
+// For an adapter, open its base and see [Source.WithAdapter].
 func Open(dir string) (*Source, error) {
 	config, err := ReadConfig(dir)
 	if err != nil {

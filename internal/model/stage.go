@@ -89,11 +89,13 @@ func (m *Model) bind(s *stage, prefix string, dropping bool) (b binding) {
 }
 
 func (m *Model) stageKey(name string, b binding, trained []string) stageKey {
-	return stageKey{kernelKey{m.arithmetic, name}, b.loraSettings, strings.Join(b.names, " "), strings.Join(trained, " "), fmt.Sprint(b.tokens)}
+	return stageKey{kernelKey{m.arithmetic, name}, b.loraSettings, strings.Join(b.names, " "), strings.Join(trained, " "),
+		fmt.Sprint(b.tokens)}
 }
 
 func (m *Model) builder(bound binding, weights, saved []*Node) *builder {
-	b := &builder{arithmetic: m.arithmetic, loraSettings: bound.loraSettings, weights: map[string]*Node{}, tokens: bound.tokens, saved: saved}
+	b := &builder{arithmetic: m.arithmetic, loraSettings: bound.loraSettings, weights: map[string]*Node{}, tokens: bound.tokens,
+		saved: saved}
 	for i, name := range bound.names {
 		b.weights[name] = weights[i]
 	}

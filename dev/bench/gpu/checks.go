@@ -137,7 +137,8 @@ func (t task) train(ctx context.Context) (outcome, error) {
 		}
 	}
 	hash := sha256.New()
-	for _, name := range []string{"metrics.jsonl", "checkpoint-4/model.safetensors", "checkpoint-4/adam_mean.state", "checkpoint-4/adam_variance.state"} {
+	for _, name := range []string{"metrics.jsonl", "checkpoint-4/model.safetensors", "checkpoint-4/adam_mean.state",
+		"checkpoint-4/adam_variance.state"} {
 		text, err := os.ReadFile(filepath.Join(t.runDir(), name))
 		if err != nil {
 			return o, err

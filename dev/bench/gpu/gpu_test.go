@@ -41,7 +41,8 @@ func TestAFigureThatIsOffOrMissingFailsParity(t *testing.T) {
 }
 
 func TestWrongRequestsAreRefusedAtOnce(t *testing.T) {
-	for request, want := range map[[2]string]string{{"tpu", "tiny"}: "no device", {"cuda", "7B"}: "no part", {"cpu", "8B"}: "checks and tiny"} {
+	for request, want := range map[[2]string]string{{"tpu", "tiny"}: "no device", {"cuda", "7B"}: "no part",
+		{"cpu", "8B"}: "checks and tiny"} {
 		if err := (&check{device: request[0]}).run(t.Context(), request[1:]); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", request, err, want)
 		}

@@ -85,7 +85,8 @@ func (s shape) write(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(safetensors.SerializeToWriter(w, nil, file), file.Close(), os.WriteFile(filepath.Join(dir, dataFile), s.rows(), 0o666))
+	return errors.Join(safetensors.SerializeToWriter(w, nil, file), file.Close(),
+		os.WriteFile(filepath.Join(dir, dataFile), s.rows(), 0o666))
 }
 
 func (s shape) rows() (lines []byte) {

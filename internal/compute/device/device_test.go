@@ -57,7 +57,8 @@ func failure(do func()) (err error) {
 
 func TestRunningOutOfMemoryGivesAdvice(t *testing.T) {
 	cpu := device.New(xlatest.Backend(t))
-	mock := device.New(full{xlatest.Backend(t), errors.New("PJRT error (code=8): Out of memory while trying to allocate 8 bytes.\nBuffer 1: ...")})
+	mock := device.New(full{xlatest.Backend(t),
+		errors.New("PJRT error (code=8): Out of memory while trying to allocate 8 bytes.\nBuffer 1: ...")})
 	const huge = 1 << 25 // its square is beyond any address space
 	for name, do := range map[string]func(){
 		"an upload":     func() { device.Upload(mock, []float32{1, 2}, 2) },
@@ -69,7 +70,8 @@ func TestRunningOutOfMemoryGivesAdvice(t *testing.T) {
 		},
 	} {
 		text := fmt.Sprintf("%+v", failure(do))
-		if !strings.HasPrefix(text, "the device is out of memory") || !strings.Contains(text, " bytes") || !strings.Contains(text, "use_peft=true") ||
+		if !strings.HasPrefix(text, "the device is out of memory") || !strings.Contains(text, " bytes") ||
+			!strings.Contains(text, "use_peft=true") ||
 			strings.Contains(text, ".go:") || strings.Contains(text, "Buffer 1") {
 			t.Errorf("%s: want the size and advice, and neither a stack nor a list of buffers; got %s", name, text)
 		}

@@ -49,7 +49,8 @@ func (q Queries) count() int { return len(q.LogSum) / q.Keys.Query }
 // Slice keeps the nodes from start up to end, counted from the first.
 func (q Queries) Slice(start, end int) Queries {
 	heads, floats := q.Keys.Query, q.Keys.Query*q.Keys.Dim
-	return Queries{q.Keys, q.Node + start, q.Q[start*floats : end*floats], q.Attended[start*floats : end*floats], q.LogSum[start*heads : end*heads]}
+	return Queries{q.Keys, q.Node + start, q.Q[start*floats : end*floats], q.Attended[start*floats : end*floats],
+		q.LogSum[start*heads : end*heads]}
 }
 
 // A piece is the work of one call: some queries, in the heads that share a key head.

@@ -19,7 +19,8 @@ type scene struct {
 }
 
 func newScene(h native.Heads) *scene {
-	s := &scene{h, draw(1, nodes*h.Query*h.Dim), draw(2, nodes*h.KV*h.Dim), draw(3, nodes*h.KV*h.Dim), make([]float32, nodes), make([]int32, nodes)}
+	s := &scene{h, draw(1, nodes*h.Query*h.Dim), draw(2, nodes*h.KV*h.Dim), draw(3, nodes*h.KV*h.Dim), make([]float32, nodes),
+		make([]int32, nodes)}
 	for i := range s.q {
 		s.q[i] /= float32(math.Sqrt(float64(h.Dim)))
 	}
@@ -42,7 +43,8 @@ func (s *scene) cache(t *testing.T, k, v []float32) *native.Layer {
 }
 
 func (s *scene) attend(l *native.Layer) native.Queries {
-	q := native.Queries{Keys: l.Keys(s.Heads, s.ends, s.bias), Q: s.q, Attended: make([]float32, len(s.q)), LogSum: make([]float32, nodes*s.Query)}
+	q := native.Queries{Keys: l.Keys(s.Heads, s.ends, s.bias), Q: s.q, Attended: make([]float32, len(s.q)),
+		LogSum: make([]float32, nodes*s.Query)}
 	native.Attend(q.Slice(0, 1), q.Slice(1, nodes))
 	return q
 }

@@ -31,7 +31,8 @@ type product struct {
 
 func (p product) run(d *device.Device, left, right, addend []float32) []float32 {
 	dims := func(axis, other int) []int { return slices.Insert([]int{other}, axis, p.k) }
-	in := []device.Array{device.Upload(d, left, dims(p.leftAxis, p.m)...), device.Upload(d, right, dims(p.rightAxis, p.n)...), device.Upload(d, addend, p.m, p.n)}
+	in := []device.Array{device.Upload(d, left, dims(p.leftAxis, p.m)...), device.Upload(d, right, dims(p.rightAxis, p.n)...),
+		device.Upload(d, addend, p.m, p.n)}
 	out := d.Run(p, func(in []*graph.Node) []*graph.Node {
 		y := graph.Dot(in[0], in[1]).General([]int{p.leftAxis}, nil, []int{p.rightAxis}, nil)
 		if p.add {
@@ -102,7 +103,8 @@ func TestARowOfZerosIsLeftOutAndANaNIsNot(t *testing.T) {
 	native.WithEachSet(t, func(t *testing.T) {
 		for _, bf16 := range []bool{false, true} {
 			// XLA's own product would make NaN of the first row's 0 * Inf.
-			got := product{3, 1, 2, 1, 1, bf16, true}.run(d, []float32{0, 0, 0, nan, 1, 1}, []float32{float32(math.Inf(1)), 1}, []float32{7, 7, 7})
+			got := product{3, 1, 2, 1, 1, bf16, true}.run(d, []float32{0, 0, 0, nan, 1, 1}, []float32{float32(math.Inf(1)), 1},
+				[]float32{7, 7, 7})
 			if text := fmt.Sprint(got); text != "[7 NaN +Inf]" {
 				t.Errorf("bf16 %t: got %s", bf16, text)
 			}

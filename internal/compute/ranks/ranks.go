@@ -1,8 +1,8 @@
 // Package ranks lets the processes that mpirun or srun started do one job together.
 //
 // Every rank runs the same code, and makes the same calls of this package in the same order. Each call begins with a roll
-// call, which is a barrier at which the ranks exchange any errors. So an error needs no care on its way up: the rank that has one answers the others' next roll call from [Group.Settle],
-// and whichever call they are in returns it too. Nobody is left waiting.
+// call, which is a barrier at which the ranks exchange any errors. So an error needs no care on its way up: the rank that has one answers
+// the others' next roll call from [Group.Settle], and whichever call they are in returns it too. Nobody is left waiting.
 //
 // A process that is alone has a group too, in which nothing is sent or encoded.
 package ranks

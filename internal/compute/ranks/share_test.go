@@ -15,7 +15,8 @@ func TestEveryItemFallsToOneRankAndCostsComeOutEven(t *testing.T) {
 		}
 		blocks, loads = append(blocks, Block(g, costs)...), append(loads, load)
 	}
-	if slices.Sort(shares); !slices.Equal(blocks, costs) || !slices.Equal(shares, slices.Sorted(slices.Values(costs))) || !slices.Equal(loads, []int{10, 10, 10}) {
+	if slices.Sort(shares); !slices.Equal(blocks, costs) || !slices.Equal(shares, slices.Sorted(slices.Values(costs))) ||
+		!slices.Equal(loads, []int{10, 10, 10}) {
 		t.Errorf("blocks %v, shares %v, loads %v", blocks, shares, loads)
 	}
 }

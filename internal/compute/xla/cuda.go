@@ -29,7 +29,8 @@ func openCUDA(ctx context.Context) (*Runtime, error) {
 		}
 		failures = append(failures, err)
 	}
-	return nil, fmt.Errorf("%v\nCheck that nvidia-smi lists a GPU, that CUDA_VISIBLE_DEVICES does not hide it, and that the driver suits the plugin (jax[cuda13] needs 580 or newer)",
+	return nil, fmt.Errorf("%v\nCheck that nvidia-smi lists a GPU, that CUDA_VISIBLE_DEVICES does not hide it, "+
+		"and that the driver suits the plugin (jax[cuda13] needs 580 or newer)",
 		errors.Join(failures...))
 }
 

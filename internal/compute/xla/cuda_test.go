@@ -63,7 +63,8 @@ func TestAGPUIsNeverTradedForTheCPUInSilence(t *testing.T) {
 
 func TestCUDAVisibleDevicesHidesGPUs(t *testing.T) {
 	root := fstest.MapFS{"dev/nvidia0": {}, "dev/nvidiactl": {}, "dev/nvidia-uvm": {}}
-	for value, want := range map[string]int{"0": 1, "0,1": 1, "0,-1": 1, "GPU-8f2c": 1, "MIG-41b3": 1, "": 0, "-1": 0, "-1,0": 0, "NoDevFiles": 0} {
+	for value, want := range map[string]int{"0": 1, "0,1": 1, "0,-1": 1, "GPU-8f2c": 1, "MIG-41b3": 1, "": 0, "-1": 0, "-1,0": 0,
+		"NoDevFiles": 0} {
 		t.Setenv("CUDA_VISIBLE_DEVICES", value)
 		if got := gpusIn(root); len(got) != want {
 			t.Errorf("CUDA_VISIBLE_DEVICES=%q: %v, want %d", value, got, want)

@@ -33,7 +33,8 @@ func serveWheel(t *testing.T) (wheel, *atomic.Int32) {
 		w.Write(archive.Bytes())
 	}))
 	t.Cleanup(server.Close)
-	file := download.File{Name: "plugin", URL: server.URL, Size: int64(archive.Len()), Digest: fmt.Sprintf("%x", sha256.Sum256(archive.Bytes()))}
+	file := download.File{Name: "plugin", URL: server.URL, Size: int64(archive.Len()),
+		Digest: fmt.Sprintf("%x", sha256.Sum256(archive.Bytes()))}
 	return wheel{file, crc32.ChecksumIEEE([]byte(pluginBytes))}, requests
 }
 

@@ -8,7 +8,8 @@ import (
 	"testing"
 )
 
-// counting is the CPU's plugin with memory statistics, which it lacks. It is built on PJRT's own header, so it checks the layouts in memory.go.
+// counting is the CPU's plugin with memory statistics, which it lacks.
+// It is built on PJRT's own header, so it checks the layouts in memory.go.
 const counting = `
 #include <dlfcn.h>
 #include <string.h>
@@ -41,7 +42,8 @@ func TestMemoryIsWhatThePluginCounts(t *testing.T) {
 		t.Fatal(err)
 	}
 	path := filepath.Join(t.TempDir(), "counting.so")
-	cc := exec.Command("cc", "-shared", "-fPIC", "-I", strings.TrimSpace(string(headers)), `-DCPU="`+cpu.Plugin+`"`, "-o", path, "-x", "c", "-", "-ldl")
+	cc := exec.Command("cc", "-shared", "-fPIC", "-I", strings.TrimSpace(string(headers)), `-DCPU="`+cpu.Plugin+`"`, "-o", path, "-x", "c",
+		"-", "-ldl")
 	cc.Stdin, cc.Stderr = strings.NewReader(counting), os.Stderr
 	if err := cc.Run(); err != nil {
 		t.Fatal(err)

@@ -75,7 +75,8 @@ func open(ctx context.Context, o Options, hasGPU func() bool) (*Runtime, error) 
 	if device == Auto && hasGPU() {
 		rt, err := openCUDA(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("this machine has an NVIDIA GPU, but heed can't use it: %w\nTo train on the CPU instead, set device=cpu", err)
+			return nil, fmt.Errorf("this machine has an NVIDIA GPU, but heed can't use it: %w\nTo train on the CPU instead, set device=cpu",
+				err)
 		}
 		return rt, nil
 	}
@@ -93,7 +94,8 @@ func openGiven(path, device string) (*Runtime, error) {
 		return nil, err
 	}
 	if device != Auto && device != actual {
-		return nil, fmt.Errorf("device is %s, but the XLA plugin %s is for %s: change device, or name another plugin or none", device, path, actual)
+		return nil, fmt.Errorf("device is %s, but the XLA plugin %s is for %s: change device, or name another plugin or none", device, path,
+			actual)
 	}
 	return load(path, actual)
 }

@@ -45,7 +45,8 @@ func Open(sources []Source) (*Diff, error) {
 		}
 		if before := d.models[0]; c != before && c.Adapted == nil {
 			if prefix := c.matchPrefix(before); prefix != "" {
-				d.Notes = append(d.Notes, fmt.Sprintf("The tensors of %s and %s are matched without the prefix %q, which only one of them has", before.Name, c.Name, prefix))
+				d.Notes = append(d.Notes, fmt.Sprintf("The tensors of %s and %s are matched without the prefix %q, "+
+					"which only one of them has", before.Name, c.Name, prefix))
 			}
 		}
 		for name, t := range c.tensors {
@@ -101,7 +102,8 @@ func (d *Diff) noteRounding() {
 			}
 		}
 		if narrow != "" && c.Adapted == nil {
-			d.Notes = append(d.Notes, fmt.Sprintf("%s is saved in %s, so its figures include that rounding, which erases small updates and adds rank", c.Name, narrow))
+			d.Notes = append(d.Notes, fmt.Sprintf("%s is saved in %s, so its figures include that rounding, "+
+				"which erases small updates and adds rank", c.Name, narrow))
 		}
 	}
 }

@@ -85,7 +85,8 @@ func view(dtype safetensors.DType, values []float32, dims ...uint64) safetensors
 
 func save(t *testing.T, config string, tensors views) string {
 	dir := t.TempDir()
-	for name, data := range map[string][]byte{"config.json": []byte(config), weights.Single: golden.Must(safetensors.Serialize(tensors, nil))} {
+	for name, data := range map[string][]byte{"config.json": []byte(config),
+		weights.Single: golden.Must(safetensors.Serialize(tensors, nil))} {
 		if err := os.WriteFile(filepath.Join(dir, name), data, 0o666); err != nil {
 			t.Fatal(err)
 		}
@@ -123,7 +124,8 @@ func TestWhatCannotBeComparedIsCounted(t *testing.T) {
 	after := save(t, "{}", views{"w": view(safetensors.F32, []float32{1, nan, 3, 7}, 2, 2), "empty": view(safetensors.F32, nil, 0, 3),
 		"grown": view(safetensors.F32, []float32{1, 2, 3}, 3), "ids": view(safetensors.I32, two, 2), "new": pair})
 	_, r := measure(t, before, after)
-	if got, want := r.Updates[0].Total, (Figures{Name: "all", Weights: 4, Equal: 2, Unchanged: 2, UnchangedBF16: 2, NotFinite: 1, Norm: 3, BaseNorm: math.Sqrt(26)}); got != want {
+	if got, want := r.Updates[0].Total, (Figures{Name: "all", Weights: 4, Equal: 2, Unchanged: 2, UnchangedBF16: 2, NotFinite: 1, Norm: 3,
+		BaseNorm: math.Sqrt(26)}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	if !slices.EqualFunc(r.LeftOut, []string{"gone not in 002", "grown its shape is [2]", "ids in 001, dtype I32", "new not in 001"},
@@ -151,7 +153,8 @@ func TestAModelWithAHeadMatchesOneWithout(t *testing.T) {
 	headed := save(t, "{}", views{"transformer.wte.weight": one, "transformer.h.0.weight": two, "score.weight": two})
 	for _, dirs := range [][]string{{bare, headed}, {headed, bare}} {
 		d, r := measure(t, dirs...)
-		if total := r.Updates[0].Total; total.Weights != 2 || total.Equal != 1 || len(r.LeftOut) != 1 || r.LeftOut[0].Name != "score.weight" || len(d.Notes) != 1 {
+		if total := r.Updates[0].Total; total.Weights != 2 || total.Equal != 1 || len(r.LeftOut) != 1 ||
+			r.LeftOut[0].Name != "score.weight" || len(d.Notes) != 1 {
 			t.Errorf("%+v\n%q", r, d.Notes)
 		}
 	}

@@ -45,7 +45,8 @@ func TestRoundTrip(t *testing.T) {
 
 func TestWriteReportsABadTensor(t *testing.T) {
 	dims := map[string][]int{"w": {2}}
-	if err := WriteMask(io.Discard, dims, func(string) ([]byte, error) { return nil, io.ErrClosedPipe }); !errors.Is(err, io.ErrClosedPipe) {
+	if err := WriteMask(io.Discard, dims, func(string) ([]byte, error) { return nil, io.ErrClosedPipe }); !errors.Is(err,
+		io.ErrClosedPipe) {
 		t.Errorf("a tensor that failed gave %v", err)
 	}
 	if err := WriteMask(io.Discard, dims, func(string) ([]byte, error) { return []byte{1}, nil }); err == nil {

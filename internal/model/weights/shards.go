@@ -27,7 +27,8 @@ func Shards(dir string) ([]string, error) {
 		WeightMap map[string]string `json:"weight_map"`
 	}
 	if err := files.ReadJSON(path, &index); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s has neither %s nor %s; heed reads only whole models in safetensors, which transformers' save_pretrained writes", dir, Single, indexFile)
+		return nil, fmt.Errorf("%s has neither %s nor %s; heed reads only whole models in safetensors, "+
+			"which transformers' save_pretrained writes", dir, Single, indexFile)
 	} else if err != nil {
 		return nil, fmt.Errorf("not a valid index of shards: %w", err)
 	}

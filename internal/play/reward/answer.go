@@ -114,7 +114,8 @@ func (s *Scorer) answerOf(g play.Game) (a answer, err error) {
 	case a.texts == nil && !slices.ContainsFunc(s.Names, func(name string) bool { return !s.needsAnswer(name) }):
 		return a, fmt.Errorf("%w in the column %s", ErrNoAnswer, s.column)
 	case a.texts != nil && a.numbers == nil && slices.Contains(s.Names, "numeric") && !slices.Contains(s.Names, "exact"):
-		return a, fmt.Errorf("%w: %s holds %.80q; add exact to reward_funcs to score such rows as text, or name another reward.answer_column",
+		return a, fmt.Errorf("%w: %s holds %.80q; add exact to reward_funcs to score such rows as text, "+
+			"or name another reward.answer_column",
 			ErrNoNumber, s.column, a.texts[0])
 	}
 	return a, nil

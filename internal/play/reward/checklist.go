@@ -28,7 +28,8 @@ func parseChecklist(rest string) (float64, error) {
 	for _, item := range items {
 		x, err := parseReply(strings.TrimSpace(item))
 		if !closed || strings.Contains(item, "[") || err != nil || !(0 <= x && x <= 1) {
-			return 0, fmt.Errorf("it answered %.80q, but a checklist is one line with one or more items, each true, false or a number from 0 to 1", "["+rest)
+			return 0, fmt.Errorf("it answered %.80q, but a checklist is one line with one or more items, each true, "+
+				"false or a number from 0 to 1", "["+rest)
 		}
 		sum += x
 	}

@@ -22,7 +22,8 @@ func (s *Scorer) adopt(own map[string]Func) error {
 	for k, name := range s.Names {
 		if short, ok := strings.CutPrefix(name, ownPrefix); ok {
 			if s.own[k] = own[short]; s.own[k] == nil {
-				return fmt.Errorf("reward_funcs has %s, which a Go program must give with train.WithReward(%q, ...); see docs/plugin.md", name, short)
+				return fmt.Errorf("reward_funcs has %s, which a Go program must give with train.WithReward(%q, ...); see docs/plugin.md",
+					name, short)
 			}
 		}
 	}

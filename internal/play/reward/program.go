@@ -54,7 +54,8 @@ func start(r configs.Reward) (*program, error) {
 		in: in, out: out, stdin: stdin, replies: bufio.NewReader(out),
 	}
 	// Python would hold its answers back until it had a buffer full.
-	command := child.Command{Args: args, Dir: r.Directory, Env: []string{"PYTHONUNBUFFERED=1"}, Stdin: stdin, Stdout: stdout, Stderr: os.Stderr}
+	command := child.Command{Args: args, Dir: r.Directory, Env: []string{"PYTHONUNBUFFERED=1"}, Stdin: stdin, Stdout: stdout,
+		Stderr: os.Stderr}
 	if p.process, err = child.Start(command); err != nil {
 		return nil, errors.Join(err, in.Close(), stdin.Close(), out.Close())
 	}

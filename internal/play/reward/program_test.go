@@ -38,8 +38,10 @@ func TestTheProgramIsToldAllOfAnEpisode(t *testing.T) {
 	job, set := scriptJob(t, `while read -r line; do printf '%s\n' "$line" >> lines; echo 1; done`), setOf(`{"id": 9007199254740993}`)
 	call := env.Call{Name: "look", Arguments: json.RawMessage(`{"at":"desk"}`)}
 	e := &env.Episode{Task: "find it", State: env.State{Observation: "Done.", Reward: 1, Won: true}, Steps: []env.Step{
-		{State: env.State{Turns: []data.Message{{Role: "system", Content: "Be brief."}, {Role: "user", Content: "find it\n"}}}, Action: env.Action{Response: "<call>", Calls: []env.Call{call}}},
-		{State: env.State{Reward: 0.5, Turns: []data.Message{{Role: "tool", Content: "a pen", Extra: json.RawMessage(`{"name":"look"}`)}}}, Action: env.Action{Response: "A pen"}},
+		{State: env.State{Turns: []data.Message{{Role: "system", Content: "Be brief."}, {Role: "user", Content: "find it\n"}}},
+			Action: env.Action{Response: "<call>", Calls: []env.Call{call}}},
+		{State: env.State{Reward: 0.5, Turns: []data.Message{{Role: "tool", Content: "a pen", Extra: json.RawMessage(`{"name":"look"}`)}}},
+			Action: env.Action{Response: "A pen"}},
 	}}
 	golden.Must(open(t, job, set).Score(t.Context(), []Played{{set.Games[0], e}}))
 
@@ -54,8 +56,10 @@ func TestTheProgramIsToldAllOfAnEpisode(t *testing.T) {
 }
 
 func TestOneProcessAnswersEveryBatchInOrder(t *testing.T) {
-	s := open(t, scriptJob(t, `for reply in -1.5 null ' 2e0 ' True None false '0.25\r'; do read line; printf " $reply\n"; done; read line`), setOf())
-	got := fmt.Sprint(golden.Must(s.Score(t.Context(), batch(3, "a"))), golden.Must(s.Score(t.Context(), nil)), golden.Must(s.Score(t.Context(), batch(4, "b"))))
+	s := open(t, scriptJob(t, `for reply in -1.5 null ' 2e0 ' True None false '0.25\r'; do read line; printf " $reply\n"; done; read line`),
+		setOf())
+	got := fmt.Sprint(golden.Must(s.Score(t.Context(), batch(3, "a"))), golden.Must(s.Score(t.Context(), nil)),
+		golden.Must(s.Score(t.Context(), batch(4, "b"))))
 	if want := "[[-1.5] [NaN] [2]] [] [[1] [NaN] [0] [0.25]]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -101,7 +105,8 @@ func TestAFaultyProgramIsAnErrorAndNeverAScore(t *testing.T) {
 func TestAStrayNumberIsFoundBeforeItsBatchIsUsedHoweverLateTheLastAnswerComes(t *testing.T) {
 	for stray := range 3 {
 		for _, last := range []bool{false, true} {
-			script := fmt.Sprintf(`i=0; while read line; do [ $i = %d ] && echo 7; [ $i = 2 ] && sleep 0.05; echo 1; i=$((i+1)); done`, stray)
+			script := fmt.Sprintf(`i=0; while read line; do [ $i = %d ] && echo 7; [ $i = 2 ] && sleep 0.05; echo 1; i=$((i+1)); done`,
+				stray)
 			s := open(t, scriptJob(t, script), setOf())
 			_, err := s.Score(t.Context(), batch(3, "a"))
 			if err == nil {

@@ -46,7 +46,8 @@ func TestAnEpochPlaysNoGameTwiceAndNoneThatIsHeldOutOrProbed(t *testing.T) {
 			*epoch = append(*epoch, g.Name)
 		}
 	}
-	if len(s.Training.Games)-len(epochs[0]) > 3 || slices.Equal(epochs[0], epochs[1]) || slices.Equal(names(s.Games(0)), names(other.Games(0))) {
+	if len(s.Training.Games)-len(epochs[0]) > 3 || slices.Equal(epochs[0], epochs[1]) ||
+		slices.Equal(names(s.Games(0)), names(other.Games(0))) {
 		t.Errorf("the epochs of %d games are %v", len(s.Training.Games), epochs)
 	}
 	for _, swap := range s.Pool().Nearest(s.HeldOut.Games[0].Task) {

@@ -129,7 +129,8 @@ func (s *Source) CheckSwaps() error {
 		return nil
 	}
 	return fmt.Errorf("task_perturbation has nothing to swap in: every training task is %.80q, or means the same. "+
-		"Train on other tasks too; if that text is not the task, name it with task.column or task.pattern; or set task_perturbation=null", tasks[0])
+		"Train on other tasks too; if that text is not the task, name it with task.column or task.pattern; "+
+		"or set task_perturbation=null", tasks[0])
 }
 
 // with returns a set of those games, which has the expert of the one that they came from.
