@@ -44,7 +44,7 @@ func runAs(ctx context.Context, method string, job *configs.Job, given []Option)
 	if err != nil {
 		return err
 	}
-	err = runRank(ranks.With(ctx, group), group, job, options)
+	err = runRank(ctx, group, job, options)
 	group.Leave() // not deferred: it waits for the others, so a rank that panicked would never die, nor they hear of it
 	return err
 }

@@ -9,7 +9,6 @@ package ranks
 
 import (
 	"bytes"
-	"context"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -62,21 +61,6 @@ func (g *Group) Leave() {
 
 // Leads reports whether this is rank 0, which writes the files and speaks to the user.
 func (g *Group) Leads() bool { return g.Rank == 0 }
-
-type contextKey struct{}
-
-// With returns a context under which games are played and probes are run by the group together.
-func With(ctx context.Context, g *Group) context.Context {
-	return context.WithValue(ctx, contextKey{}, g)
-}
-
-// From returns the context's group, or [Alone].
-func From(ctx context.Context) *Group {
-	if g, ok := ctx.Value(contextKey{}).(*Group); ok {
-		return g
-	}
-	return Alone()
-}
 
 // report is a rank's error, as it is sent.
 type report struct {
