@@ -220,7 +220,8 @@ func TestARowOfEndlessTurnsOrNestingIsRefused(t *testing.T) {
 func FuzzRows(f *testing.F) {
 	for _, seed := range []string{
 		goodLine, `{"instruction":"a","input":"i","output":"b","history":[["q","r"]]}`, "prompt,completion\na,b",
-		`{"chat":[{"from":"human","value":[{"type":"text","text":"a"}]},{"from":"function_call","value":"{\"name\":\"f\"}"}],"tools":"[{\"name\":\"f\"}]"}`,
+		`{"chat":[{"from":"human","value":[{"type":"text","text":"a"}]},` +
+			`{"from":"function_call","value":"{\"name\":\"f\"}"}],"tools":"[{\"name\":\"f\"}]"}`,
 		`{"1":{"goldActionSequences":[{"taskDescription":"a","path":[{"action":"b"}]}]}}`, `{"prompt":{"0":"a"},"completion":{"0":"b"}}`,
 		`{"x":` + pair + `,"y":` + pair + `}`, pair, `{"text":"<|user|>a<|assistant|>b","reward":[1]}`,
 		`{"prompt":` + pair + `,"chosen":` + pair + `}`,

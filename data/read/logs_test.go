@@ -94,7 +94,8 @@ func TestAResponseWrittenInPiecesIsOneTurn(t *testing.T) {
 	calling := func(value string) string { return after(`{'from':'function_call','value':'` + value + `'}`) }
 	const object = `{\'name\':\'f\',\'arguments\':{\'x\':1}}`
 	checkReadings(t, []reading{
-		{file: after(swiftCall + "}," + swiftCall + `},{'role':'tool_response','content':'r'},` + answered), want: "u:a A:" + f + f + " t:r A:b"},
+		{file: after(swiftCall + "}," + swiftCall + `},` +
+			`{'role':'tool_response','content':'r'},` + answered), want: "u:a A:" + f + f + " t:r A:b"},
 		{file: after(answered + "," + answered + "," + swiftCall + "}"), want: "u:a A:b\n\nb" + f},
 		{file: after(`{'role':'assistant','content':'b','loss':false},` + swiftCall + "}"), want: "u:a A:(b)" + f},
 		{file: after(swiftCall + `,'loss':false},` + swiftCall + "}"), want: "u:a a:" + f + f},
@@ -116,7 +117,8 @@ func TestMasksAreHonoured(t *testing.T) {
 		{file: flagged(`'train_detail':[{'begin_offset':0,'end_offset':0,'train':false}]`), want: "u:a a:b"},
 		{file: flagged(`'train_detail':[{'begin_offset':5,'end_offset':9,'train':true}]`), want: "!within the turn's 1 characters"},
 		{file: flagged(`'train_detail':[]`), want: "u:a A:b"},
-		{file: after(`{'role':'assistant','content':[{'type':'text','text':'b','weight':0},{'type':'text','text':'c'}]}`), want: "u:a A:(b)c"},
+		{file: after(`{'role':'assistant','content':[{'type':'text','text':'b','weight':0},` +
+			`{'type':'text','text':'c'}]}`), want: "u:a A:(b)c"},
 		{file: flagged(`'reasoning_content':[{'type':'text','text':'t','train':false},{'type':'text','text':'u'}]`),
 			want: "u:a A:(<think>\nt)u\n</think>\n\nb"},
 		{file: flagged(`'masked':true`) + flagged(`'masked':false`), want: "u:a a:b\nu:a A:b"},
@@ -127,7 +129,8 @@ func TestMasksAreHonoured(t *testing.T) {
 		{file: flagged(`'mask':true`), want: "!columns.trained=mask or columns.masked=mask"},
 		{file: flagged(`'mask':true`), want: "u:a a:b", options: read.Options{Masked: "mask"}},
 		{file: flagged(`'good':false`), want: "u:a a:b", options: read.Options{Trained: "good"}},
-		{file: `{'chat':[{'role':'user','text':'a','mask':false},{'role':'ai','text':'b','mask':true},{'role':'ai','text':'c','mask':false}]}`,
+		{file: `{'chat':[{'role':'user','text':'a','mask':false},{'role':'ai','text':'b','mask':true},` +
+			`{'role':'ai','text':'c','mask':false}]}`,
 			want: "u:a A:b a:c"},
 
 		{file: after(two, `'loss_mask':[0,0,0,1]`) + after(two, `'loss_mask':'[1, 0]'`), want: "u:a a:b u:a A:b\nu:a A:b u:a a:b"},
@@ -296,22 +299,27 @@ func TestEachServicesLogGivesTheSameEpisode(t *testing.T) {
 			`'gen_ai.input.messages':` + quoted(doubled("["+input+"]")) + `,'gen_ai.output.messages':[` + output + "]}}\n"
 	}
 	const otelAsked = `{'role':'user','parts':[{'type':'text','content':'a'}]}`
-	const otelCall = `{'role':'assistant','parts':[{'type':'reasoning','content':'t'},{'type':'tool_call','id':'1','name':'f','arguments':{'x':1}}]}`
+	const otelCall = `{'role':'assistant','parts':[{'type':'reasoning','content':'t'},` +
+		`{'type':'tool_call','id':'1','name':'f','arguments':{'x':1}}]}`
 	for service, file := range map[string]string{
 		"Anthropic": `{'system':[{'type':'text','text':'s'}],'tools':[{` + schema + `'input_schema':{}}],'messages':[` + asked +
-			`,{'role':'assistant','content':[{'type':'thinking','thinking':'t','signature':'x'},{'type':'tool_use','id':'1','name':'f','input':{'x':1}}]},` +
+			`,{'role':'assistant','content':[{'type':'thinking','thinking':'t','signature':'x'},` +
+			`{'type':'tool_use','id':'1','name':'f','input':{'x':1}}]},` +
 			`{'role':'user','content':[{'type':'tool_result','tool_use_id':'1','content':[{'type':'text','text':'r'}]}]},` + answered +
 			`]}`,
 		"Responses": `{'instructions':'s','tools':[{'type':'function',` + schema + `'parameters':{},'strict':true}],'items':[` + asked +
-			`,{'type':'reasoning','summary':[{'type':'summary_text','text':'t'}]},{'type':'function_call','call_id':'1','name':'f','arguments':'{\'x\':1}'},` +
-			`{'type':'function_call_output','call_id':'1','output':'r'},{'type':'message','role':'assistant','content':[{'type':'output_text','text':'b'}]}]}`,
+			`,{'type':'reasoning','summary':[{'type':'summary_text','text':'t'}]},` +
+			`{'type':'function_call','call_id':'1','name':'f','arguments':'{\'x\':1}'},` +
+			`{'type':'function_call_output','call_id':'1','output':'r'},` +
+			`{'type':'message','role':'assistant','content':[{'type':'output_text','text':'b'}]}]}`,
 		"Gemini": `{'systemInstruction':{'parts':[{'text':'s'}]},'tools':[{'functionDeclarations':[{` + schema +
 			`'parameters':{}}]}],'contents':[` + asked +
 			`,{'role':'model','parts':[{'text':'t','thought':true},{'functionCall':{'id':'1','name':'f','args':{'x':1}}}]},` +
 			`{'role':'user','parts':[{'functionResponse':{'id':'1','response':'r'}}]},` + answered + `]}`,
 		"a logged request": `{'request':{'tools':[{'type':'function','function':{` + schema + `'parameters':{}}}],'messages':[` +
 			`{'type':'system','content':'s'},{'type':'human','data':{'content':'a'}},` +
-			`{'type':'ai','content':'','reasoning':'t','tool_calls':[{'name':'f','args':{'x':1}}]},{'type':'tool','tool_call_id':'1','content':'r'}]},` +
+			`{'type':'ai','content':'','reasoning':'t','tool_calls':[{'name':'f','args':{'x':1}}]},` +
+			`{'type':'tool','tool_call_id':'1','content':'r'}]},` +
 			`'response':{'choices':[{'message':` + answered + `}]}}`,
 		"OpenTelemetry": otel(otelAsked+","+otelCall+`,{'role':'tool','parts':[{'type':'tool_call_response','id':'1','response':'r'}]}`,
 			answered) +
