@@ -132,7 +132,8 @@ func TestAnEpisodeThatIsDoneAtItsResetIsNotActedIn(t *testing.T) {
 		return &env.Episode{Env: &fragile{first: env.State{Done: true}}, Name: name}
 	}
 	w := &witness{}
-	if err := env.Play(t.Context(), w, slices.Concat([]*env.Episode{done("x"), done("y"), done("z")}, countdowns(1)), env.Rollout{Batch: 2, MaxSteps: 2}); err != nil {
+	if err := env.Play(t.Context(), w, slices.Concat([]*env.Episode{done("x"), done("y"), done("z")}, countdowns(1)),
+		env.Rollout{Batch: 2, MaxSteps: 2}); err != nil {
 		t.Fatal(err)
 	}
 	if !slices.Equal(w.batches, []string{"a"}) || w.ended != "xyza" {
@@ -151,7 +152,8 @@ func (recital) End(*env.Episode) {}
 
 func TestABadCallNeverReachesAnEnvironmentWithTools(t *testing.T) {
 	const add, sub = `[{"name":"add"}]`, `[{"name":"add"},{"name":"sub"}]`
-	actions := recital{{Command: "cut of", Malformed: true}, {Command: sub, Calls: env.ParseCalls(sub)}, {Command: add}, {Command: add, Calls: env.ParseCalls(add)}}
+	actions := recital{{Command: "cut of", Malformed: true}, {Command: sub, Calls: env.ParseCalls(sub)}, {Command: add},
+		{Command: add, Calls: env.ParseCalls(add)}}
 	with, without := &fragile{length: 9, first: env.State{Tools: []byte(`[{"function":{"name":"add"}}]`)}}, &fragile{length: 9}
 	episodes := []*env.Episode{{Env: with}, {Env: without}}
 	if err := env.Play(t.Context(), actions, episodes, env.Rollout{Batch: 1, MaxSteps: 4}); err != nil {

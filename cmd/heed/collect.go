@@ -68,7 +68,8 @@ func collect(cmd *cobra.Command, config *configs.Job) error {
 		notifier(cmd)(resigned)
 	}
 	if cut := slices.DeleteFunc(slices.Clone(records), func(r play.Record) bool { return r.CutOff == 0 }); len(cut) > 0 {
-		notifier(cmd)(fmt.Sprintf("in %d of %d games a response was cut off at eval.max_completion_length (first %s)", len(cut), played, cut[0].Game))
+		notifier(cmd)(fmt.Sprintf("in %d of %d games a response was cut off at eval.max_completion_length (first %s)", len(cut), played,
+			cut[0].Game))
 	}
 	won := 0
 	records = slices.DeleteFunc(records, func(r play.Record) bool {

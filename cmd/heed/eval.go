@@ -67,9 +67,10 @@ See docs/evaluation.md and, for --mistakes, --backtrack and --candidates, docs/f
   heed eval runs/quickstart quickstart --backtrack`
 	cmd.Flags().StringVar(&o.data, "data", "", "score the model on this `FILE`, named as dataset_name is, and play no games")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON, keyed as in metrics.jsonl")
-	cmd.Flags().StringVarP(&o.output, "output", "o", "", "a new or empty folder for results, predictions and transcripts (default: a new eval-N here)")
+	cmd.Flags().StringVarP(&o.output, "output", "o", "", "a new or empty folder for the results (default: a new eval-N here)")
 	cmd.Flags().BoolVar(&o.mistakes, "mistakes", false, "also mark each game's first mistake by the model's own confidence")
-	cmd.Flags().BoolVar(&o.backtrack, "backtrack", false, "play each game again from its first mistake, and from a random step; implies --mistakes")
+	cmd.Flags().BoolVar(&o.backtrack, "backtrack", false,
+		"play each game again from its first mistake, and from a random step; implies --mistakes")
 	cmd.Flags().IntVar(&o.candidates, "candidates", 1, "choose each action among `N` by the job's reward_funcs or, with none, by stages")
 	return cmd
 }
@@ -141,11 +142,16 @@ func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (line run.L
 	var file eval.File
 	episodes := suite.Largest()
 	if config.Eval.Dataset != "" {
-		file, err = job.OpenTestSet(cmd.Context(), config, p.files.Tokenizer, p.files.Source.Config.ContextLength, job.Options{Notify: notifier(cmd)})
+		file, err = job.OpenTestSet(cmd.Context(), config, p.files.Tokenizer, p.files.Source.Config.ContextLength,
+			job.Options{Notify: notifier(cmd)})
 		if err != nil {
 			return line, ui.Wrong(err)
 		}
 		defer file.Close()
+		if recorded, ok := file.(*eval.Recorded); ok && recorded.Verbatim() {
+			notifier(cmd)("The rows have no tool calls and no marked actions, so a response is right only if it is the recorded text. " +
+				"To look for an answer within a response, add reward_funcs=numeric, or see docs/rewards.md")
+		}
 		episodes = max(episodes, file.Rows())
 	}
 	if err := p.load(cmd, config, suite.Episodes(), episodes); err != nil {

@@ -54,7 +54,8 @@ func TestEvalSaysHowTheModelActedAndOverwritesNothing(t *testing.T) {
 	out := expect(t, 0, "eval TINY job.yaml --json eval.decoding=constrained eval.top_k=2 holdout.column=task_type holdout.values=[cool]",
 		"go to eval-2", "no effect unless", `held-out type "cool"`)
 	var line map[string]any
-	if err := json.Unmarshal([]byte(out), &line); err != nil || line["eval/decoding"] != "constrained" || line["eval/new/episodes"] != 3.0 || line["eval/new/invalid"] != 0.0 {
+	if err := json.Unmarshal([]byte(out), &line); err != nil || line["eval/decoding"] != "constrained" ||
+		line["eval/new/episodes"] != 3.0 || line["eval/new/invalid"] != 0.0 {
 		t.Errorf("got %s (%v)", out, err)
 	}
 	if saved := golden.Must(os.ReadFile("eval-2/results.json")); string(saved) != out {
@@ -69,10 +70,11 @@ func TestEvalSaysHowTheModelActedAndOverwritesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	report.Evaluation(&table, typed)
-	if want := "new all constrained 3 0.0 0.0-56.1 0.000 2.0 0.0 0 0"; !strings.Contains(strings.Join(strings.Fields(table.String()), " "), want) {
+	words := strings.Join(strings.Fields(table.String()), " ")
+	if want := "new all constrained 3 0.0 0.0-56.1 0.000 2.0 0.0 0.0 0 0"; !strings.Contains(words, want) {
 		t.Errorf("no row %q in\n%s", want, &table)
 	}
-	if want := "split tasks out_of_steps new all 100.0"; !strings.Contains(strings.Join(strings.Fields(table.String()), " "), want) || !strings.Contains(table.String(), "took") {
+	if want := "split tasks out_of_steps new all 100.0"; !strings.Contains(words, want) || !strings.Contains(words, "took") {
 		t.Errorf("no stages, or no row %q, in\n%s", want, &table)
 	}
 	expect(t, 2, "eval TINY job.yaml -o eval-2", "never overwritten")
@@ -103,7 +105,8 @@ func TestGoingBackOnAServerCountsWhatItDoesNotRepeat(t *testing.T) {
 		return envtest.Usual
 	})
 	eval := "eval TINY job.yaml --json eval.games.new=openenv:0-3 openenv.url=" + s.URL
-	out := expect(t, 0, eval+" --backtrack", `random/rescued_n":2`, `random/lost":1`, `random/diverged":1`, "back-to-random: in 1 of 3 games the same commands")
+	out := expect(t, 0, eval+" --backtrack", `random/rescued_n":2`, `random/lost":1`, `random/diverged":1`,
+		"back-to-random: in 1 of 3 games the same commands")
 	if strings.Contains(out, "expert") {
 		t.Errorf("there is no expert's mark, but the line is %s", out)
 	}
@@ -164,7 +167,8 @@ func TestCollectCountsLostGamesAndKeepsThemOnlyIfAsked(t *testing.T) {
 		t.Errorf("%d rows kept, and %d of 20 games won", kept, won)
 	}
 	t.Chdir("new")
-	expect(t, 0, "inspect ../job.yaml model_name_or_path=TINY eval=null dataset_name=won.parquet task_perturbation.counterfactual=true", "filter keeps the hinge at")
+	expect(t, 0, "inspect ../job.yaml model_name_or_path=TINY eval=null dataset_name=won.parquet task_perturbation.counterfactual=true",
+		"filter keeps the hinge at")
 }
 
 func TestAGameThatOutgrowsItsPromptIsLostAndCounted(t *testing.T) {
@@ -174,7 +178,8 @@ func TestAGameThatOutgrowsItsPromptIsLostAndCounted(t *testing.T) {
 	var notices strings.Builder
 	length := 20
 	for ; length < 300; length++ { // the least in which every first prompt fits
-		if notices.Reset(); execute(t.Context(), strings.Fields(strings.Replace(play, "TINY", golden.Model("llama"), 1)+strconv.Itoa(length)), nil, io.Discard, &notices) != 2 {
+		if notices.Reset(); execute(t.Context(), strings.Fields(strings.Replace(play, "TINY", golden.Model("llama"),
+			1)+strconv.Itoa(length)), nil, io.Discard, &notices) != 2 {
 			break
 		}
 	}

@@ -11,7 +11,8 @@ import (
 func TestAJobIsNotEvaluatedOnGamesThatItTrainsOn(t *testing.T) {
 	inNewFolder(t)
 	const model = " model_name_or_path=scratch:house probe.episodes=0 "
-	expect(t, 2, "grpo"+model+"env.games=house:0-19 eval.games.new=house:0-9", "eval.games.new overlaps env.games in 10 games (first house:0)")
+	expect(t, 2, "grpo"+model+"env.games=house:0-19 eval.games.new=house:0-9",
+		"eval.games.new overlaps env.games in 10 games (first house:0)")
 	expect(t, 2, "sft"+model+"dataset_name=house:0-19 eval.games.new=house:18-99 eval.episodes=1", "overlaps dataset_name in 2 games")
 	expect(t, 0, "collect env.games=house:2-3")
 	expect(t, 2, "sft"+model+"dataset_name=episodes.parquet eval.games.new=house:3-5", "in 1 game (first house:3)")

@@ -21,7 +21,8 @@ func claimOutput(asked, stem, model string) (dir string, made bool, err error) {
 		return asked, false, err
 	}
 	if worksInside(model) {
-		return "", false, fmt.Errorf("the working folder is inside %s, which is written to only on request; name a folder for the results with -o", model)
+		return "", false, fmt.Errorf("the working folder is inside %s, which is written to only on request; name a folder for the "+
+			"results with -o", model)
 	}
 	for n := 1; ; n++ {
 		dir = fmt.Sprint(stem, "-", n)

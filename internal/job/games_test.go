@@ -16,8 +16,10 @@ func TestAPinnedJobRunsFromAnyFolder(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	job := golden.Must(configs.LoadToPlay("", []string{"env.games=games", "eval.games.new=openenv:test", "openenv.command=python env.py {port}"}))
-	if err := pinGames(job); err != nil || job.Env.Games != golden.Must(filepath.Abs("games")) || job.Eval.Games["new"] != "openenv:test" || job.OpenEnv.Directory != golden.Must(os.Getwd()) {
+	job := golden.Must(configs.LoadToPlay("", []string{"env.games=games", "eval.games.new=openenv:test",
+		"openenv.command=python env.py {port}"}))
+	if err := pinGames(job); err != nil || job.Env.Games != golden.Must(filepath.Abs("games")) ||
+		job.Eval.Games["new"] != "openenv:test" || job.OpenEnv.Directory != golden.Must(os.Getwd()) {
 		t.Errorf("got %q, %q and %q, %v", job.Env.Games, job.Eval.Games, job.OpenEnv.Directory, err)
 	}
 }

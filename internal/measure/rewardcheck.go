@@ -112,7 +112,8 @@ func tally(comparisons []comparison, rewards []float64) (row RewardRow, worst st
 		}
 		if wins = append(wins, []float64{win}); best-right > widest {
 			widest = best - right
-			worst = fmt.Sprintf("in %s, the wrong %.80q gets %.4g and the right %.80q gets %.4g", c.where, c.said[slices.Index(own, best)], best, c.said[0], right)
+			worst = fmt.Sprintf("in %s, the wrong %.80q gets %.4g and the right %.80q gets %.4g", c.where,
+				c.said[slices.Index(own, best)], best, c.said[0], right)
 		}
 	}
 	n := float64(max(len(wins), 1))

@@ -53,13 +53,15 @@ func CheckGameReward(ctx context.Context, set *play.Set, scorer *reward.Scorer, 
 		}
 	}
 	if forks == nil {
-		return nil, fmt.Errorf("%w: of %d games the expert wins %d within env.max_steps, and none with a wrong action to try", ErrNoTruth, len(records), len(records)-unwon)
+		return nil, fmt.Errorf("%w: of %d games the expert wins %d within env.max_steps, and none with a wrong action to try", ErrNoTruth,
+			len(records), len(records)-unwon)
 	}
 	if err := env.Play(ctx, player, deviations, env.Rollout{Batch: o.Batch, MaxSteps: o.MaxSteps}); err != nil {
 		return nil, err
 	}
 
-	r := &RewardCheck{About: fmt.Sprintf("the expert's action against up to %d wrong ones, at one step in each of %d games", mostWrong, len(forks))}
+	r := &RewardCheck{About: fmt.Sprintf("the expert's action against up to %d wrong ones, at one step in each of %d games", mostWrong,
+		len(forks))}
 	r.leftOut(unwon, "games that the expert does not win")
 	r.leftOut(len(records)-unwon-len(forks), "games with no wrong action to try")
 	stopped, ended := r.comparisons(forks)

@@ -48,7 +48,8 @@ func CheckPromptReward(ctx context.Context, set *play.Set, scorer *reward.Scorer
 		return nil, err
 	}
 
-	r := &RewardCheck{About: fmt.Sprintf("a row's answer against up to %d of other rows, for each of %d prompts", mostWrong, len(questions))}
+	r := &RewardCheck{About: fmt.Sprintf("a row's answer against up to %d of other rows, for each of %d prompts", mostWrong,
+		len(questions))}
 	r.leftOut(len(keys)-len(questions), "rows with no answer, or no wrong one")
 	comparisons := make([]comparison, len(questions))
 	for i, q := range questions {

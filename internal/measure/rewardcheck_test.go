@@ -23,14 +23,16 @@ import (
 
 // check tries a job's reward, in which go:own is the given function.
 func check(t *testing.T, own func(*env.Episode) float64, overrides ...string) (*RewardCheck, error) {
-	job := golden.Must(configs.LoadAs("grpo", "", append([]string{"model_name_or_path=m", "probe.episodes=0", "env.max_steps=20"}, overrides...)))
+	job := golden.Must(configs.LoadAs("grpo", "", append([]string{"model_name_or_path=m", "probe.episodes=0", "env.max_steps=20"},
+		overrides...)))
 	games := play.NewLoader(play.Options{Server: job.OpenEnv, Notify: func(string) {}})
 	defer games.Close()
 	set := &play.Set{}
 	if job.Dataset == "" {
 		set = golden.Must(games.Load(t.Context(), job.Env.Games, 0))
 	} else {
-		for _, row := range golden.Must(read.Files(t.Context(), []string{job.Dataset}, read.Options{Prompts: true, KeepAll: true})).Episodes {
+		for _, row := range golden.Must(read.Files(t.Context(), []string{job.Dataset},
+			read.Options{Prompts: true, KeepAll: true})).Episodes {
 			set.Games = append(set.Games, play.PromptGame(row, "", ""))
 		}
 	}
@@ -86,7 +88,8 @@ func TestInTheHouseWinningRanksFirstAndPayForStepsDoesNot(t *testing.T) {
 	if endedEnv.First.Value != 1 || endedSum.Beaten != 1 || !strings.HasPrefix(r.Notes[len(r.Notes)-1], "Worst, played out: in house:") {
 		t.Errorf("%+v\n%+v\n%q", endedEnv, endedSum, r.Notes)
 	}
-	if cost := golden.Must(check(t, steps, "env.games=house:0-29", "reward_funcs=[env, go:own]", "reward_weights=[1, -0.5]")).Rows[4]; cost.First.Value != 1 {
+	if cost := golden.Must(check(t, steps, "env.games=house:0-29", "reward_funcs=[env, go:own]",
+		"reward_weights=[1, -0.5]")).Rows[4]; cost.First.Value != 1 {
 		t.Errorf("as a penalty, steps give %+v", cost)
 	}
 }
@@ -103,7 +106,8 @@ func TestOnAServerTheWrongActionsAreTheExpertsOthers(t *testing.T) {
 		return envtest.Observation(`"text":""`, "0", true)
 	}}).Start(t)
 	r := golden.Must(check(t, nil, "openenv.url="+s.URL, "env.games=openenv:0-5"))
-	if row := r.Rows[1]; row.First.N != 5 || row.First.Value != 1 || row.Chance != 0.25 || !slices.Equal(r.Notes, []string{"Left out, games that the expert does not win: 1."}) {
+	if row := r.Rows[1]; row.First.N != 5 || row.First.Value != 1 || row.Chance != 0.25 ||
+		!slices.Equal(r.Notes, []string{"Left out, games that the expert does not win: 1."}) {
 		t.Errorf("%+v", r)
 	}
 }
@@ -114,7 +118,8 @@ func TestOnlyTheAnswerOfAWorkedSolutionIsChanged(t *testing.T) {
 		seen = append(seen, e.Steps[0].Response)
 		return 0
 	}
-	r := golden.Must(check(t, note, dataset(t, `2 is \boxed{2}, as 2 is`, "So:\n#### 1,000", 1000, []string{"7", "2"}, nil), "reward_funcs=[numeric, go:own]"))
+	r := golden.Must(check(t, note, dataset(t, `2 is \boxed{2}, as 2 is`, "So:\n#### 1,000", 1000, []string{"7", "2"}, nil),
+		"reward_funcs=[numeric, go:own]"))
 	if !slices.Contains(seen, `2 is \boxed{7}, as 2 is`) || slices.Contains(seen, "So:\n#### 1000") {
 		t.Errorf("the responses were %q", seen)
 	}

@@ -35,7 +35,7 @@ type Game struct {
 	// Episode returns a new episode, which holds nothing until it is reset.
 	Episode func() *env.Episode
 
-	taught func() *env.Episode // Episode, for the set's expert
+	forExpert func() *env.Episode // Episode, for the set's expert
 }
 
 // Set is the games to play from one source.
@@ -63,7 +63,7 @@ func newSet(name string, games []*alfworld.Game, sample int) (*Set, error) {
 	for _, g := range games {
 		if g.Solvable() {
 			task := g.Task()
-			set.Games = append(set.Games, Game{Name: g.Name(), Task: task.Sentence, Type: task.Type, Episode: g.Episode, taught: g.Episode})
+			set.Games = append(set.Games, Game{Name: g.Name(), Task: task.Sentence, Type: task.Type, Episode: g.Episode, forExpert: g.Episode})
 		}
 	}
 	if len(set.Games) == 0 {
@@ -163,7 +163,7 @@ func (s *Set) Demonstrate(ctx context.Context, o PlayOptions) ([]Record, error) 
 	}
 	episodes := make([]*env.Episode, len(s.Games))
 	for i, g := range s.Games {
-		episodes[i] = g.taught()
+		episodes[i] = g.forExpert()
 	}
 	if err := env.Play(ctx, s.expert, episodes, o.rollout(len(episodes))); err != nil {
 		return nil, err

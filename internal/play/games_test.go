@@ -31,7 +31,8 @@ func TestASampleIsPartOfAnyLargerOne(t *testing.T) {
 }
 
 func TestABadRangeOfHousesIsExplained(t *testing.T) {
-	for name, want := range map[string]string{"house:9-3": "first and last", "house:-3": "first and last", "house:0-18446744073709551615": "at most"} {
+	for name, want := range map[string]string{"house:9-3": "first and last", "house:-3": "first and last",
+		"house:0-18446744073709551615": "at most"} {
 		if _, err := Load(t.Context(), name, 0); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", name, err, want)
 		}
@@ -44,9 +45,11 @@ func writeGame(t *testing.T, path string, solvable bool) {
 		return string(golden.Must(os.ReadFile(golden.Path("internal", "play", "alfworld", "house", name))))
 	}
 	text := golden.Must(json.Marshal(map[string]any{
-		"pddl_domain": read("domain.pddl"), "grammar": strings.Replace(read("grammar.twl2"), "SENTENCE", "stand by the shelf.", 1), "solvable": solvable,
+		"pddl_domain": read("domain.pddl"), "grammar": strings.Replace(read("grammar.twl2"), "SENTENCE", "stand by the shelf.", 1),
+		"solvable": solvable,
 		"pddl_problem": `(define (problem p) (:domain house) (:objects you - player door by-shelf - spot shelf-1 - furniture shelf - kind)
-			(:init (atLocation you door) (receptacleType shelf-1 shelf) (receptacleAtLocation shelf-1 by-shelf)) (:goal (atLocation you by-shelf)))`,
+			(:init (atLocation you door) (receptacleType shelf-1 shelf) (receptacleAtLocation shelf-1 by-shelf))
+			(:goal (atLocation you by-shelf)))`,
 	}))
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		t.Fatal(err)

@@ -62,7 +62,8 @@ func (r *Record) Steps() int { return len(r.Admissible) }
 // NewRecord writes down an episode of a game.
 func NewRecord(g Game, e *env.Episode) (r Record, err error) {
 	first := e.First()
-	r = Record{TaskType: cmp.Or(g.Type, first.TaskType), Task: e.Task, Won: e.State.Won, Reward: e.Return(), Tools: JSON(first.Tools), Resigned: e.Resigned, Lost: e.Lost}
+	r = Record{TaskType: cmp.Or(g.Type, first.TaskType), Task: e.Task, Won: e.State.Won, Reward: e.Return(), Tools: JSON(first.Tools),
+		Resigned: e.Resigned, Lost: e.Lost}
 	r.Episode = e
 	called := false
 	for _, step := range e.Steps {
@@ -130,7 +131,8 @@ func Resignations(records []Record, byExpert bool) string {
 	} else if byExpert {
 		why = "the expert does not understand their task, or finds it impossible"
 	}
-	return fmt.Sprintf("%d of %d games count as lost because %s (first %s, task %q)", len(resigned), len(records), why, resigned[0].Game, resigned[0].Task)
+	return fmt.Sprintf("%d of %d games count as lost because %s (first %s, task %q)", len(resigned), len(records), why, resigned[0].Game,
+		resigned[0].Task)
 }
 
 // Played parts the records of games that were played to their end from the others, which notice counts unless there are none.

@@ -20,7 +20,8 @@ func TestAnEpisodeWithToolsIsReadBackAsItWasPlayed(t *testing.T) {
 	result := env.State{Reward: 0.25, Turns: []data.Message{{Role: "tool", Content: "3"}}}
 	call := env.Action{Response: "So: <tool_call>...", Said: "So:", Calls: env.ParseCalls(calls)}
 	e := &env.Episode{State: result, Steps: []env.Step{
-		{State: env.State{Tools: []byte(tools), TaskType: "sum", Turns: []data.Message{{Role: "system", Content: "Be brief."}, {Role: "user", Content: "Add."}}}, Action: call},
+		{State: env.State{Tools: []byte(tools), TaskType: "sum",
+			Turns: []data.Message{{Role: "system", Content: "Be brief."}, {Role: "user", Content: "Add."}}}, Action: call},
 		{State: result, Action: env.Action{Response: "<tool_call>{", Malformed: true}},
 		{State: env.State{Observation: "What?"}, Action: call},
 	}}
@@ -49,7 +50,8 @@ func TestAnEpisodeWithToolsIsReadBackAsItWasPlayed(t *testing.T) {
 func TestAFileWithoutToolsHasNoFieldsForThem(t *testing.T) {
 	file := golden.Must(Parquet(golden.Must(golden.Must(Load(t.Context(), "house:0", 0)).Expert(t.Context(), 20))))
 	got := fmt.Sprint(golden.Must(parquet.OpenFile(bytes.NewReader(file), int64(len(file)))).Schema().Columns())
-	if want := "[[game] [task_type] [task] [messages list element role] [messages list element content] [admissible_actions list element list element] [won] [reward]]"; got != want {
+	if want := "[[game] [task_type] [task] [messages list element role] [messages list element content] [admissible_actions list " +
+		"element list element] [won] [reward]]"; got != want {
 		t.Errorf("the columns are %s", got)
 	}
 }

@@ -43,7 +43,7 @@ func (l *Loader) loadRemote(ctx context.Context, which string, sample int) (*Set
 	for _, g := range listed {
 		set.Games = append(set.Games, Game{Name: g.Name(), Task: g.Task, Type: g.Type, Columns: g.Columns,
 			Episode: func() *env.Episode { return l.client.Episode(g) },
-			taught: func() *env.Episode {
+			forExpert: func() *env.Episode {
 				g := g
 				g.Expert = true
 				return l.client.Episode(g)

@@ -46,9 +46,11 @@ func loadTrainingGames(ctx context.Context, sample int) (*Set, error) {
 		return nil, err
 	}
 	for _, wanted := range []string{trainSplit, ""} {
-		if kept := slices.DeleteFunc(slices.Clone(games), func(g *alfworld.Game) bool { return splitOf(g.Name()) != wanted }); len(kept) > 0 {
+		other := func(g *alfworld.Game) bool { return splitOf(g.Name()) != wanted }
+		if kept := slices.DeleteFunc(slices.Clone(games), other); len(kept) > 0 {
 			return newSet("$ALFWORLD_DATA", kept, sample)
 		}
 	}
-	return nil, fmt.Errorf("$ALFWORLD_DATA has no train split, only games for evaluation, such as %s; name the games to play", games[0].Name())
+	return nil, fmt.Errorf("$ALFWORLD_DATA has no train split, only games for evaluation, such as %s; name the games to play",
+		games[0].Name())
 }

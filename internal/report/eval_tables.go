@@ -59,7 +59,8 @@ func successTable(w io.Writer, lines []run.Line) {
 }
 
 func successHeader() []string {
-	return []string{"split", "tasks", "acting", "games", "won %", "95% interval", "reward", "steps", "invalid %", "skipped", "left out"}
+	return []string{"split", "tasks", "acting", "games", "won %", "95% interval", "reward", "steps", "invalid %", "cut off %",
+		"skipped", "left out"}
 }
 
 func successRows(line run.Line, byType bool) (rows [][]string) {
@@ -68,7 +69,7 @@ func successRows(line run.Line, byType bool) (rows [][]string) {
 		rows = append(rows, []string{g.split, g.tasks, acting(line, "eval/"), count(line, p+"episodes"),
 			share(line, p+"success"), share(line, p+"success_low") + "-" + share(line, p+"success_high"),
 			number("%.3f", line, p+"reward", 1), number("%.1f", line, p+"steps", 1), share(line, p+"invalid"),
-			count(line, p+"skipped"), count(line, p+"lost")})
+			share(line, p+"cut_off"), count(line, p+"skipped"), count(line, p+"lost")})
 	}
 	return rows
 }

@@ -8,7 +8,8 @@ import (
 
 func TestShareCountsAnEpisodesOutcomesAsOneWhereTheyAgree(t *testing.T) {
 	episodes := func(right, wrong, steps int) [][]bool {
-		return slices.Concat(slices.Repeat([][]bool{slices.Repeat([]bool{true}, steps)}, right), slices.Repeat([][]bool{make([]bool, steps)}, wrong))
+		return slices.Concat(slices.Repeat([][]bool{slices.Repeat([]bool{true}, steps)}, right),
+			slices.Repeat([][]bool{make([]bool, steps)}, wrong))
 	}
 	// The intervals are the textbook's, for 8 of 10, 10 of 10 and 10 of 20.
 	for name, c := range map[string]struct {

@@ -74,7 +74,8 @@ func TestGoingBackRescuesAndSpoils(t *testing.T) {
 	s := suiteOf(t, "house:2-4", 20)
 	line, files := playAll(t, s, player, Mistakes(unsureAt(1)), s.Backtrack(player))
 
-	wantMetrics(t, line, "eval/new/", map[string]float64{"success": 2.0 / 3, "mistake/agree": 1, "mistake/agree_n": 1, "mistake/chance": 1.0 / 20})
+	wantMetrics(t, line, "eval/new/", map[string]float64{"success": 2.0 / 3, "mistake/agree": 1, "mistake/agree_n": 1,
+		"mistake/chance": 1.0 / 20})
 	wantMetrics(t, line, "eval/new/backtrack/", map[string]float64{
 		"expert/rescued": 1, "expert/rescued_n": 1, "expert/spoiled_n": 0, "expert/success": 1, "expert/diverged": 0,
 		"confidence/rescued": 1, "confidence/spoiled": 1, "confidence/spoiled_n": 2, "confidence/unchanged": 1,
@@ -82,7 +83,8 @@ func TestGoingBackRescuesAndSpoils(t *testing.T) {
 		"random/rescued_n": 1, "random/spoiled": 1, "random/spoiled_n": 2, "random/unchanged": 1,
 	})
 	first, second := files["new.jsonl"][0], files["new.back-to-expert.jsonl"][0]
-	if *first.FirstDoubt != 1 || *second.WentBack != 1 || !second.Won || second.FirstMistake != nil || !slices.Equal(first.Messages[:3], second.Messages[:3]) {
+	if *first.FirstDoubt != 1 || *second.WentBack != 1 || !second.Won || second.FirstMistake != nil ||
+		!slices.Equal(first.Messages[:3], second.Messages[:3]) {
 		t.Errorf("after %+v the second try is %+v", first, second)
 	}
 	if n := len(files["new.back-to-confidence.jsonl"]); n != 2 {

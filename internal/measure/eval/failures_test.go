@@ -61,10 +61,12 @@ func TestEachWayOfLosingIsNamedAndItsFirstMistakeMarked(t *testing.T) {
 			}
 			return c.then[(len(e.Steps)-took)%len(c.then)]
 		}))
-		if r := files["new.jsonl"][0]; r.Failure != failure || *r.FirstMistake != took+c.mistake || (r.Solved == "bring cold plate to bench.") != (failure == "other_task") {
+		if r := files["new.jsonl"][0]; r.Failure != failure || *r.FirstMistake != took+c.mistake ||
+			(r.Solved == "bring cold plate to bench.") != (failure == "other_task") {
 			t.Errorf("%s: got %s (%q) from step %d, with the plate in hand at %d", failure, r.Failure, r.Solved, *r.FirstMistake, took)
 		}
-		for key, want := range map[string]any{"failure/" + failure: 1.0, "failure/wrong_object": 0.0, "stage/took": 1.0, "stage/changed": 0.0, "stage/lit": nil, "unstaged": 0.0} {
+		for key, want := range map[string]any{"failure/" + failure: 1.0, "failure/wrong_object": 0.0, "stage/took": 1.0,
+			"stage/changed": 0.0, "stage/lit": nil, "unstaged": 0.0} {
 			if got, ok := line.Number("eval/new/" + key); ok != (want != nil) || ok && got != want {
 				t.Errorf("%s: %s = %v, want %v", failure, key, got, want)
 			}
@@ -84,7 +86,8 @@ func TestAGameWithNoStagesIsCountedAndItsFailureStillNamed(t *testing.T) {
 		t.Fatal(err)
 	}
 	m := score(records)
-	if m["unstaged"] != 4 || m["failure/ended"] != 0.25 || m["failure/too_long"] != 0.25 || m["failure/loop"] != 0.25 || m["stage/found_n"] != 0 {
+	if m["unstaged"] != 4 || m["failure/ended"] != 0.25 || m["failure/too_long"] != 0.25 || m["failure/loop"] != 0.25 ||
+		m["stage/found_n"] != 0 {
 		t.Errorf("got %v", m)
 	}
 }

@@ -65,7 +65,8 @@ func (p *Prompts) Score(ctx context.Context, m *model.Model, group *ranks.Group,
 	}
 	for i, e := range episodes {
 		said := e.Steps[0] // every prompt has been checked to fit
-		lines[i] = answered{e.Seed, add("reward", reward.Sum(0, rewards[i], p.Scorer.Weights)), map[string]files.Float{}, said.CutOff, said.Response}
+		lines[i] = answered{Row: e.Seed, Rewards: map[string]files.Float{}, CutOff: said.CutOff, Response: said.Response}
+		lines[i].Reward = add("reward", reward.Sum(0, rewards[i], p.Scorer.Weights))
 		for k, name := range p.Scorer.Names {
 			lines[i].Rewards[name] = add("rewards/"+name, rewards[i][k])
 		}

@@ -9,47 +9,15 @@ import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/internal/compute/ranks"
-	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/play/agent"
-	"github.com/heed/heed/internal/stats"
 )
-
-// DataPrefix begins the keys of a [File]'s metrics.
-const DataPrefix = "eval/data/"
-
-// PredictionsFile names the file of predictions. It lies among the SPLIT.jsonl of games, and no split's name has a dot.
-const PredictionsFile = "data.predictions.jsonl"
 
 const (
 	proseTokens     = 64   // the fewest after which a response with no action begun passes for prose
 	reasoningTokens = 1024 // that a <think> block may take beyond the limit, since the rows may have none where the model does
 )
-
-// A File is a data set on which a model can be scored: [Recorded] or [Prompts].
-type File interface {
-	Score(ctx context.Context, m *model.Model, group *ranks.Group, progress func(string)) (*Scores, error)
-	Rows() int
-	Close() error
-}
-
-// Scores is how a model did on a [File].
-type Scores struct {
-	Metrics     map[string]float64 // keyed as in metrics.jsonl
-	Predictions []byte             // a line of JSON for each response
-}
-
-// String gives the main figures, for a notice.
-func (s *Scores) String() string {
-	if action, ok := s.Metrics[DataPrefix+"action"]; ok {
-		return fmt.Sprintf("%.1f%% of the steps and %.1f%% of the episodes are right", 100*action, 100*s.Metrics[DataPrefix+"episode"])
-	}
-	if reward, ok := s.Metrics[DataPrefix+"reward"]; ok {
-		return fmt.Sprintf("the mean reward is %.3f", reward)
-	}
-	return "no reward function applies to any row"
-}
 
 // A Row is a recorded episode, and its steps as training would show them.
 type Row struct {
@@ -176,6 +144,11 @@ func (r *Recorded) settled(s step, response []int32) bool {
 	return now.kind == kindReply && !mayMatch
 }
 
+// Verbatim reports whether nothing in the rows sets an action apart, so that each response must be written as it was recorded.
+func (r *Recorded) Verbatim() bool {
+	return !slices.ContainsFunc(slices.Concat(r.episodes...), func(s step) bool { return s.want.kind != kindText })
+}
+
 // Rows implements [File].
 func (r *Recorded) Rows() int { return len(r.episodes) }
 
@@ -207,57 +180,4 @@ func (r *Recorded) score(ctx context.Context, m agent.Decoder, group *ranks.Grou
 		return nil, err
 	}
 	return r.judge(responses)
-}
-
-// A prediction is a line of the [PredictionsFile].
-type prediction struct {
-	Row             int    `json:"row"`
-	Step            int    `json:"step"`
-	Right           bool   `json:"right"`
-	ExpectedKind    string `json:"expected_kind"`
-	PredictedKind   string `json:"predicted_kind"`
-	ExpectedTool    string `json:"expected_tool"`
-	PredictedTool   string `json:"predicted_tool"`
-	ExpectedAction  string `json:"expected_action"`
-	PredictedAction string `json:"predicted_action"`
-	CutOff          bool   `json:"cut_off"`
-	Response        string `json:"response"`
-}
-
-func (r *Recorded) judge(responses [][][]int32) (*Scores, error) {
-	var predictions []prediction
-	outcomes, stop := map[string][][]bool{}, r.Renderer.Stop()
-	for i, steps := range r.episodes {
-		own := map[string][]bool{}
-		for k, s := range steps {
-			ids := responses[i][k]
-			text, got := r.read(s, ids)
-			if got.kind == kindReply && s.want.kind == kindText {
-				got.kind = kindText
-			}
-			cut := !slices.Contains(stop, ids[len(ids)-1]) && !r.settled(s, ids)
-			right := s.want.metBy(got) && !cut
-			own["action"], own["cut_off"] = append(own["action"], right), append(own["cut_off"], cut)
-			own["tool"] = append(own["tool"], s.want.toolsMetBy(got)...)
-			if s.want.kind == kindReply {
-				own["reply"] = append(own["reply"], right)
-			}
-			predictions = append(predictions, prediction{
-				Row: s.row, Step: s.index, Right: right, ExpectedKind: s.want.kind, PredictedKind: got.kind,
-				ExpectedTool: strings.Join(s.want.tools, ","), PredictedTool: strings.Join(got.tools, ","),
-				ExpectedAction: s.want.text, PredictedAction: got.text, CutOff: cut, Response: text,
-			})
-		}
-		own["episode"] = []bool{!slices.Contains(own["action"], false)}
-		for _, name := range []string{"action", "tool", "reply", "episode", "cut_off"} {
-			outcomes[name] = append(outcomes[name], own[name])
-		}
-	}
-	scores := &Scores{Metrics: map[string]float64{DataPrefix + "max_completion_length": float64(r.MaxTokens)}}
-	for name, episodes := range outcomes {
-		stats.Share(episodes).Put(scores.Metrics, DataPrefix+name)
-	}
-	var err error
-	scores.Predictions, err = files.JSONLines(predictions...)
-	return scores, err
 }

@@ -49,7 +49,8 @@ func scoreScript(t *testing.T, tools bool, recorded [][]string, said ...string) 
 			e.Tools = json.RawMessage(`[{"type":"function","function":{"name":"find"}}]`)
 		}
 		for _, response := range responses {
-			e.Turns = append(e.Turns, data.Turn{Role: "user", Content: "And now?"}, data.Turn{Role: "assistant", Content: response, Trained: true})
+			e.Turns = append(e.Turns, data.Turn{Role: "user", Content: "And now?"},
+				data.Turn{Role: "assistant", Content: response, Trained: true})
 		}
 		rows = append(rows, Row{e, golden.Must(golden.Must(renderer.Plan(e)).Sequences(""))})
 	}

@@ -77,7 +77,8 @@ func TestAgent(t *testing.T) {
 
 	// alone is the log-probability of each token of a response to a prompt, from a pass over that and nothing else.
 	alone := func(prompt, response []int32) []float32 {
-		s := &data.Sequence{IDs: slices.Concat(prompt, response), Steps: []data.Step{{Trained: data.Span{Start: len(prompt), End: len(prompt) + len(response)}}}}
+		s := &data.Sequence{IDs: slices.Concat(prompt, response),
+			Steps: []data.Step{{Trained: data.Span{Start: len(prompt), End: len(prompt) + len(response)}}}}
 		return golden.Must(m.Forward(t.Context(), data.Pack([]*data.Sequence{s}), model.Want{})).LogProbs
 	}
 

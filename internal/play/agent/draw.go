@@ -50,7 +50,8 @@ func (a *Agent) sample(ctx context.Context, requests []model.Request, n int) ([]
 			copies = append(copies, r)
 		}
 	}
-	return a.model.Sample(ctx, copies, model.Sampling{Temperature: 1, MaxTokens: a.options.Sampling.MaxTokens, Stop: a.options.Sampling.Stop})
+	own := a.options.Sampling
+	return a.model.Sample(ctx, copies, model.Sampling{Temperature: 1, MaxTokens: own.MaxTokens, Stop: own.Stop})
 }
 
 func logProb(r model.Response) (sum float32) {

@@ -35,14 +35,16 @@ func TestBrokenGamesAreReportedWithTheirPlace(t *testing.T) {
 		{"(atLocation you door)", "(atLocation you)", `pddl_problem: line 6: predicate "atlocation" takes 2 arguments, not 1`},
 		{"(atLocation you door)", "(atLocation me door)", `pddl_problem: line 6: "me" is not declared`},
 		{"(:goal", "(:metric", "has no :goal"},
-		{"(:goal (exists (?t - thing) (and", "(:goal (exists (?t ?a ?b ?c ?d ?e ?f ?g) (or (not (or (= ?t ?t) (= ?a ?b) (= ?c ?d) (= ?e ?f) (= ?g ?g)))", "the goal takes too long"},
+		{"(:goal (exists (?t - thing) (and", "(:goal (exists (?t ?a ?b ?c ?d ?e ?f ?g) (or (not (or (= ?t ?t) (= ?a ?b) (= ?c ?d) " +
+			"(= ?e ?f) (= ?g ?g)))", "the goal takes too long"},
 		{`"view": [`, `"view" [`, "grammar: line 3: invalid character"},
 		{`"rhs": "unreachable"`, `"rhs": "#view#"`, `grammar: line 3: rule "view": rule "view" expands to itself`},
 		{`"rhs": "unreachable"`, `"rhs": "{f.colour}"`, `grammar: line 3: rule "view": "f" has no attribute "colour"`},
 		{`"go {f}"`, `"go #nowhere#"`, `grammar: line 6: action "go": there is no rule "nowhere"`},
 		{`"take {t}"`, `"take {x}"`, `grammar: line 8: action "take": variable "x" has no value`},
 		{"action wash {", "action rinse {", `action "wash" has no template`},
-		{`"view": [`, `"list_separator": [{"rhs": "[{k | cancontain(k, j)}]"}], "list_empty": [{"rhs": "[{k | never(k)}]"}], "view": [`, "nested more than 64 deep"},
+		{`"view": [`, `"list_separator": [{"rhs": "[{k | cancontain(k, j)}]"}], "list_empty": [{"rhs": "[{k | never(k)}]"}], "view": [`,
+			"nested more than 64 deep"},
 		{`"intro": [`, doubling.String() + `"r50": [{"rhs": ""}], "intro": [{"rhs": "#r0#"}, `, "takes too long"},
 	} {
 		f := flatFile()

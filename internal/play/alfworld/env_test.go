@@ -87,17 +87,20 @@ func house(t testing.TB, l *Loader, seed uint64) *Game {
 
 func TestWalkFollowsTheOfficialConventions(t *testing.T) {
 	e := build(t, flatFile()).Start()
-	if got, want := e.State().Observation, "shelf 2, shelf 1, sinkbasin 1, and trunk 1. Your task is to: bring one egg to trunk."; got != want {
+	if got, want := e.State().Observation, "shelf 2, shelf 1, sinkbasin 1, and trunk 1. Your task is to: bring one egg to "+
+		"trunk."; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	for _, s := range []struct {
 		command, observation, admissible string
 		won                              bool
 	}{
-		{" go shelf 2\n", "shelf 2: a cup 1, a egg 2, and a egg 1; gone: nothing", "go sinkbasin 1|go trunk 1|take cup 1|take egg 1|take egg 2", false},
+		{" go shelf 2\n", "shelf 2: a cup 1, a egg 2, and a egg 1; gone: nothing",
+			"go sinkbasin 1|go trunk 1|take cup 1|take egg 1|take egg 2", false},
 		{"go shelf 1", refusal, "go sinkbasin 1|go trunk 1|take cup 1|take egg 1|take egg 2", false},
 		{"Take egg 1", refusal, "go sinkbasin 1|go trunk 1|take cup 1|take egg 1|take egg 2", false},
-		{"take egg 1", "shelf 2: a cup 1, and a egg 2; gone: egg_bar_b", "go sinkbasin 1|go trunk 1|put egg 1 in shelf 1|put egg 1 in shelf 2", false},
+		{"take egg 1", "shelf 2: a cup 1, and a egg 2; gone: egg_bar_b",
+			"go sinkbasin 1|go trunk 1|put egg 1 in shelf 1|put egg 1 in shelf 2", false},
 		{"go trunk 1", "trunk 1: nothing; gone: nothing", "go shelf 1|go shelf 2|go sinkbasin 1|open trunk 1", false},
 		{"open trunk 1", "ok", "go shelf 1|go shelf 2|go sinkbasin 1|put egg 1 in trunk 1", false},
 		{"put egg 1 in trunk 1", "gone: nothing", "go shelf 1|go shelf 2|go sinkbasin 1|take egg 1", true},

@@ -19,7 +19,8 @@ func TestRightCommands(t *testing.T) {
 		{"any of the kind will do", "bring one egg to trunk.", "go shelf 2", "take egg 2|take egg 1"},
 		{"treatment precedes delivery", "bring clean egg to trunk.", "go shelf 2|take egg 2", "go sinkbasin 1"},
 		{"the wrong thing is put down", "bring one cup to trunk.", "go shelf 2|take egg 1", "put egg 1 in shelf 2|put egg 1 in shelf 1"},
-		{"the first of a pair stays", "bring two egg to trunk.", "go shelf 2|take egg 1|go trunk 1|open trunk 1|put egg 1 in trunk 1", "go shelf 2"},
+		{"the first of a pair stays", "bring two egg to trunk.", "go shelf 2|take egg 1|go trunk 1|open trunk 1|put egg 1 in trunk 1",
+			"go shelf 2"},
 		{"an absent kind is searched for", "bring one mug to trunk.", "go shelf 2", "go sinkbasin 1|go trunk 1"},
 		{"nothing is left of a fulfilled task", "bring one cup to shelf.", "go shelf 2", ""},
 	} {
@@ -108,7 +109,8 @@ func TestTasksAreThoseThatMakeSenseInTheRoom(t *testing.T) {
 			t.Errorf("%q is not announced", task.Sentence)
 		}
 	}
-	want := []string{"bring one cup to trunk.", "bring one egg to trunk.", "bring clean egg to shelf.", "bring clean egg to trunk.", "bring two egg to trunk."}
+	want := []string{"bring one cup to trunk.", "bring one egg to trunk.", "bring clean egg to shelf.", "bring clean egg to trunk.",
+		"bring two egg to trunk."}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -99,7 +99,8 @@ func TestMostNearTasksArePossibleInTheSameHouse(t *testing.T) {
 	for _, g := range games[:100] {
 		own := strings.Fields(g.Task().Sentence)
 		for _, sentence := range sentences {
-			if changed := slices.DeleteFunc(strings.Fields(sentence), func(w string) bool { return slices.Contains(own, w) }); len(changed) != 1 {
+			if changed := slices.DeleteFunc(strings.Fields(sentence),
+				func(w string) bool { return slices.Contains(own, w) }); len(changed) != 1 {
 				continue
 			}
 			task, err := g.ParseTask(sentence)

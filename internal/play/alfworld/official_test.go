@@ -94,7 +94,8 @@ func (lib library) transcriptsAreReproduced(t *testing.T) {
 		Steps []recorded
 	}
 	steps := 0
-	for _, w := range slices.Concat(readLines[walk](t, "transcripts.jsonl.gz"), readLines[walk](t, "current_grammar.transcripts.jsonl.gz")) {
+	for _, w := range slices.Concat(readLines[walk](t, "transcripts.jsonl.gz"),
+		readLines[walk](t, "current_grammar.transcripts.jsonl.gz")) {
 		// The goal that we derive from the sentence must agree with the file's.
 		derived, err := lib[w.Game].WithTask(lib[w.Game].Task())
 		must(t, err)

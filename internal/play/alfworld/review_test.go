@@ -24,8 +24,10 @@ func TestStagesAndMisreadings(t *testing.T) {
 		{one, "go shelf 2|take egg 2|go sinkbasin 1|wash egg 2", "found took", "placed", "wrong_verb"},
 		{clean, "go shelf 2|take egg 2|go sinkbasin 1|wash egg 2", "changed found took", "placed", ""},
 		{clean, "go shelf 2|take egg 2" + toTrunk + "egg 2 in trunk 1", "found took", "changed placed", "other_task " + one},
-		{clean, "go shelf 2|take egg 2|go sinkbasin 1|wash egg 2|go shelf 1|put egg 2 in shelf 1", "changed found took", "placed", "other_task bring clean egg to shelf."},
-		{two, "go shelf 2|take egg 2" + toTrunk + "egg 2 in trunk 1|take egg 2|put egg 2 in trunk 1", "found placed took", "placed_second", ""},
+		{clean, "go shelf 2|take egg 2|go sinkbasin 1|wash egg 2|go shelf 1|put egg 2 in shelf 1", "changed found took", "placed",
+			"other_task bring clean egg to shelf."},
+		{two, "go shelf 2|take egg 2" + toTrunk + "egg 2 in trunk 1|take egg 2|put egg 2 in trunk 1", "found placed took",
+			"placed_second", ""},
 	} {
 		task, err := room.ParseTask(c.task)
 		must(t, err)

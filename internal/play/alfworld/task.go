@@ -87,7 +87,8 @@ func (g *Game) understand(sentence string) (t Task, phrasing int, err error) {
 			}
 			for _, kind := range []string{object, target} {
 				if g.typeNamed(kind) == pddl.None && g.rules.usual[kind] == nil {
-					return Task{Sentence: sentence}, 0, fmt.Errorf("%w: %q: this world has no kind of thing called %q", ErrUnknownTask, sentence, kind)
+					return Task{Sentence: sentence}, 0, fmt.Errorf("%w: %q: this world has no kind of thing called %q", ErrUnknownTask,
+						sentence, kind)
 				}
 			}
 			return Task{sentence, k.name, object, target}, phrasing, nil
@@ -224,7 +225,8 @@ func (k taskType) goal(object, target string) string {
 		return fmt.Sprintf(`(exists (?a ?o ?l ?r ?lamp) (and (holds ?a ?o) (objecttype ?o %s) (atlocation ?a ?l)
 			(receptacleatlocation ?r ?l) (inreceptacle ?lamp ?r) (objecttype ?lamp %s) (istoggled ?lamp)))`, object, target)
 	case k.name == pairTask:
-		return fmt.Sprintf("(exists (?o ?r ?other) (and %s (inreceptacle ?other ?r) (objecttype ?other %s) (not (= ?o ?other))))", placed, object)
+		return fmt.Sprintf("(exists (?o ?r ?other) (and %s (inreceptacle ?other ?r) (objecttype ?other %s) (not (= ?o ?other))))", placed,
+			object)
 	case k.result != "":
 		return fmt.Sprintf("(exists (?o ?r) (and %s (%s ?o) (%s ?o)))", placed, k.ability, k.result)
 	}

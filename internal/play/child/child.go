@@ -40,7 +40,8 @@ func Check(c Command) error {
 	_, err := exec.LookPath(name)
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
-		return fmt.Errorf("there is no program %q on PATH; start a script through its interpreter, as in `python script.py`, or give its path, as in ./script", name)
+		return fmt.Errorf("there is no program %q on PATH; start a script through its interpreter, as in `python script.py`, or "+
+			"give its path, as in ./script", name)
 	case errors.Is(err, os.ErrPermission):
 		return fmt.Errorf("%s is not executable; start a script through its interpreter, as in `python script.py`", name)
 	}

@@ -74,7 +74,8 @@ func TestTheReportHasTheExitStatusAndTheEndOfTheOutput(t *testing.T) {
 	p, err := Start(Command{Args: []string{"./fail", "$HOME; *"}, Dir: dir, Env: []string{"WHO=me"}})
 	check(t, err)
 	<-p.Done()
-	if got := p.Report(); !strings.HasPrefix(got, "it ended with exit status 3;") || !strings.HasSuffix(got, "100000\n  me $HOME; *") || len(got) > 4000 {
+	if got := p.Report(); !strings.HasPrefix(got, "it ended with exit status 3;") || !strings.HasSuffix(got, "100000\n  me $HOME; *") ||
+		len(got) > 4000 {
 		t.Errorf("the report is %q", got)
 	}
 }

@@ -45,13 +45,13 @@ type Options struct {
 
 // Client is the way to one server. It is safe for concurrent use.
 type Client struct {
-	options Options
-	http    *http.Client
-	server  *server
-	pool    *pool
-	dialect *dialect
-	losses  losses
-	name    atomic.Pointer[string] // the environment's, once it has been asked for
+	options  Options
+	http     *http.Client
+	server   *server
+	pool     *pool
+	dialect  *dialect
+	failures failureStreak
+	name     atomic.Pointer[string] // the environment's, once it has been asked for
 }
 
 // Connect waits until the server is healthy, and checks the fields against its schema.

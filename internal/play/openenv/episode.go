@@ -65,7 +65,7 @@ func (r *remote) Reset(ctx context.Context) (env.State, error) {
 
 // TryReset implements [env.Remote].
 func (r *remote) TryReset(ctx context.Context) (state env.State, err error) {
-	if err := r.client.losses.tooMany(); err != nil {
+	if err := r.client.failures.tooMany(); err != nil {
 		return state, err
 	}
 	pool := r.client.pool
@@ -145,9 +145,9 @@ func (r *remote) Close() error {
 	if r.socket != nil {
 		c.pool.keep(r.socket)
 		c.server.restarts.Store(0)
-		c.losses.clear()
+		c.failures.clear()
 	} else if r.failure != nil {
-		c.losses.add(r.game.Name(), r.failure)
+		c.failures.add(r.game.Name(), r.failure)
 	}
 	r.socket, r.failure = nil, nil
 	return nil
@@ -162,7 +162,7 @@ func (r *remote) drop() {
 func (r *remote) fail(ctx context.Context, err error) error {
 	r.drop()
 	if r.failure = err; ctx.Err() == nil {
-		r.client.losses.tell(r.client.options.Notify, r.game.Name(), err)
+		r.client.failures.tell(r.client.options.Notify, r.game.Name(), err)
 	}
 	return marked(ctx, env.ErrLost, err)
 }

@@ -18,13 +18,17 @@ func TestFieldsAreChosenOrTheChoiceIsAskedFor(t *testing.T) {
 		want                string
 	}{
 		{"message:string!", "echo:string length:integer", Fields{}, `commands go to "message"; the model is shown "echo"`},
-		{"move:integer! game:string", "board:string! note:string task:string", Fields{}, `commands go to "move"; the model is shown "board"`},
+		{"move:integer! game:string", "board:string! note:string task:string", Fields{},
+			`commands go to "move"; the model is shown "board"`},
 		{"a:string b:string", "c:string d:string", Fields{Action: "b", Observation: "d"}, `commands go to "b"; the model is shown "d"`},
 		{"calls:array! depth:integer", "tools:array results:array won:boolean", Fields{}, `: tool calls go to "calls"`},
-		{"a:string b:string", "", Fields{}, "set openenv.action_field to the field of the server's action that takes the model's command: it has a, b"},
-		{"", "c:string d:string", Fields{}, "set openenv.observation_field to the field of the server's observation that the model is shown: it has c, d"},
+		{"a:string b:string", "", Fields{}, "set openenv.action_field to the field of the server's action that takes the model's " +
+			"command: it has a, b"},
+		{"", "c:string d:string", Fields{}, "set openenv.observation_field to the field of the server's observation that the model " +
+			"is shown: it has c, d"},
 		{"message:string", "", Fields{Action: "text"}, `openenv.action_field is "text", but the server's action has message`},
-		{"", "text:string solved:boolean", Fields{Won: "solve"}, `openenv.won_field is "solve", but the server's observation has solved, text`},
+		{"", "text:string solved:boolean", Fields{Won: "solve"},
+			`openenv.won_field is "solve", but the server's observation has solved, text`},
 		{"x:integer! y:integer!", "", Fields{}, "requires x, y"},
 		{"x:integer! say:string", "", Fields{Action: "say"}, "requires x"},
 	} {
@@ -38,7 +42,8 @@ func TestFieldsAreChosenOrTheChoiceIsAskedFor(t *testing.T) {
 
 // answering is a server that gives the answers in turn, from each reset on.
 func answering(t *testing.T, action, observation string, answers ...string) *envtest.Server {
-	return (&envtest.Server{Action: action, Observation: observation, Answer: func(r envtest.Request) string { return answers[min(r.Step, len(answers)-1)] }}).Start(t)
+	return (&envtest.Server{Action: action, Observation: observation,
+		Answer: func(r envtest.Request) string { return answers[min(r.Step, len(answers)-1)] }}).Start(t)
 }
 
 func sent(s *envtest.Server) string {
@@ -60,7 +65,8 @@ func TestOtherNamesAndTypesAreSpoken(t *testing.T) {
 	if want := `{"seed":0,"size":2} {"move":"up"} {"move":3}`; sent(s) != want {
 		t.Fatalf("sent %s, want %s", sent(s), want)
 	}
-	if e.Task != "Fill it." || e.Steps[0].Observation != "Fill it.\n\n[0,1]" || e.Steps[1].Observation != "Invalid action: Not an integer" ||
+	if e.Task != "Fill it." || e.Steps[0].Observation != "Fill it.\n\n[0,1]" ||
+		e.Steps[1].Observation != "Invalid action: Not an integer" ||
 		e.Steps[0].Valid() || !e.Steps[1].Valid() || e.Return() != 1 || !e.State.Won {
 		t.Errorf("got %+v", e)
 	}
@@ -83,7 +89,8 @@ func TestRewardsAndWins(t *testing.T) {
 }
 
 const (
-	offer    = `"system":"Be brief.","task":"Add up.","tools":[{"name":"add","input_schema":{"z":1,"a":2}},{"type":"function","function":{"name":"stop"}}]`
+	offer = `"system":"Be brief.","task":"Add up.","tools":[{"name":"add","input_schema":{"z":1,"a":2}},` +
+		`{"type":"function","function":{"name":"stop"}}]`
 	twoCalls = `[{"name":"add","arguments":{"n":1}},{"name":"add","arguments":{"n":2}}]`
 )
 
@@ -104,7 +111,8 @@ func TestCallsGoTogetherAndResultsComeBackAsToolTurns(t *testing.T) {
 		if got := turns(e.Steps[1].State); got != want || turns(e.First()) != "system: Be brief. | user: Add up." {
 			t.Errorf("%s: the model saw %s, and then %s", fields, turns(e.First()), got)
 		}
-		if want := `[{"type":"function","function":{"name":"add","description":"","parameters":{"z":1,"a":2}}},{"type":"function","function":{"name":"stop"}}]`; string(e.First().Tools) != want {
+		if want := `[{"type":"function","function":{"name":"add","description":"","parameters":{"z":1,"a":2}}},` +
+			`{"type":"function","function":{"name":"stop"}}]`; string(e.First().Tools) != want {
 			t.Errorf("the tools are %s", e.First().Tools)
 		}
 		if sent(s) != `{"seed":0} {"calls":`+twoCalls+`}` || !e.State.Done || !e.State.Won || e.Return() != 1 {
@@ -114,7 +122,8 @@ func TestCallsGoTogetherAndResultsComeBackAsToolTurns(t *testing.T) {
 }
 
 func TestAResponseWithNoCallGoesToAServerThatTakesText(t *testing.T) {
-	s := answering(t, "calls:array! text:string!", "text:string", envtest.Observation(offer, "null", false), envtest.Observation(`"text":"So?"`, "0", false), envtest.Observation("", "1", true))
+	s := answering(t, "calls:array! text:string!", "text:string", envtest.Observation(offer, "null", false),
+		envtest.Observation(`"text":"So?"`, "0", false), envtest.Observation("", "1", true))
 	e := playOne(t, connect(t, Options{URL: s.URL}), script(`[{"name":"stop"}]`, "3"))
 	if want := `{"seed":0} {"calls":[{"name":"stop","arguments":{}}],"text":""} {"calls":[],"text":"3"}`; sent(s) != want || !e.State.Won {
 		t.Errorf("sent %s, and got %+v", sent(s), e.State)
@@ -134,13 +143,16 @@ func TestAResetThatCannotBePlayedIsExplained(t *testing.T) {
 }
 
 func TestTheExpertPlaysWhatTheServerSends(t *testing.T) {
-	s := answering(t, "calls:array text:string", "text:string expert:array", envtest.Observation(offer+`,"expert":`+twoCalls, "null", false),
-		envtest.Observation(`"results":["1","3"],"expert":"3"`, "null", false), envtest.Observation(`"text":"No","expert":null`, "null", false))
+	s := answering(t, "calls:array text:string", "text:string expert:array",
+		envtest.Observation(offer+`,"expert":`+twoCalls, "null", false),
+		envtest.Observation(`"results":["1","3"],"expert":"3"`, "null", false), envtest.Observation(`"text":"No","expert":null`, "null",
+			false))
 	e := connect(t, Options{URL: s.URL}).Episode(Game{Seed: 4, Split: "train", Expert: true})
 	if err := env.Play(t.Context(), Expert{}, []*env.Episode{e}, env.Rollout{Batch: 1, MaxSteps: 9}); err != nil {
 		t.Fatal(err)
 	}
-	if want := `{"expert":true,"index":4,"seed":4,"split":"train"} {"calls":` + twoCalls + `} {"text":"3"}`; sent(s) != want || !e.Resigned || len(e.Steps[0].Calls) != 2 {
+	if want := `{"expert":true,"index":4,"seed":4,"split":"train"} {"calls":` + twoCalls + `} {"text":"3"}`; sent(s) != want ||
+		!e.Resigned || len(e.Steps[0].Calls) != 2 {
 		t.Errorf("sent %s, and got %+v", sent(s), e)
 	}
 }
@@ -148,10 +160,11 @@ func TestTheExpertPlaysWhatTheServerSends(t *testing.T) {
 func TestTheTaskListIsReadHoweverItIsServed(t *testing.T) {
 	for want, routes := range map[string]map[string]string{
 		"openenv:a/0 Boil. heat, openenv:a/1": {"/fake/tasks": `{"tasks":[{"task":"Boil.","task_type":"heat"},"id-7"]}`},
-		"openenv:a/0 Boil. 3":                 {"/fake/num_tasks": `{"num_tasks":1}`, "/fake/task": `{"task":{"task":"Boil.","task_type":3}}`},
-		"openenv:a/0, openenv:a/1":            {"/fake/num_tasks": `{"num_tasks":2}`},
-		"counts -1 tasks":                     {"/fake/num_tasks": `{"num_tasks":-1}`},
-		"not OpenEnv's":                       {"/fake/tasks": `{"tasks":5}`},
+		"openenv:a/0 Boil. 3": {"/fake/num_tasks": `{"num_tasks":1}`,
+			"/fake/task": `{"task":{"task":"Boil.","task_type":3}}`},
+		"openenv:a/0, openenv:a/1": {"/fake/num_tasks": `{"num_tasks":2}`},
+		"counts -1 tasks":          {"/fake/num_tasks": `{"num_tasks":-1}`},
+		"not OpenEnv's":            {"/fake/tasks": `{"tasks":5}`},
 	} {
 		routes["/fake/splits"] = `[{"name":"a"}]`
 		c := connect(t, Options{URL: (&envtest.Server{Routes: routes}).Start(t).URL})

@@ -65,8 +65,10 @@ func winAll(t *testing.T, c *Client, policy env.Policy, n int) {
 		t.Fatal(err)
 	}
 	for seed, e := range episodes {
-		if steps := seed%3 + 1; e.Lost != nil || !e.State.Won || len(e.Steps) != steps || e.Return() != 0.5*float64(steps) || e.Task != fmt.Sprint("walk ", seed) {
-			t.Errorf("%s, %q: won %v after %d steps with return %v, lost to %v", e.Name, e.Task, e.State.Won, len(e.Steps), e.Return(), e.Lost)
+		if steps := seed%3 + 1; e.Lost != nil || !e.State.Won || len(e.Steps) != steps || e.Return() != 0.5*float64(steps) ||
+			e.Task != fmt.Sprint("walk ", seed) {
+			t.Errorf("%s, %q: won %v after %d steps with return %v, lost to %v", e.Name, e.Task, e.State.Won, len(e.Steps), e.Return(),
+				e.Lost)
 		}
 	}
 }

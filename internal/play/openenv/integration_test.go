@@ -29,13 +29,15 @@ func TestARealServerInTrouble(t *testing.T) {
 		t.Fatal("set HEED_ENVS_PYTHON to a Python with the packages of .ci/envs.txt")
 	}
 	var notices string
-	owner := connect(t, Options{Command: []string{python, "trouble.py", "{port}"}, Dir: "testdata", Notify: func(text string) { notices += text + "\n" }})
+	owner := connect(t, Options{Command: []string{python, "trouble.py", "{port}"}, Dir: "testdata",
+		Notify: func(text string) { notices += text + "\n" }})
 	at := func(path string) string { return owner.server.String() + path }
 
 	t.Run("task list", func(t *testing.T) {
 		splits, errSplits := owner.Splits(t.Context())
 		games, err := owner.Games(t.Context(), "far away")
-		if err := errors.Join(errSplits, err); err != nil || !slices.Equal(splits, []string{"train", "far away"}) || len(games) != 3 || games[2].Task != "walk 2" || games[2].Type != "far away" {
+		if err := errors.Join(errSplits, err); err != nil || !slices.Equal(splits, []string{"train", "far away"}) || len(games) != 3 ||
+			games[2].Task != "walk 2" || games[2].Type != "far away" {
 			t.Errorf("got %q and %+v, %v", splits, games, err)
 		}
 		if splits, err := connect(t, Options{URL: at("/sums")}).Splits(t.Context()); splits != nil || err != nil {
@@ -65,10 +67,12 @@ func TestARealServerInTrouble(t *testing.T) {
 	})
 	t.Run("nonsense", func(t *testing.T) {
 		c := connect(t, Options{URL: at("/one")})
-		for command, want := range map[string]string{"raise": "boom", "none": "NoneType", "bad field": "[screen]", "bad reward": `reward is "high"`} {
+		for command, want := range map[string]string{"raise": "boom", "none": "NoneType", "bad field": "[screen]",
+			"bad reward": `reward is "high"`} {
 			says(t, playOne(t, c, script(command)).Lost, want)
 		}
-		if e := playOne(t, c, script("a command that is too long", "go")); e.Lost != nil || !e.State.Won || !strings.Contains(e.Steps[1].Observation, "at most 12 characters") {
+		if e := playOne(t, c, script("a command that is too long", "go")); e.Lost != nil || !e.State.Won ||
+			!strings.Contains(e.Steps[1].Observation, "at most 12 characters") {
 			t.Errorf("an action that the server's validation refuses gives %+v", e)
 		}
 	})
@@ -91,10 +95,12 @@ func TestARealServerInTrouble(t *testing.T) {
 		if e.Lost != nil || len(e.Steps) != 2 {
 			t.Fatalf("got %+v", e)
 		}
-		if tools := string(e.First().Tools); turns(e.First()) != "user: Add 2 and 3." || !strings.Contains(tools, `"name":"add","description":"Add two numbers.","parameters":{`) || !strings.Contains(tools, `"b":{"type":"integer"}`) {
+		if tools := string(e.First().Tools); turns(e.First()) != "user: Add 2 and 3." || !strings.Contains(tools,
+			`"name":"add","description":"Add two numbers.","parameters":{`) || !strings.Contains(tools, `"b":{"type":"integer"}`) {
 			t.Errorf("the model was shown %s, with %s", turns(e.First()), tools)
 		}
-		if got := turns(e.Steps[1].State); !strings.HasPrefix(got, "tool: Error: ") || !strings.HasSuffix(got, " | tool: 5") || !e.State.Won || e.Return() != 1 {
+		if got := turns(e.Steps[1].State); !strings.HasPrefix(got, "tool: Error: ") || !strings.HasSuffix(got, " | tool: 5") ||
+			!e.State.Won || e.Return() != 1 {
 			t.Errorf("the results are %s, and the end %+v", got, e.State)
 		}
 	})

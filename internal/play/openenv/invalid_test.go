@@ -27,7 +27,8 @@ func TestAnActionThatAValidatorRefusesIsInvalidAndScored(t *testing.T) {
 		if !repeats {
 			steps, total = 2, 0.5
 		}
-		if e.Lost != nil || len(e.Steps) != steps || e.Return() != total || e.State.Won != repeats || !e.Steps[0].Valid() || e.Steps[1].Valid() {
+		if e.Lost != nil || len(e.Steps) != steps || e.Return() != total || e.State.Won != repeats || !e.Steps[0].Valid() ||
+			e.Steps[1].Valid() {
 			t.Errorf("where the game repeats (%v), got %+v", repeats, e)
 		}
 	}

@@ -65,7 +65,8 @@ func (s shape) requires(name string) bool { return slices.Contains(s.Required, n
 // only returns the one of the names that is required, or text, or there at all, in that order of preference.
 func (s shape) only(names []string) string {
 	text := func(name string) bool { return s.Properties[name].is("string") }
-	for _, suits := range []func(string) bool{func(name string) bool { return s.requires(name) && text(name) }, text, func(string) bool { return true }} {
+	requiredText := func(name string) bool { return s.requires(name) && text(name) }
+	for _, suits := range []func(string) bool{requiredText, text, func(string) bool { return true }} {
 		if found := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !suits(name) }); len(found) == 1 {
 			return found[0]
 		} else if len(found) > 1 {
@@ -114,7 +115,8 @@ func (d *dialect) chooseAction() error {
 	required := slices.DeleteFunc(slices.Clone(candidates), func(name string) bool { return !a.requires(name) })
 	switch {
 	case len(required) > 1:
-		return fmt.Errorf("the server's action requires %s, but heed fills in one field; give the others defaults, or offer the action as a tool", strings.Join(required, ", "))
+		return fmt.Errorf("the server's action requires %s, but heed fills in one field; give the others defaults, or offer the "+
+			"action as a tool", strings.Join(required, ", "))
 	case len(required) == 1 && d.Action != "" && d.Action != required[0]:
 		return fmt.Errorf("openenv.action_field is %q, but the server's action requires %s", d.Action, required[0])
 	case len(required) == 1:
@@ -127,7 +129,8 @@ func (d *dialect) chooseAction() error {
 		}
 	}
 	if d.Action == "" && d.Calls == "" {
-		return fmt.Errorf("set openenv.action_field to the field of the server's action that takes the model's command: it has %s", listed(a.fields()))
+		return fmt.Errorf("set openenv.action_field to the field of the server's action that takes the model's command: it has %s",
+			listed(a.fields()))
 	}
 	return nil
 }
@@ -158,7 +161,8 @@ func (d *dialect) chooseObservation() error {
 		d.Observation = "text"
 	default:
 		if d.Observation = o.only(candidates); d.Observation == "" {
-			errs = append(errs, fmt.Errorf("set openenv.observation_field to the field of the server's observation that the model is shown: it has %s", listed(o.fields())))
+			errs = append(errs, fmt.Errorf("set openenv.observation_field to the field of the server's observation that the model "+
+				"is shown: it has %s", listed(o.fields())))
 		}
 	}
 	return errors.Join(errs...)

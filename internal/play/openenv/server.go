@@ -121,7 +121,8 @@ func (s *server) revive(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	if s.restarts.Add(1) > mostRestarts {
-		return false, fmt.Errorf("%w: the server died %d times before any episode got to its end%s", env.ErrDown, mostRestarts+1, s.report())
+		return false, fmt.Errorf("%w: the server died %d times before any episode got to its end%s", env.ErrDown, mostRestarts+1,
+			s.report())
 	}
 	s.client.options.Notify("The environment server died" + s.report())
 	err := s.start(ctx)

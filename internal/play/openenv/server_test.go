@@ -30,13 +30,15 @@ func TestMain(m *testing.M) {
 
 func TestACommandIsStartedAgainWhenItDiesAndStoppedAtTheEnd(t *testing.T) {
 	var notices string
-	c := connect(t, Options{Command: []string{os.Args[0], "serve", "127.0.0.1:{port}"}, Notify: func(text string) { notices += text + "\n" }})
+	c := connect(t, Options{Command: []string{os.Args[0], "serve", "127.0.0.1:{port}"},
+		Notify: func(text string) { notices += text + "\n" }})
 	command := "die"
 	winAll(t, c, rule(func(*env.Episode) env.Action {
 		defer func() { command = "go" }()
 		return env.Action{Command: command}
 	}), 5)
-	if !strings.Contains(notices, "failed: the connection was lost") || !strings.Contains(notices, "exit status 3") || !strings.Contains(notices, "out of memory") {
+	if !strings.Contains(notices, "failed: the connection was lost") || !strings.Contains(notices, "exit status 3") ||
+		!strings.Contains(notices, "out of memory") {
 		t.Errorf("the notices are\n%s", notices)
 	}
 	c.Close()

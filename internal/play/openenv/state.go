@@ -43,7 +43,8 @@ func (r *remote) opening(a, offer *answer) (env.State, error) {
 	if r.tools = tools != nil; !r.tools && d.Action == "" {
 		a.fault("the server takes only tool calls, but lists no tools in %s: it sent %s", d.Tools, listed(offer.observation.names()))
 	} else if !r.tools && a.tools(d.Tools) != nil {
-		a.fault("the server lists tools, but its action has no field for calls: it has %s; see openenv.calls_field", listed(d.action.fields()))
+		a.fault("the server lists tools, but its action has no field for calls: it has %s; see openenv.calls_field",
+			listed(d.action.fields()))
 	}
 	s := r.observe(a)
 	s.Tools, s.TaskType = tools, shown(a.observation.get(d.TaskType))
@@ -53,7 +54,8 @@ func (r *remote) opening(a, offer *answer) (env.State, error) {
 		s.Observation = strings.TrimSpace(s.Task + "\n\n" + s.Observation)
 	}
 	if s.Observation == "" && system == "" && !s.Done {
-		a.fault("the reset gives the model nothing to read in %s or %s: it has %s; see openenv.observation_field", d.Observation, d.Task, listed(a.observation.names()))
+		a.fault("the reset gives the model nothing to read in %s or %s: it has %s; see openenv.observation_field", d.Observation, d.Task,
+			listed(a.observation.names()))
 	}
 	if system != "" {
 		s.Turns = []data.Message{{Role: "system", Content: system}, {Role: "user", Content: s.Observation}}

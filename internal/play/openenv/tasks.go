@@ -59,7 +59,8 @@ func (c *Client) Games(ctx context.Context, split string) ([]Game, error) {
 	for i, task := range list.Tasks {
 		var entry object
 		_ = json.Unmarshal(task, &entry) // an entry may be anything, and then says nothing
-		games[i] = Game{Seed: uint64(i), Split: split, Task: shown(entry.get(c.dialect.Task)), Type: shown(entry.get(c.dialect.TaskType)), Columns: entry}
+		games[i] = Game{Seed: uint64(i), Split: split, Task: shown(entry.get(c.dialect.Task)), Type: shown(entry.get(c.dialect.TaskType)),
+			Columns: entry}
 	}
 	return games, nil
 }

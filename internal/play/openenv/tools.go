@@ -50,7 +50,8 @@ func (r *remote) callEach(ctx context.Context, calls []env.Call) (s env.State, e
 	var results []string
 	var reward float64
 	for i := 0; i < len(calls) && !s.Done; i++ {
-		a, err := r.socket.ask(ctx, "step", map[string]any{"type": "call_tool", "tool_name": calls[i].Name, "arguments": calls[i].Arguments})
+		a, err := r.socket.ask(ctx, "step", map[string]any{"type": "call_tool", "tool_name": calls[i].Name,
+			"arguments": calls[i].Arguments})
 		if err != nil {
 			return s, err
 		}

@@ -113,7 +113,8 @@ func TestNonsenseIsNeverAScore(t *testing.T) {
 			return envtest.Usual
 		}}).Start(t)
 		episodes, err := play(t, connect(t, Options{URL: s.URL}), script("go"), 3)
-		if says(t, episodes[1].Lost, want); err != nil || episodes[1].State.Won || episodes[1].Return() != 0 || !episodes[0].State.Won || !episodes[2].State.Won {
+		if says(t, episodes[1].Lost, want); err != nil || episodes[1].State.Won || episodes[1].Return() != 0 || !episodes[0].State.Won ||
+			!episodes[2].State.Won {
 			t.Errorf("%s: error %v, and the episode ends with %+v", answer, err, episodes[1].State)
 		}
 	}
@@ -174,7 +175,8 @@ func TestCancellingLosesNoEpisode(t *testing.T) {
 		return envtest.Usual
 	}}).Start(t)
 	e := connect(t, Options{URL: s.URL}).Episode(Game{})
-	if err := env.Play(ctx, script("go"), []*env.Episode{e}, env.Rollout{Batch: 1, MaxSteps: 9}); !errors.Is(err, context.Canceled) || e.Lost != nil {
+	if err := env.Play(ctx, script("go"), []*env.Episode{e}, env.Rollout{Batch: 1, MaxSteps: 9}); !errors.Is(err, context.Canceled) ||
+		e.Lost != nil {
 		t.Errorf("got %v, lost to %v", err, e.Lost)
 	}
 }

@@ -133,7 +133,8 @@ func (s *Server) serve(conn *websocket.Conn) {
 	ctx := context.Background()
 	defer conn.CloseNow()
 	if !s.admit(conn) {
-		conn.Write(ctx, websocket.MessageText, fmt.Appendf(nil, `{"type":"error","data":{"code":"CAPACITY_REACHED","max_sessions":%d}}`, s.Capacity))
+		conn.Write(ctx, websocket.MessageText, fmt.Appendf(nil, `{"type":"error","data":{"code":"CAPACITY_REACHED","max_sessions":%d}}`,
+			s.Capacity))
 		conn.Close(websocket.StatusNormalClosure, "")
 		return
 	}
@@ -160,7 +161,8 @@ func (s *Server) serve(conn *websocket.Conn) {
 		var answer string
 		if r.Data, r.Step = m.Data, r.Step+1; m.Type == "reset" {
 			r.Seed, r.Step, left = data.Seed, 0, data.Seed%3+1
-			answer = Observation(fmt.Sprintf(`"text":"Go on.","task":"walk %d","task_type":%q,"expert":"go"`, r.Seed, []string{"even", "odd"}[r.Seed%2]), "null", false)
+			answer = Observation(fmt.Sprintf(`"text":"Go on.","task":"walk %d","task_type":%q,"expert":"go"`, r.Seed,
+				[]string{"even", "odd"}[r.Seed%2]), "null", false)
 		} else if data.Text == "go" {
 			left--
 			answer = Observation(`"text":"Go on.","expert":"go"`, "0.5", left == 0)

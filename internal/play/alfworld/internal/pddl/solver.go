@@ -61,7 +61,8 @@ func (s *Solver) idle(a *Action) bool {
 			return l.predicate == e.predicate && l.negated == negated && s.ground(l, s.vars[:]) == s.ground(e.literal, s.vars[:])
 		}
 		restated := slices.ContainsFunc(a.given, func(l literal) bool { return same(l, e.negated) })
-		overruled := e.negated && slices.ContainsFunc(a.effects, func(add effect) bool { return add.when == nil && same(add.literal, false) })
+		overruled := e.negated && slices.ContainsFunc(a.effects,
+			func(add effect) bool { return add.when == nil && same(add.literal, false) })
 		if !restated && !overruled {
 			return false
 		}
