@@ -63,7 +63,8 @@ func (r *Reader) nothingLeft(path string, rows []*row) error {
 	}
 	if dropped.rows == 0 {
 		return fmt.Errorf("%s: no row is left: none of the %d has an assistant turn to train on; "+
-			"name the column of responses in columns.completion, or train on prompts alone with `heed grpo`", path, len(rows))
+			"name the column of responses in columns.completion, or, for prompts alone, give reward_funcs to `heed grpo` or `heed eval`",
+			path, len(rows))
 	}
 	return fmt.Errorf("%s: no row is left: dropped %s (%s) in which no step fits in max_length %d, "+
 		"even with its observations shortened; raise max_length",

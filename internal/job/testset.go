@@ -59,7 +59,8 @@ func openPrompts(ctx context.Context, config *configs.Job, tok *tokenizer.Tokeni
 	}
 	set, err := newPromptSet(rows, reader, config.Reward)
 	if err != nil {
-		return nil, fmt.Errorf("%w\nThe rows are taken for prompts because the job has reward_funcs; reward_funcs=null scores their recorded steps", err)
+		return nil, fmt.Errorf("%w\nThe rows are taken for prompts because the job has reward_funcs; reward_funcs=null scores their "+
+			"recorded steps", err)
 	}
 	p := &eval.Prompts{Set: set.Set, Agent: Agent(config, nil, reader.Renderer), Batch: config.Eval.BatchSize}
 	if err := p.Agent.Check(ctx, set.Openings()); err != nil {

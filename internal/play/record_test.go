@@ -17,7 +17,7 @@ import (
 
 func TestAnEpisodeWithToolsIsReadBackAsItWasPlayed(t *testing.T) {
 	const tools, calls = `[{"type":"function","function":{"name":"add"}}]`, `[{"name":"add","arguments":{"z":null,"a":"<1>"}}]`
-	result := env.State{Reward: 0.25, Turns: []data.Message{{Role: "tool", Content: "3"}}}
+	result := env.State{Reward: 0.25, Won: true, Turns: []data.Message{{Role: "tool", Content: "3"}}}
 	call := env.Action{Response: "So: <tool_call>...", Said: "So:", Calls: env.ParseCalls(calls)}
 	e := &env.Episode{State: result, Steps: []env.Step{
 		{State: env.State{Tools: []byte(tools), TaskType: "sum",
