@@ -82,10 +82,12 @@ func wantSameToRounding(t *testing.T, dir, wantDir string) {
 }
 
 func TestRanksFollowOneProcess(t *testing.T) {
+	scored := filepath.Join(t.TempDir(), "test.jsonl")
+	writeRows(t, scored, `{"prompt": "a", "completion": "b"}`, `{"prompt": "c", "completion": "d"}`, `{"prompt": "e", "completion": "f"}`)
 	short := []string{"max_steps=8", "save_steps=6", "num_processes=2", "per_device_train_batch_size=2"}
 	for i, more := range [][]string{
 		{"task_perturbation.margin=1", "observation_weight=0.5", "save_steps=8", "eval.games={new: 'house:0-4'}", "env.max_steps=2", "eval.max_completion_length=4",
-			"eval.dataset=" + golden.Path("testdata", "format1", "episodes.jsonl"), "eval.episodes=5"},
+			"eval.dataset=" + scored},
 		{"eval.games={new: 'house:30-34'}", "task_perturbation.fraction=0.5"},
 		{"num_generations=2"},
 	} {
