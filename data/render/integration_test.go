@@ -70,7 +70,8 @@ func compare(t *testing.T, tok *tokenizer.Tokenizer, dir, path string, rows int,
 		}
 		for i, step := range want.Steps {
 			if !slices.Equal(got[i].ids, step.IDs) || got[i].Trained.Start != step.Start {
-				t.Fatalf("%s, step %d: trains from %d of\n%s\nwant %d of\n%s", e.Where, i, got[i].Trained.Start, tok.Decode(got[i].ids), step.Start, tok.Decode(step.IDs))
+				t.Fatalf("%s, step %d: trains from %d of\n%s\nwant %d of\n%s", e.Where, i, got[i].Trained.Start, tok.Decode(got[i].ids),
+					step.Start, tok.Decode(step.IDs))
 			}
 			for at, region := range step.Regions {
 				if got[i].regions[at].String() != region {
@@ -117,7 +118,8 @@ func TestBuiltInWordingFindsEveryALFWorldTask(t *testing.T) {
 func TestPromptsAndPrefillsEqualTransformers(t *testing.T) {
 	smol, smolDir := smolLM2(t)
 	dirs := []string{smolDir}
-	for name, base := range map[string]*tokenizer.Tokenizer{"qwen3": smol, "qwen3_thinking_2507": tiny(t, "qwen3"), "llama3_1": tiny(t, "llama3")} {
+	for name, base := range map[string]*tokenizer.Tokenizer{"qwen3": smol, "qwen3_thinking_2507": tiny(t, "qwen3"),
+		"llama3_1": tiny(t, "llama3")} {
 		_, dir := retemplated(t, base, trlTemplate(t, name))
 		dirs = append(dirs, dir)
 	}

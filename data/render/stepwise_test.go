@@ -69,7 +69,8 @@ func TestStepwiseRegionsAreExact(t *testing.T) {
 		data.AdmissibleColumn, [][]string{{"go"}, {"take", "look"}})
 	for _, name := range []string{"llama", "llama3", "qwen2", "qwen3"} {
 		tok := tiny(t, name)
-		options := render.Options{Stepwise: stepwise(t, "Task:\n{task}\nPast:\n{history}\nNow:\n{observation}\nOr:\n{admissible_actions}\nUse <think>", 2)}
+		const template = "Task:\n{task}\nPast:\n{history}\nNow:\n{observation}\nOr:\n{admissible_actions}\nUse <think>"
+		options := render.Options{Stepwise: stepwise(t, template, 2)}
 		steps := views(sequences(t, planned(t, tok, episode(t, row), options), ""))
 		var got []string
 		for region := range data.Other {

@@ -82,7 +82,8 @@ func TestIDsOutsideTheVocabularyDecodeToNothing(t *testing.T) {
 }
 
 func TestNormalisesAsUnicodeSays(t *testing.T) {
-	runes := rapid.SampledFrom([]rune("aeAω <=\u0301\u0316\u0323\u0338\u0344\u0345\u0958\u0b47\u0b3e\u0f73\u1112\u1161\u11ab\u1e69\u212b\ud558"))
+	runes := rapid.SampledFrom([]rune("aeAω <=\u0301\u0316\u0323\u0338\u0344\u0345\u0958" +
+		"\u0b47\u0b3e\u0f73\u1112\u1161\u11ab\u1e69\u212b\ud558"))
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringOfN(runes, 0, 14, -1).Draw(t, "text")
 		if got, want := normalize(passage{text: text}).text, norm.NFC.String(text); got != want {
