@@ -118,7 +118,7 @@ func TestBuiltInWordingFindsEveryALFWorldTask(t *testing.T) {
 func TestPromptsAndPrefillsEqualTransformers(t *testing.T) {
 	smol, smolDir := smolLM2(t)
 	dirs := []string{smolDir}
-	for name, base := range map[string]*tokenizer.Tokenizer{"qwen3": smol, "qwen3_thinking_2507": tiny(t, "qwen3"),
+	for name, base := range map[string]*tokenizer.Tokenizer{"qwen3": smol, "qwen3_thinking_2507": withBlankLines(t, ""),
 		"llama3_1": tiny(t, "llama3")} {
 		_, dir := retemplated(t, base, trlTemplate(t, name))
 		dirs = append(dirs, dir)

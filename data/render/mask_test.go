@@ -1,6 +1,7 @@
 package render_test
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -75,10 +76,29 @@ const alwaysThinks = `{% for m in messages %}{{ '<|im_start|>' ~ m.role ~ '\n' }
 {%- if m.role == 'assistant' and '</think>' not in m.content %}{{ '<think>\n\n</think>\n\n' }}{% endif %}{{ m.content ~ '<|im_end|>\n' }}
 {%- endfor %}{{ '<|im_start|>assistant\n<think>\n' if add_generation_prompt }}`
 
+// withBlankLines is the tiny Qwen3's tokenizer with one token for two newlines, which the real one has.
+func withBlankLines(t *testing.T, template string) *tokenizer.Tokenizer {
+	tok, dir := retemplated(t, tiny(t, "qwen3"), template)
+	var spec object
+	check(t, json.Unmarshal(tok.Files()["tokenizer.json"], &spec))
+	bpe := spec["model"].(object)
+	vocab := bpe["vocab"].(object)
+	vocab["ĊĊ"], bpe["merges"] = len(vocab), append(bpe["merges"].([]any), []string{"Ċ", "Ċ"})
+	text, err := json.Marshal(spec)
+	check(t, err)
+	writeFile(t, dir, "tokenizer.json", string(text))
+	tok, err = tokenizer.Load(dir)
+	check(t, err)
+	if ids, _ := tok.Encode("\n\n"); len(ids) != 1 {
+		t.Fatalf("two newlines are %v", ids)
+	}
+	return tok
+}
+
 func TestTrainingAndPlayEndThePromptAtTheSameToken(t *testing.T) {
 	const spaced = `{% for m in messages %}{{ m.role }}: {{ m.content }}. {% endfor %}{{ 'assistant: ' if add_generation_prompt }}`
 	for _, tok := range []*tokenizer.Tokenizer{
-		tiny(t, "llama"), tiny(t, "llama3"), tiny(t, "qwen3"), withTemplate(t, "qwen3", alwaysThinks), withTemplate(t, "qwen2", spaced),
+		tiny(t, "llama"), tiny(t, "llama3"), tiny(t, "qwen3"), withBlankLines(t, alwaysThinks), withTemplate(t, "qwen2", spaced),
 	} {
 		for _, response := range []string{"to bed", "\nto bed", "[go] to bed", "[go ]to bed", "[go t]o bed",
 			"[<think>\nh]m\n</think>\n\ngo"} {
