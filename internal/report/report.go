@@ -107,6 +107,9 @@ func Page(w io.Writer, c *compare.Comparison) error {
 	}
 	p := page{Comparison: c, Title: title(c), Sections: sections(c)}
 	p.Contrasts, p.Drifts = fold(c.Contrasts(), openStories), fold(c.Drifts(), openStories)
+	if len(c.Arms) == 1 && !slices.ContainsFunc(c.Headlines(), (*compare.Measure).HasCurve) {
+		p.Drifts = folded[compare.Story]{} // it would only repeat the table of main figures
+	}
 	p.Verdicts = verdicts(c)
 	p.Numbers = table{Arms: c.Arms, Measures: slices.DeleteFunc(c.Listed(), func(m *compare.Measure) bool { return !m.HasCurve() })}
 	p.Charted = slices.ContainsFunc(p.Sections, func(s section) bool { return s.Charts != nil })

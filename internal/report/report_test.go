@@ -290,7 +290,7 @@ func TestAReportOpensWithTheVerdictAndThenLossAccuracyAndReward(t *testing.T) {
 				"expected": "<track>"}))
 	}
 	page, table := render(t, load(t, dirs...))
-	figures := []string{"Validation loss", "Steps with the right action", "Validation reward", "Task attention"}
+	figures := []string{"Validation loss", "Action accuracy", "Validation reward", "Task attention"}
 	inOrder(t, table, append([]string{": ignores (1 of 3 seeds; 2 follows). It ignores.\n"}, figures...)...)
 	inOrder(t, page, append([]string{"<body>", ">ignores<", "It ignores.", "<mark>ignores</mark>", "&lt;refund&gt;", "&lt;track&gt;"},
 		figures...)...)
@@ -313,7 +313,7 @@ func TestNoSettingThatDiffersIsHidden(t *testing.T) {
 	long := strings.Repeat("same ", 200)
 	var dirs []string
 	for i := range openStories + 2 {
-		config := fmt.Sprintf("{a: %d, b: %[1]d, c: %[1]d, d: %[1]d, z: %sarm%[1]d%[2]s}", i, long)
+		config := fmt.Sprintf("{a: %d, b: %[1]d, c: %[1]d, d: %[1]d, save_steps: %[1]d, z: %sarm%[1]d%[2]s}", i, long)
 		dirs = append(dirs, reporttest.Run(t, t.TempDir(), config, reporttest.Checkpoint(7, 0.25)))
 	}
 	c := load(t, dirs...)
@@ -323,6 +323,6 @@ func TestNoSettingThatDiffersIsHidden(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, text := range []string{page, table, study.String()} {
-		inOrder(t, text, "d is 5 against 0", "z is …", "arm5", "against", "arm0")
+		inOrder(t, text, "d is 5 against 0", "save_steps is 5", "z is …", "arm5", "against", "arm0")
 	}
 }

@@ -38,7 +38,7 @@ func readConfig(dir string) (config, shown Config, _ error) {
 		config, err = parseConfig(text)
 	}
 	if err == nil && len(config) > 0 {
-		if text, err = Shareable(text); err == nil {
+		if text, err = shareable(text); err == nil {
 			shown, err = parseConfig(text)
 		}
 	}

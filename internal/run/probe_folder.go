@@ -42,7 +42,7 @@ func NewProbeFolder(dir string, config []byte, trained Training) *ProbeFolder {
 	f := &ProbeFolder{dir: dir, config: config, history: map[int]Line{}, single: trained.single}
 	measuredElsewhere := func(key string) bool { // on other episodes than these results are
 		family, _, _ := strings.Cut(key, "/")
-		return slices.Contains([]string{"attention", "probe", "holdout", "verdict"}, family)
+		return slices.Contains([]string{"attention", "probe", "holdout", "verdict", "verdict_reason"}, family)
 	}
 	for _, line := range trained.log {
 		maps.DeleteFunc(line.Numbers, func(key string, _ float64) bool { return measuredElsewhere(key) })
@@ -56,7 +56,7 @@ func NewProbeFolder(dir string, config []byte, trained Training) *ProbeFolder {
 // Add writes a checkpoint's line and its files, by their names in the folder, after what training logged up to its step.
 func (f *ProbeFolder) Add(measured Line, contents map[string][]byte) (err error) {
 	if f.run == nil {
-		if f.config, err = Shareable(f.config); err != nil { // nothing is resumed from it
+		if f.config, err = shareable(f.config); err != nil { // nothing is resumed from it
 			return err
 		}
 		if f.run, err = Create(f.dir, f.config); err != nil {

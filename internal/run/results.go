@@ -15,7 +15,7 @@ import (
 type Results struct {
 	Folder
 	Config  Config                    // nil if the folder has none that can be read
-	Shown   Config                    // Config without what may be a credential: see [Shareable]
+	Shown   Config                    // Config without what may be a credential: see [ReadShareable]
 	Numbers map[string]*Series        // by key in metrics.jsonl
 	Texts   map[string]map[int]string // by key, then by step
 	Last    int                       // the last step logged, or -1

@@ -10,9 +10,9 @@ import (
 	"github.com/heed/heed/internal/ui"
 )
 
-// Shareable returns a job's YAML as reports and trackers may show it. Some settings are handed to another program or server,
+// shareable returns a job's YAML as reports and trackers may show it. Some settings are handed to another program or server,
 // and may hold its key. No pattern can tell every key, so of those settings only what is plainly not a key is shown.
-func Shareable(config []byte) ([]byte, error) {
+func shareable(config []byte) ([]byte, error) {
 	var root yaml.Node
 	if err := yaml.Unmarshal(config, &root); err != nil {
 		return nil, err
@@ -23,13 +23,13 @@ func Shareable(config []byte) ([]byte, error) {
 	return yaml.Marshal(&root)
 }
 
-// ReadShareable returns the [Shareable] job of the run in dir.
+// ReadShareable returns the job of the run in dir, without what could be a credential.
 func ReadShareable(dir string) ([]byte, error) {
 	config, err := files.ReadText(ConfigPath(dir))
 	if err != nil {
 		return nil, err
 	}
-	return Shareable(config)
+	return shareable(config)
 }
 
 var (

@@ -24,7 +24,7 @@ func TestWhatIsSharedHoldsNoKey(t *testing.T) {
 		{"eos_token: <|end|>\nreward: {command: null}", "eos_token", "<|end|>"},
 		{"eos_token: <|end|>\nreward: {command: null}", "reward.command", "unset"},
 	} {
-		shown := golden.Must(parseConfig(golden.Must(Shareable([]byte(c.config)))))
+		shown := golden.Must(parseConfig(golden.Must(shareable([]byte(c.config)))))
 		if got := cmp.Or(shown[c.key], "unset"); got != c.want {
 			t.Errorf("%s\nshows %s as %s, want %s", c.config, c.key, got, c.want)
 		}

@@ -17,7 +17,12 @@ type Setting struct {
 func settings(arms []*Arm) (differing []Setting) {
 	values := map[string][]string{}
 	for _, arm := range arms {
-		for key, value := range effective(arm.Runs[0]) {
+		bearing := effective(arm.Runs[0])
+		for key, value := range arm.Runs[0].Config {
+			// Even a setting that changes no result is listed. What only names a run, or records its circumstances, is not.
+			if bearing[key] == "" && isUnder(key, []string{"seed", "output_dir", "run_name", "resume_from_checkpoint", "heed"}) {
+				continue
+			}
 			if values[key] == nil {
 				values[key] = make([]string, len(arms))
 			}
@@ -68,7 +73,7 @@ func (c *Comparison) SettingsOf(arm *Arm) (changes []string) {
 		}
 	}
 	if changes == nil {
-		return []string{"no setting differs that bears on the results"}
+		return []string{"no setting differs"}
 	}
 	return changes
 }

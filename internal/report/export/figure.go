@@ -188,6 +188,7 @@ func (all bars) Plot(c draw.Canvas, p *plot.Plot) {
 		}
 		c.FillPolygon(faded(curve.Arm.Colour(), 0.7),
 			[]vg.Point{{X: left, Y: bottom}, {X: left, Y: top}, {X: right, Y: top}, {X: right, Y: bottom}})
+		c.StrokeLine2(draw.LineStyle{Color: curve.Arm.Colour(), Width: 1.2}, left, top, right, top) // so that 0 shows too
 		c.StrokeLine2(line, (left+right)/2, y(point.Low), (left+right)/2, y(point.High))
 	}
 }

@@ -73,7 +73,8 @@ func tag(key string) string {
 	if name, ok := strings.CutPrefix(key, "eval_"); ok {
 		return "eval/" + name
 	}
-	if family, _, _ := strings.Cut(key, "/"); slices.Contains([]string{"attention", "probe", "holdout", "eval", "verdict"}, family) {
+	family, _, _ := strings.Cut(key, "/")
+	if slices.Contains([]string{"attention", "probe", "holdout", "eval", "verdict", "verdict_reason"}, family) {
 		return key
 	}
 	return "train/" + key
