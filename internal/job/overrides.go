@@ -17,10 +17,11 @@ const (
 		"coin_weight observation_weight augmentation assistant_only_loss completion_only_loss " +
 		"task_perturbation.weight task_perturbation.eps task_perturbation.margin task_perturbation.floor task_perturbation.reference " +
 		"task_perturbation.counterfactual task_perturbation.fraction task_perturbation.swap task_perturbation.neighbours " +
+		"task_perturbation.swap_column task_perturbation.relabel " +
 		"num_generations steps_per_generation generation_batch_size num_iterations temperature max_completion_length loss_type " +
 		"scale_rewards beta epsilon epsilon_high use_bias_correction_kl mask_truncated_completions log_completions rollout " +
 		"output_dir resume_from_checkpoint logging_* save_* report_to eval_* *.last_step_only " +
-		"dataset_name datasets dataset_train_split dataset_test_split test_split_size"
+		"dataset_name dataset_config datasets dataset_train_split dataset_test_split test_split_size"
 	exportKeys = "chat_template* eos_token model_revision prompt"
 )
 
@@ -28,8 +29,9 @@ const (
 var unusedBy = map[string]string{
 	"sft": "collect", "grpo": "collect", "resume": "collect", "study": "collect",
 
-	"eval":    trainingKeys + " collect probe task_perturbation run_name model_name_or_path",
-	"probe":   trainingKeys + " collect reward* holdout eval.games eval.dataset eval.episodes probe.dataset model_name_or_path",
+	"eval": trainingKeys + " collect probe task_perturbation env.games run_name model_name_or_path",
+	"probe": trainingKeys + " collect reward* holdout eval.games eval.dataset eval.episodes " +
+		"eval.temperature eval.top_* probe.dataset model_name_or_path",
 	"collect": trainingKeys + " probe task_perturbation run_name reward* columns eval.games eval.dataset eval.episodes",
 }
 
@@ -37,6 +39,7 @@ var unusedBy = map[string]string{
 var instead = map[string]string{
 	"temperature":           "eval.temperature says how the model acts here",
 	"max_completion_length": "eval.max_completion_length limits a response here",
+	"env.games":             "eval.games names the games that heed eval plays",
 	"max_steps":             "env.max_steps limits a game",
 	"output_dir":            "-o names the folder for results, and collect.output the file of episodes",
 	"dataset_name":          "--data names the file that heed eval and heed probe measure on",
