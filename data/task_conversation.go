@@ -79,18 +79,20 @@ func (t *Turn) isReply(hasTools bool) bool {
 }
 
 var (
-	pleasantries = strings.Fields(`hi hello hey hiya howdy greetings yo there good morning afternoon evening day thanks thank you so very much lot many
-		cheers bye goodbye ok okay yes yeah yep sure no nope please great perfect fine alright that thats s is all it i m am need some help can could would
-		me with a an have ve got quick question problem issue how are doing today anyone anybody here team support again go ahead for now your something
-		hola buenos días buenas tardes gracias bonjour salut merci hallo guten tag morgen danke ciao grazie olá oi obrigado привет здравствуйте спасибо
-		你好 您好 谢谢 こんにちは ありがとう 안녕하세요`)
+	// Small talk has a pleasantry, and no other words than those that go with one.
+	pleasantries = strings.Fields(`hi hello hey hiya howdy greetings morning afternoon evening thanks thank cheers bye goodbye ok okay yes yeah yep
+		sure no nope great perfect fine alright all help question problem issue anyone anybody doing ahead hola días tardes gracias bonjour salut
+		merci hallo tag morgen danke ciao grazie olá obrigado привет здравствуйте спасибо 你好 您好 谢谢 こんにちは ありがとう 안녕하세요`)
+	fillers = strings.Fields(`there good day you so very much lot many please that thats s is it i m am need some can could would me with a an
+		have ve got quick how are today here team support again go for now your something buenos buenas guten`)
 	offersHelp = regexp.MustCompile(`(?i)\b(?:how (?:can|may) (?:i|we) (?:help|assist)|what can (?:i|we) (?:do for|help) you)\b[^.!]*$`)
 )
 
 // isSmallTalk reports whether a user turn asks for nothing: it has only a greeting's words, or the agent can only offer help.
 func (e *Episode) isSmallTalk(i int) bool {
 	words := strings.FieldsFunc(strings.ToLower(e.Turns[i].Content), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	if !slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(pleasantries, word) }) {
+	words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(fillers, word) })
+	if len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(pleasantries, word) }) {
 		return true
 	}
 	const shortAnswer = 100 // bytes; a longer one has answered something first

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,9 +12,10 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/data/perturb"
 	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/job"
-	"github.com/heed/heed/internal/report"
+	"github.com/heed/heed/internal/ui"
 )
 
 func inspectCommand() *cobra.Command {
@@ -46,6 +46,9 @@ func inspect(cmd *cobra.Command, config *configs.Job, asJSON bool) error {
 		return inspectRollout(cmd, j, asJSON)
 	}
 	c := j.Corpus
+	if shortcut := c.Shortcut(); shortcut != nil {
+		notify(shortcutWarning(shortcut, config))
+	}
 	if asJSON {
 		return writeSequences(ctx, out, c.Counts().Training, c.Example, filters(config))
 	}
@@ -55,9 +58,24 @@ func inspect(cmd *cobra.Command, config *configs.Job, asJSON bool) error {
 	return showCounts(ctx, out, c, config)
 }
 
-// filters reports whether the counterfactual filter decides which steps have the hinge.
+// filters reports whether only some steps of a row have the hinge.
 func filters(config *configs.Job) bool {
-	return config.Perturbation.Weight > 0 && config.Perturbation.Counterfactual
+	p := config.Perturbation
+	return p.Weight > 0 && (p.Counterfactual || p.Swap == "contrast")
+}
+
+func shortcutWarning(s *perturb.Shortcut, config *configs.Job) string {
+	const named = 4
+	var signs []string
+	for _, sign := range s.Signs[:min(len(s.Signs), named)] {
+		signs = append(signs, fmt.Sprintf("%q is followed by %s in %d of %d", sign.Text, ui.Clip(sign.Action, 60), sign.With, sign.Seen))
+	}
+	remedy := "task_perturbation.swap=contrast trains against that"
+	if p := config.Perturbation; p.Weight > 0 && p.Swap == "contrast" {
+		remedy = "This job's contrasts train against that"
+	}
+	return fmt.Sprintf("warning: a model can act rightly on this data without reading its task. At %d of %d steps where the task decides, "+
+		"what the agent observes gives the action away: %s. %s", s.GivenAway, s.Decisions, strings.Join(signs, "; "), remedy)
 }
 
 // stepsOf lists the sequences' steps by their index in the episode.
@@ -137,92 +155,4 @@ func writeSequences(ctx context.Context, out io.Writer, rows int, example func(i
 		}
 	}
 	return ctx.Err()
-}
-
-// tokenCounts sums the first epoch.
-type tokenCounts struct {
-	sequences, steps, longest          int
-	tokens, trained                    int
-	byRegion                           [data.NumRegions]int
-	swappedRows, swappedSteps, swapped int
-	merged                             int
-	changed                            map[string]int
-}
-
-// add counts one micro-batch, which is what a tree holds at most.
-func (t *tokenCounts) add(examples []corpus.Example) {
-	var twins []*data.Sequence
-	for _, e := range examples {
-		if twins = append(twins, e.Swapped...); e.Swapped != nil {
-			t.swappedRows++
-		}
-		for _, change := range e.Changes {
-			t.changed[change]++
-		}
-	}
-	for _, s := range twins {
-		t.swapped, t.swappedSteps = t.swapped+len(s.IDs), t.swappedSteps+len(s.Steps)
-	}
-	sequences := corpus.Sequences(examples)
-	for _, s := range sequences {
-		t.sequences, t.steps = t.sequences+1, t.steps+len(s.Responses().Steps)
-		t.tokens, t.longest = t.tokens+len(s.IDs), max(t.longest, len(s.IDs))
-		regions, trained := lastView(s)
-		for i, region := range regions {
-			t.byRegion[region]++
-			t.trained += trained[i]
-		}
-	}
-	t.merged += len(data.Pack(append(sequences, twins...)).Tokens)
-}
-
-func showCounts(ctx context.Context, out io.Writer, c *corpus.Corpus, config *configs.Job) error {
-	t := tokenCounts{changed: map[string]int{}}
-	for step := range c.StepsPerEpoch() {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		batch, err := c.Batch(step)
-		if err != nil {
-			return err
-		}
-		for examples := range slices.Chunk(batch, config.BatchSize) {
-			t.add(examples)
-		}
-	}
-
-	var rows [][]string
-	line := func(name string, n int, note string) {
-		rows = append(rows, []string{name, fmt.Sprintf("%9d", n), note})
-	}
-	share := func(n, of int) string { return fmt.Sprintf("%.1f%%", 100*float64(n)/float64(of)) }
-	n := c.Counts()
-	probe, heldOutProbe := c.Probe().Examples, c.Probe().HeldOut
-	line("rows", n.Rows, "")
-	line("  for training", n.Training, "")
-	line("  held out", n.HeldOut, fmt.Sprintf("%d measured", len(heldOutProbe)))
-	line("  set aside to probe", n.SetAside, fmt.Sprintf("the probe set has %d", len(probe)))
-	line("  skipped or dropped", n.Skipped, "")
-	line("rows with a swap", t.swappedRows, "")
-	for _, change := range slices.Sorted(maps.Keys(t.changed)) {
-		line("rows "+change, t.changed[change], "")
-	}
-	line("rows split", n.Split, fmt.Sprintf("into %d windows", n.Windows))
-	line("observations shortened", n.Shortened, "")
-	line("steps dropped", n.DroppedSteps, "")
-	line("steps trained", t.steps, "")
-	if filters(config) {
-		line("  with the hinge", t.swappedSteps, share(t.swappedSteps, t.steps))
-	}
-	line("sequences", t.sequences, fmt.Sprintf("the longest has %d tokens", t.longest))
-	line("tokens", t.tokens, "")
-	for region, tokens := range t.byRegion {
-		line("  "+data.Region(region).Label(), tokens, share(tokens, t.tokens))
-	}
-	line("trained tokens", t.trained, share(t.trained, t.tokens))
-	line("tokens under swaps", t.swapped, "")
-	line("tokens after prefix merging", t.merged, share(t.merged, t.tokens+t.swapped)+" of true and swapped")
-	line("updates in an epoch", c.StepsPerEpoch(), "")
-	_, err := io.WriteString(out, report.Align(rows, 0, 2))
-	return err
 }

@@ -44,7 +44,9 @@ func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, er
 		if err != nil {
 			return err
 		}
-		shown = append(shown, e.WithRelabelled()...)
+		if shown = append(shown, e); e.Relabelled != nil && !e.Relabelled.Twin { // a twin is all but its row's swap
+			shown = append(shown, *e.Relabelled)
+		}
 	}
 	for _, e := range shown {
 		fmt.Fprintf(out, "== %s\ntask: %s\nswap: %s\n", ui.SafeText(e.Where), oneLine(e.Task), oneLine(e.Swap))
@@ -68,7 +70,7 @@ func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, er
 	return nil
 }
 
-// hingeSteps names, counting from 1, the steps that the counterfactual filter keeps.
+// hingeSteps names, counting from 1, the steps that have the hinge.
 func hingeSteps(e corpus.Example) string {
 	var numbers []string
 	for _, index := range stepsOf(e.Swapped...) {
@@ -76,6 +78,13 @@ func hingeSteps(e corpus.Example) string {
 	}
 	if numbers == nil {
 		return "at no step"
+	}
+	if c := e.Contrast; c != nil {
+		text := fmt.Sprintf("at step %s, where the row has %s, and the swap's own episode %s", numbers[0], oneLine(ui.Clip(c.Own, 120)), oneLine(ui.Clip(c.Action, 120)))
+		if e.Relabelled != nil && e.Relabelled.Twin {
+			text += ", which is trained under the swap"
+		}
+		return text
 	}
 	return "where the swap makes the action wrong, at step " + strings.Join(numbers, ", ")
 }

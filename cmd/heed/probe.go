@@ -31,8 +31,9 @@ type prober struct {
 	asJSON, heads bool
 	job.Loader
 
-	contextLength int           // that the probes were made for
-	layers        [][][]float64 // with --heads, the attention on the task at each checkpoint
+	verdict       *probe.Verdict // the newest checkpoint's
+	contextLength int            // that the probes were made for
+	layers        [][][]float64  // with --heads, the attention on the task at each checkpoint
 }
 
 func probeCommand() *cobra.Command {
@@ -43,9 +44,10 @@ func probeCommand() *cobra.Command {
 
 MODEL is a model or adapter folder, a name on the hub, or a folder of checkpoint-N folders, heed's or TRL's. The results go to
 a new run folder, which heed compare reads. A job's keys work as overrides, and a heed run's own are the defaults.
-probe.run chooses the probes (all), and probe.episodes how many episodes they take (32). See docs/probes.md.`
+It opens with a verdict: follows, ignores, cannot_act or undecided. probe.run chooses the probes (replaced and placebo; all runs
+every one), and probe.episodes how many episodes they take (32). See docs/probes.md.`
 	p.cmd.Example = `  heed probe runs/trl --data valid.parquet -o probes/trl
-  heed probe runs/alfworld-sft --data valid.parquet 'probe.run=[replaced,placebo]' --json`
+  heed probe runs/alfworld-sft --data valid.parquet probe.run=all --json`
 	flags := p.cmd.Flags()
 	flags.StringVar(&p.data, "data", "", "the episodes, named as dataset_name is: a file, a folder, a glob, a name on the hub or house:A-B")
 	flags.StringVarP(&p.output, "output", "o", "", "a new or empty folder for the results (default: a new probe-N here)")
@@ -78,6 +80,9 @@ func (p *prober) run(name string, overrides []string) (err error) {
 
 	lines, err := p.measureEach(models, out)
 	if !p.asJSON {
+		if v := p.verdict; v != nil {
+			report.Verdict(p.cmd.OutOrStdout(), lines, v.Worst, p.next(name))
+		}
 		report.Checkpoints(p.cmd.OutOrStdout(), lines)
 		for i, layers := range p.layers {
 			report.Heads(p.cmd.OutOrStdout(), lines[i].Step, layers)
@@ -99,9 +104,35 @@ func (p *prober) loadJob(name string, overrides []string) (err error) {
 			return fmt.Errorf("%s is for training; here --data chooses what is measured, and -o where the results go", override)
 		}
 	}
-	settings := []string{"device=auto", "xla_plugin=null", "bf16=null", "probe.run=all", "probe.episodes=null", "probe.dataset=" + p.data}
-	p.job, err = configOf(p.cmd, name, append(settings, overrides...))
-	return err
+	settings := []string{"device=auto", "xla_plugin=null", "bf16=null", "probe.episodes=null", "probe.dataset=" + p.data}
+	quick := "probe.run=[replaced,placebo]"
+	if p.job, err = configOf(p.cmd, name, slices.Concat(settings, []string{quick}, overrides)); err != nil || p.job.Probe.Paraphrases == "" {
+		return err
+	}
+	if !slices.ContainsFunc(overrides, func(override string) bool { return strings.Contains(override, "probe.run") }) {
+		p.job.Probe.Run = append(p.job.Probe.Run, "paraphrase")
+	}
+	return nil
+}
+
+// next says what to run after the verdict on a model.
+func (p *prober) next(model string) string {
+	data, model := ui.ShellWord(p.data), ui.ShellWord(model)
+	switch p.verdict.Word {
+	case probe.Follows:
+		return "Next, see how often it is right:\n  heed eval " + model + " --data " + data
+	case probe.Ignores:
+		return "Next, train it to follow its task, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN model_name_or_path=" + model
+	case probe.CannotAct:
+		return "Next, teach it to act, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN model_name_or_path=" + model
+	}
+	if p.verdict.NeedsMore && p.job.Probe.Episodes < len(p.Probes.Source) {
+		return fmt.Sprintf("Next, probe more episodes:\n  heed probe %s --data %s --episodes 0 probe.episodes=%d", model, data, min(len(p.Probes.Source), 8*p.job.Probe.Episodes))
+	}
+	if p.verdict.Worst == nil {
+		return "Next, see which tasks and swaps heed finds in the file:\n  heed inspect agent dataset_name=" + data
+	}
+	return "Next, see where it goes wrong:\n  heed eval " + model + " --data " + data
 }
 
 // measureEach goes on past a checkpoint that fails, since the others are still worth their rows.
@@ -118,7 +149,7 @@ func (p *prober) measureEach(models []run.Checkpoint, out *run.ProbeFolder) (lin
 			continue
 		}
 		line := measured.Line
-		lines = append(lines, line)
+		lines, p.verdict = append(lines, line), measured.Verdict
 		if err := p.record(line, measured, out); err != nil {
 			return lines, errors.Join(append(failures, err)...)
 		}

@@ -75,6 +75,7 @@ func summarise(cmd *cobra.Command, dir string) error {
 	if err != nil {
 		return err
 	}
+	report.Verdict(cmd.OutOrStdout(), lines, nil, "")
 	report.Checkpoints(cmd.OutOrStdout(), lines)
 	return nil
 }

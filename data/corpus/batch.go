@@ -15,7 +15,14 @@ func (c *Corpus) StepsPerEpoch() int {
 // Batch returns the rows of an update, counted from 0 over the whole run.
 func (c *Corpus) Batch(step int) ([]Example, error) { return c.batch(step, c.example) }
 
-// PlainBatch is [Corpus.Batch] without swaps, whose search takes longer than all the rest in a data set of many tasks.
+// SwapsAreSlow reports whether finding every row's swap takes far longer than reading the rows: each is a search among many tasks.
+func (c *Corpus) SwapsAreSlow() bool {
+	const fewTasks = 500
+	o := c.options.Swaps
+	return o.How == "contrast" || o.How == "nearest" && o.Column == "" && c.swapper.Len() > fewTasks
+}
+
+// PlainBatch is [Corpus.Batch] without swaps.
 func (c *Corpus) PlainBatch(step int) ([]Example, error) {
 	return c.batch(step, func(r *row, epoch int) (Example, error) {
 		e, _, err := c.augmented(r, epoch)

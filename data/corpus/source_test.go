@@ -201,9 +201,9 @@ func TestValidationRowsAreNeverTrainedOn(t *testing.T) {
 }
 
 func TestSkippedRowsAreCountedByCauseWhereverTheyFail(t *testing.T) {
-	calling := object{"messages": []object{{"role": "user", "content": "a"}, {"role": "assistant", "tool_calls": []object{{"name": "f"}}}}}
+	calling := object{"level": 1, "messages": []object{{"role": "user", "content": "a"}, {"role": "assistant", "tool_calls": []object{{"name": "f"}}}}}
 	narrated := func(role string) object { return object{"messages": []object{{"role": role, "content": "a"}}} }
-	rows := append(numbered(4), narrated("narrator"), calling, object{"other": 1}, narrated("judge"), row("a", "task", []int{1}), tasked("b", "level", []int{1}), calling, tasked("c"))
+	rows := append(numbered(4), narrated("narrator"), calling, object{"other": 1}, narrated("judge"), row("a", "task", []int{1}), tasked("b", "level", []int{1}), calling, tasked("c", "level", 1))
 	settings := []string{"holdout.column=level", "holdout.values=[0]"}
 	_, err := open(t.Context(), newJob(t, rows, settings...), tiny(t), contextLength)
 	wantNotices(t, []string{fmt.Sprint(err)}, `rows.jsonl: row 4 (line 5): messages[0]: unknown role "narrator"`, "on_bad_row: skip")

@@ -82,10 +82,11 @@ func (a action) has(other argument) bool {
 	return slices.ContainsFunc(a.arguments, func(own argument) bool { return own.key == other.key && strings.EqualFold(own.value, other.value) })
 }
 
-// Verb is the tools that an action calls, or else its first word in lower case. It is "" for an action with no word.
+// Verb is the tools that an action calls, with brackets after them, or else its first word in lower case.
+// It is "" for an action with no word.
 func Verb(text string) string {
 	if a := parseAction(text); a.tools != nil {
-		return a.toolNames()
+		return a.toolNames() + "()"
 	}
 	if words := terms(text); len(words) > 0 {
 		return words[0].word

@@ -93,12 +93,12 @@ type parting struct {
 // part finds the first action of one episode that the other never takes, and that the other's task rules out.
 func (s *sample) part(own, other *parsed, decisive []bool) (parting, bool) {
 	for step, kind := range own.kinds {
-		if !decisive[step] || slices.Contains(other.kinds, kind) || !s.cues.rulesOut(other.words, kind) {
+		if !decisive[step] || other.takes[kind] || !s.cues.rulesOut(other.words, kind) {
 			continue
 		}
 		otherStep := step
 		if !inStep(own, other, step) {
-			otherStep = slices.IndexFunc(other.kinds, func(kind string) bool { return !slices.Contains(own.kinds, kind) })
+			otherStep = slices.IndexFunc(other.kinds, func(kind string) bool { return !own.takes[kind] })
 		}
 		return parting{other, step, otherStep}, otherStep >= 0 && s.cues.bearsOn(other.words, other.kinds[otherStep])
 	}

@@ -43,8 +43,9 @@ type parsed struct {
 	number   int // its place among those that were learned
 	actions  []action
 	kinds    []string
-	template string   // the task, with its values blanked out
-	words    []string // the template's, each once
+	takes    map[string]bool // those kinds
+	template string          // the task, with its values blanked out
+	words    []string        // the template's, each once
 }
 
 func newSample(requests []Request, literal bool) *sample {
@@ -111,6 +112,7 @@ func allIn(vocabulary map[string]bool, text string) bool {
 func (s *sample) reduce(p *parsed) {
 	literal, asked, previous := s.literal || p.Rules, Vocabulary(p.Task), ""
 	blanks := map[string]string{}
+	p.takes = map[string]bool{}
 	for i, a := range p.actions {
 		var kind string
 		switch {
@@ -124,7 +126,7 @@ func (s *sample) reduce(p *parsed) {
 		default:
 			kind = commandKind(a.text, func(word string) bool { return !literal && (asked[word] || isID(word)) })
 		}
-		if p.kinds = append(p.kinds, kind); !p.Steps[i].Reply {
+		if p.kinds, p.takes[kind] = append(p.kinds, kind), true; !p.Steps[i].Reply {
 			previous = kind
 		}
 		for _, argument := range a.arguments {

@@ -64,6 +64,9 @@ func NewSwapper(tasks []string, o Options) *Swapper {
 	return s
 }
 
+// Len is the number of distinct tasks on offer.
+func (s *Swapper) Len() int { return len(s.tasks) }
+
 // Nearest lists the tasks nearest by edit distance, which is the paper's choice. The caller must not change the list.
 func (s *Swapper) Nearest(task string) []string {
 	if nearest, ok := s.nearest.Load(task); ok {

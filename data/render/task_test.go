@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/render"
 )
@@ -28,6 +30,14 @@ func TestTheTaskIsFound(t *testing.T) {
 		{"WebShop", "", chat(user("WebShop [SEP] Instruction: [SEP] Find a hat [SEP] Search"), ok), "Find a hat", data.FromWording},
 		{"WebShop by lines", "", chat(user("WebShop\nInstruction: \nfind a hat\n[Search]"), ok), "find a hat", data.FromWording},
 		{"guess", "", chat(system("Your task is to help."), user(" Book a flight.\n"), ok), "Book a flight.", data.Guessed},
+		{"a list on the task's line", "", chat(user("Your task is to: put a rake in box. AVAILABLE ACTIONS: look\ngo"), ok), "put a rake in box.", data.FromWording},
+		{"chat that starts as ScienceWorld", "", chat(user("Your task is to answer.\nWhy?"), ok), "Your task is to answer.\nWhy?", data.Guessed},
+		{"chat that starts as ALFWorld", "", chat(user("Your task is to: be brief.\nQuestion: why?"), ok), "Your task is to: be brief.\nQuestion: why?", data.Guessed},
+		{"boilerplate in a system prompt", "", chat(system("Your task is to: help."), user("Book a flight."), ok), "Book a flight.", data.Guessed},
+		{"past a greeting", "", chat(user("Hi there!"), assistant("Hello"), user("Book a flight."), ok), "Book a flight.", data.Guessed},
+		{"past an offer of help", "", chat(user("Are you a bot?"), assistant("Yes. How can I help?"), user("Book it."), ok), "Book it.", data.Guessed},
+		{"over two turns", "", chat(user("Book a flight."), assistant("Where to?"), user("Oslo"), ok), "Book a flight. ¶ Oslo", data.Guessed},
+		{"an observation is none", "", chat(user("Find the key."), assistant("go north"), user("A hall."), ok), "Find the key.", data.Guessed},
 		{"none", "", chat(system("Speak."), ok), "", data.NoTask},
 	} {
 		var pattern *regexp.Regexp
@@ -61,6 +71,44 @@ func TestEveryOccurrenceOutsideResponsesIsSwapped(t *testing.T) {
 		}
 		if tagged := views([]*data.Sequence{got})[1].runs(tok, data.Task); strings.Count(tagged, strings.TrimSuffix(test.swap, ".")) < 3 {
 			t.Errorf("%s: the swapped task is tagged as %q", test.name, tagged)
+		}
+	}
+}
+
+func TestEachTaskOfAConversationIsTaggedAndSwappedAlone(t *testing.T) {
+	tok := tiny(t, "llama")
+	for _, test := range []struct {
+		name  string
+		turns []string
+		want  []data.Request
+		swap  string
+		shows []string // the user's turns when the last task is swapped
+	}{
+		{"a later task", []string{"Your task is to: heat it.", "heat", "Done. Your task is to: cool it.", "cool"},
+			[]data.Request{{Task: "heat it.", Turns: []int{1}}, {Task: "cool it.", Turns: []int{3}, Index: 1}},
+			"wash it.", []string{"to: heat it.", "to: wash it."}},
+		{"a later request in two turns", []string{"Tell a joke.", "No.", "Thanks!", "Fine.", "Book a flight.", "Where to?", "Oslo", "Booked."},
+			[]data.Request{{Task: "Tell a joke.", Turns: []int{1, 3}}, {Task: "Book a flight. ¶ Oslo", Turns: []int{7}, Index: 3}},
+			"Rent a car. ¶ Lima", []string{"Tell a joke.", "Thanks!", "Rent a car.", "Lima"}},
+		{"a swap of fewer turns hides them all", []string{"Book a flight.", "Where to?", "Oslo", "Booked."},
+			[]data.Request{{Task: "Book a flight. ¶ Oslo", Turns: []int{3}, Index: 1}},
+			"Rent a car.", []string{"Rent a car.", "Rent a car."}},
+	} {
+		var turns []object
+		for i, text := range test.turns {
+			turns = append(turns, []func(string) object{user, assistant}[i%2](text))
+		}
+		e := episode(t, chat(turns...))
+		if diff := cmp.Diff(test.want, e.Requests()); diff != "" {
+			t.Fatalf("%s:\n%s", test.name, diff)
+		}
+		plan := planned(t, tok, e, render.Options{}).Under(test.want[len(test.want)-1].Task)
+		text := tok.Decode(sequences(t, plan, test.swap)[0].IDs)
+		for _, shown := range test.shows {
+			var found bool
+			if _, text, found = strings.Cut(text, shown+"<"); !found {
+				t.Errorf("%s: %q is not shown in its place", test.name, shown)
+			}
 		}
 	}
 }

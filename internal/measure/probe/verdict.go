@@ -20,6 +20,8 @@ const (
 type Verdict struct {
 	Word   string
 	Reason string // one sentence
+	// NeedsMore says that it is undecided only for want of cases.
+	NeedsMore bool
 	// Worst is the record of the case that speaks most against the model, or nil if it follows in all.
 	// In the probe's file of cases, that record has "worst": true.
 	Worst map[string]any
@@ -62,6 +64,7 @@ func judgeModel(t Trial, results [][]result) *Verdict {
 	case same.Value >= ignoresShare && same.Low >= ignoresAtLeast && acts.Value >= actsShare:
 		v.Word, v.Reason = Ignores, "Given a task that calls for another action, the model does the same as before in "+kept+"."
 	case follows.High >= followsShare:
+		v.NeedsMore = true
 		v.Reason = "The model is right under both tasks in " + followed + ", and it takes more episodes to be sure either way."
 	default:
 		v.Reason = "The model's action mostly changes with the task, but it is right under both tasks in only " + followed + "."

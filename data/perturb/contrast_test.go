@@ -1,0 +1,152 @@
+package perturb
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// order is a request in which an agent looks an order up, sees its status, and calls a tool.
+func order(id int, task, status, tool string) Request {
+	call := func(name string) string { return fmt.Sprintf(`%s({"id":"%d"})`, name, id) }
+	return Request{Task: strings.ReplaceAll(task, "#", strconv.Itoa(id)), Steps: []Step{
+		{Action: call("find")}, {Observation: `{"status": "` + status + `"}`, Action: call(tool)}, {Observation: "ok", Action: "Done.", Reply: true},
+	}}
+}
+
+var things = []string{"lamp", "mug", "desk", "drill", "chair", "kettle", "phone"}
+
+// orders is n requests to cancel or to refund. status gives each its status, and tool what is then done.
+func orders(n int, status func(i int, intent string) string, tool func(intent, status string) string) (all []Request) {
+	for i := range n {
+		intent := []string{"cancel", "refund"}[i%2]
+		s := status(i/2, intent)
+		all = append(all, order(100+i, "Please "+intent+" my "+things[i%len(things)]+", order #.", s, tool(intent, s)))
+	}
+	return all
+}
+
+func givenAway(_ int, intent string) string {
+	return map[string]string{"cancel": "pending", "refund": "delivered"}[intent]
+}
+func anyStatus(i int, _ string) string { return []string{"pending", "delivered", "shipped"}[i%3] }
+func asAsked(intent, _ string) string  { return intent }
+
+func learned(requests []Request) *Swapper {
+	s := NewSwapper(nil, Options{Neighbours: 10})
+	s.Learn(requests)
+	return s
+}
+
+func TestAContrastCallsForAnotherActionAndKeepsTheRowsOwnValues(t *testing.T) {
+	requests := orders(60, givenAway, asAsked)
+	contrasts := learned(requests).Contrasts(requests[0])
+	if len(contrasts) != 1 {
+		t.Fatalf("got %+v, want the one other wording", contrasts)
+	}
+	c := contrasts[0]
+	if c.Task != "Please refund my lamp, order 100." || c.Step != 1 || c.Action != `refund({"id":"100"})` || !c.Certain {
+		t.Errorf("got %+v", c)
+	}
+	for action, want := range map[string][2]bool{
+		`cancel({"id":"100"})`: {true, false}, `refund({"id":"7"})`: {false, true}, `find({"id":"100"})`: {}, c.Task: {},
+	} {
+		if own, other := c.Sides(action); [2]bool{own, other} != want {
+			t.Errorf("%s is taken for %v, %v", action, own, other)
+		}
+	}
+}
+
+func TestActionsThatPartOverAnObservationAreNoContrast(t *testing.T) {
+	requests := orders(210, anyStatus, func(intent, status string) string {
+		if intent == "cancel" && status == "shipped" {
+			return "escalate"
+		}
+		return intent
+	})
+	s := learned(requests)
+	for _, r := range requests {
+		contrasts := s.Contrasts(r)
+		if contrasts == nil {
+			t.Fatalf("%q has no contrast", r.Task)
+		}
+		for _, c := range contrasts {
+			if strings.Contains(r.Task, "cancel") == strings.Contains(c.Task, "cancel") {
+				t.Fatalf("%q is swapped for %q", r.Task, c.Task)
+			}
+			if strings.Contains(c.Task, "cancel") == c.Certain { // what a request to cancel calls for depends on the status
+				t.Fatalf("under %q, %s is certain: %v", c.Task, c.Action, c.Certain)
+			}
+		}
+	}
+}
+
+func TestAValueFromAToolsResultIsTheRowsOwnToo(t *testing.T) {
+	var requests []Request
+	for i := range 20 {
+		tool := []string{"lock", "wipe"}[i%2]
+		requests = append(requests, Request{Task: "Please " + tool + " the laptop of " + things[i%7], Steps: []Step{
+			{Action: `look_up({"owner":"` + things[i%7] + `"})`},
+			{Observation: fmt.Sprintf(`{"serial": %d}`, 500+i), Action: fmt.Sprintf(`%s({"serial":%d})`, tool, 500+i)},
+		}})
+	}
+	if c := learned(requests).Contrasts(requests[2])[0]; c.Task != "Please wipe the laptop of desk" || c.Action != `wipe({"serial":502})` || !c.Certain {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestWithOneToolItsValuesAreTheContrast(t *testing.T) {
+	var requests []Request
+	for _, city := range []string{"Oslo", "Lima", "Pune"} {
+		requests = append(requests, Request{Task: "Weather in " + city, Steps: []Step{{Action: `weather({"city":"` + city + `"})`}}})
+	}
+	c := learned(requests).Contrasts(requests[0])[0]
+	if own, other := c.Sides(c.Action); c.Task == requests[0].Task || own || !other {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestAToolThatTheRowLacksIsNotTrained(t *testing.T) {
+	requests := []Request{
+		{Task: "Add these", Tools: []string{"add"}, Steps: []Step{{Action: "add({})"}}},
+		{Task: "Sort these", Tools: []string{"sort"}, Steps: []Step{{Action: "sort({})"}}},
+	}
+	if c := learned(requests).Contrasts(requests[0])[0]; c.Certain || !c.MayDecline {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestRulesThatNeverChangeHaveTwoActionsChangePlaces(t *testing.T) {
+	const rules = "Cancel it with stop_order if it is pending. Otherwise use repay."
+	var requests []Request
+	for i := range 4 {
+		r := order(100+i, rules, []string{"pending", "paid"}[i%2], []string{"stop_order", "repay"}[i%2])
+		r.Rules, r.Steps[0].Observation = true, fmt.Sprint("Order ", 100+i)
+		requests = append(requests, r)
+	}
+	c := learned(requests).Contrasts(requests[2])[0]
+	if c.Task != "Cancel it with repay if it is pending. Otherwise use stop_order." || c.Action != `repay({"id":"102"})` || !c.Certain {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestAShortcutIsNamedOnlyWhereThereIsOne(t *testing.T) {
+	want := &Shortcut{60, 60, []Sign{{"status: pending", "cancel", 30, 30}, {"status: delivered", "refund", 30, 30}}}
+	if diff := cmp.Diff(want, learned(orders(60, givenAway, asAsked)).Shortcut()); diff != "" {
+		t.Error(diff)
+	}
+	if s := learned(orders(60, anyStatus, asAsked)).Shortcut(); s != nil {
+		t.Errorf("found %+v", s)
+	}
+}
+
+// The value is scipy.stats.chi2_contingency([[8, 2], [4, 26]], correction=False, lambda_="log-likelihood").statistic.
+func TestTheGStatistic(t *testing.T) {
+	if got := association(8, 10, 12, 40); math.Abs(got-15.30062765997459) > 1e-9 || association(1, 10, 12, 40) != 0 {
+		t.Errorf("got %v", got)
+	}
+}
