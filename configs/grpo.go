@@ -25,9 +25,10 @@ type GRPO struct {
 }
 
 const (
-	fractionKey   = "task_perturbation.fraction"
-	penaltyKey    = "rollout.format_penalty"
-	paperFraction = 0.3
+	fractionKey     = "task_perturbation.fraction"
+	penaltyKey      = "rollout.format_penalty"
+	evalDecodingKey = "eval.decoding"
+	paperFraction   = 0.3
 )
 
 func defaultGRPO() GRPO {
@@ -49,8 +50,18 @@ func (j *Job) grpoDefaults(given func(name string) bool) {
 	if j.Dataset != "" && !given(penaltyKey) { // TRL has none
 		j.GRPO.FormatPenalty = 0
 	}
+	if j.GRPO.Decoding == "constrained" && !given(evalDecodingKey) { // nothing will have taught the model to keep to the commands unaided
+		j.Eval.Decoding = "constrained"
+	}
 	if on, ok := (&node{text: j.GRPO.ScaleRewards}).boolean(); ok { // TRL's older spelling
 		j.GRPO.ScaleRewards = map[bool]string{true: "group", false: "none"}[on]
+	}
+}
+
+// KeepEvalDecoding has a job that resumes a run evaluate as that run did, unless the job says how.
+func (j *Job) KeepEvalDecoding(past *Job) {
+	if !j.stated[evalDecodingKey] {
+		j.Eval.Decoding = past.Eval.Decoding
 	}
 }
 

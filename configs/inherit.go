@@ -17,7 +17,7 @@ func inherited() []string {
 
 // state notes that the config sets a key, be it to null or to its default, so that the key is not inherited.
 func (l *loader) state(name string) {
-	if slices.Contains(inherited(), name) || isAdapterKey(name) {
+	if slices.Contains(inherited(), name) || isAdapterKey(name) || name == evalDecodingKey {
 		put(&l.job.stated, name, true)
 	}
 }

@@ -230,8 +230,9 @@ func (j *Job) keys() []key {
 			doc: "Play the games and score `eval.dataset` at the run's last step alone, so that other checkpoints are cheap."},
 		{name: "eval.batch_size", field: &j.Eval.BatchSize, limit: positive, free: true,
 			doc: "Games played, or rows scored, at once."},
-		{name: "eval.decoding", field: &j.Eval.Decoding, choices: []string{"free", "constrained", "rank"}, free: true,
-			doc: "How the model acts: it writes any text, writes only what spells an admissible command, or has each admissible command scored."},
+		{name: evalDecodingKey, field: &j.Eval.Decoding, choices: []string{"free", "constrained", "rank"}, free: true,
+			doc: "How the model acts: it writes any text, writes only what spells an admissible command, or has each admissible command scored. " +
+				"With `rollout.decoding: constrained` the default is `constrained`."},
 		{name: "eval.temperature", field: &j.Eval.Temperature, limit: notNegative, free: true,
 			doc: "0 is greedy."},
 		{name: "eval.top_k", field: &j.Eval.TopK, limit: notNegative, free: true,

@@ -68,6 +68,7 @@ func (j *Job) checkOutput() (err error) {
 // inheritFromRun gives a job that resumes a run the settings which that run took from its model.
 func inheritFromRun(config, past *configs.Job) {
 	config.Inherit(past)
+	config.KeepEvalDecoding(past)
 	if past.Recorded != nil && past.Recorded.Fingerprints[adapterPrint] != "" {
 		config.InheritLoRA(past.LoRA) // a clash is reported as a changed setting
 	}
