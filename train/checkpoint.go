@@ -109,12 +109,15 @@ func (s *session) stop(cause error) error {
 			"Mend the program, and go on from a checkpoint before the stray line with: heed resume %s resume_from_checkpoint=CHECKPOINT",
 			s.state.Step, s.schedule.total, cause, ui.ShellWord(s.job.OutputDir))
 	case interrupted(cause):
-		cause = fmt.Errorf("stopped after step %d of %d (%w)\nTo go on: heed resume %s", s.state.Step, s.schedule.total, cause, ui.ShellWord(s.job.OutputDir))
+		cause = fmt.Errorf("stopped after step %d of %d (%w)\nTo go on: heed resume %s", s.state.Step, s.schedule.total, cause,
+			ui.ShellWord(s.job.OutputDir))
 	case errors.Is(cause, errNonFinite):
 		cause = fmt.Errorf("%w\nIf those rows are at fault, go on with: heed resume %s on_non_finite=skip\n"+
-			"If the run has diverged, start a new one with a lower learning_rate; model_name_or_path may be an earlier checkpoint", cause, ui.ShellWord(s.job.OutputDir))
+			"If the run has diverged, start a new one with a lower learning_rate; "+
+			"model_name_or_path may be an earlier checkpoint", cause, ui.ShellWord(s.job.OutputDir))
 	case errors.Is(cause, errOutage):
-		cause = fmt.Errorf("stopped after step %d of %d: %w\nOnce that is mended, go on with: heed resume %s", s.state.Step, s.schedule.total, cause, ui.ShellWord(s.job.OutputDir))
+		cause = fmt.Errorf("stopped after step %d of %d: %w\nOnce that is mended, go on with: heed resume %s", s.state.Step,
+			s.schedule.total, cause, ui.ShellWord(s.job.OutputDir))
 	default:
 		return cause
 	}

@@ -32,7 +32,8 @@ func (s *session) measureSuccess(ctx context.Context, line *run.Line) error {
 	line.Merge(metrics)
 	for _, split := range slices.Sorted(maps.Keys(s.job.Eval.Games)) {
 		if won, played := metrics.Number("eval/" + split + "/success"); played {
-			s.console.notice(fmt.Sprintf("step %d: won %.1f%% of %s, acting: %s", step, 100*won, split, agent.Way(s.job.Eval.Decoding, s.job.Eval.Temperature)))
+			s.console.notice(fmt.Sprintf("step %d: won %.1f%% of %s, acting: %s", step, 100*won, split,
+				agent.Way(s.job.Eval.Decoding, s.job.Eval.Temperature)))
 		}
 	}
 	return nil

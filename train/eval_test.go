@@ -51,7 +51,10 @@ func TestLastStepOnlyLeavesAttentionAtOtherCheckpointsAndTheLastLineAsItWas(t *t
 		got := train(t, newJob(t, append(overrides, key+"=true")...))
 		for step, line := range want {
 			line = maps.Clone(line)
-			maps.DeleteFunc(line, func(name string, _ any) bool { return step < 2 && strings.HasPrefix(name, prefix) })
+			maps.DeleteFunc(line, func(name string, _ any) bool {
+				ofProbes := key == "probe.last_step_only" && strings.HasPrefix(name, "verdict")
+				return step < 2 && (strings.HasPrefix(name, prefix) || ofProbes)
+			})
 			if !reflect.DeepEqual(got[step], line) || step == 1 && len(line) == len(want[step]) {
 				t.Errorf("with %s, step %d has\n%v, want\n%v", key, step, got[step], line)
 			}

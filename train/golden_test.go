@@ -24,7 +24,8 @@ func TestUpdatesAndAttentionEqualTransformers(t *testing.T) {
 
 // compareRun trains a golden's case, and holds every figure of the run against it.
 func compareRun(t *testing.T, g *golden.File, c golden.Case, modelDir, data string, tolerance float64) {
-	job := newJob(t, append(overridesOf(c.Config), "model_name_or_path="+modelDir, "dataset_name="+data, "probe.dataset="+data,
+	job := newJob(t, append(overridesOf(c.Config), "model_name_or_path="+modelDir, "dataset_name="+data,
+		"probe.dataset="+inAnotherGame(t, data),
 		"probe.episodes=8", "probe.run=none")...)
 	lines := train(t, job)
 	compareLines(t, lines[:1], []map[string]float64{g.Probe}, tolerance/10)

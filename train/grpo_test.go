@@ -19,7 +19,8 @@ import (
 // newGRPOJob describes a short run of the tiny llama in the house. It wins nothing there, so a job that is to learn adds byLuck.
 func newGRPOJob(t *testing.T, overrides ...string) *configs.Job {
 	return golden.Must(configs.LoadAs("grpo", "", append([]string{
-		"model_name_or_path=" + golden.Model("llama"), "output_dir=" + filepath.Join(t.TempDir(), "run"), "device=cpu", "learning_rate=3e-3",
+		"model_name_or_path=" + golden.Model("llama"), "output_dir=" +
+			filepath.Join(t.TempDir(), "run"), "device=cpu", "learning_rate=3e-3",
 		"env.games=house:0-19", "env.max_steps=3", "num_generations=4", "max_completion_length=4", "max_steps=1", "logging_steps=1", "probe.episodes=0",
 	}, overrides...)))
 }
@@ -41,8 +42,10 @@ func TestTheSamplersLogProbabilitiesAreTheTrainers(t *testing.T) {
 		for _, decoding := range []string{"free", "constrained"} {
 			// With a KL every sample is scored, whatever its advantage.
 			line := reinforce(t, newGRPOJob(t, "prompt.format="+format, "rollout.decoding="+decoding, "temperature=0.8", "beta=0.1"))[0]
-			if gap := line["sampling/sampling_logp_difference/max"].(float64); gap > 1e-4 || line["kl"] != 0.0 || line["entropy"].(float64) <= 0 {
-				t.Errorf("%s, %s: they differ by %g, with a KL of %v and an entropy of %v", format, decoding, gap, line["kl"], line["entropy"])
+			if gap := line["sampling/sampling_logp_difference/max"].(float64); gap > 1e-4 || line["kl"] != 0.0 ||
+				line["entropy"].(float64) <= 0 {
+				t.Errorf("%s, %s: they differ by %g, with a KL of %v and an entropy of %v", format, decoding, gap, line["kl"],
+					line["entropy"])
 			}
 			// A random model is always cut off, unless it is constrained.
 			if want := map[string]float64{"free": -0.3}[decoding]; math.Abs(line["reward"].(float64)-want) > 0.02 {
@@ -56,7 +59,8 @@ func TestAStepWithNoGradientCountsAndLogsItsLoss(t *testing.T) {
 	t.Parallel()
 	job := newGRPOJob(t, "rollout.decoding=constrained", "env.max_steps=1", "max_steps=2")
 	lines := reinforce(t, job)
-	if last := lines[len(lines)-1]; len(lines) != 2 || last["loss"] != 0.0 || last["grad_norm"] != 0.0 || last["frac_reward_zero_std"] != 1.0 {
+	if last := lines[len(lines)-1]; len(lines) != 2 || last["loss"] != 0.0 || last["grad_norm"] != 0.0 ||
+		last["frac_reward_zero_std"] != 1.0 {
 		t.Errorf("got %v", lines)
 	}
 }
@@ -123,7 +127,8 @@ func TestTheTaskIsSwappedInItsShareOfTheSamplesThatDidBadly(t *testing.T) {
 func TestAResumedGRPORunRepeatsTheUnbrokenOne(t *testing.T) {
 	t.Parallel()
 	// A round is two updates, each taken twice.
-	overrides := byLuck("rollout.decoding=constrained", "steps_per_generation=2", "num_iterations=2", "beta=0.1", "task_perturbation.fraction=0.5",
+	overrides := byLuck("rollout.decoding=constrained", "steps_per_generation=2", "num_iterations=2", "beta=0.1",
+		"task_perturbation.fraction=0.5",
 		"max_steps=7", "save_steps=3", "probe.episodes=1", "resume_from_checkpoint=auto")
 	unbroken, job := newGRPOJob(t, overrides...), newGRPOJob(t, overrides...)
 	lines := reinforce(t, unbroken)
@@ -170,10 +175,12 @@ func TestPromptsAreScoredAndValidatedAndLongOnesAreBadRows(t *testing.T) {
 	writeFile(t, filepath.Join(dir, "test.jsonl"), row("Say d."))
 	common := []string{"dataset_name=" + dir, "reward_funcs=regex", "reward.pattern=e", "reward_weights=[2]", "eval_strategy=steps"}
 	wantError(t, GRPO(t.Context(), newGRPOJob(t, common...), WithLog(io.Discard)), "train.jsonl: row 1", "on_bad_row: skip")
-	wantError(t, GRPO(t.Context(), newGRPOJob(t, append(common, "on_bad_row=skip", "task_perturbation.fraction=0.3")...), WithLog(io.Discard)), "task.allow_guess")
+	wantError(t, GRPO(t.Context(), newGRPOJob(t, append(common, "on_bad_row=skip", "task_perturbation.fraction=0.3")...),
+		WithLog(io.Discard)), "task.allow_guess")
 
 	line := reinforce(t, newGRPOJob(t, append(common, "on_bad_row=skip")...))[0]
-	if matched := line["rewards/regex/mean"].(float64); matched == 0 || line["reward"] != 2*matched || line["epoch"] != 1.0 || line["eval_reward"] == nil {
+	if matched := line["rewards/regex/mean"].(float64); matched == 0 || line["reward"] != 2*matched || line["epoch"] != 1.0 ||
+		line["eval_reward"] == nil {
 		t.Errorf("got %v", line)
 	}
 }

@@ -26,6 +26,7 @@ func newJob(t *testing.T, overrides ...string) *configs.Job {
 	return golden.Must(configs.Load("", append([]string{
 		"model_name_or_path=" + golden.Model("llama"), "dataset_name=" + golden.Path("testdata", "episodes.jsonl"),
 		"output_dir=" + filepath.Join(t.TempDir(), "run"), "device=cpu", "learning_rate=3e-3", "logging_steps=1", "probe.episodes=0",
+		"eval.max_completion_length=8", // a random model never stops of itself
 	}, overrides...)))
 }
 
@@ -60,6 +61,15 @@ func writeFile(t *testing.T, path string, lines ...string) string {
 // dataFile writes rows to a new file.
 func dataFile(t *testing.T, rows ...string) string {
 	return writeFile(t, filepath.Join(t.TempDir(), "episodes.jsonl"), rows...)
+}
+
+// inAnotherGame copies a data file so that it may be probed beside it. The oracles probe the rows that they train on, which a job refuses.
+func inAnotherGame(t *testing.T, path string) string {
+	rows := readLines(path)
+	for i, row := range rows {
+		rows[i] = `{"game": "other", ` + row[1:]
+	}
+	return dataFile(t, rows...)
 }
 
 func readLines(path string) []string {

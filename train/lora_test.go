@@ -29,7 +29,7 @@ func fromAdapter(t *testing.T, overrides ...string) []string {
 
 func TestAnAdaptersUpdatesEqualPEFTs(t *testing.T) {
 	g, data := golden.Read(t, "lora-llama"), dataFile(t, episodes()[:4]...)
-	overrides := fromAdapter(t, "dataset_name="+data, "probe.dataset="+data, "probe.episodes=8", "probe.run=none")
+	overrides := fromAdapter(t, "dataset_name="+data, "probe.dataset="+inAnotherGame(t, data), "probe.episodes=8", "probe.run=none")
 	before := readWeights(t, golden.Adapter("llama"))
 	for _, c := range g.Cases {
 		job := newJob(t, append(overridesOf(c.Config), overrides...)...)
@@ -53,7 +53,8 @@ func TestOnlyTheAdapterHasMomentsAndTheReferenceCostsNoBase(t *testing.T) {
 		s := golden.Must(openSession(t.Context(), ranks.Alone(), job, options{log: io.Discard}))
 		for name, w := range s.policy.Weights {
 			trained := strings.Contains(name, ".lora_")
-			if (s.optimiser.mean[name] != nil) != trained || (s.optimiser.variance[name] != nil) != trained || (s.reference.Weights[name] == w) == trained {
+			if (s.optimiser.mean[name] != nil) != trained || (s.optimiser.variance[name] != nil) != trained ||
+				(s.reference.Weights[name] == w) == trained {
 				t.Errorf("%s: %s should have moments if it is the adapter's, and else be shared with the reference", what, name)
 			}
 		}
@@ -81,14 +82,16 @@ func TestARunWithDropoutResumesExactlyOverAMovedBase(t *testing.T) {
 	check(t, os.Rename(base, base+"-moved"))
 	check(t, Resume(t.Context(), job.OutputDir, []string{"model_name_or_path=" + base + "-moved"}, WithLog(io.Discard)))
 	wantSameBits(t, job, unbroken)
-	if text := golden.Must(os.ReadFile(filepath.Join(checkpoint(job, 5), "adapter_config.json"))); !strings.Contains(string(text), base+"-moved") {
+	if text := golden.Must(os.ReadFile(filepath.Join(checkpoint(job, 5), "adapter_config.json"))); !strings.Contains(string(text),
+		base+"-moved") {
 		t.Errorf("the checkpoint names another base: %s", text)
 	}
 }
 
 func TestGRPOFromAnAdapterTakesItAsTheReference(t *testing.T) {
 	jobWith := func(more ...string) *configs.Job {
-		return newGRPOJob(t, byLuck(fromAdapter(t, append(more, "beta=0.1", "rollout.decoding=constrained", "max_steps=3", "env.max_steps=1", "resume_from_checkpoint=auto")...)...)...)
+		return newGRPOJob(t, byLuck(fromAdapter(t, append(more, "beta=0.1", "rollout.decoding=constrained", "max_steps=3",
+			"env.max_steps=1", "resume_from_checkpoint=auto")...)...)...)
 	}
 	unbroken, job := jobWith(), jobWith()
 	lines := reinforce(t, unbroken)
@@ -100,16 +103,19 @@ func TestGRPOFromAnAdapterTakesItAsTheReference(t *testing.T) {
 	wantError(t, GRPO(ctx, job, WithLog(stopper{"step 1/", cancel})), "stopped after step 1")
 	reinforce(t, job) // the same command, which leaves the rank unsaid
 	wantSameBits(t, job, unbroken)
-	if got := golden.Must(configs.Load(run.ConfigPath(job.OutputDir), nil)).LoRA; got.Rank != 4 || got.Alpha != 12 || got.Dropout != 0 || len(got.Targets) != 7 {
+	if got := golden.Must(configs.Load(run.ConfigPath(job.OutputDir), nil)).LoRA; got.Rank != 4 || got.Alpha != 12 || got.Dropout != 0 ||
+		len(got.Targets) != 7 {
 		t.Errorf("config.yaml says %+v", got)
 	}
 
 	// The bare base is a reference that the adapter is far from.
-	if kl := reinforce(t, jobWith("task_perturbation.reference="+golden.Model("llama"), "task_perturbation.fraction=0"))[0]["kl"].(float64); kl < 1e-3 {
+	if kl := reinforce(t, jobWith("task_perturbation.reference="+golden.Model("llama"),
+		"task_perturbation.fraction=0"))[0]["kl"].(float64); kl < 1e-3 {
 		t.Errorf("the KL from the base is %g", kl)
 	}
 	// Sampling has no dropout, so the first round is the same with it; training has.
-	if dropped := reinforce(t, jobWith("lora_dropout=0.1"))[0]; dropped["entropy"] != lines[0]["entropy"] || dropped["grad_norm"] == lines[0]["grad_norm"] {
+	if dropped := reinforce(t, jobWith("lora_dropout=0.1"))[0]; dropped["entropy"] != lines[0]["entropy"] ||
+		dropped["grad_norm"] == lines[0]["grad_norm"] {
 		t.Errorf("with dropout %v, and without %v", dropped, lines[0])
 	}
 }
@@ -118,13 +124,15 @@ func TestWithoutUsePEFTAnAdapterIsMergedAndARunMeansItsNewestCheckpoint(t *testi
 	g := golden.Read(t, "lora-llama")
 	first := newJob(t, fromAdapter(t, "max_steps=2", "save_steps=1", "learning_rate=0")...)
 	train(t, first)
-	job := newJob(t, "model_name_or_path="+first.OutputDir, "dataset_name="+dataFile(t, episodes()[:4]...), "max_steps=1", "task_perturbation.weight=0.3", "task_perturbation.swap_column=swap")
+	job := newJob(t, "model_name_or_path="+first.OutputDir, "dataset_name="+dataFile(t, episodes()[:4]...), "max_steps=1",
+		"task_perturbation.weight=0.3", "task_perturbation.swap_column=swap")
 	var log strings.Builder
 	check(t, SFT(t.Context(), job, WithLog(&log)))
 	line := golden.Must(golden.Metrics(job.OutputDir))[0]
 	golden.Near(t, "the NLL", line["nll"].(float64), g.Probe["probe/nll"], 1e-5)
 	recorded := golden.Must(configs.Load(run.ConfigPath(job.OutputDir), nil))
-	if line["task_perturbation/loss"] != 0.0 || recorded.Model != checkpoint(first, 2) || !strings.Contains(log.String(), "every weight is trained") {
+	if line["task_perturbation/loss"] != 0.0 || recorded.Model != checkpoint(first, 2) ||
+		!strings.Contains(log.String(), "every weight is trained") {
 		t.Errorf("trained %s with a hinge of %v:\n%s", recorded.Model, line["task_perturbation/loss"], &log)
 	}
 	if !slices.Contains(golden.Must(filepath.Glob(checkpoint(job, 1)+"/*")), filepath.Join(checkpoint(job, 1), "model.safetensors")) {

@@ -144,7 +144,8 @@ func (s *session) restoreState(c run.Checkpoint) (err error) {
 		s.state, err = readState(c.Dir)
 	}
 	if total := s.totalSteps(); err == nil && total < s.state.Step {
-		return ui.Wrong(fmt.Errorf("%s is at step %d, past the %d that the job asks for; raise max_steps or num_train_epochs", s.run.Path(), s.state.Step, total))
+		return ui.Wrong(fmt.Errorf("%s is at step %d, past the %d that the job asks for; raise max_steps or num_train_epochs", s.run.Path(),
+			s.state.Step, total))
 	}
 	return err
 }

@@ -47,7 +47,7 @@ func TestTheMarginAloneIsAFloorThatNeedsNoReference(t *testing.T) {
 	settings := []string{"max_steps=3", "per_device_train_batch_size=2", "task_perturbation={swap: contrast, margin: 3}"}
 	alone := newJob(t, settings...)
 	with := newJob(t, append(settings, "task_perturbation.reference="+alone.Model)...)
-	if lines := train(t, with); lines[0]["task_perturbation/active"] != 1 {
+	if lines := train(t, with); lines[0]["task_perturbation/active"] != 1.0 {
 		t.Errorf("the hinge is not active: %v", lines[0])
 	}
 	s := golden.Must(openSession(t.Context(), ranks.Alone(), alone, options{log: io.Discard}))
