@@ -40,6 +40,7 @@ type Source struct {
 	Split           string
 	Columns         []string
 	Fraction        float64 // 0: all its rows
+	Weight          float64 // the share of its rows that are drawn; 0: all
 }
 
 func defaultData() Data {
@@ -92,7 +93,7 @@ func (j *Job) datasetKeys() []key {
 	size := limit{"a fraction under 1, or a whole number of rows", func(x float64) bool { return x >= 0 && (x < 1 || x == math.Trunc(x)) }}
 	return []key{
 		{name: "datasets", field: &mixtureField{j}, free: true, unset: "`dataset_name`",
-			doc: "TRL's [mixture](data-files.md#several-data-sets), in place of `dataset_name`: a list of `path`, with `name`, `data_dir`, `data_files`, `split`, `columns` and `fraction`."},
+			doc: "TRL's [mixture](data-files.md#several-data-sets), in place of `dataset_name`: a list of `path`, with `name`, `data_dir`, `data_files`, `split`, `columns`, `fraction` and `weight`."},
 		{name: "dataset_config", field: &d.Config, unset: "the data set's default",
 			doc: "Which configuration of a hub data set or a folder to read."},
 		{name: "dataset_train_split", field: &d.TrainSplit,
@@ -258,6 +259,7 @@ func (s *Source) fields() []key {
 	return []key{
 		{name: "path", field: &s.Path, path: true}, {name: "name", field: &s.Name}, {name: "data_dir", field: &s.Dir, path: true},
 		{name: "split", field: &s.Split}, {name: "columns", field: &s.Columns}, {name: "fraction", field: &s.Fraction},
+		{name: "weight", field: &s.Weight},
 	}
 }
 
@@ -271,10 +273,12 @@ func (s *Source) decode(n *node) (problem string) {
 		case f.name == "data_files":
 			problem = s.decodeFiles(f.value)
 		case i < 0:
-			return quote(f.name) + " is none of path, name, data_dir, data_files, split, columns and fraction"
+			return quote(f.name) + " is none of path, name, data_dir, data_files, split, columns, fraction and weight"
 		default:
 			if problem = s.fields()[i].decode(f.value); f.name == "fraction" && !(s.Fraction > 0 && s.Fraction < math.MaxFloat32) {
 				problem = "must be a number above 0"
+			} else if f.name == "weight" && !share.ok(s.Weight) {
+				problem = "must be a number " + share.text
 			}
 		}
 		if problem != "" {
@@ -332,6 +336,7 @@ func (mixtureField) schema() map[string]any {
 		"properties": map[string]any{
 			"path": text, "name": text, "data_dir": text, "split": text, "data_files": textOrList("object", "null"),
 			"columns": textOrList("null"), "fraction": map[string]any{"type": []any{"number", "null"}, "exclusiveMinimum": 0},
+			"weight": map[string]any{"type": []any{"number", "null"}, "exclusiveMinimum": 0, "maximum": 1},
 		},
 	}}
 }

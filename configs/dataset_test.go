@@ -9,7 +9,7 @@ func TestDataKeysAreCheckedBeforeAnyFileIsRead(t *testing.T) {
 	for text, want := range map[string]string{
 		"datasets: org/name":                                 "must be a list of data sets",
 		"datasets: [{name: a}]":                              "item 1: path is required",
-		"datasets: [a, {path: b, weight: 2}]":                `item 2: "weight" is none of`,
+		"datasets: [a, {path: b, share: 2}]":                 `item 2: "share" is none of`,
 		"datasets: [{path: a, fraction: 0.5}, {path: b}]":    "every item a fraction, or none",
 		"datasets: [{path: a, fraction: .nan}]":              "fraction must be a number above 0",
 		"datasets: [{path: a, data_files: {train: [[b]]}}]":  "data_files must be a pattern",

@@ -13,7 +13,7 @@ func (l *loader) mixture(name string, s setting) {
 		switch f.name {
 		case "datasets":
 			for _, item := range f.value.items {
-				l.mixtureItem(item, s.at)
+				renameMixtureItem(item)
 			}
 			fallthrough
 		case "test_split_size":
@@ -26,14 +26,13 @@ func (l *loader) mixture(name string, s setting) {
 	}
 }
 
-func (l *loader) mixtureItem(item *node, at place) {
+// renameMixtureItem gives an item's fields TRL's names, and leaves out a weight of 1, which takes every row.
+func renameMixtureItem(item *node) {
 	var fields []field
 	for _, f := range item.fields {
-		if f.name != "weight" {
+		if f.name != "weight" || !f.value.equals(&node{text: "1"}) {
 			f.name = cmp.Or(map[string]string{"id": "path", "config": "name"}[f.name], f.name)
 			fields = append(fields, f)
-		} else if !f.value.isNull() && !f.value.equals(&node{text: "1"}) {
-			l.refuse("weight", setting{f.value, place{at.override, f.line}}, "take part of a data set by a slice, as in split: train[:50%]")
 		}
 	}
 	item.fields = fields

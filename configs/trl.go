@@ -41,7 +41,7 @@ func translations() []translation {
 		{name: "no_cuda", isSwitch: true, apply: (*loader).useCPU, doc: "`device: cpu`"},
 		{name: "chat_template_path", apply: (*loader).templatePath,
 			doc: "`chat_template`, read from a `.jinja` or `.j2` file; or `with_tools`, as for `chat_template`"},
-		{name: "dataset_mixture", apply: (*loader).mixture, doc: "`datasets` and `test_split_size`, if each `weight` is 1. It is the Alignment Handbook's and Open R1's key"},
+		{name: "dataset_mixture", apply: (*loader).mixture, doc: "`datasets` and `test_split_size`. It is the Alignment Handbook's and Open R1's key"},
 		{name: "model_init_kwargs", apply: (*loader).modelKwargs, doc: "each of its entries, as a key of its own"},
 		{name: "torch_dtype", apply: func(l *loader, _ string, s setting) { l.set("dtype", s.node, s.at) }, doc: "`dtype`"},
 		{name: "dtype", late: true, apply: (*loader).dtype,

@@ -176,8 +176,8 @@ func TestTRLsSpellingsReachTheJob(t *testing.T) {
 		{"sft", "lr_scheduler_type: cosine_with_min_lr\nlr_scheduler_kwargs: {min_lr: 0}", `lr_scheduler_kwargs={"min_lr_rate":0.5}|lr_scheduler_kwargs.num_cycles=2`, func(j *Job) {
 			j.Scheduler, j.SchedulerKwargs = "cosine_with_min_lr", map[string]any{"min_lr_rate": 0.5, "num_cycles": 2}
 		}},
-		{"sft", "dataset_mixture: {datasets: [{id: a/b, config: c, split: s, weight: 1.0}], test_split_size: 9, seed: 0}", "", func(j *Job) {
-			j.setDatasets([]string{"d"}, []Source{{Path: "a/b", Name: "c", Split: "s"}})
+		{"sft", "dataset_mixture: {datasets: [{id: a/b, config: c, split: s, weight: 1.0}, {id: e, weight: 0.5}], test_split_size: 9, seed: 0}", "", func(j *Job) {
+			j.setDatasets([]string{"d"}, []Source{{Path: "a/b", Name: "c", Split: "s"}, {Path: "e", Split: "train", Weight: 0.5}})
 			j.Data.TestSize = 9
 		}},
 		{"grpo", "use_peft: true\ndisable_dropout: true", "", func(j *Job) { j.LoRA.On, j.LoRA.Dropout = true, 0 }},
@@ -216,7 +216,7 @@ func TestWhatWouldChangeTheResultIsRefusedWithAnAlternative(t *testing.T) {
 		"chat_template_path: gone.jinja":                      "can't be read",
 		"model_init_kwargs: {rope_theta: 1}":                  "model_init_kwargs.rope_theta is not supported",
 		"dataset_kwargs: {skip_prepare: true}":                "renders and tokenises each row itself",
-		"dataset_mixture: {datasets: [{id: a, weight: 0.5}]}": "train[:50%]",
+		"dataset_mixture: {datasets: [{id: a, weight: 1.5}]}": "weight must be a number above 0 and at most 1",
 		"method: sft\nscale_rewards: false":                   "is a key of GRPO",
 		"generation_batch_size: 8":                            "is a key of GRPO",
 

@@ -33,6 +33,7 @@ type Source struct {
 	Split           string
 	Columns         []string
 	Fraction        float64 // 0: all its rows
+	Weight          float64 // the share of its rows that are drawn; 0: all
 }
 
 // Where says where to look for its files.
@@ -215,8 +216,25 @@ func (d *dataset) keep(wanted func(row int) bool) {
 	d.Digest, d.Rows = fmt.Sprintf("%x", hash.Sum(nil)), d.Rows-before+len(d.Episodes)
 }
 
-// mix keeps the first rows of each data set: as many as give it its share, with no row repeated.
+// sample keeps a share of the rows, rounded down but at least one. Which they are depends on their numbers, not on the seed.
+func (d *dataset) sample(share float64) {
+	rows := len(d.Episodes)
+	n, drawn := min(max(int(share*float64(rows)), 1), rows), map[int]bool{}
+	for _, i := range stats.Order("weight", 0, 0, rows)[:n] {
+		drawn[d.Episodes[i].Row] = true
+	}
+	d.keep(func(row int) bool { return drawn[row] })
+	d.notices = append(d.notices, fmt.Sprintf("%s: its weight draws %d of %d rows", d.name, len(d.Episodes), rows))
+}
+
+// mix applies the weights and then the fractions. Those keep the first rows of each data set: as many as give it its share,
+// with no row repeated.
 func mix(sets []*dataset, sources []Source) {
+	for i, s := range sources {
+		if 0 < s.Weight && s.Weight < 1 {
+			sets[i].sample(s.Weight)
+		}
+	}
 	if sources[0].Fraction == 0 {
 		return
 	}
