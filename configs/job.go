@@ -10,6 +10,9 @@
 // sections. One table, in keys.go, drives reading, checking, writing, the
 // JSON Schema and the reference in docs/configuration.md, so a new key is a field and a row.
 // TRL's other keys are translated (trl.go), or ignored or refused (foreign.go).
+//
+// Programs may rely on [Load], [LoadAs], [Default], [Job.Validate] and the fields of [Job]. The other exported names serve heed's
+// own commands, which need the table of keys, and may change in any version.
 package configs
 
 // A Job is everything that decides a training run. A field's comment gives its

@@ -46,7 +46,7 @@ func (l *loader) read(source string, overrides []string) (*Job, error) {
 	var text []byte
 	if source != "" {
 		var err error
-		if text, err = recipeShelf.read(source); err != nil {
+		if text, err = shippedRecipes.read(source); err != nil {
 			return nil, err
 		}
 	}

@@ -254,7 +254,7 @@ func TestSources(t *testing.T) {
 }
 
 func FuzzLoad(f *testing.F) {
-	recipe, _ := recipeShelf.read("alfworld-sft")
+	recipe, _ := shippedRecipes.read("alfworld-sft")
 	f.Add(string(recipe), "holdout.values=[a,b]")
 	f.Add(base+"x-a: &a {seed: 1}\n<<: *a\nchat_template_kwargs: {a: [1, 2.0, 'x', {b: ~}]}", "chat_template_kwargs.c.d=1e3")
 	f.Add(base+"heed: {format: 1, versions: {a: b}}\ntask:\n  pattern: |\n    a(.*)\n", "run_name=\x1b")

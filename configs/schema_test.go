@@ -176,7 +176,7 @@ func TestTheSchemaAcceptsWhatHeedShipsWritesAndTakesFromTRL(t *testing.T) {
 	check := schemaChecker(t)
 	texts := map[string]string{"variables and anchors": "env: {HF_HOME: /hf}\nx-a: &a 1\nprobe.episodes: 0\nreport_to: [wandb]\nwarmup_ratio: 0.1"}
 	for _, name := range recipeNames() {
-		text, _ := recipeShelf.read(name)
+		text, _ := shippedRecipes.read(name)
 		texts[name] = string(text)
 	}
 	for method, trl := range trlScripts(t) {

@@ -15,15 +15,15 @@ import (
 //go:embed *.yaml studies/*.yaml
 var recipes embed.FS
 
-// A shelf is a folder of shipped files.
-type shelf struct{ dir, holds string }
+// A catalogue is a folder of shipped files.
+type catalogue struct{ dir, holds string }
 
-var recipeShelf, studyShelf = shelf{"", "recipe"}, shelf{"studies/", "study"}
+var shippedRecipes, shippedStudies = catalogue{"", "recipe"}, catalogue{"studies/", "study"}
 
-func recipeNames() []string { return recipeShelf.names() }
+func recipeNames() []string { return shippedRecipes.names() }
 
-func (s shelf) names() []string {
-	names, _ := fs.Glob(recipes, s.dir+"*.yaml") // fails only on a bad pattern
+func (c catalogue) names() []string {
+	names, _ := fs.Glob(recipes, c.dir+"*.yaml") // fails only on a bad pattern
 	for i, name := range names {
 		names[i] = strings.TrimSuffix(filepath.Base(name), ".yaml")
 	}
@@ -32,20 +32,20 @@ func (s shelf) names() []string {
 }
 
 // read returns the file at source or, where there is none, the shipped one of that name.
-func (s shelf) read(source string) ([]byte, error) {
+func (c catalogue) read(source string) ([]byte, error) {
 	info, err := os.Stat(underHome(source))
 	missing, folder := errors.Is(err, fs.ErrNotExist), err == nil && info.IsDir()
 	if missing || folder {
-		if text, err := recipes.ReadFile(s.dir + source + ".yaml"); err == nil && !strings.Contains(source, "/") {
+		if text, err := recipes.ReadFile(c.dir + source + ".yaml"); err == nil && !strings.Contains(source, "/") {
 			return text, nil
 		}
 	}
 	switch {
 	case missing:
-		names := s.names()
+		names := c.names()
 		stem := strings.TrimSuffix(filepath.Base(source), filepath.Ext(source))
 		return nil, fmt.Errorf("%s is neither a file nor a shipped %s (%s)%s",
-			printable(source), s.holds, strings.Join(names, ", "), didYouMean(closest(stem, names)))
+			printable(source), c.holds, strings.Join(names, ", "), didYouMean(closest(stem, names)))
 	case folder:
 		return nil, fmt.Errorf("%s is a folder, not a YAML file; `heed resume` takes a run folder", printable(source))
 	}

@@ -48,7 +48,7 @@ type studyReader struct {
 // LoadStudy reads the study at source, or the shipped one of that name, and loads every arm's job.
 // The overrides change what the arms share, so an arm's own keys win over them. Its error is like that of [Load].
 func LoadStudy(source string, overrides []string) (*Study, error) {
-	text, err := studyShelf.read(source)
+	text, err := shippedStudies.read(source)
 	if err != nil {
 		return nil, err
 	}

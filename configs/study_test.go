@@ -57,10 +57,10 @@ func TestAStudysMistakesAreToldOnceWithTheirPlace(t *testing.T) {
 
 func TestEveryShippedStudyLoadsAndIsListed(t *testing.T) {
 	doc, err := os.ReadFile("../docs/study.md")
-	if err != nil || len(studyShelf.names()) == 0 {
+	if err != nil || len(shippedStudies.names()) == 0 {
 		t.Fatal("no studies are embedded, or", err)
 	}
-	for _, name := range studyShelf.names() {
+	for _, name := range shippedStudies.names() {
 		if !strings.Contains(string(doc), "../configs/studies/"+name+".yaml") {
 			t.Errorf("the docs don't list the study %s", name)
 		}

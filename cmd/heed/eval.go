@@ -32,11 +32,11 @@ func evalCommand() *cobra.Command {
 			if err := o.check(); err != nil {
 				return ui.Wrong(err)
 			}
-			job, err := loadEvalJob(cmd, operands[0], operands[1], o.data, overrides)
+			config, err := loadEvalJob(cmd, operands[0], operands[1], o.data, overrides)
 			if err != nil {
 				return err
 			}
-			line, err := runEval(cmd, job, o)
+			line, err := runEval(cmd, config, o)
 			if err != nil {
 				return err
 			}
@@ -48,7 +48,7 @@ func evalCommand() *cobra.Command {
 			} else {
 				report.Evaluation(cmd.OutOrStdout(), line)
 			}
-			for _, split := range slices.Sorted(maps.Keys(job.Eval.Games)) {
+			for _, split := range slices.Sorted(maps.Keys(config.Eval.Games)) {
 				if !line.Has("eval/" + split + "/success") {
 					err = errors.Join(err, fmt.Errorf("no game of %s was played to its end; %[1]s.lost.jsonl says why", split))
 				}

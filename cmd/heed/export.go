@@ -37,7 +37,7 @@ func (e *exporter) run(cmd *cobra.Command, name string, overrides []string) erro
 	if err := e.check(); err != nil {
 		return ui.Wrong(err)
 	}
-	config, err := configOf(cmd, name, overrides)
+	config, err := job.ConfigOf(cmd.Context(), name, overrides, notifier(cmd))
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,7 +26,7 @@ import (
 // prober measures one model after another on the same file.
 type prober struct {
 	cmd           *cobra.Command
-	job           *configs.Job
+	config        *configs.Job
 	data, output  string
 	episodes      int
 	asJSON, heads bool
@@ -61,18 +62,18 @@ func (p *prober) run(name string, overrides []string) (err error) {
 	if err := p.loadJob(name, overrides); err != nil {
 		return ui.Wrong(err)
 	}
-	models, err := job.Models(p.cmd.Context(), p.job, notifier(p.cmd))
+	models, err := job.Models(p.cmd.Context(), p.config, notifier(p.cmd))
 	if err != nil {
 		return err
 	}
-	dir, made, err := claimOutput(p.output, "probe", folderRead(p.job.Model))
+	dir, made, err := claimOutput(p.output, "probe", cmp.Or(run.Of(p.config.Model), p.config.Model))
 	if err != nil {
 		return ui.Wrong(err)
 	}
 	if made {
 		defer os.Remove(dir) // only if a failure left it empty
 	}
-	out, err := newProbeFolder(p.cmd, dir, p.job, models)
+	out, err := job.NewProbeFolder(p.cmd.Context(), dir, p.config, models, notifier(p.cmd))
 	if err != nil {
 		return err
 	}
@@ -99,18 +100,14 @@ func (p *prober) loadJob(name string, overrides []string) (err error) {
 	if p.data == "" || p.episodes < 0 {
 		return errors.New("name the episodes to measure on with --data FILE; --episodes, if given, is 0 or more")
 	}
-	for _, override := range overrides {
-		if slices.ContainsFunc([]string{"probe.dataset", "dataset_name", "holdout", "output_dir"}, func(key string) bool { return strings.HasPrefix(override, key) }) {
-			return fmt.Errorf("%s is for training; here --data chooses what is measured, and -o where the results go", override)
-		}
-	}
 	settings := []string{"device=auto", "xla_plugin=null", "bf16=null", "probe.episodes=null", "probe.dataset=" + p.data}
 	quick := "probe.run=[replaced,placebo]"
-	if p.job, err = configOf(p.cmd, name, slices.Concat(settings, []string{quick}, overrides)); err != nil || p.job.Probe.Paraphrases == "" {
+	p.config, err = job.ConfigOf(p.cmd.Context(), name, slices.Concat(settings, []string{quick}, overrides), notifier(p.cmd))
+	if err != nil || p.config.Probe.Paraphrases == "" {
 		return err
 	}
 	if !slices.ContainsFunc(overrides, func(override string) bool { return strings.Contains(override, "probe.run") }) {
-		p.job.Probe.Run = append(p.job.Probe.Run, "paraphrase")
+		p.config.Probe.Run = append(p.config.Probe.Run, "paraphrase")
 	}
 	return nil
 }
@@ -126,8 +123,8 @@ func (p *prober) next(model string) string {
 	case probe.CannotAct:
 		return "Next, teach it to act, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN model_name_or_path=" + model
 	}
-	if p.verdict.NeedsMore && p.job.Probe.Episodes < len(p.Probes.Source) {
-		return fmt.Sprintf("Next, probe more episodes:\n  heed probe %s --data %s --episodes 0 probe.episodes=%d", model, data, min(len(p.Probes.Source), 8*p.job.Probe.Episodes))
+	if p.verdict.NeedsMore && p.config.Probe.Episodes < len(p.Probes.Source) {
+		return fmt.Sprintf("Next, probe more episodes:\n  heed probe %s --data %s --episodes 0 probe.episodes=%d", model, data, min(len(p.Probes.Source), 8*p.config.Probe.Episodes))
 	}
 	if p.verdict.Worst == nil {
 		return "Next, see which tasks and swaps heed finds in the file:\n  heed inspect agent dataset_name=" + data
@@ -173,7 +170,7 @@ func (p *prober) record(line run.Line, measured *probe.Measurement, out *run.Pro
 }
 
 func (p *prober) measure(found run.Checkpoint) (*probe.Measurement, error) {
-	opened, err := job.OpenModel(p.cmd.Context(), p.job, found.Dir, notifier(p.cmd))
+	opened, err := job.OpenModel(p.cmd.Context(), p.config, found.Dir, notifier(p.cmd))
 	if err != nil {
 		return nil, err
 	}
@@ -181,12 +178,12 @@ func (p *prober) measure(found run.Checkpoint) (*probe.Measurement, error) {
 		return nil, ui.Wrong(err)
 	}
 	notifier(p.cmd)(fmt.Sprintf("Measuring %s on %d episodes", found.Dir, len(p.Probes.Examples)))
-	m, err := p.Load(p.cmd.Context(), p.job, opened.Source, notifier(p.cmd))
+	m, err := p.Load(p.cmd.Context(), p.config, opened.Source, notifier(p.cmd))
 	if err != nil {
 		return nil, err
 	}
 	defer m.Weights.Free()
-	measured, err := probe.Measure(p.cmd.Context(), m, p.Probes, found.Step, job.Asking(p.job, ranks.Alone(), progress(p.cmd)))
+	measured, err := probe.Measure(p.cmd.Context(), m, p.Probes, found.Step, job.Asking(p.config, ranks.Alone(), progress(p.cmd)))
 	if err == nil && measured.Broken {
 		err = errors.New("its output is not finite: its weights are broken")
 	}
@@ -201,7 +198,7 @@ func (p *prober) loadSet(tok *tokenizer.Tokenizer, contextLength int) error {
 	if p.Probes != nil && p.contextLength == contextLength && maps.EqualFunc(p.Probes.Tokenizer.Files(), tok.Files(), bytes.Equal) {
 		return nil
 	}
-	set, err := job.OpenProbeSet(p.cmd.Context(), p.job, p.episodes, tok, contextLength)
+	set, err := job.OpenProbeSet(p.cmd.Context(), p.config, p.episodes, tok, contextLength)
 	if err != nil {
 		return err
 	}

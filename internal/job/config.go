@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 
 	"github.com/heed/heed/configs"
@@ -35,6 +36,10 @@ func ConfigToPlay(ctx context.Context, source string, overrides []string, collec
 // ConfigOf is the config of a command that is given a model and overrides, and no file. If the model belongs to a heed run,
 // all that run's keys are the defaults. Otherwise the model fills in how it is prompted, if it knows.
 func ConfigOf(ctx context.Context, name string, overrides []string, notify func(string)) (*configs.Job, error) {
+	if run.IsProbeFolder(name) {
+		return nil, ui.Wrong(fmt.Errorf("%s holds the results of heed probe, and no weights: "+
+			"name the model or run that was measured, or read these with heed compare", name))
+	}
 	overrides = append([]string{"model_name_or_path=" + name}, overrides...)
 	if path := RunConfig(name); path != "" {
 		config, err := configs.Load(path, overrides)
