@@ -12,20 +12,26 @@ func (j *Job) armKeys() []key {
 		{name: "coin_weight", field: &j.CoINWeight, limit: notNegative,
 			doc: "In SFT, the weight of [CoIN's contrastive loss](arms.md#coin), which is lowered wherever the term would exceed the NLL."},
 		{name: swapKey, field: &j.Perturbation.Swap, choices: []string{"nearest", "contrast", "random", "removed"},
-			doc: "In SFT, what stands in the task's place: a near task, as in the paper; a near task that [calls for another action](method.md#contrasts); " +
+			doc: "In SFT, what stands in the task's place: a near task, as in the paper; " +
+				"a near task that [calls for another action](method.md#contrasts); " +
 				"or, [as a baseline](arms.md#the-swaps-strength), any other training task, or nothing."},
-		{name: "prompt.task_boost", field: &j.Prompt.TaskBoost, limit: limit{"from 0 to 100", func(x float64) bool { return 0 <= x && x <= 100 }},
-			doc: "[Added to the attention logits](arms.md#a-fixed-attention-boost) of the task's tokens, in SFT and whenever heed runs the model."},
+		{name: "prompt.task_boost", field: &j.Prompt.TaskBoost,
+			limit: limit{"from 0 to 100", func(x float64) bool { return 0 <= x && x <= 100 }},
+			doc: "[Added to the attention logits](arms.md#a-fixed-attention-boost) of the task's tokens, " +
+				"in SFT and whenever heed runs the model."},
 		{name: "augmentation.paraphrase", field: &a.Paraphrase, limit: rows,
 			doc: "The share of rows whose task is [reworded](arms.md#task-augmentation), drawn anew each epoch."},
-		{name: "augmentation.paraphrase_table", field: &a.Table, path: true, free: true, unset: "the other wordings of ALFWorld and the house",
-			doc: "A table like that of `probe.paraphrases`, for `augmentation.paraphrase` and `coin_weight` to train on."},
+		{name: "augmentation.paraphrase_table", field: &a.Table, path: true, free: true,
+			unset: "the other wordings of ALFWorld and the house",
+			doc:   "A table like that of `probe.paraphrases`, for `augmentation.paraphrase` and `coin_weight` to train on."},
 		{name: "augmentation.rename", field: &a.Rename, limit: rows,
 			doc: "The share of rows whose object, verbs and appliances get [other names](arms.md#rename-augmentation)."},
 		{name: "augmentation.relabel", field: &a.Relabel, limit: rows,
-			doc: "The share of rows that the expert also [finishes under another task](arms.md#counterfactual-relabelling). Rows must name their games."},
+			doc: "The share of rows that the expert also [finishes under another task](arms.md#counterfactual-relabelling). " +
+				"Rows must name their games."},
 		{name: "augmentation.new_verb", field: &a.NewVerb, limit: rows,
-			doc: "The share of ALFWorld's rows that treat an object whose task asks for [a new verb](arms.md#new-verbs) instead. Rows must name their games."},
+			doc: "The share of ALFWorld's rows that treat an object whose task asks for [a new verb](arms.md#new-verbs) instead. " +
+				"Rows must name their games."},
 	}
 }
 

@@ -93,7 +93,8 @@ func (j *Job) datasetKeys() []key {
 	size := limit{"a fraction under 1, or a whole number of rows", func(x float64) bool { return x >= 0 && (x < 1 || x == math.Trunc(x)) }}
 	return []key{
 		{name: "datasets", field: &mixtureField{j}, free: true, unset: "`dataset_name`",
-			doc: "TRL's [mixture](data-files.md#several-data-sets), in place of `dataset_name`: a list of `path`, with `name`, `data_dir`, `data_files`, `split`, `columns`, `fraction` and `weight`."},
+			doc: "TRL's [mixture](data-files.md#several-data-sets), in place of `dataset_name`: a list of `path`, with `name`, " +
+				"`data_dir`, `data_files`, `split`, `columns`, `fraction` and `weight`."},
 		{name: "dataset_config", field: &d.Config, unset: "the data set's default",
 			doc: "Which configuration of a hub data set or a folder to read."},
 		{name: "dataset_train_split", field: &d.TrainSplit,
@@ -130,7 +131,8 @@ func (j *Job) datasetKeys() []key {
 		{name: "columns.result", field: &d.Result, unset: "none",
 			doc: "The field of a step that holds what the agent saw after its response."},
 		{name: "columns.episode", field: &d.Episode, unset: "a usual name, such as `session_id`",
-			doc: "The column that tells episodes apart, in a file with [a record for each turn or step](data-files.md#where-the-rows-are)."},
+			doc: "The column that tells episodes apart, in a file with [a record for each turn or " +
+				"step](data-files.md#where-the-rows-are)."},
 		{name: "columns.reward", field: &d.Reward, unset: "the usual names",
 			doc: "The column that says [how well a row went](data-files.md#failed-rows): a number, or true or false."},
 		{name: "columns.trained", field: &d.Trained, unset: "the usual names",

@@ -18,7 +18,8 @@ func TestDataKeysAreCheckedBeforeAnyFileIsRead(t *testing.T) {
 		"dataset_name: a\ntest_split_size: 1.5":              "a fraction under 1, or a whole number",
 		"dataset_name: a\ncolumns: {messages: a, prompt: b}": "remove one",
 	} {
-		if _, err := newLoader().load("job.yaml", []byte("model_name_or_path: m\n"+text), nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := newLoader().load("job.yaml", []byte("model_name_or_path: m\n"+text), nil); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
@@ -31,7 +32,8 @@ func TestDatasetsOutranksDatasetNameInEitherOrder(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if noted := strings.Contains(strings.Join(job.Notes(), "\n"), "dataset_name is ignored"); job.Dataset != want || noted != (overrides == nil) {
+			if noted := strings.Contains(strings.Join(job.Notes(), "\n"), "dataset_name is ignored"); job.Dataset != want ||
+				noted != (overrides == nil) {
 				t.Errorf("%q with %q: got %q, and the notes %q", text, overrides, job.Dataset, job.Notes())
 			}
 		}

@@ -95,7 +95,8 @@ func (j *Job) grpoKeys() []key {
 		{name: "log_completions", field: &g.LogCompletions, free: true,
 			doc: "Write every episode, with its rewards and advantage, to the run's `completions` folder."},
 		{name: fractionKey, field: &g.SwapFraction, limit: limit{"from 0 to 1", func(x float64) bool { return 0 <= x && x <= 1 }},
-			doc: "The share of negative-advantage samples whose task is swapped; 0 is plain GRPO. A section that gives none gets the paper's 0.3."},
+			doc: "The share of negative-advantage samples whose task is swapped; 0 is plain GRPO. " +
+				"A section that gives none gets the paper's 0.3."},
 		{name: "rollout.decoding", field: &g.Decoding, choices: []string{"free", "constrained"},
 			doc: "How the model acts in training: it writes any text, or only what spells an admissible command."},
 		{name: penaltyKey, field: &g.FormatPenalty, limit: notNegative,
@@ -115,12 +116,14 @@ func (j *Job) validateGRPO(report func(key, problem string)) {
 	batches := j.Accumulation
 	if g.StepsPerGeneration > 0 && j.Accumulation > 0 {
 		if batches = g.StepsPerGeneration; batches%j.Accumulation != 0 {
-			report("steps_per_generation", fmt.Sprintf("must be a multiple of gradient_accumulation_steps, %d, not %d", j.Accumulation, batches))
+			report("steps_per_generation", fmt.Sprintf("must be a multiple of gradient_accumulation_steps, %d, not %d", j.Accumulation,
+				batches))
 		}
 	}
 	batches *= j.Processes // 0 until it is known, which passes
 	if episodes := j.BatchSize * batches; g.NumGenerations > 0 && episodes%g.NumGenerations != 0 {
-		report("num_generations", fmt.Sprintf("must divide the %d episodes played at a time (per_device_train_batch_size %d, in %d batches), "+
+		report("num_generations", fmt.Sprintf("must divide the %d episodes played at a time (per_device_train_batch_size %d, "+
+			"in %d batches), "+
 			"and %d does not; num_processes, which is %d, multiplies the batches",
 			episodes, j.BatchSize, batches, g.NumGenerations, j.Processes))
 	}
@@ -139,7 +142,8 @@ func (j *Job) validateGRPO(report func(key, problem string)) {
 		report("observation_weight", "belongs to SFT; GRPO trains only on what the model wrote")
 	}
 	if j.Dataset == "" && j.Validates() {
-		report("eval_strategy", "measures a data set's validation split; in an environment, name games in eval.games, which are played at each checkpoint")
+		report("eval_strategy", "measures a data set's validation split; in an environment, name games in eval.games, "+
+			"which are played at each checkpoint")
 	}
 	if j.Dataset != "" && g.Decoding != "free" {
 		report("rollout.decoding", "must be free with dataset_name, since a prompt has no admissible commands")

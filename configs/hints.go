@@ -53,6 +53,7 @@ func nearestChoice(name, value string) string {
 		"save_strategy best":                     "; save as often as you validate, and choose by eval_loss in metrics.jsonl",
 		"lr_scheduler_type reduce_lr_on_plateau": needsPlateau,
 		"lr_scheduler_type greedy":               needsPlateau,
-		"loss_type bnpo":                         "; dapo is the same but for gradient accumulation, under which it divides by the whole update's tokens",
+		"loss_type bnpo": "; dapo is the same but for gradient accumulation, " +
+			"under which it divides by the whole update's tokens",
 	}[name+" "+strings.ToLower(value)]
 }

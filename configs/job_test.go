@@ -21,7 +21,8 @@ func TestMain(m *testing.M) {
 
 func TestReportToTakesANameOrAList(t *testing.T) {
 	for value, want := range map[string][]string{
-		"none": nil, "[]": nil, "[none]": nil, "all": {"tensorboard"}, "mlflow": {"mlflow"}, "[tensorboard, mlflow, tensorboard]": {"mlflow", "tensorboard"},
+		"none": nil, "[]": nil, "[none]": nil, "all": {"tensorboard"}, "mlflow": {"mlflow"},
+		"[tensorboard, mlflow, tensorboard]": {"mlflow", "tensorboard"},
 	} {
 		j := mustLoad(t, base+"report_to: "+value)
 		if diff := cmp.Diff(want, j.ReportTo); diff != "" || j.Changed(mustLoad(t, base)) != nil {
@@ -54,7 +55,8 @@ func TestEveryFieldHasOneKey(t *testing.T) {
 					walk(name+"."+f.Name, value)
 				}
 			}
-		} else if keys := slices.DeleteFunc(j.keys(), func(k key) bool { return k.field != v.Addr().Interface() }); len(keys) != 1 && !slices.Contains(keyless, name) {
+		} else if keys := slices.DeleteFunc(j.keys(), func(k key) bool { return k.field != v.Addr().Interface() }); len(keys) != 1 &&
+			!slices.Contains(keyless, name) {
 			t.Errorf("%s has %d keys", name, len(keys))
 		}
 	}
@@ -115,7 +117,8 @@ func TestChangedNamesWhatWouldAlterThePast(t *testing.T) {
 		t.Errorf("got %q", changes)
 	}
 
-	got := mustLoad(t, text, "learning_rate=1e-4", "bf16=false", "holdout.values=a", "chat_template_kwargs.x='1'", "task_perturbation.margin=0").Changed(past)
+	got := mustLoad(t, text, "learning_rate=1e-4", "bf16=false", "holdout.values=a", "chat_template_kwargs.x='1'",
+		"task_perturbation.margin=0").Changed(past)
 	want := []string{
 		`chat_template_kwargs: was {x: 1}, now {x: "1"}`,
 		"learning_rate: was 2.0e-05, now 0.0001",
@@ -142,7 +145,8 @@ func checkRoundTrip(t rapid.TB, j *Job) {
 
 func TestYAMLReadsBackExactly(t *testing.T) {
 	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
-		"null", "~", "", "no", "On", "007", "1e3", "nan", "inf", ".5", "<<", "a: b", "a #b", " a ", "-", "2024-01-01", "a\nb\n", "\u2028\ufeff\u0085\x7f"}))
+		"null", "~", "", "no", "On", "007", "1e3", "nan", "inf", ".5", "<<", "a: b", "a #b", " a ", "-", "2024-01-01", "a\nb\n",
+		"\u2028\ufeff\u0085\x7f"}))
 	leaf := rapid.OneOf(text.AsAny(), rapid.Int().AsAny(), rapid.Float64().AsAny(), rapid.Bool().AsAny(), rapid.Just[any](nil))
 	value := rapid.OneOf(leaf, rapid.SliceOf(leaf).AsAny(), rapid.MapOf(text, leaf).AsAny())
 	rapid.Check(t, func(t *rapid.T) {
@@ -155,7 +159,8 @@ func TestYAMLReadsBackExactly(t *testing.T) {
 		j.Perturbation.Margin = rapid.Ptr(rapid.Float64Max(1e9), true).Draw(t, "margin")
 		j.Holdout.Column, j.Holdout.Values = "c", rapid.SliceOfN(text, 1, 4).Draw(t, "values")
 		j.ChatTemplateKwargs = rapid.MapOfN(text, value, 1, 4).Draw(t, "kwargs")
-		j.Recorded = rapid.SampledFrom([]*Recorded{nil, {Format: 1, Commits: rapid.MapOfN(text, text, 1, 4).Draw(t, "commits")}}).Draw(t, "recorded")
+		j.Recorded = rapid.SampledFrom([]*Recorded{nil, {Format: 1, Commits: rapid.MapOfN(text, text, 1, 4).Draw(t, "commits")}}).Draw(t,
+			"recorded")
 		checkRoundTrip(t, j)
 	})
 }

@@ -43,8 +43,9 @@ var (
 	share        = limit{"above 0 and at most 1", func(x float64) bool { return 0 < x && x <= 1 }}
 	processCount = limit{"from 0 to 65536", func(x float64) bool { return 0 <= x && x <= 1<<16 }}
 	orEpochs     = limit{"above 0, or -1", func(x float64) bool { return x > 0 || x == -1 }}
-	interval     = limit{"a whole number above 0, or a fraction under 1", func(x float64) bool { return x > 0 && (x < 1 || x == math.Trunc(x)) }}
-	duration     = limit{"a whole number from 0, or a fraction under 1", func(x float64) bool { return x == 0 || interval.ok(x) }}
+	interval     = limit{"a whole number above 0, or a fraction under 1",
+		func(x float64) bool { return x > 0 && (x < 1 || x == math.Trunc(x)) }}
+	duration = limit{"a whole number from 0, or a fraction under 1", func(x float64) bool { return x == 0 || interval.ok(x) }}
 )
 
 // Sections and keys with a rule of their own.
@@ -69,7 +70,8 @@ func (j *Job) keys() []key {
 		{name: methodKey, field: &j.Method, choices: []string{"sft", "grpo"},
 			doc: "How the model is trained. `heed sft` and `heed grpo` set it; elsewhere a key that only GRPO has makes it `grpo`."},
 		{name: modelKey, field: &j.Model, required: true, path: true, free: true,
-			doc: "A Hugging Face model folder, a name on the hub, or `scratch:house`, the untrained model of the [quick start](quickstart.md)."},
+			doc: "A Hugging Face model folder, a name on the hub, or `scratch:house`, the untrained model of the [quick " +
+				"start](quickstart.md)."},
 		{name: "model_revision", field: &j.ModelRevision,
 			doc: "The branch, tag or commit of a hub model."},
 		{name: templateKey, field: &j.ChatTemplate, unset: "the model's own",
@@ -80,7 +82,8 @@ func (j *Job) keys() []key {
 		{name: "chat_template_kwargs", field: &j.ChatTemplateKwargs, unset: "none",
 			doc: "Variables for the model's chat template, such as `{enable_thinking: false}`."},
 		{name: datasetKey, field: &namesField{j}, required: j.Method != "grpo" && j.Dataset == "", free: true,
-			doc: "The [data](data-files.md): a file, a folder, a glob, a name on the hub, or a list of them. `house:A-B` is the expert's episodes in those houses."},
+			doc: "The [data](data-files.md): a file, a folder, a glob, a name on the hub, or a list of them. " +
+				"`house:A-B` is the expert's episodes in those houses."},
 		{name: "max_length", field: &j.MaxLength, limit: notNegative, unset: "the model's context",
 			doc: "The most tokens in a sequence. A longer episode is split into windows that each keep the task."},
 		{name: "max_observation_length", field: &j.MaxObservationLength, limit: notNegative, unset: "no limit",
@@ -91,7 +94,8 @@ func (j *Job) keys() []key {
 		{name: "gradient_accumulation_steps", field: &j.Accumulation, limit: positive,
 			doc: "Batches in an update. The loss is a mean over all of the update's tokens."},
 		{name: "num_processes", field: &j.Processes, limit: processCount, unset: "as many as were launched",
-			doc: "An update takes this many times those batches, however many [processes](scaling.md) share them. A run keeps the number that it began with."},
+			doc: "An update takes this many times those batches, however many [processes](scaling.md) share them. " +
+				"A run keeps the number that it began with."},
 		{name: "num_train_epochs", field: &j.NumTrainEpochs, limit: positive, free: true,
 			doc: "Passes over the data; it needn't be whole."},
 		{name: "max_steps", field: &j.MaxSteps, limit: orEpochs, free: true,
@@ -119,7 +123,8 @@ func (j *Job) keys() []key {
 		{name: "on_non_finite", field: &j.OnNonFinite, choices: []string{"stop", "skip"}, free: true,
 			doc: "When a loss or gradient is NaN or infinite: stop the run, or skip the update and record that."},
 		{name: "observation_weight", field: &j.ObservationWeight, limit: notNegative,
-			doc: "In SFT, the weight of a [loss on the observations](method.md#the-next-observation-loss) that follow the model's actions."},
+			doc: "In SFT, the weight of a [loss on the observations](method.md#the-next-observation-loss) that follow the model's " +
+				"actions."},
 		{name: "weight_mask", field: &j.WeightMask, path: true, free: true, unset: "none",
 			doc: "Train only the weights in this mask, which [`heed diff`](diff.md) saves."},
 
@@ -144,7 +149,8 @@ func (j *Job) keys() []key {
 		{name: "save_total_limit", field: &j.SaveTotalLimit, limit: notNegative, free: true, unset: "keep all",
 			doc: "Keep only this many of the newest checkpoints. With 2 or more, a damaged one has another to fall back to."},
 		{name: resumeKey, field: &j.Resume, path: true, free: true, unset: "off",
-			doc: "`auto` or `true`: go on with the run in `output_dir` if there is one, so that a requeued job can run the same command. Or the path of one of that run's checkpoints."},
+			doc: "`auto` or `true`: go on with the run in `output_dir` if there is one, " +
+				"so that a requeued job can run the same command. Or the path of one of that run's checkpoints."},
 
 		{name: "device", field: &j.Device, choices: []string{"auto", "cpu", "cuda"}, free: true,
 			doc: "Where to train."},
@@ -153,18 +159,21 @@ func (j *Job) keys() []key {
 		{name: "bf16", field: &j.BF16, unset: "by device",
 			doc: "Compute in bfloat16. Master weights and moments are float32 either way."},
 		{name: "activation_checkpointing", field: &j.ActivationCheckpointing, free: true,
-			doc: "Compute every layer again in the backward pass, which [saves memory](performance.md#memory) and changes no bit of the result. Otherwise that is done only for long episodes. TRL's default is `true`."},
+			doc: "Compute every layer again in the backward pass, which [saves memory](performance.md#memory) and changes no bit of " +
+				"the result. Otherwise that is done only for long episodes. TRL's default is `true`."},
 		{name: "check_memory", field: &j.CheckMemory, free: true,
 			doc: "On a CPU, refuse a job that is [estimated](runtime.md#the-memory-check) not to fit. `false` lets it try, as with swap."},
 
 		{name: "task.column", field: &j.Task.Column,
 			doc: "The column that holds each episode's task, if the data has one."},
 		{name: "task.pattern", field: &j.Task.Pattern, unset: "the built-in ones",
-			doc: "Where that gives none, a regular expression in Go's syntax that finds the task: its group named `task`, else its first group, else its whole match."},
+			doc: "Where that gives none, a regular expression in Go's syntax that finds the task: its group named `task`, " +
+				"else its first group, else its whole match."},
 		{name: "task.role", field: &j.Task.Role, choices: []string{"user", "system"},
 			doc: "Where neither gives one, whose words the task is: the user's requests, or the rules in the system prompt."},
 		{name: "task.allow_guess", field: &j.Task.AllowGuess,
-			doc: "Let any swap replace a task that is only taken from the user's turns. A contrast always may, since it checks the task against the actions."},
+			doc: "Let any swap replace a task that is only taken from the user's turns. A contrast always may, " +
+				"since it checks the task against the actions."},
 
 		{name: weightKey, field: &p.Weight, limit: notNegative,
 			doc: "The regulariser's weight; 0 is plain SFT. A section that gives none gets the paper's 0.3."},
@@ -176,17 +185,20 @@ func (j *Job) keys() []key {
 			doc: "Raise the floor on the log ratio to at least this, so that a task-blind reference still gives pressure."},
 		{name: relabelKey, field: &p.Relabel,
 			doc: "With `swap: contrast`, also train the action that the swapped task calls for, where the data makes it certain."},
-		{name: "task_perturbation.reference", field: &p.Reference, path: true, free: true, unset: "the initial model, or none with `swap: contrast`",
-			doc: "The frozen model that sets the floor: a folder, or a name on the hub."},
+		{name: "task_perturbation.reference", field: &p.Reference, path: true, free: true,
+			unset: "the initial model, or none with `swap: contrast`",
+			doc:   "The frozen model that sets the floor: a folder, or a name on the hub."},
 		{name: "task_perturbation.swap_column", field: &p.SwapColumn, unset: "none",
 			doc: "A column with each episode's own swap, used in place of the nearest tasks."},
 		{name: "task_perturbation.same_column", field: &p.SameColumn, unset: "none",
 			doc: "A column whose equal values mark tasks that mean the same, and are never swapped for each other."},
 		{name: "task_perturbation.counterfactual", field: &p.Counterfactual,
-			doc: "Apply the regulariser only at steps where the expert finds that the swap makes the action wrong. Rows must name their games."},
+			doc: "Apply the regulariser only at steps where the expert finds that the swap makes the action wrong. " +
+				"Rows must name their games."},
 
 		{name: "prompt.format", field: &j.Prompt.Format, choices: []string{"conversation", "stepwise"},
-			doc: "How the model sees an episode, in training and in play: as one growing conversation, or as a fresh prompt for each step."},
+			doc: "How the model sees an episode, in training and in play: as one growing conversation, " +
+				"or as a fresh prompt for each step."},
 		{name: "prompt.history", field: &j.Prompt.History, limit: notNegative,
 			doc: "The past steps that a stepwise prompt shows."},
 		{name: "prompt.template", field: &j.Prompt.Template, unset: "heed's own",
@@ -198,10 +210,12 @@ func (j *Job) keys() []key {
 			doc: "Episodes with one of these values are measured apart, and never trained on."},
 
 		{name: "probe.episodes", field: &j.Probe.Episodes, limit: notNegative,
-			doc: "Episodes on which attention and the [probes](probes.md) are measured, at step 0 and at each checkpoint; 0 turns that off."},
+			doc: "Episodes on which attention and the [probes](probes.md) are measured, at step 0 and at each checkpoint; " +
+				"0 turns that off."},
 		{name: "probe.dataset", field: &j.Probe.Dataset, path: true, free: true, unset: "the validation split, or else the training data",
 			doc: "Where they come from. Those set aside from the training data are at most a tenth of it."},
-		{name: "probe.run", field: &j.Probe.Run, choices: []string{"replaced", "corrupted", "placebo", "paraphrase", "rename", "knockout", "boost", "all", "none"},
+		{name: "probe.run", field: &j.Probe.Run, choices: []string{"replaced", "corrupted", "placebo", "paraphrase", "rename", "knockout",
+			"boost", "all", "none"},
 			free: true, unset: "`replaced`, and `paraphrase` if there is a table",
 			doc: "The probes to run besides attention: a name or a list."},
 		{name: "probe.last_step_only", field: &j.Probe.LastStepOnly, free: true,
@@ -215,13 +229,17 @@ func (j *Job) keys() []key {
 		{name: "probe.boost", field: &j.Probe.Boost, limit: positive,
 			doc: "What the boost probe adds to the attention logits of the task's tokens."},
 
-		{name: "env.games", field: &j.Env.Games, path: true, free: true, unset: "the [training split](evaluation.md#keeping-evaluation-games-out-of-training)",
-			doc: "The games that rows name, and that GRPO and `heed collect` play: a file, a folder, an archive, `house:A-B`, [a server's](environments.md#games) or [a Go program's](plugin.md#your-own-games-and-rewards)."},
+		{name: "env.games", field: &j.Env.Games, path: true, free: true,
+			unset: "the [training split](evaluation.md#keeping-evaluation-games-out-of-training)",
+			doc: "The games that rows name, and that GRPO and `heed collect` play: a file, a folder, an archive, `house:A-B`, " +
+				"[a server's](environments.md#games) or [a Go program's](plugin.md#your-own-games-and-rewards)."},
 		{name: "env.max_steps", field: &j.Env.MaxSteps, limit: positive,
 			doc: "A game that is not won after this many commands is lost."},
 
 		{name: splitsKey, field: &j.Eval.Games, free: true, unset: "no evaluation",
-			doc: "Each split's name and games, as in `{unseen: json_2.1.1/valid_unseen}`. As an override, `eval.games.unseen=PATH` sets one split and leaves the others, `eval.games.unseen=null` removes it, and `eval.games=null` removes all."},
+			doc: "Each split's name and games, as in `{unseen: json_2.1.1/valid_unseen}`. As an override, " +
+				"`eval.games.unseen=PATH` sets one split and leaves the others, `eval.games.unseen=null` removes it, " +
+				"and `eval.games=null` removes all."},
 		{name: "eval.dataset", field: &j.Eval.Dataset, path: true, free: true, unset: "none",
 			doc: "A file to [score the model on](evaluation.md#scoring-a-file) at each checkpoint, named as `dataset_name` is."},
 		{name: "eval.episodes", field: &j.Eval.Episodes, limit: notNegative, free: true, unset: "all",
@@ -231,7 +249,8 @@ func (j *Job) keys() []key {
 		{name: "eval.batch_size", field: &j.Eval.BatchSize, limit: positive, free: true,
 			doc: "Games played, or rows scored, at once."},
 		{name: evalDecodingKey, field: &j.Eval.Decoding, choices: []string{"free", "constrained", "rank"}, free: true,
-			doc: "How the model acts: it writes any text, writes only what spells an admissible command, or has each admissible command scored. " +
+			doc: "How the model acts: it writes any text, writes only what spells an admissible command, " +
+				"or has each admissible command scored. " +
 				"With `rollout.decoding: constrained` the default is `constrained`."},
 		{name: "eval.temperature", field: &j.Eval.Temperature, limit: notNegative, free: true,
 			doc: "0 is greedy."},
@@ -239,8 +258,10 @@ func (j *Job) keys() []key {
 			doc: "Draw from only this many of the likeliest tokens; 0 is all."},
 		{name: "eval.top_p", field: &j.Eval.TopP, limit: share, free: true,
 			doc: "Draw from only the likeliest tokens that together have this probability."},
-		{name: "eval.max_completion_length", field: &j.Eval.MaxCompletionLength, limit: notNegative, free: true, unset: "from training or the data",
-			doc: "The most tokens in a free response, and the room that a prompt leaves for one. See [the limit on a response](evaluation.md#the-limit-on-a-response)."},
+		{name: "eval.max_completion_length", field: &j.Eval.MaxCompletionLength, limit: notNegative, free: true,
+			unset: "from training or the data",
+			doc: "The most tokens in a free response, and the room that a prompt leaves for one. " +
+				"See [the limit on a response](evaluation.md#the-limit-on-a-response)."},
 
 		{name: "collect.policy", field: &j.Collect.Policy, choices: []string{"expert", "model"}, free: true,
 			doc: "Who plays in `heed collect`. The model acts as the eval section says."},
@@ -251,7 +272,8 @@ func (j *Job) keys() []key {
 		{name: "collect.keep_lost", field: &j.Collect.KeepLost, free: true,
 			doc: "Write the games that were lost too."},
 	}
-	keys = slices.Concat(keys, j.armKeys(), j.validationKeys(), j.datasetKeys(), j.loraKeys(), j.grpoKeys(), j.rewardKeys(), j.openEnvKeys())
+	keys = slices.Concat(keys, j.armKeys(), j.validationKeys(), j.datasetKeys(), j.loraKeys(), j.grpoKeys(), j.rewardKeys(),
+		j.openEnvKeys())
 	if r := j.Recorded; r != nil {
 		keys = append(keys,
 			key{name: "heed.format", field: &r.Format, limit: positive, free: true,

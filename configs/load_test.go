@@ -259,8 +259,10 @@ func FuzzLoad(f *testing.F) {
 	f.Add(base+"x-a: &a {seed: 1}\n<<: *a\nchat_template_kwargs: {a: [1, 2.0, 'x', {b: ~}]}", "chat_template_kwargs.c.d=1e3")
 	f.Add(base+"heed: {format: 1, versions: {a: b}}\ntask:\n  pattern: |\n    a(.*)\n", "run_name=\x1b")
 	f.Add(inUTF16(base, binary.LittleEndian), "task_perturbation={margin: 0}")
-	f.Add(base+"max_seq_length: 8\nwarmup_ratio: 0.1\nuse_cpu: true\npacking: false\nenv: {A: b}\nmodel_init_kwargs: '{\"dtype\": \"auto\"}'", "use_vllm=true")
-	f.Add(base+"lr_scheduler_type: polynomial\nlr_scheduler_kwargs: {power: 2}\nbeta: 0.1\nreward_funcs: [exact]", "generation_batch_size=16")
+	f.Add(base+"max_seq_length: 8\nwarmup_ratio: 0.1\nuse_cpu: true\npacking: false\nenv: {A: b}\nmodel_init_kwargs: '{\"dtype\": "+
+		"\"auto\"}'", "use_vllm=true")
+	f.Add(base+"lr_scheduler_type: polynomial\nlr_scheduler_kwargs: {power: 2}\nbeta: 0.1\nreward_funcs: [exact]",
+		"generation_batch_size=16")
 	f.Add(`{"model_name_or_path": "\\\ud83d\ude42", "datasets": [{"path": "a", "split": "train"}]}`, "dataset_name=[a, b]")
 	f.Fuzz(func(t *testing.T, text, override string) {
 		j, err := loadText(text, override)

@@ -44,7 +44,8 @@ func (j *Job) openEnvKeys() []key {
 		{name: "openenv.url", field: &o.URL, free: true, unset: "none",
 			doc: "The address of an [OpenEnv server](environments.md), such as `http://127.0.0.1:8000`."},
 		{name: "openenv.command", field: &o.Command, free: true, unset: "none",
-			doc: "A command that starts the server, which heed then stops: words, or a list of them. No shell reads it. `{port}` in it becomes a free port."},
+			doc: "A command that starts the server, which heed then stops: words, or a list of them. No shell reads it. " +
+				"`{port}` in it becomes a free port."},
 		{name: "openenv.directory", field: &o.Directory, path: true, free: true, unset: "the working folder",
 			doc: "Where the command runs."},
 		{name: "openenv.connections", field: &o.Connections, limit: positive, free: true,
@@ -64,7 +65,8 @@ func (j *Job) openEnvKeys() []key {
 		field("task_type", &o.Fields.TaskType, "The field with the kind of task, likewise."),
 		field("system", &o.Fields.System, "The first observation's field for a system prompt."),
 		field("admissible", &o.Fields.Admissible, "The observation's list of admissible commands."),
-		field("won", &o.Fields.Won, "The observation's field that says whether the task is fulfilled. Without one, a game is won if it ends on a reward above 0."),
+		field("won", &o.Fields.Won, "The observation's field that says whether the task is fulfilled. Without one, "+
+			"a game is won if it ends on a reward above 0."),
 		field("tools", &o.Fields.Tools, "The first observation's list of tool schemas."),
 		field("results", &o.Fields.Results, "The observation's list with a result for each call."),
 		field("expert", &o.Fields.Expert, "The observation's field for the expert's next action, which `heed collect` plays."),
@@ -75,19 +77,22 @@ func (j *Job) validateOpenEnv(report func(key, problem string)) {
 	o := j.OpenEnv
 	if strings.ContainsAny(o.URL, "@?") {
 		report("openenv.url", "must have no password and no query, since a run's config.yaml and its trackers record it")
-	} else if u, err := url.Parse(o.URL); o.URL != "" && (err != nil || u.Host == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, u.Scheme)) {
+	} else if u, err := url.Parse(o.URL); o.URL != "" &&
+		(err != nil || u.Host == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, u.Scheme)) {
 		report("openenv.url", fmt.Sprintf("must be like http://127.0.0.1:8000, not %s", quote(o.URL)))
 	}
 	if len(o.Command) > 0 {
 		if _, err := ui.CommandWords(o.Command); err != nil {
 			report("openenv.command", "can't be run: "+printable(err.Error()))
 		} else if o.URL == "" && !strings.Contains(strings.Join(o.Command, " "), "{port}") {
-			report("openenv.command", `needs {port} where it takes the port to listen on (in a list, "{port}"), or openenv.url to say where it listens`)
+			report("openenv.command",
+				`needs {port} where it takes the port to listen on (in a list, "{port}"), or openenv.url to say where it listens`)
 		}
 	}
 	for _, name := range []string{"seed", "expert"} {
 		if _, ok := o.Reset[name]; ok {
-			report("openenv.reset", fmt.Sprintf("has %s, which heed sends itself; env.games and eval.games choose the seeds, as in openenv:0-99", name))
+			report("openenv.reset", fmt.Sprintf("has %s, which heed sends itself; env.games and eval.games choose the seeds, "+
+				"as in openenv:0-99", name))
 		}
 	}
 }

@@ -178,7 +178,8 @@ func (p *parser) expand(y *yaml.Node, depth int) *node {
 	if p.failed {
 		return n
 	}
-	if y.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map"}, y.ShortTag()) {
+	if y.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map"},
+		y.ShortTag()) {
 		p.report(y.Line, fmt.Sprintf("the tag %s is not supported: write the value itself", quote(y.Tag)))
 	}
 	switch y.Kind {

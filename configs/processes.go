@@ -52,7 +52,8 @@ func (j *Job) divideGenerationBatch() (problem string) {
 	switch {
 	case g.size == 0:
 	case g.size%batch != 0 && j.Processes > 1:
-		return fmt.Sprintf("must be a multiple of per_device_train_batch_size times the %d processes, %d, not %d", j.Processes, batch, g.size)
+		return fmt.Sprintf("must be a multiple of per_device_train_batch_size times the %d processes, %d, not %d", j.Processes, batch,
+			g.size)
 	case g.size%batch != 0:
 		return fmt.Sprintf("must be a multiple of per_device_train_batch_size, %d, not %d", batch, g.size)
 	case g.steps == 0:

@@ -39,18 +39,21 @@ func (j *Job) rewardKeys() []key {
 	r := &j.Reward
 	keys := []key{
 		{name: rewardFuncsKey, field: &r.Funcs, ordered: true, unset: "`env`",
-			doc: "What scores an episode: a name or a list of `env`, `stages`, `valid`, `exact`, `numeric`, `regex`, `program` and, from Go, `go:NAME`. With `dataset_name` it is required. See [rewards.md](rewards.md)."},
+			doc: "What scores an episode: a name or a list of `env`, `stages`, `valid`, `exact`, `numeric`, `regex`, `program` and, " +
+				"from Go, `go:NAME`. With `dataset_name` it is required. See [rewards.md](rewards.md)."},
 		{name: rewardWeightsKey, field: &r.Weights, unset: "1 for each",
 			doc: "A weight for each of `reward_funcs`. An episode's reward is their weighted sum."},
 		{name: "reward.answer_column", field: &r.AnswerColumn, unset: "found by its name",
 			doc: "The column with each prompt's right answer, with dots for nested fields, as in `reward_model.ground_truth`."},
 		{name: rewardPatternKey, field: &r.Pattern, unset: "none",
-			doc: "The regular expression, in Go's syntax, that `regex` looks for in a completion. A group named `answer` must also equal the row's answer."},
+			doc: "The regular expression, in Go's syntax, that `regex` looks for in a completion. " +
+				"A group named `answer` must also equal the row's answer."},
 		{name: rewardCommandKey, field: &r.Command, free: true, unset: "none",
 			doc: "The reward program, as `python reward.py` or a list of words. No shell reads it."},
 		{name: "reward.directory", field: &r.Directory, path: true, free: true, unset: "the working folder",
 			doc: "Where the reward program runs."},
-		{name: "reward.timeout", field: &r.Timeout, limit: limit{"above 0 and at most 86400", func(x float64) bool { return 0 < x && x <= 86400 }}, free: true,
+		{name: "reward.timeout", field: &r.Timeout,
+			limit: limit{"above 0 and at most 86400", func(x float64) bool { return 0 < x && x <= 86400 }}, free: true,
 			doc: "The seconds that the reward program may take for each answer."},
 	}
 	for i := range keys {
@@ -68,7 +71,8 @@ func (j *Job) validateReward(report func(key, problem string)) {
 		case slices.Index(r.Funcs, name) < i:
 			report(rewardFuncsKey, fmt.Sprintf("has %s twice; name it once, and weigh it with reward_weights", name))
 		case (name == "env" || name == "stages") && j.Dataset != "" && j.Method == "grpo":
-			report(rewardFuncsKey, fmt.Sprintf("has %s, but the prompts of dataset_name have no environment to reward them; use exact, numeric, regex or program", name))
+			report(rewardFuncsKey, fmt.Sprintf("has %s, but the prompts of dataset_name have no environment to reward them; "+
+				"use exact, numeric, regex or program", name))
 		case (name == "exact" || name == "numeric") && j.Dataset+j.Eval.Dataset == "":
 			report(rewardFuncsKey, fmt.Sprintf("has %s, which needs the answers of a data set: give dataset_name", name))
 		}

@@ -36,7 +36,8 @@ func schema() object {
 		}
 		within[leafOf(k.name)] = keySchema(k)
 	}
-	properties["env"].(object)["patternProperties"] = object{variableName.String(): object{"description": "An environment variable, as in TRL."}}
+	properties["env"].(object)["patternProperties"] = object{variableName.String(): object{"description": "An environment variable, " +
+		"as in TRL."}}
 	for _, t := range translations() {
 		patterns["^"+t.name+"$"] = object{"description": "TRL's key. In heed: " + t.doc + "."}
 	}
@@ -53,7 +54,8 @@ func schema() object {
 		}
 		patterns["^("+strings.Join(f.keys(), "|")+")$"] = s
 	}
-	maps.Copy(root, object{"$schema": "http://json-schema.org/draft-07/schema#", "title": "A heed job", "type": "object", "patternProperties": patterns})
+	maps.Copy(root, object{"$schema": "http://json-schema.org/draft-07/schema#", "title": "A heed job", "type": "object",
+		"patternProperties": patterns})
 	return root
 }
 
@@ -174,7 +176,8 @@ func schemaChecker(t *testing.T) func(text string) error {
 
 func TestTheSchemaAcceptsWhatHeedShipsWritesAndTakesFromTRL(t *testing.T) {
 	check := schemaChecker(t)
-	texts := map[string]string{"variables and anchors": "env: {HF_HOME: /hf}\nx-a: &a 1\nprobe.episodes: 0\nreport_to: [wandb]\nwarmup_ratio: 0.1"}
+	texts := map[string]string{"variables and anchors": "env: {HF_HOME: /hf}\nx-a: &a 1\nprobe.episodes: 0\nreport_to: " +
+		"[wandb]\nwarmup_ratio: 0.1"}
 	for _, name := range recipeNames() {
 		text, _ := shippedRecipes.read(name)
 		texts[name] = string(text)
@@ -197,7 +200,8 @@ func TestTheSchemaRefusesMistakes(t *testing.T) {
 	check := schemaChecker(t)
 	for _, text := range []string{
 		"learning_rte: 1", "probe: {weight: 1}", "probe: 3", "bf16: maybe", "device: gpu", "report_to: [tensorbord]", "run_name: {a: b}",
-		"holdout: {values: [[a]]}", "chat_template_kwargs: thinking", "load_in_4bit: true", "deepspeed: ds.json", "top_p: 0.9", "env: {game: a}",
+		"holdout: {values: [[a]]}", "chat_template_kwargs: thinking", "load_in_4bit: true", "deepspeed: ds.json", "top_p: 0.9",
+		"env: {game: a}",
 	} {
 		if check(text) == nil {
 			t.Errorf("the schema accepts %s", text)

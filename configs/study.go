@@ -152,12 +152,14 @@ var armName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.+-]{0,49}$`)
 
 func (r *studyReader) readArms(arms field) {
 	if arms.value.kind != mapping {
-		r.report(r.at(arms.line), "arms must give each arm's name and keys, as in {plain: {}, fast: {learning_rate: 1e-3}}, not %s", arms.value.describe())
+		r.report(r.at(arms.line), "arms must give each arm's name and keys, as in {plain: {}, fast: {learning_rate: 1e-3}}, not %s",
+			arms.value.describe())
 	}
 	for _, arm := range arms.value.fields {
 		switch {
 		case !armName.MatchString(arm.name):
-			r.report(r.at(arm.line), "the arm %s names folders: use up to 50 letters, digits and _ . + -, and start with a letter or digit", quote(arm.name))
+			r.report(r.at(arm.line), "the arm %s names folders: use up to 50 letters, digits and _ . + -, and start with a letter or digit",
+				quote(arm.name))
 		case arm.value.kind != mapping && !arm.value.isNull():
 			r.report(r.at(arm.line), "the arm %s must be keys with values, or {} for none, not %s", arm.name, arm.value.describe())
 		}
@@ -172,7 +174,8 @@ func (r *studyReader) readArms(arms field) {
 
 func (r *studyReader) require() {
 	if r.arms == nil {
-		r.report(r.at(0), "a study needs arms, as in arms: {plain: {task_perturbation: null}, paper: {task_perturbation.weight: 0.3}}; a single job is for heed sft or heed grpo")
+		r.report(r.at(0), "a study needs arms, as in arms: {plain: {task_perturbation: null}, paper: {task_perturbation.weight: "+
+			"0.3}}; a single job is for heed sft or heed grpo")
 		return
 	}
 	if r.Seeds == nil {
@@ -200,7 +203,8 @@ func (r *studyReader) loadArms(overrides []string) {
 			continue
 		}
 		if i := slices.IndexFunc(r.Arms, func(other Arm) bool { return job.differences(other.job) == nil }); i >= 0 {
-			r.report(r.at(arm.line), "the arm %s is the same job as %s; an arm's keys are laid over the base job's", arm.name, r.Arms[i].Name)
+			r.report(r.at(arm.line), "the arm %s is the same job as %s; an arm's keys are laid over the base job's", arm.name,
+				r.Arms[i].Name)
 		}
 		job.Recorded = nil // the base may be a run's own config.yaml
 		r.Arms = append(r.Arms, Arm{arm.name, job})

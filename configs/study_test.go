@@ -19,13 +19,15 @@ func loadStudyText(t *testing.T, text string, overrides ...string) (*Study, erro
 const studyHead = "base: quickstart\noutput_dir: out\nseeds: [1, 2]\n"
 
 func TestAnArmWinsOverOverridesAndTheyOverTheFiles(t *testing.T) {
-	s, err := loadStudyText(t, studyHead+"max_steps: 7\nweight_decay: 0.5\narms:\n  plain: {task_perturbation: null}\n  fast: {learning_rate: 1}\n",
+	s, err := loadStudyText(t, studyHead+"max_steps: 7\nweight_decay: 0.5\narms:\n  plain: {task_perturbation: null}\n  fast: "+
+		"{learning_rate: 1}\n",
 		"learning_rate=0.25", "max_steps=9", "task_perturbation.weight=2", "seeds=4,5", "output_dir=elsewhere")
 	if err != nil {
 		t.Fatal(err)
 	}
 	plain, fast := s.Job(s.Arms[0], 4), s.Job(s.Arms[1], 5)
-	got := []float64{plain.LearningRate, fast.LearningRate, plain.Perturbation.Weight, fast.Perturbation.Weight, float64(fast.MaxSteps), fast.WeightDecay, fast.AdamBeta2}
+	got := []float64{plain.LearningRate, fast.LearningRate, plain.Perturbation.Weight, fast.Perturbation.Weight, float64(fast.MaxSteps),
+		fast.WeightDecay, fast.AdamBeta2}
 	if want := []float64{0.25, 1, 0, 2, 9, 0.5, 0.95}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

@@ -35,13 +35,16 @@ func translations() []translation {
 		renamed("dataset_prompt_column", "columns.prompt"),
 		renamed("per_gpu_train_batch_size", "per_device_train_batch_size"),
 		renamed("per_gpu_eval_batch_size", "per_device_eval_batch_size"),
-		{name: "gradient_checkpointing", isSwitch: true, apply: (*loader).checkpointing, doc: "`activation_checkpointing`, which wins if one file has both"},
-		{name: "warmup_ratio", apply: (*loader).warmupRatio, doc: "`warmup_steps`, as a fraction. In one file, a `warmup_steps` above 0 wins"},
+		{name: "gradient_checkpointing", isSwitch: true, apply: (*loader).checkpointing,
+			doc: "`activation_checkpointing`, which wins if one file has both"},
+		{name: "warmup_ratio", apply: (*loader).warmupRatio,
+			doc: "`warmup_steps`, as a fraction. In one file, a `warmup_steps` above 0 wins"},
 		{name: "use_cpu", isSwitch: true, apply: (*loader).useCPU, doc: "`device: cpu`"},
 		{name: "no_cuda", isSwitch: true, apply: (*loader).useCPU, doc: "`device: cpu`"},
 		{name: "chat_template_path", apply: (*loader).templatePath,
 			doc: "`chat_template`, read from a `.jinja` or `.j2` file; or `with_tools`, as for `chat_template`"},
-		{name: "dataset_mixture", apply: (*loader).mixture, doc: "`datasets` and `test_split_size`. It is the Alignment Handbook's and Open R1's key"},
+		{name: "dataset_mixture", apply: (*loader).mixture,
+			doc: "`datasets` and `test_split_size`. It is the Alignment Handbook's and Open R1's key"},
 		{name: "model_init_kwargs", apply: (*loader).modelKwargs, doc: "each of its entries, as a key of its own"},
 		{name: "torch_dtype", apply: func(l *loader, _ string, s setting) { l.set("dtype", s.node, s.at) }, doc: "`dtype`"},
 		{name: "dtype", late: true, apply: (*loader).dtype,
@@ -51,10 +54,13 @@ func translations() []translation {
 		{name: "packing", isSwitch: true, late: true, apply: (*loader).packing,
 			doc: "accepted, and [needless](#packing): a batch is never padded"},
 		{name: "metric_for_best_model", late: true, apply: (*loader).bestModel,
-			doc: "ignored, but refused beside `save_total_limit` and validation, where TRL would spare the best checkpoint and heed would delete it"},
-		{name: "disable_dropout", isSwitch: true, late: true, apply: (*loader).disableDropout, doc: "`lora_dropout: 0`; there is no other dropout"},
+			doc: "ignored, but refused beside `save_total_limit` and validation, where TRL would spare the best checkpoint and heed " +
+				"would delete it"},
+		{name: "disable_dropout", isSwitch: true, late: true, apply: (*loader).disableDropout,
+			doc: "`lora_dropout: 0`; there is no other dropout"},
 		{name: "data_seed", late: true, apply: (*loader).dataSeed, doc: "accepted if it equals `seed`, which orders the data"},
-		{name: "shuffle_dataset", isSwitch: true, late: true, apply: (*loader).shuffle, doc: "each epoch is shuffled anyway; `false` is refused in GRPO, where TRL would keep the order"},
+		{name: "shuffle_dataset", isSwitch: true, late: true, apply: (*loader).shuffle,
+			doc: "each epoch is shuffled anyway; `false` is refused in GRPO, where TRL would keep the order"},
 		{name: "dataset_kwargs", late: true, apply: (*loader).datasetKwargs, doc: "accepted if its entries are all false"},
 	}
 }
@@ -132,7 +138,8 @@ func (l *loader) settleTRL() {
 	if len(l.job.Variables) == 0 {
 		l.job.Variables = nil
 	} else {
-		l.remark("the config sets " + strings.Join(slices.Sorted(maps.Keys(l.job.Variables)), ", ") + " in the environment; the run folder keeps no such values")
+		l.remark("the config sets " + strings.Join(slices.Sorted(maps.Keys(l.job.Variables)), ", ") +
+			" in the environment; the run folder keeps no such values")
 	}
 }
 
@@ -266,10 +273,12 @@ func (l *loader) modelKwargs(name string, s setting) {
 			l.rename(name+".revision", "model_revision", setting{f.value, s.at})
 		case "token":
 			l.set("hub_token", f.value, s.at)
-		case "dtype", "torch_dtype", "attn_implementation", "trust_remote_code", "use_cache", "device_map", "low_cpu_mem_usage", "load_in_4bit", "load_in_8bit":
+		case "dtype", "torch_dtype", "attn_implementation", "trust_remote_code", "use_cache", "device_map", "low_cpu_mem_usage",
+			"load_in_4bit", "load_in_8bit":
 			l.set(f.name, f.value, s.at)
 		default:
-			l.report(s.at, "%s.%s is not supported: the model is loaded as its config.json describes it, so change that in a copy of its folder", name, printable(f.name))
+			l.report(s.at, "%s.%s is not supported: the model is loaded as its config.json describes it, "+
+				"so change that in a copy of its folder", name, printable(f.name))
 		}
 	}
 }
@@ -281,7 +290,8 @@ func (l *loader) dtype(name string, s setting) {
 		l.job.BF16 = cmp.Or(l.job.BF16, new(true))
 		fallthrough
 	case "auto":
-		l.remark("trained weights are kept in float32, and bf16 decides how they are computed with (TRL keeps them in dtype: " + s.text + ")")
+		l.remark("trained weights are kept in float32, and bf16 decides how they are computed with " +
+			"(TRL keeps them in dtype: " + s.text + ")")
 	default:
 		l.refuse(name, s, "use bfloat16 or float32")
 	}
@@ -324,7 +334,8 @@ func (l *loader) shuffle(name string, s setting) {
 func (l *loader) datasetKwargs(name string, s setting) {
 	kwargs := s.unwrapped()
 	if kwargs.kind != mapping || slices.ContainsFunc(kwargs.fields, func(f field) bool { return !f.value.equals(&node{text: "false"}) }) {
-		l.refuse(name, s, "heed renders and tokenises each row itself, and adds no token that the chat template doesn't: give the rows as conversations")
+		l.refuse(name, s, "heed renders and tokenises each row itself, and adds no token that the chat template doesn't: "+
+			"give the rows as conversations")
 	}
 }
 

@@ -155,17 +155,20 @@ func TestTRLsSpellingsReachTheJob(t *testing.T) {
 		{"sft", "warmup_ratio: 0.1\nwarmup_steps: 0", "", func(j *Job) { j.WarmupSteps = 0.1 }},
 		{"sft", "warmup_ratio: 0.1\nwarmup_steps: 5", "", func(j *Job) { j.WarmupSteps = 5 }},
 		{"sft", "warmup_steps: 5", "warmup_ratio=0.1", func(j *Job) { j.WarmupSteps = 0.1 }},
-		{"sft", "save_strategy: no\nlogging_strategy: false\neval_strategy: 'no'", "", func(j *Job) { j.SaveStrategy, j.LoggingStrategy = "no", "no" }},
+		{"sft", "save_strategy: no\nlogging_strategy: false\neval_strategy: 'no'", "",
+			func(j *Job) { j.SaveStrategy, j.LoggingStrategy = "no", "no" }},
 		{"sft", "packing: true\npacking_strategy: bfd\neval_packing: true\ngroup_by_length: true", "", func(*Job) {}},
 		{"sft", "use_cpu: true", "", func(j *Job) { j.Device = "cpu" }},
 		{"sft", "no_cuda: true", "use_cpu=false", func(*Job) {}},
 		{"sft", "torch_dtype: bfloat16", "", func(j *Job) { j.BF16 = new(true) }},
 		{"sft", "dtype: bfloat16", "bf16=false", func(j *Job) { j.BF16 = new(false) }},
 		{"sft", "torch_dtype: float16", "dtype=float32", func(*Job) {}},
-		{"sft", "model_init_kwargs: {torch_dtype: bfloat16, revision: v2, use_cache: false}", "", func(j *Job) { j.BF16, j.ModelRevision = new(true), "v2" }},
+		{"sft", "model_init_kwargs: {torch_dtype: bfloat16, revision: v2, use_cache: false}", "",
+			func(j *Job) { j.BF16, j.ModelRevision = new(true), "v2" }},
 		{"sft", "chat_template_path: t.jinja", "", func(j *Job) { j.ChatTemplate = "{{ messages }}\n" }},
 		{"sft", "load_in_4bit: true\ndeepspeed: ds.json", "load_in_4bit=False|deepspeed=None", func(*Job) {}},
-		{"sft", "loss_type: nll\noptim: paged_adamw_32bit\nseed: 1\ndata_seed: 1\ndataset_kwargs: {add_special_tokens: false}", "", func(j *Job) { j.Seed = 1 }},
+		{"sft", "loss_type: nll\noptim: paged_adamw_32bit\nseed: 1\ndata_seed: 1\ndataset_kwargs: {add_special_tokens: false}", "",
+			func(j *Job) { j.Seed = 1 }},
 		{"sft", "report_to: [wandb, tensorboard]", "", func(j *Job) { j.ReportTo = []string{"tensorboard"} }},
 		{"sft", "env: {CUDA_VISIBLE_DEVICES: 0, max_steps: 9}", "env.no_proxy=[::1]", func(j *Job) {
 			j.Variables, j.Env.MaxSteps = map[string]string{"CUDA_VISIBLE_DEVICES": "0", "no_proxy": "[::1]"}, 9
@@ -173,15 +176,18 @@ func TestTRLsSpellingsReachTheJob(t *testing.T) {
 		{"sft", "lr_scheduler_type: cosine_with_min_lr\nlr_scheduler_kwargs: '{\"min_lr\": 1e-6}'", "", func(j *Job) {
 			j.Scheduler, j.SchedulerKwargs = "cosine_with_min_lr", map[string]any{"min_lr": 1e-6}
 		}},
-		{"sft", "lr_scheduler_type: cosine_with_min_lr\nlr_scheduler_kwargs: {min_lr: 0}", `lr_scheduler_kwargs={"min_lr_rate":0.5}|lr_scheduler_kwargs.num_cycles=2`, func(j *Job) {
-			j.Scheduler, j.SchedulerKwargs = "cosine_with_min_lr", map[string]any{"min_lr_rate": 0.5, "num_cycles": 2}
-		}},
-		{"sft", "dataset_mixture: {datasets: [{id: a/b, config: c, split: s, weight: 1.0}, {id: e, weight: 0.5}], test_split_size: 9, seed: 0}", "", func(j *Job) {
+		{"sft", "lr_scheduler_type: cosine_with_min_lr\nlr_scheduler_kwargs: {min_lr: 0}",
+			`lr_scheduler_kwargs={"min_lr_rate":0.5}|lr_scheduler_kwargs.num_cycles=2`, func(j *Job) {
+				j.Scheduler, j.SchedulerKwargs = "cosine_with_min_lr", map[string]any{"min_lr_rate": 0.5, "num_cycles": 2}
+			}},
+		{"sft", "dataset_mixture: {datasets: [{id: a/b, config: c, split: s, weight: 1.0}, {id: e, weight: 0.5}], test_split_size: " +
+			"9, seed: 0}", "", func(j *Job) {
 			j.setDatasets([]string{"d"}, []Source{{Path: "a/b", Name: "c", Split: "s"}, {Path: "e", Split: "train", Weight: 0.5}})
 			j.Data.TestSize = 9
 		}},
 		{"grpo", "use_peft: true\ndisable_dropout: true", "", func(j *Job) { j.LoRA.On, j.LoRA.Dropout = true, 0 }},
-		{"grpo", "generation_batch_size: 32", "per_device_train_batch_size=4", func(j *Job) { j.BatchSize, j.GRPO.StepsPerGeneration = 4, 8 }},
+		{"grpo", "generation_batch_size: 32", "per_device_train_batch_size=4",
+			func(j *Job) { j.BatchSize, j.GRPO.StepsPerGeneration = 4, 8 }},
 		{"grpo", "top_p: 1.0\ntop_k: -1\nmin_p: 0.0\ngeneration_kwargs: {}\nuse_vllm: true", "", func(*Job) {}},
 	} {
 		got, want := mustLoadAs(t, c.method, c.file, splitOverrides(c.overrides)...), mustLoadAs(t, c.method, "")
@@ -258,7 +264,8 @@ func TestGenerationBatchSizeCountsEveryProcess(t *testing.T) {
 }
 
 func TestIgnoredKeysShareOneNotice(t *testing.T) {
-	j := mustLoad(t, base+"dataloader_num_workers: 4\nattn_implementation: sdpa\npush_to_hub: true\nfp16: false\nreport_to: wandb", "use_cache=true")
+	j := mustLoad(t, base+"dataloader_num_workers: 4\nattn_implementation: sdpa\npush_to_hub: true\nfp16: false\nreport_to: wandb",
+		"use_cache=true")
 	want := "these settings can't change what is learned, and are ignored: attn_implementation, dataloader_num_workers, " +
 		"push_to_hub (nothing is uploaded), use_cache, wandb in report_to (metrics are in metrics.jsonl; see docs/tracking.md)"
 	if diff := cmp.Diff(append(baseJob().Notes(), want), j.Notes()); diff != "" {
@@ -279,7 +286,8 @@ func TestSecretsReachNoMessageAndNoFile(t *testing.T) {
 		{"", "model_init_kwargs={token: " + password + ", x: 1}"}, {"", "model_init_kwargs=token:" + password},
 		{"env: {API_KEY: " + password + "}", ""}, {"", "env={API_KEY: " + password + ", max_steps: 0}"}, {"env: API_KEY=" + password, ""},
 		{"", "openenv.url=http://me:" + password + "@host"}, {"run_name: " + token, ""},
-		{"", "hub_token " + token}, {"seed: 1\n  " + token, ""}, {"hub_token: *" + token, ""}, {token + ": 1", ""}, {"hub_token:" + token + ": 1", ""},
+		{"", "hub_token " + token}, {"seed: 1\n  " + token, ""}, {"hub_token: *" + token, ""}, {token + ": 1", ""},
+		{"hub_token:" + token + ": 1", ""},
 	} {
 		j, err := loadText(base+c[0], splitOverrides(c[1])...)
 		if said = fmt.Sprint(err); err == nil {

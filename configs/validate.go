@@ -27,7 +27,8 @@ func (j *Job) validate(report func(key, problem string)) {
 			report(k.name, problem)
 		}
 	}
-	for _, validate := range []func(func(key, problem string)){j.validateSchedule, j.validateData, j.validateArms, j.validateLoRA, j.validateGRPO, j.validateReward, j.validateOpenEnv, j.validateSecrets} {
+	for _, validate := range []func(func(key, problem string)){j.validateSchedule, j.validateData, j.validateArms, j.validateLoRA,
+		j.validateGRPO, j.validateReward, j.validateOpenEnv, j.validateSecrets} {
 		validate(report)
 	}
 	if _, err := regexp.Compile(j.Task.Pattern); err != nil {
@@ -60,7 +61,8 @@ func (j *Job) validate(report func(key, problem string)) {
 	}
 	for _, split := range slices.Sorted(maps.Keys(j.Eval.Games)) {
 		if !splitName.MatchString(split) {
-			report(splitsKey, fmt.Sprintf("names a split %s; use only letters, digits, _ and -, since files and metrics are named after it", quote(split)))
+			report(splitsKey, fmt.Sprintf("names a split %s; use only letters, digits, _ and -, since files and metrics are named after it",
+				quote(split)))
 		} else if strings.TrimSpace(j.Eval.Games[split]) == "" {
 			report(splitsKey, fmt.Sprintf("gives no games for the split %s: name a file, a folder, an archive or house:A-B", quote(split)))
 		}

@@ -15,7 +15,8 @@ import (
 )
 
 // overridingCommand is a command that takes the named operands and then any keys of a job, as key=value or --key value.
-func overridingCommand(use, short string, operands []string, run func(cmd *cobra.Command, operands, overrides []string) error) *cobra.Command {
+func overridingCommand(use, short string, operands []string,
+	run func(cmd *cobra.Command, operands, overrides []string) error) *cobra.Command {
 	return &cobra.Command{
 		Use:                use + " [key=value | --key value]...",
 		Short:              short,

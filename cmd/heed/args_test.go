@@ -36,8 +36,10 @@ func TestAnOlderTRLConfigTrainsAndLeavesNoSecret(t *testing.T) {
 	const secret = "open-sesame"
 	t.Setenv("SERVICE_KEY", "")
 	dir, config := filepath.Join(t.TempDir(), "run"), filepath.Join(t.TempDir(), "sft.yaml")
-	text := "torch_dtype: float32\nattn_implementation: flash_attention_2\ngradient_checkpointing: true\nmax_seq_length: 512\nwarmup_ratio: 0.5\n" +
-		"evaluation_strategy: 'no'\nuse_cpu: true\npush_to_hub: true\nreport_to: [tensorboard, wandb]\nhub_token: " + secret + "\nenv:\n  SERVICE_KEY: " + secret
+	text := "torch_dtype: float32\nattn_implementation: flash_attention_2\ngradient_checkpointing: true\nmax_seq_length: " +
+		"512\nwarmup_ratio: 0.5\n" +
+		"evaluation_strategy: 'no'\nuse_cpu: true\npush_to_hub: true\nreport_to: [tensorboard, wandb]\nhub_token: " + secret +
+		"\nenv:\n  SERVICE_KEY: " + secret
 	if err := os.WriteFile(config, []byte(text), 0o666); err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +56,8 @@ func TestAnOlderTRLConfigTrainsAndLeavesNoSecret(t *testing.T) {
 		}
 		return err
 	})
-	if settings := strings.Split(written[filepath.Join(dir, "config.yaml")], "\n"); err != nil || !slices.Contains(settings, "max_length: 512") {
+	if settings := strings.Split(written[filepath.Join(dir, "config.yaml")], "\n"); err != nil ||
+		!slices.Contains(settings, "max_length: 512") {
 		t.Errorf("the run's config is %q (error %v)", settings, err)
 	}
 	for name, text := range written {

@@ -17,7 +17,8 @@ func TestCompareReadsWhatTrainingWrites(t *testing.T) {
 	}
 	page, numbers := filepath.Join(root, "report.html"), filepath.Join(root, "numbers.csv")
 	stdout, stderr := call(t, 0, "compare", filepath.Join(root, "runs"), "-o", page, "--output", numbers)
-	if !strings.Contains(stdout, "tiny (2 seeds)") || !strings.Contains(stdout, "[no claim: only ") || strings.Contains(stdout, "left out") || strings.Count(stderr, "Wrote ") != 2 {
+	if !strings.Contains(stdout, "tiny (2 seeds)") || !strings.Contains(stdout, "[no claim: only ") ||
+		strings.Contains(stdout, "left out") || strings.Count(stderr, "Wrote ") != 2 {
 		t.Errorf("want one arm of two seeds, and no claim from its few episodes:\n%s\n%s", stdout, stderr)
 	}
 	for path, parts := range map[string][]string{

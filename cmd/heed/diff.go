@@ -68,7 +68,8 @@ func (o *differ) run(cmd *cobra.Command, names []string) error {
 			return fmt.Errorf("writing %s: %w", o.mask, err)
 		}
 		if notify("Wrote " + o.mask); len(d.LeftOut) > 0 {
-			notify(fmt.Sprintf("The mask lacks the %s left out; a job takes it only if its model has no such weight", ui.Plural(len(d.LeftOut), "tensor")))
+			notify(fmt.Sprintf("The mask lacks the %s left out; a job takes it only if its model has no such weight",
+				ui.Plural(len(d.LeftOut), "tensor")))
 		}
 	}
 	said := time.Now()
@@ -111,7 +112,8 @@ func printDiff(out io.Writer, r *diff.Report) {
 		report.Table(out, gap+ui.OneLine("From "+r.From+" to "+u.To),
 			[]string{"layer", "weights", "equal %", "within 1e-5 %", "equal in bf16 %", "norm", "% of A's", "rank", "rank 90"}, rows)
 		if n := u.Total.NotFinite; n > 0 {
-			fmt.Fprintf(out, "Not finite in one or both: %s, counted as changed and in no norm. A matrix with any has no rank.\n", ui.Plural(n, "weight"))
+			fmt.Fprintf(out, "Not finite in one or both: %s, counted as changed and in no norm. A matrix with any has no rank.\n",
+				ui.Plural(n, "weight"))
 		}
 		gap = "\n"
 	}
@@ -119,9 +121,11 @@ func printDiff(out io.Writer, r *diff.Report) {
 		var rows [][]string
 		for i, u := range r.Updates {
 			n := float64(o.Changed[i])
-			rows = append(rows, []string{ui.OneLine(u.To), fmt.Sprint(o.Changed[i]), percent(float64(o.Both), n), percent(o.Chance, n), percent(o.ChanceByTensor, n)})
+			rows = append(rows, []string{ui.OneLine(u.To), fmt.Sprint(o.Changed[i]), percent(float64(o.Both), n), percent(o.Chance, n),
+				percent(o.ChanceByTensor, n)})
 		}
-		report.Table(out, "\nOverlap of the weights that moved by more than 1e-5", []string{"model", "changed", "also in the other %", "by chance %", "by chance within tensors %"}, rows)
+		report.Table(out, "\nOverlap of the weights that moved by more than 1e-5",
+			[]string{"model", "changed", "also in the other %", "by chance %", "by chance within tensors %"}, rows)
 	}
 	if len(r.LeftOut) > 0 {
 		fmt.Fprintf(out, "\nLeft out of every figure: %s\n", ui.Plural(len(r.LeftOut), "tensor"))

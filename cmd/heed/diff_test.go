@@ -22,7 +22,8 @@ func TestDiffOfAnAdapterMatchesItsExport(t *testing.T) {
 	}
 	adapter, export := r.Updates[0].Total, r.Updates[1].Total
 	golden.Near(t, "the adapter's norm", adapter.Norm, export.Norm, 1e-5)
-	if adapter.Norm == 0 || adapter.Rank >= adapter.FullRank || r.Overlap.Both != r.Overlap.Changed[0] || !strings.Contains(notices, "is an adapter") {
+	if adapter.Norm == 0 || adapter.Rank >= adapter.FullRank || r.Overlap.Both != r.Overlap.Changed[0] ||
+		!strings.Contains(notices, "is an adapter") {
 		t.Errorf("%+v\n%+v\n%s", adapter, r.Overlap, notices)
 	}
 	if out, _ := call(t, 0, args...); !strings.Contains(out, "model.layers.1") || !strings.Contains(out, "Overlap") {

@@ -61,7 +61,8 @@ func (c checkup) say(topic, finding string) {
 
 func (c checkup) machine(ctx context.Context) {
 	v := xla.Versions()
-	c.say("heed", fmt.Sprintf("%s (%s, gomlx %s, go-xla %s, %s/%s)", v["heed"], v["go"], v["gomlx"], v["go-xla"], runtime.GOOS, runtime.GOARCH))
+	c.say("heed", fmt.Sprintf("%s (%s, gomlx %s, go-xla %s, %s/%s)", v["heed"], v["go"], v["gomlx"], v["go-xla"], runtime.GOOS,
+		runtime.GOARCH))
 	c.say("CPU", describeCPU(os.DirFS("/")))
 	c.say("memory", describeMemory(os.DirFS("/")))
 
@@ -118,7 +119,8 @@ func (c checkup) kernels(rt *xla.Runtime) {
 	case rt.Kernels.NativeProducts:
 		c.say("kernels", "heed's own matrix product and attention, for "+native.Instructions())
 	case rt.Device == xla.CPU:
-		c.say("kernels", "XLA's matrix product, which is slower than heed's own: see docs/architecture.md. Attention: "+native.Instructions())
+		c.say("kernels", "XLA's matrix product, which is slower than heed's own: see docs/architecture.md. "+
+			"Attention: "+native.Instructions())
 	}
 }
 

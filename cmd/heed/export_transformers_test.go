@@ -102,9 +102,11 @@ func TestPEFTAndTransformersServeWhatHeedTrained(t *testing.T) {
 		cases = append(cases, served{dir, messages, prompt, stop, "torch." + dtype, want})
 	}
 
-	common := []string{"sft", "dataset_name=rows.jsonl", "device=cpu", "probe.episodes=0", "use_peft=true", "max_steps=2", "learning_rate=1e-2"}
+	common := []string{"sft", "dataset_name=rows.jsonl", "device=cpu", "probe.episodes=0", "use_peft=true", "max_steps=2",
+		"learning_rate=1e-2"}
 	for run, job := range map[string][]string{
-		"tied":      {"model_name_or_path=" + golden.Model("llama"), "lora_target_modules=all-linear", "chat_template_path=odd.jinja", "chat_template_kwargs.persona=\"É 'x'\""},
+		"tied": {"model_name_or_path=" + golden.Model("llama"), "lora_target_modules=all-linear", "chat_template_path=odd.jinja",
+			"chat_template_kwargs.persona=\"É 'x'\""},
 		"continued": {"model_name_or_path=untied"}, // rank-stabilised, on one layer
 	} {
 		call(t, 0, slices.Concat(common, job, []string{"output_dir=" + run})...)
@@ -118,7 +120,8 @@ func TestPEFTAndTransformersServeWhatHeedTrained(t *testing.T) {
 			export(run, run+"-"+dtype, dtype, prompt, stop)
 		}
 	}
-	for source, override := range map[string]string{"theirs": "eos_token=<|endoftext|>", golden.Model("qwen3"): "chat_template_kwargs.enable_thinking=false"} {
+	for source, override := range map[string]string{"theirs": "eos_token=<|endoftext|>",
+		golden.Model("qwen3"): "chat_template_kwargs.enable_thinking=false"} {
 		prompt, stop := trainedOn(t, "model_name_or_path="+source, "dataset_name=rows.jsonl", override)
 		export(source, t.TempDir(), "float32", prompt, stop, override)
 	}
@@ -156,7 +159,8 @@ func checkServed(t *testing.T, cases []served, printed io.Reader) {
 			t.Errorf("%s: it is in %q, and differs by %g", want.Dir, got.DType, gap)
 		}
 		if want.dtype != "" && (!slices.Equal(got.Prompt, want.IDs) || !slices.Contains(got.Stop, want.stop)) {
-			t.Errorf("%s: prompts with %v and stops at %v, but was trained on %v and %d", want.Dir, got.Prompt, got.Stop, want.IDs, want.stop)
+			t.Errorf("%s: prompts with %v and stops at %v, but was trained on %v and %d", want.Dir, got.Prompt, got.Stop, want.IDs,
+				want.stop)
 		}
 	}
 }

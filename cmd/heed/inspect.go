@@ -20,9 +20,10 @@ import (
 
 func inspectCommand() *cobra.Command {
 	var asJSON bool
-	cmd := jobCommand("inspect CONFIG", "Check a job, and show what it would train on", func(cmd *cobra.Command, config *configs.Job) error {
-		return inspect(cmd, config, asJSON)
-	})
+	cmd := jobCommand("inspect CONFIG", "Check a job, and show what it would train on",
+		func(cmd *cobra.Command, config *configs.Job) error {
+			return inspect(cmd, config, asJSON)
+		})
 	cmd.Long = cmd.Short + `.
 
 CONFIG and the overrides are those of heed sft or heed grpo. No weights are loaded.
@@ -137,7 +138,8 @@ func writeSequences(ctx context.Context, out io.Writer, rows int, example func(i
 					hinge = append(hinge, slices.Contains(stepsOf(e.Swapped...), step.Index))
 				}
 			}
-			if err := encoder.Encode(line{e.Row, orNull(e.Task), orNull(e.Swap), s.IDs, trained, names, hinge, e.Changes, e.Paraphrase}); err != nil {
+			if err := encoder.Encode(line{e.Row, orNull(e.Task), orNull(e.Swap), s.IDs, trained, names, hinge, e.Changes,
+				e.Paraphrase}); err != nil {
 				return err
 			}
 		}

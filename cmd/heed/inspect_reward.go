@@ -34,7 +34,8 @@ func inspectReward(cmd *cobra.Command, config *configs.Job, set *play.Set, score
 		share := func(x float64) string { return fmt.Sprintf("%.0f", 100*x) }
 		figures := []string{"-", "-", "-", "-", "-"}
 		if first := row.First; first.N > 0 {
-			figures = []string{share(first.Value), share(first.Low) + " to " + share(first.High), share(row.Chance), share(row.Tied), share(row.Beaten)}
+			figures = []string{share(first.Value), share(first.Low) + " to " + share(first.High), share(row.Chance), share(row.Tied),
+				share(row.Beaten)}
 		}
 		rows = append(rows, append([]string{row.Scored, row.Reward, fmt.Sprint(row.First.N)}, figures...))
 	}

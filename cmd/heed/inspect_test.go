@@ -68,7 +68,8 @@ func TestInspectIsReadableWithoutColourAndKeepsEscapesFromTheTerminal(t *testing
 	if code != 0 || strings.Contains(out, "\x1b") {
 		t.Fatalf("exit %d:\n%q\n%s", code, out, notices)
 	}
-	for _, want := range []string{`swap: cool\.`, `\[task\| ?heat\.\]`, `\[trained\|go<\|im_end\|>\]`, `\\x1b\[2J`, `rows +3\n`, `skipped or dropped +1\n`, `after prefix merging +\d+`} {
+	for _, want := range []string{`swap: cool\.`, `\[task\| ?heat\.\]`, `\[trained\|go<\|im_end\|>\]`, `\\x1b\[2J`, `rows +3\n`,
+		`skipped or dropped +1\n`, `after prefix merging +\d+`} {
 		if !regexp.MustCompile(want).MatchString(out) {
 			t.Errorf("no match for %s in:\n%s", want, out)
 		}
@@ -87,7 +88,8 @@ func TestInspectRefusesAWrongJobWithExitCode2(t *testing.T) {
 }
 
 func TestInspectShowsWhichStepsKeepTheHinge(t *testing.T) {
-	args := []string{"dataset_name=house:0-9", "task_perturbation.weight=0.3", "task_perturbation.counterfactual=true", "prompt.format=stepwise"}
+	args := []string{"dataset_name=house:0-9", "task_perturbation.weight=0.3", "task_perturbation.counterfactual=true",
+		"prompt.format=stepwise"}
 	_, lines, _ := runInspect(t, append(args, "--json")...)
 	kept := strings.Count(lines, `"hinge":[true]`)
 	if kept == 0 || !strings.Contains(lines, `"hinge":[false]`) {
@@ -104,7 +106,8 @@ func TestInspectChecksTheRewardOfAGRPOJob(t *testing.T) {
 	if out, _ := call(t, 0, job...); !regexp.MustCompile(`played out +env +9 +100 `).MatchString(out) {
 		t.Errorf("got\n%s", out)
 	}
-	if out, notices := call(t, 0, append(job, "env.max_steps=1")...); strings.Contains(out, "Reward check") || !strings.Contains(notices, "not checked") {
+	if out, notices := call(t, 0, append(job, "env.max_steps=1")...); strings.Contains(out, "Reward check") ||
+		!strings.Contains(notices, "not checked") {
 		t.Errorf("got\n%s%s", out, notices)
 	}
 }

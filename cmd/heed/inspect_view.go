@@ -27,7 +27,8 @@ func wantsColour(out io.Writer) bool {
 }
 
 // showEpisodes prints the first few training rows: the first and last sequence of each.
-func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, error), tok *tokenizer.Tokenizer, colour, filtered bool) error {
+func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, error), tok *tokenizer.Tokenizer, colour,
+	filtered bool) error {
 	fmt.Fprint(out, "As each sequence's last response sees it:")
 	for _, name := range []string{"trained", "task", "actions", "style", "observation", "history"} {
 		sample := "..."
@@ -80,7 +81,8 @@ func hingeSteps(e corpus.Example) string {
 		return "at no step"
 	}
 	if c := e.Contrast; c != nil {
-		text := fmt.Sprintf("at step %s, where the row has %s, and the swap's own episode %s", numbers[0], oneLine(ui.Clip(c.Own, 120)), oneLine(ui.Clip(c.Action, 120)))
+		text := fmt.Sprintf("at step %s, where the row has %s, and the swap's own episode %s", numbers[0], oneLine(ui.Clip(c.Own, 120)),
+			oneLine(ui.Clip(c.Action, 120)))
 		if e.Relabelled != nil && e.Relabelled.Twin {
 			text += ", which is trained under the swap"
 		}

@@ -83,7 +83,8 @@ var trials = map[string]string{
 	"eval_delay":                 "test_split_size=3 eval_strategy=steps eval_delay=9",
 	"eval_on_start":              "test_split_size=3 eval_strategy=steps",
 	"per_device_eval_batch_size": "test_split_size=3 eval_strategy=steps per_device_eval_batch_size=2",
-	"dataset_test_split":         "dataset_train_split=train[2:] eval_strategy=steps dataset_test_split=train[:2] dataset_test_split=absent",
+	"dataset_test_split": "dataset_train_split=train[2:] eval_strategy=steps dataset_test_split=train[:2] " +
+		"dataset_test_split=absent",
 
 	"task_perturbation":                   "SWAPS",
 	"augmentation.paraphrase_table":       "dataset_name=house:0-3 env.max_steps=20 augmentation.paraphrase=1",
@@ -189,8 +190,10 @@ func TestEveryKeyThatACommandAcceptsIsUsedOrRefused(t *testing.T) {
 					with, change = with[:last], with[last]
 				}
 				t.Run(key, func(t *testing.T) {
-					if !slices.ContainsFunc(command.jobs, func(job string) bool { return tried.matters(job, strings.Join(with, " "), change) }) {
-						t.Errorf("%s is accepted and changes nothing: use it, refuse it, or say in trials how to turn its feature on", change)
+					if !slices.ContainsFunc(command.jobs,
+						func(job string) bool { return tried.matters(job, strings.Join(with, " "), change) }) {
+						t.Errorf("%s is accepted and changes nothing: use it, refuse it, or say in trials how to turn its feature on",
+							change)
 					}
 				})
 			}

@@ -26,16 +26,19 @@ var kills = flag.Int("kills", len(killedJobs("")), "how many times TestKillsAtRa
 
 // killedJobs save and measure often, so that a kill is as likely to land there as in a step.
 func killedJobs(dir string) [][]string {
-	often := []string{"model_name_or_path=" + golden.Model("llama"), "output_dir=" + dir, "device=cpu", "learning_rate=3e-3", "max_steps=24",
+	often := []string{"model_name_or_path=" + golden.Model("llama"), "output_dir=" + dir, "device=cpu", "learning_rate=3e-3",
+		"max_steps=24",
 		"logging_steps=1", "save_total_limit=2", "per_device_train_batch_size=4", "resume_from_checkpoint=auto"}
 	// Each round lasts four steps, so most checkpoints are inside one.
 	grpo := []string{"grpo", "quickstart-grpo", "eval.games=null", "num_generations=4", "steps_per_generation=2", "num_iterations=2",
 		"beta=0.1", "log_completions=true", "save_steps=3", "probe.episodes=0"}
 	return [][]string{
 		tinySFT(dir, append(often, "save_steps=2", "probe.episodes=1")...),
-		slices.Concat(grpo, often, []string{"env.games=house:0-19", "env.max_steps=2", "rollout.decoding=constrained", "reward_funcs=regex", "reward.pattern=[a-k]$"}),
+		slices.Concat(grpo, often, []string{"env.games=house:0-19", "env.max_steps=2", "rollout.decoding=constrained", "reward_funcs=regex",
+			"reward.pattern=[a-k]$"}),
 		slices.Concat(grpo, often, []string{"dataset_name=" + golden.Path("testdata", "episodes.jsonl"), "max_completion_length=4",
-			"use_peft=true", "lora_dropout=0.1", "reward_funcs=program", `reward.command=[sh, -c, 'while read -r line; do echo ${#line}; done']`}),
+			"use_peft=true", "lora_dropout=0.1", "reward_funcs=program",
+			`reward.command=[sh, -c, 'while read -r line; do echo ${#line}; done']`}),
 	}
 }
 
@@ -153,17 +156,20 @@ func TestKillsAtRandomMomentsChangeNoBit(t *testing.T) {
 // A limit on the size of files stands in for a full disk: the write that passes it is cut short, and fails.
 func TestARunThatFindsNoRoomLosesNothing(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "run")
-	args := tinySFT(dir, "max_steps=4", "save_steps=2", "save_total_limit=1", "logging_steps=1", "probe.episodes=0", "lr_scheduler_type=constant", "resume_from_checkpoint=auto")
+	args := tinySFT(dir, "max_steps=4", "save_steps=2", "save_total_limit=1", "logging_steps=1", "probe.episodes=0",
+		"lr_scheduler_type=constant", "resume_from_checkpoint=auto")
 	call(t, 0, args...)
 	want, _ := runFiles(dir)
 	os.RemoveAll(dir)
 	call(t, 0, append(args, "max_steps=2")...)
 
 	for blocks, failing := range map[int]string{1: "config.yaml", 100: "checkpoint-4"} {
-		cmd := exec.CommandContext(t.Context(), "sh", append([]string{"-c", fmt.Sprintf(`ulimit -f %d; exec "$@"`, blocks), "sh", os.Args[0]}, args...)...)
+		cmd := exec.CommandContext(t.Context(), "sh",
+			append([]string{"-c", fmt.Sprintf(`ulimit -f %d; exec "$@"`, blocks), "sh", os.Args[0]}, args...)...)
 		cmd.Env = append(os.Environ(), "HEED_TEST_AS_MAIN=1")
 		log, _ := cmd.CombinedOutput()
-		if _, said, _ := strings.Cut(string(log), "heed: "); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(said, failing) || !strings.Contains(said, "heed resume") {
+		if _, said, _ := strings.Cut(string(log), "heed: "); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(said, failing) ||
+			!strings.Contains(said, "heed resume") {
 			t.Errorf("with %d blocks: %v\n%s", blocks, cmd.ProcessState, log)
 		}
 		if left, partial := runFiles(dir); partial || left["checkpoint-2/manifest.json"] == "" {

@@ -51,7 +51,8 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	}
 	root.SetVersionTemplate("heed {{.Version}}\n")
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(sftCommand(), grpoCommand(), resumeCommand(), studyCommand(), inspectCommand(), probeCommand(), exportCommand(), compareCommand(), diffCommand(), evalCommand(), collectCommand(), playCommand(), doctorCommand())
+	root.AddCommand(sftCommand(), grpoCommand(), resumeCommand(), studyCommand(), inspectCommand(), probeCommand(), exportCommand(),
+		compareCommand(), diffCommand(), evalCommand(), collectCommand(), playCommand(), doctorCommand())
 	// An error from before the command proper begins is cobra's own: a wrong command, flag or argument.
 	began := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -81,7 +82,8 @@ func checkLaunch(command string) error {
 	if launch.Size == 1 || slices.Contains([]string{"sft", "grpo", "resume", "doctor", "help"}, command) {
 		return nil
 	}
-	return ui.Wrong(fmt.Errorf("heed %s runs as one process, and %s started %d; start it without the launcher", command, launch.Name, launch.Size))
+	return ui.Wrong(fmt.Errorf("heed %s runs as one process, and %s started %d; start it without the launcher", command, launch.Name,
+		launch.Size))
 }
 
 // describeBuild gives the version and the commit, as far as the build recorded them.

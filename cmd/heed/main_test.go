@@ -43,7 +43,8 @@ func call(t *testing.T, code int, args ...string) (stdout, stderr string) {
 // tinySFT is the command line of a short job, in all the ways of spelling an override.
 func tinySFT(dir string, more ...string) []string {
 	return append([]string{
-		"sft", "--config", "alfworld-sft", "model_name_or_path=" + golden.Model("llama"), "--dataset_name", golden.Path("testdata", "episodes.jsonl"),
+		"sft", "--config", "alfworld-sft", "model_name_or_path=" + golden.Model("llama"), "--dataset_name",
+		golden.Path("testdata", "episodes.jsonl"),
 		"--output_dir=" + dir, "holdout.values=[heat]", "learning_rate=3e-3", "device=cpu", "report_to=none",
 	}, more...)
 }

@@ -36,7 +36,8 @@ func TestEvalLeavesAGameThatTheServerFailsOutOfItsRates(t *testing.T) {
 	if err := json.Unmarshal([]byte(expect(t, 0, eval+"0-4", "1 of 5 games are left out")), &line); err != nil {
 		t.Fatal(err)
 	}
-	for key, want := range map[string]float64{"episodes": 4, "lost": 1, "success": 0.25, "reward": 0, "trained/reward": -1, "trained/lost": 0, "holdout/success": 1, "holdout/lost": 1} {
+	for key, want := range map[string]float64{"episodes": 4, "lost": 1, "success": 0.25, "reward": 0, "trained/reward": -1,
+		"trained/lost": 0, "holdout/success": 1, "holdout/lost": 1} {
 		if line["eval/new/"+key] != want {
 			t.Errorf("%s = %v, want %v", key, line["eval/new/"+key], want)
 		}
@@ -55,9 +56,11 @@ func TestEvalLeavesAGameThatTheServerFailsOutOfItsRates(t *testing.T) {
 
 func TestCollectPlaysAServersExpertOrAModel(t *testing.T) {
 	inNewFolder(t)
-	collect := "collect job.yaml env.games=openenv:0-4 collect.keep_lost=true openenv.url=" + failingOnThree(t, func(envtest.Request) string { return envtest.Usual }).URL
+	collect := "collect job.yaml env.games=openenv:0-4 collect.keep_lost=true openenv.url=" +
+		failingOnThree(t, func(envtest.Request) string { return envtest.Usual }).URL
 	expect(t, 0, collect, "Wrote 4 episodes", "won 3 of 4 games within 2 steps; 1 lost, of which 1 kept; 1 more left out")
-	if r := golden.Must(parquet.ReadFile[play.Record]("episodes.parquet"))[3]; r.Game != "openenv:4" || r.Task != "walk 4" || r.TaskType != "even" || r.Reward != 1 || len(r.Messages) != 4 {
+	if r := golden.Must(parquet.ReadFile[play.Record]("episodes.parquet"))[3]; r.Game != "openenv:4" || r.Task != "walk 4" ||
+		r.TaskType != "even" || r.Reward != 1 || len(r.Messages) != 4 {
 		t.Errorf("the last row is %+v", r)
 	}
 	expect(t, 0, "inspect job.yaml model_name_or_path=TINY dataset_name=episodes.parquet", "[task|walk 0]")

@@ -39,7 +39,8 @@ type prober struct {
 
 func probeCommand() *cobra.Command {
 	p := &prober{}
-	p.cmd = overridingCommand("probe MODEL --data FILE", "Measure whether a model, or each checkpoint of a run, reads its task", []string{"MODEL"},
+	p.cmd = overridingCommand("probe MODEL --data FILE", "Measure whether a model, or each checkpoint of a run, reads its task",
+		[]string{"MODEL"},
 		func(_ *cobra.Command, operands, overrides []string) error { return p.run(operands[0], overrides) })
 	p.cmd.Long = p.cmd.Short + `.
 
@@ -119,12 +120,14 @@ func (p *prober) next(model string) string {
 	case probe.Follows:
 		return "Next, see how often it is right:\n  heed eval " + model + " --data " + data
 	case probe.Ignores:
-		return "Next, train it to follow its task, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN model_name_or_path=" + model
+		return "Next, train it to follow its task, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN " +
+			"model_name_or_path=" + model
 	case probe.CannotAct:
 		return "Next, teach it to act, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN model_name_or_path=" + model
 	}
 	if p.verdict.NeedsMore && p.config.Probe.Episodes < len(p.Probes.Source) {
-		return fmt.Sprintf("Next, probe more episodes:\n  heed probe %s --data %s --episodes 0 probe.episodes=%d", model, data, min(len(p.Probes.Source), 8*p.config.Probe.Episodes))
+		return fmt.Sprintf("Next, probe more episodes:\n  heed probe %s --data %s --episodes 0 probe.episodes=%d", model, data,
+			min(len(p.Probes.Source), 8*p.config.Probe.Episodes))
 	}
 	if p.verdict.Worst == nil {
 		return "Next, see which tasks and swaps heed finds in the file:\n  heed inspect agent dataset_name=" + data

@@ -40,7 +40,8 @@ func TestProbeAgreesWithTheRunAndLeavesAFolderOfItsOwn(t *testing.T) {
 	probes := "probe.run=[replaced,rename,knockout]"
 	stdout, stderr := call(t, 0, tinySFT(dir, "max_steps=4", "save_steps=2", "dataset_name=train.jsonl",
 		"probe.dataset=probe.jsonl", "eval.max_completion_length=4", probes)...)
-	if strings.Count(stdout, "task if even") != 2 || strings.Count(stdout, "replaced/same_first") != 3 || !strings.Contains(stderr, "step 4/4  loss ") {
+	if strings.Count(stdout, "task if even") != 2 || strings.Count(stdout, "replaced/same_first") != 3 ||
+		!strings.Contains(stderr, "step 4/4  loss ") {
 		t.Errorf("want tables of three checkpoints, and progress apart:\n%s\n%s", stdout, stderr)
 	}
 
@@ -73,7 +74,8 @@ func TestProbeAgreesWithTheRunAndLeavesAFolderOfItsOwn(t *testing.T) {
 	call(t, 1, "resume", "probe-1")
 
 	stdout, _ = call(t, 0, "probe", filepath.Join(dir, "checkpoint-2"), "--data", "probe.jsonl", "--heads", "-o", "all")
-	for _, want := range []string{"at step 2", "head 3", "95% interval", "rule", "corrupted/hit", "corrupted/baseline is the control", "boost/control_nll_change", "The paraphrase probe has no cases"} {
+	for _, want := range []string{"at step 2", "head 3", "95% interval", "rule", "corrupted/hit", "corrupted/baseline is the control",
+		"boost/control_nll_change", "The paraphrase probe has no cases"} {
 		if !strings.Contains(stdout, want) {
 			t.Errorf("no %q in\n%s", want, stdout)
 		}
@@ -106,7 +108,8 @@ func TestAnotherTrainersLogIsCopiedAndABrokenCheckpointCostsOnlyItsRow(t *testin
 	_, stderr := call(t, 2, "probe", "run", "--data", "house:0-1", "probe.run=none")
 	lines := golden.Must(golden.Metrics("probe-1"))
 	want := map[string]any{"step": 1.0, "loss": 2.5, "grad_norm": nil, "eval_loss": nil, "note": "NaN"}
-	if diff := cmp.Diff(want, lines[0]); diff != "" || len(lines) != 2 || lines[1]["probe/episodes"] != 2.0 || !strings.Contains(stderr, "checkpoint-1") {
+	if diff := cmp.Diff(want, lines[0]); diff != "" || len(lines) != 2 || lines[1]["probe/episodes"] != 2.0 ||
+		!strings.Contains(stderr, "checkpoint-1") {
 		t.Errorf("%s\n%v\n%s", diff, lines, stderr)
 	}
 	if config := contents("probe-1")["config.yaml"]; strings.Contains(config, "learning_rate") {

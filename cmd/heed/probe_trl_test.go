@@ -31,7 +31,8 @@ func TestProbeReadsAFolderThatTRLWrote(t *testing.T) {
 	}
 
 	before := contents(trl)
-	call(t, 0, "probe", trl, "--data", golden.Path("testdata", "episodes.jsonl"), "-o", out, "probe.episodes=3", "probe.run=[replaced,knockout]")
+	call(t, 0, "probe", trl, "--data", golden.Path("testdata", "episodes.jsonl"), "-o", out, "probe.episodes=3",
+		"probe.run=[replaced,knockout]")
 	if diff := cmp.Diff(before, contents(trl)); diff != "" {
 		t.Errorf("TRL's folder was written to:\n%s", diff)
 	}

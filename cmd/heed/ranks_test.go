@@ -29,7 +29,8 @@ func mpirun(t *testing.T, commands ...[]string) (cmd *exec.Cmd, pids string) {
 	var args []string
 	pids = t.TempDir()
 	for rank, command := range commands {
-		args = slices.Concat(args, []string{":", "-n", "1", "sh", "-c", `echo $$ > "$0"; exec "$@"`, filepath.Join(pids, strconv.Itoa(rank)), os.Args[0]}, command)
+		args = slices.Concat(args, []string{":", "-n", "1", "sh", "-c", `echo $$ > "$0"; exec "$@"`,
+			filepath.Join(pids, strconv.Itoa(rank)), os.Args[0]}, command)
 	}
 	cmd = exec.CommandContext(t.Context(), launcher, args[1:]...)
 	cmd.Env = append(os.Environ(), "HEED_TEST_AS_MAIN=1")
@@ -86,7 +87,8 @@ func TestRanksFollowOneProcess(t *testing.T) {
 	writeRows(t, scored, `{"prompt": "a", "completion": "b"}`, `{"prompt": "c", "completion": "d"}`, `{"prompt": "e", "completion": "f"}`)
 	short := []string{"max_steps=8", "save_steps=6", "num_processes=2", "per_device_train_batch_size=2"}
 	for i, more := range [][]string{
-		{"task_perturbation.margin=1", "observation_weight=0.5", "save_steps=8", "eval.games={new: 'house:0-4'}", "env.max_steps=2", "eval.max_completion_length=4",
+		{"task_perturbation.margin=1", "observation_weight=0.5", "save_steps=8", "eval.games={new: 'house:0-4'}", "env.max_steps=2",
+			"eval.max_completion_length=4",
 			"eval.dataset=" + scored},
 		{"eval.games={new: 'house:30-34'}", "task_perturbation.fraction=0.5"},
 		{"num_generations=2"},
@@ -97,7 +99,8 @@ func TestRanksFollowOneProcess(t *testing.T) {
 			table, _ := call(t, 0, job(alone)...)
 			log := together(t, 0, 2, job(shared)...)
 			wantSameToRounding(t, shared, alone)
-			if heading, _, _ := strings.Cut(strings.TrimSpace(table), "\n"); strings.Count(log, "Training steps") != 1 || heading != "" && strings.Count(log, heading+"\n") != 1 {
+			if heading, _, _ := strings.Cut(strings.TrimSpace(table), "\n"); strings.Count(log, "Training steps") != 1 || heading != "" &&
+				strings.Count(log, heading+"\n") != 1 {
 				t.Errorf("want one rank to speak:\n%s", log)
 			}
 			got, _ := runFiles(shared)
@@ -115,7 +118,8 @@ func TestRanksFollowOneProcess(t *testing.T) {
 func TestACheckpointResumesOnAnotherNumberOfRanks(t *testing.T) {
 	alone, shared := filepath.Join(t.TempDir(), "run"), filepath.Join(t.TempDir(), "run")
 	job := func(dir string, more ...string) []string {
-		return slices.Concat(killedJobs(dir)[1], []string{"per_device_train_batch_size=2", "save_steps=2", "probe.episodes=0", "lr_scheduler_type=constant"}, more)
+		return slices.Concat(killedJobs(dir)[1], []string{"per_device_train_batch_size=2", "save_steps=2", "probe.episodes=0",
+			"lr_scheduler_type=constant"}, more)
 	}
 	call(t, 0, job(alone, "num_processes=2", "max_steps=6")...)
 	call(t, 0, job(shared, "num_processes=2", "max_steps=2")...)
@@ -164,8 +168,10 @@ func TestALaunchThatCannotWorkIsRefused(t *testing.T) {
 	noLibrary.Env = append(noLibrary.Env, "HEED_MPI_LIBRARY=/nowhere/libmpi.so")
 	// To a library of another kind, the launcher's variables mean nothing, and it starts alone.
 	mismatched := exec.CommandContext(t.Context(), os.Args[0], args...)
-	mismatched.Env = append(os.Environ(), "HEED_TEST_AS_MAIN=1", "SLURM_STEP_NUM_TASKS=2", "SLURM_PROCID=0", "PATH="+filepath.Dir(os.Getenv("HEED_MPIRUN")))
-	for want, cmd := range map[string]*exec.Cmd{"seed: 7": differing, "rank 1: ": missing, "no MPI library": noLibrary, "don't match": mismatched} {
+	mismatched.Env = append(os.Environ(), "HEED_TEST_AS_MAIN=1", "SLURM_STEP_NUM_TASKS=2", "SLURM_PROCID=0",
+		"PATH="+filepath.Dir(os.Getenv("HEED_MPIRUN")))
+	for want, cmd := range map[string]*exec.Cmd{"seed: 7": differing, "rank 1: ": missing, "no MPI library": noLibrary,
+		"don't match": mismatched} {
 		if log := wantExit(t, cmd, 2); !strings.Contains(log, want) {
 			t.Errorf("want %q in\n%s", want, log)
 		}

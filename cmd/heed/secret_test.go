@@ -45,8 +45,9 @@ func TestARunFromTheHubLeavesNoSecretAndResumesWithNoNetwork(t *testing.T) {
 	defer server.Close()
 	root, address := t.TempDir(), strings.Replace(server.URL, "//", "//"+telltale+":"+telltale+"@", 1)
 	for name, value := range map[string]string{
-		"HF_ENDPOINT": address, "HF_TOKEN": "hub-" + telltale, "HF_HUB_CACHE": filepath.Join(root, "hub"), "HF_HUB_OFFLINE": "", "TRANSFORMERS_OFFLINE": "",
-		"MLFLOW_TRACKING_URI": address, "MLFLOW_TRACKING_TOKEN": "mlflow-" + telltale, "MLFLOW_TRACKING_USERNAME": "",
+		"HF_ENDPOINT": address, "HF_TOKEN": "hub-" + telltale, "HF_HUB_CACHE": filepath.Join(root, "hub"), "HF_HUB_OFFLINE": "",
+		"TRANSFORMERS_OFFLINE": "",
+		"MLFLOW_TRACKING_URI":  address, "MLFLOW_TRACKING_TOKEN": "mlflow-" + telltale, "MLFLOW_TRACKING_USERNAME": "",
 	} {
 		t.Setenv(name, value)
 	}
@@ -57,7 +58,8 @@ func TestARunFromTheHubLeavesNoSecretAndResumesWithNoNetwork(t *testing.T) {
 		}
 	}
 	job := func(dir string, more ...string) []string {
-		return append(tinySFT(filepath.Join(root, dir), "model_name_or_path=org/tiny", "max_steps=1", "probe.episodes=0", "report_to=[mlflow, tensorboard]"), more...)
+		return append(tinySFT(filepath.Join(root, dir), "model_name_or_path=org/tiny", "max_steps=1", "probe.episodes=0",
+			"report_to=[mlflow, tensorboard]"), more...)
 	}
 
 	heed(0, "may not write here", job("first", "hub_token=other-"+telltale)...)
@@ -65,7 +67,8 @@ func TestARunFromTheHubLeavesNoSecretAndResumesWithNoNetwork(t *testing.T) {
 	heed(0, "step 2/2", "resume", filepath.Join(root, "first"), "max_steps=2")
 	heed(0, "using the cached commit", job("second")...)
 
-	for _, override := range []string{"dataset_name=" + address + "/rows.jsonl", "run_name=hub-" + telltale, "openenv.command=serve {port} --key hub-" + telltale} {
+	for _, override := range []string{"dataset_name=" + address + "/rows.jsonl", "run_name=hub-" + telltale,
+		"openenv.command=serve {port} --key hub-" + telltale} {
 		heed(2, "holds a password or a token", job("refused", override)...)
 	}
 	if tracked.Load() == 0 {

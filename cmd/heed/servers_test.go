@@ -68,7 +68,8 @@ func TestTheScienceWorldServer(t *testing.T) {
 		// These name their two planes in a drawn order.
 		for _, g := range splits["train"][first("inclined-plane-determine-angle").Seed:][:8] {
 			e := playCommands(t, client, g, "task")
-			if want := "Your task is to " + g.Task; !strings.HasSuffix(e.State.Observation, want) || !strings.HasPrefix(e.First().Observation, want+"\nThis ") {
+			if want := "Your task is to " + g.Task; !strings.HasSuffix(e.State.Observation, want) ||
+				!strings.HasPrefix(e.First().Observation, want+"\nThis ") {
 				t.Errorf("%q begins with %q, and its task is %q", g.Task, e.First().Observation, e.State.Observation)
 			}
 		}
@@ -113,17 +114,20 @@ func TestTheScienceWorldServer(t *testing.T) {
 		t.Chdir(t.TempDir())
 		settings := []string{"openenv.command=null", "openenv.url=" + url, "openenv.connections=2"}
 		for _, kind := range []string{"lifespan-longest-lived", "lifespan-shortest-lived"} {
-			call(t, 0, append([]string{"collect", "scienceworld-sft", "env.games=" + first(kind).Name(), "collect.output=gold/" + kind + ".parquet"}, settings...)...)
+			call(t, 0, append([]string{"collect", "scienceworld-sft", "env.games=" + first(kind).Name(), "collect.output=gold/" + kind +
+				".parquet"}, settings...)...)
 		}
 		settings = append(settings, briefRun...)
-		call(t, 0, slices.Concat([]string{"sft", "scienceworld-sft", "model_name_or_path=" + roomyModel(t), "dataset_name=gold", "max_steps=2"}, settings, []string{"eval=null"})...)
+		call(t, 0, slices.Concat([]string{"sft", "scienceworld-sft", "model_name_or_path=" + roomyModel(t), "dataset_name=gold",
+			"max_steps=2"}, settings, []string{"eval=null"})...)
 		lastLineHas(t, "runs/scienceworld-sft", "loss", "task_perturbation/loss")
 		settings = append(settings, oneGroup...)
 		call(t, 0, slices.Concat([]string{"grpo", "scienceworld-grpo"}, settings, []string{"eval=null"})...)
 		lastLineHas(t, "runs/scienceworld-grpo", "loss", "reward", "kl")
 		stdout, _ := call(t, 0, append([]string{"eval", "runs/scienceworld-grpo", "scienceworld-grpo", "--json"}, settings...)...)
 		var results map[string]any
-		if err := json.Unmarshal([]byte(stdout), &results); err != nil || results["eval/seen/episodes"] != 2.0 || results["eval/unseen/steps"] != 2.0 {
+		if err := json.Unmarshal([]byte(stdout), &results); err != nil || results["eval/seen/episodes"] != 2.0 ||
+			results["eval/unseen/steps"] != 2.0 {
 			t.Errorf("heed eval prints %s (%v)", stdout, err)
 		}
 	})
@@ -159,7 +163,8 @@ func TestTheWebShopServerOnAStandInShop(t *testing.T) {
 	installServers(t)
 	shop := golden.Path("servers", "testdata", "shop")
 	connect := func() *openenv.Client {
-		client := golden.Must(openenv.Connect(t.Context(), openenv.Options{Command: []string{"heed-webshop", "--port", "{port}"}, Dir: shop}))
+		client := golden.Must(openenv.Connect(t.Context(),
+			openenv.Options{Command: []string{"heed-webshop", "--port", "{port}"}, Dir: shop}))
 		t.Cleanup(func() { client.Close() })
 		return client
 	}
@@ -177,7 +182,8 @@ func TestTheWebShopServerOnAStandInShop(t *testing.T) {
 			t.Error(diff)
 		}
 		train, seen := splits["train"], splits["seen"]
-		if len(train) != 38 || len(seen) != 4 || overlap(heldOut, distinct(slices.Concat(train, seen), category)) || overlap(distinct(train, product), distinct(seen, product)) {
+		if len(train) != 38 || len(seen) != 4 || overlap(heldOut, distinct(slices.Concat(train, seen), category)) ||
+			overlap(distinct(train, product), distinct(seen, product)) {
 			t.Errorf("it trains on %v, and evaluates on %v", distinct(train, product), distinct(seen, product))
 		}
 	})
@@ -230,7 +236,8 @@ func TestTheWebShopServerOnAStandInShop(t *testing.T) {
 }
 
 var (
-	briefRun = []string{"device=cpu", "report_to=none", "probe.episodes=0", "env.max_steps=2", "eval.episodes=2", "eval.max_completion_length=4"}
+	briefRun = []string{"device=cpu", "report_to=none", "probe.episodes=0", "env.max_steps=2", "eval.episodes=2",
+		"eval.max_completion_length=4"}
 	oneGroup = []string{"max_steps=1", "num_generations=2", "per_device_train_batch_size=2", "max_completion_length=4"}
 )
 

@@ -63,7 +63,8 @@ RUN is the job's output_dir. Overrides may change anything but what the run has 
 	return cmd
 }
 
-// outliveLog keeps the process alive when its output's reader is gone. Ctrl-C ends a `| tee log` too, and the checkpoint is yet to be saved.
+// outliveLog keeps the process alive when its output's reader is gone. Ctrl-C ends a `| tee log` too, and the checkpoint is yet to be
+// saved.
 func outliveLog() { signal.Ignore(syscall.SIGPIPE) }
 
 // summarise prints what was measured at each checkpoint of a run.

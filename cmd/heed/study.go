@@ -71,7 +71,8 @@ func openStudy(config *configs.Study, only []string) (*study.Study, []*study.Run
 	if err != nil {
 		return nil, nil, ui.Wrong(err)
 	}
-	return s, slices.DeleteFunc(slices.Clone(s.Runs), func(r *study.Run) bool { return len(only) > 0 && !slices.Contains(only, r.Arm) }), nil
+	leftOut := func(r *study.Run) bool { return len(only) > 0 && !slices.Contains(only, r.Arm) }
+	return s, slices.DeleteFunc(slices.Clone(s.Runs), leftOut), nil
 }
 
 func printRuns(out io.Writer, all []*study.Run) {
@@ -101,12 +102,14 @@ func runStudy(cmd *cobra.Command, config *configs.Study, only []string) error {
 	outliveLog()
 	failures, err := s.Train(cmd.Context(), chosen, job.StudyTrainer(cmd.ErrOrStderr(), notifier(cmd)), notifier(cmd))
 	if errors.Is(err, context.Canceled) {
-		err = fmt.Errorf("the study was stopped with %d of its %d runs finished; run the same command to go on", len(s.Finished()), len(s.Runs))
+		err = fmt.Errorf("the study was stopped with %d of its %d runs finished; run the same command to go on", len(s.Finished()),
+			len(s.Runs))
 	} else if err == nil && len(s.Finished()) > 0 {
 		err = concludeStudy(cmd, s, config)
 	}
 	if failures != nil {
-		err = errors.Join(err, fmt.Errorf("%s failed, which the same command tries again:\n%w", ui.Plural(len(failures), "run"), errors.Join(failures...)))
+		err = errors.Join(err, fmt.Errorf("%s failed, which the same command tries again:\n%w", ui.Plural(len(failures), "run"),
+			errors.Join(failures...)))
 	}
 	return err
 }
@@ -129,7 +132,8 @@ func concludeStudy(cmd *cobra.Command, s *study.Study, config *configs.Study) er
 	if err := errors.Join(s.WriteFigures(), export.Write(cmd.Context(), page, c)); err != nil {
 		return err
 	}
-	notify(fmt.Sprintf("\n%d of the study's %d runs are finished. Wrote %s and %s", len(finished), len(s.Runs), page, filepath.Join(config.Dir, study.FiguresFile)))
+	notify(fmt.Sprintf("\n%d of the study's %d runs are finished. Wrote %s and %s", len(finished), len(s.Runs), page,
+		filepath.Join(config.Dir, study.FiguresFile)))
 	if baseline := config.Arms[0].Name; finished[0].Arm != baseline {
 		notify(fmt.Sprintf("The baseline, %s, has no finished run, so %s stands in for it", baseline, finished[0].Arm))
 	}

@@ -16,7 +16,8 @@ import (
 func tinyStudy(t *testing.T, arms string) (args []string, dir string) {
 	t.Setenv("HEED_TEST_AS_MAIN", "1") // each run is a copy of this program
 	dir = t.TempDir()
-	config := fmt.Sprintf("model_name_or_path: %q\ndataset_name: %q\ndevice: cpu\nmax_steps: 2\nper_device_train_batch_size: 1\nprobe: null\nseeds: [1]\narms: %s\n",
+	config := fmt.Sprintf("model_name_or_path: %q\ndataset_name: %q\ndevice: cpu\nmax_steps: 2\nper_device_train_batch_size: "+
+		"1\nprobe: null\nseeds: [1]\narms: %s\n",
 		golden.Model("llama"), golden.Path("testdata", "episodes.jsonl"), arms)
 	if err := os.WriteFile(filepath.Join(dir, "study.yaml"), []byte(config), 0o666); err != nil {
 		t.Fatal(err)
@@ -48,7 +49,8 @@ func TestAStudyGoesOnAfterAStopAndAFailure(t *testing.T) {
 	}
 
 	out, said := call(t, 1, args...)
-	for _, want := range []string{"Resuming from", "1 run failed", "broken-seed1: ", "nowhere.so", "plain stands in", "Training loss", "processor seconds"} {
+	for _, want := range []string{"Resuming from", "1 run failed", "broken-seed1: ", "nowhere.so", "plain stands in", "Training loss",
+		"processor seconds"} {
 		if !strings.Contains(out+said, want) {
 			t.Errorf("no %q in:\n%s%s", want, said, out)
 		}

@@ -49,7 +49,8 @@ func (b *budget) need(w model.Workload) int64 { return b.outline.Memory(w).Peak(
 // fits reports whether there is room for the workload.
 func (b *budget) fits(w model.Workload) bool { return b.need(w) <= b.room.bytes }
 
-// ample adds to the need what the allocator, the compiler and the data may take. It is above each peak in docs/runtime.md and docs/performance.md.
+// ample adds to the need what the allocator, the compiler and the data may take. It is above each peak in docs/runtime.md and
+// docs/performance.md.
 func (b *budget) ample(w model.Workload) int64 { return b.need(w)/4*5 + 500e6 }
 
 // roomy reports whether there is room for the workload and for what the estimate leaves out.
@@ -65,7 +66,8 @@ func (b *budget) check(sure, most model.Workload, notify func(string)) error {
 		there += " under this process's cgroup limit"
 	}
 	if !b.fits(sure) {
-		return ui.Wrong(fmt.Errorf("this job needs at least %s of memory (%s), and %s.\nWhat to change:\n  %s\nTo try it anyway, as with swap, set check_memory=false",
+		return ui.Wrong(fmt.Errorf("this job needs at least %s of memory (%s), and %s.\nWhat to change:\n  %s\nTo try it anyway, "+
+			"as with swap, set check_memory=false",
 			ui.Size(b.need(sure)), b.parts(sure), there, strings.Join(b.remedies(sure), "\n  ")))
 	}
 	switch {

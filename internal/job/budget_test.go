@@ -47,7 +47,8 @@ func smolBudget(t *testing.T, gigabytes float64, overrides ...string) *budget {
 		"num_attention_heads": 9, "num_key_value_heads": 3, "vocab_size": 49152, "max_position_embeddings": 8192, "tie_word_embeddings": true}`), 0o644))
 	config := golden.Must(model.ReadConfig(dir))
 	job := golden.Must(configs.Load("", append(overrides, "model_name_or_path=m", "dataset_name=d")))
-	return &budget{outline: config.Outline(model.Options{Recompute: job.ActivationCheckpointing}), config: job, shape: config, room: room{int64(gigabytes * 1e9), true}}
+	return &budget{outline: config.Outline(model.Options{Recompute: job.ActivationCheckpointing}), config: job, shape: config,
+		room: room{int64(gigabytes * 1e9), true}}
 }
 
 func TestARefusalGivesTheEstimateAndWhatToChange(t *testing.T) {
@@ -57,13 +58,17 @@ func TestARefusalGivesTheEstimateAndWhatToChange(t *testing.T) {
 		work   model.Workload
 		want   string
 	}{
-		{smolBudget(t, 3), whole, "needs at least 3.8 GB of memory (weights in float32 538 MB, AdamW's moments 1.1 GB, gradients 538 MB, activations 1.6 GB, the runtime 100 MB), " +
-			"and 3.0 GB is available under this process's cgroup limit.\nWhat to change:\n  compute activations again, with activation_checkpointing=true: down to 2.6 GB\nTo try it anyway"},
+		{smolBudget(t, 3), whole, "needs at least 3.8 GB of memory (weights in float32 538 MB, AdamW's moments 1.1 GB, " +
+			"gradients 538 MB, activations 1.6 GB, the runtime 100 MB), " +
+			"and 3.0 GB is available under this process's cgroup limit.\nWhat to change:\n  compute activations again, " +
+			"with activation_checkpointing=true: down to 2.6 GB\nTo try it anyway"},
 		{smolBudget(t, 2), whole, "down to 2.6 GB\n  train adapters, with use_peft=true: down to 887 MB\nTo try it anyway"},
 		{smolBudget(t, 0.8), whole, "down to 887 MB\n  read fewer than 2048 tokens at once"},
 		{smolBudget(t, 0.5), whole, "\n  use a smaller model"},
-		{smolBudget(t, 3, "use_peft=true", "lora_r=4096"), model.Workload{Trained: 57600 * 4096, Beside: 57600 * 4096}, "change:\n  lower lora_r to 16"},
-		{smolBudget(t, 3), model.Workload{Episodes: 2048, Context: 1}, "in play 6.0 GB, the runtime 100 MB), and 3.0 GB is available under this process's cgroup limit.\nWhat to change:\n  lower eval.batch_size"},
+		{smolBudget(t, 3, "use_peft=true", "lora_r=4096"), model.Workload{Trained: 57600 * 4096, Beside: 57600 * 4096},
+			"change:\n  lower lora_r to 16"},
+		{smolBudget(t, 3), model.Workload{Episodes: 2048, Context: 1}, "in play 6.0 GB, the runtime 100 MB), " +
+			"and 3.0 GB is available under this process's cgroup limit.\nWhat to change:\n  lower eval.batch_size"},
 	} {
 		err := c.budget.check(c.work, c.work, func(notice string) { t.Error(notice) })
 		if !ui.IsWrong(err) || !strings.Contains(err.Error(), c.want) {
@@ -76,7 +81,8 @@ func TestAJobThatOnlyMayNotFitGetsANotice(t *testing.T) {
 	sure, most := model.Workload{Trained: parameters, Tokens: 2048}, model.Workload{Trained: parameters, Episodes: 64, Context: 4096}
 	for gigabytes, want := range map[float64]string{4: "at least 3.8 GB", 8: "if 64 episodes reach 4096 tokens", 16: ""} {
 		got := ""
-		if err := smolBudget(t, gigabytes).check(sure, most, func(notice string) { got += notice }); err != nil || !strings.Contains(got, want) || want == "" && got != "" {
+		if err := smolBudget(t, gigabytes).check(sure, most, func(notice string) { got += notice }); err != nil ||
+			!strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("in %g GB: got %v and the notice %q, want %q", gigabytes, err, got, want)
 		}
 	}
@@ -102,7 +108,8 @@ func TestMeasuredPeaksLieBetweenARefusalAndANotice(t *testing.T) {
 			t.Errorf("a peak of %g GB is not between %d and %d bytes", peak, b.need(w), b.ample(w))
 		}
 	}
-	if b, w := smolBudget(t, 3.68, "activation_checkpointing=true"), (model.Workload{Trained: parameters, Tokens: 2034}); !b.fits(w) || b.roomy(w) {
+	if b, w := smolBudget(t, 3.68, "activation_checkpointing=true"), (model.Workload{Trained: parameters, Tokens: 2034}); !b.fits(w) ||
+		b.roomy(w) {
 		t.Errorf("the peak in docs/performance.md is not between %d and %d bytes", b.need(w), b.ample(w))
 	}
 }

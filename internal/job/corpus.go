@@ -19,7 +19,8 @@ import (
 // NewRenderer returns the renderer that a config trains and plays with, for a model that reads contextLength tokens.
 func NewRenderer(config *configs.Job, tok *tokenizer.Tokenizer, contextLength int) (*render.Renderer, error) {
 	if config.MaxLength > contextLength {
-		return nil, fmt.Errorf("max_length is %d, but the model reads at most %d tokens; lower it, or leave it out", config.MaxLength, contextLength)
+		return nil, fmt.Errorf("max_length is %d, but the model reads at most %d tokens; lower it, or leave it out", config.MaxLength,
+			contextLength)
 	}
 	options := render.Options{
 		TemplateKwargs: config.ChatTemplateKwargs, TaskBoost: float32(config.Prompt.TaskBoost),

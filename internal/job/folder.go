@@ -48,7 +48,8 @@ func (f Finder) Find(ctx context.Context, name, revision string, weights bool) (
 	if f.Base != "" {
 		name, revision = f.Base, "main"
 	}
-	const advice = "Correct base_model_name_or_path in a copy of the adapter, or merge the two with: heed export ADAPTER --base MODEL -o DIR"
+	const advice = "Correct base_model_name_or_path in a copy of the adapter, or merge the two with: " +
+		"heed export ADAPTER --base MODEL -o DIR"
 	if name == "" {
 		return nil, ui.Wrong(fmt.Errorf("the adapter %s names no base. %s", found.Dir, advice))
 	}
@@ -59,7 +60,8 @@ func (f Finder) Find(ctx context.Context, name, revision string, weights bool) (
 	case err != nil:
 		return nil, fmt.Errorf("the base of the adapter %s: %w", found.Dir, err)
 	case base.Adapter != nil:
-		return nil, ui.Wrong(fmt.Errorf("the base of the adapter %s, %s, is an adapter too; merge that one first, with heed export", found.Dir, name))
+		return nil, ui.Wrong(fmt.Errorf("the base of the adapter %s, %s, is an adapter too; merge that one first, with heed export",
+			found.Dir, name))
 	}
 	found.base, found.name, found.revision, found.onHub = base.base, base.name, base.revision, found.onHub || base.onHub
 	return found, nil
@@ -95,7 +97,8 @@ func (f Finder) find(ctx context.Context, name, revision string, weights bool) (
 // resolve is [Resolve], at the commit that the name is pinned to.
 func (f Finder) resolve(ctx context.Context, name, revision string, weights bool) (dir, commit string, err error) {
 	key := name + "@" + revision
-	dir, commit, err = Resolve(ctx, name, f.Seed, hub.Options{Revision: cmp.Or(f.Commits[key], revision), NoWeights: !weights, Notify: f.Notify})
+	options := hub.Options{Revision: cmp.Or(f.Commits[key], revision), NoWeights: !weights, Notify: f.Notify}
+	dir, commit, err = Resolve(ctx, name, f.Seed, options)
 	if commit != "" && f.Commits != nil {
 		f.Commits[key] = commit
 	}
@@ -135,7 +138,8 @@ func (f *Folder) Text(template, eos string) (model.Config, *tokenizer.Tokenizer,
 		tok, err = tok.With(template, eos)
 	}
 	if err == nil && tok.Size() > config.Vocabulary {
-		err = fmt.Errorf("%s: the tokenizer has %d tokens but the model only %d; resize the model's embeddings", dir, tok.Size(), config.Vocabulary)
+		err = fmt.Errorf("%s: the tokenizer has %d tokens but the model only %d; resize the model's embeddings", dir, tok.Size(),
+			config.Vocabulary)
 	}
 	return config, tok, ui.Wrong(err)
 }

@@ -67,7 +67,8 @@ func writeHouse(seed int64) (string, error) {
 	return dir, files.Write(filepath.Join(dir, "model.safetensors"), weights)
 }
 
-// wordTokenizer makes a byte-level BPE tokenizer.json with no merges, in which each word is one token and any other text is spelled in bytes.
+// wordTokenizer makes a byte-level BPE tokenizer.json with no merges, in which each word is one token and any other text is spelled in
+// bytes.
 func wordTokenizer(words []string) (tokenizer object, size int) {
 	vocabulary := map[string]int{}
 	add := func(token string) {

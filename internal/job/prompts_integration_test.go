@@ -24,7 +24,8 @@ func TestGSM8KsOwnSolutionsScoreOnlyOnTheirRowsWithTheDocumentedProgramToo(t *te
 	if err := os.WriteFile(script, []byte(example), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	job := golden.Must(configs.LoadAs("grpo", "", []string{"model_name_or_path=m", "dataset_name=" + golden.Path("..", "shared", "data", "formats", "verl_prompts.parquet"),
+	job := golden.Must(configs.LoadAs("grpo", "", []string{"model_name_or_path=m", "dataset_name=" +
+		golden.Path("..", "shared", "data", "formats", "verl_prompts.parquet"),
 		"task.column=extra_info.question", "reward_funcs=[numeric, program]", "reward.command=python"}))
 	job.Reward.Command = []string{os.Getenv("HEED_PYTHON"), script}
 	set := golden.Must(loadPrompts(t.Context(), golden.Must(NewReader(job, nil, 512)), corpus.Training, job.Reward))
@@ -43,12 +44,14 @@ func TestGSM8KsOwnSolutionsScoreOnlyOnTheirRowsWithTheDocumentedProgramToo(t *te
 			t.Fatal(err)
 		}
 		for _, asked := range set.Games[i:min(i+2, len(set.Games))] {
-			played = append(played, reward.Played{Game: asked, Episode: &env.Episode{Steps: []env.Step{{Action: env.Action{Response: info.Answer}}}}})
+			played = append(played, reward.Played{Game: asked,
+				Episode: &env.Episode{Steps: []env.Step{{Action: env.Action{Response: info.Answer}}}}})
 			right = append(right, string(asked.Columns["reward_model"]) == string(g.Columns["reward_model"]))
 		}
 	}
 	for i, scores := range golden.Must(scorer.Score(t.Context(), played)) {
-		if text := played[i].Episode.Steps[0].Response; (scores[0] == 1) != right[i] || right[i] && math.Round(scores[1]) != 1 && !strings.Contains(text[strings.Index(text, "####"):], ",") {
+		if text := played[i].Episode.Steps[0].Response; (scores[0] == 1) != right[i] || right[i] && math.Round(scores[1]) != 1 &&
+			!strings.Contains(text[strings.Index(text, "####"):], ",") {
 			t.Errorf("%s scores %v for %q", played[i].Game.Name, scores, text)
 		}
 	}

@@ -98,7 +98,8 @@ func (j *Job) versionNotices() (notices []string) {
 	for _, name := range slices.Sorted(maps.Keys(now)) {
 		if was[name] != now[name] {
 			notices = append(notices,
-				fmt.Sprintf("%s was %q and is now %q, so results may differ from an unbroken run's by rounding", name, was[name], now[name]))
+				fmt.Sprintf("%s was %q and is now %q, so results may differ from an unbroken run's by rounding", name, was[name],
+					now[name]))
 		}
 	}
 	return notices
@@ -137,7 +138,8 @@ func resumePoint(config *configs.Job) (step int, err error) {
 	advice := "name a checkpoint-N folder of that run, or set it to true for the newest"
 	for _, folder := range []string{named, filepath.Join(named, "..")} {
 		if run.IsRun(folder) && !sameFolder(folder, config.OutputDir) {
-			advice = "a run goes on in its own folder, so set output_dir=" + ui.ShellWord(folder) + ", or copy that folder and resume the copy"
+			advice = "a run goes on in its own folder, so set output_dir=" + ui.ShellWord(folder) +
+				", or copy that folder and resume the copy"
 		}
 	}
 	return 0, fmt.Errorf("resume_from_checkpoint: %s is not a checkpoint of a run in output_dir, %s; %s. "+
@@ -150,7 +152,8 @@ func refuseTRLs(checkpoint string) error {
 		return nil
 	}
 	return fmt.Errorf("resume_from_checkpoint: %s was written by TRL, whose optimiser state and data order heed can't take up. "+
-		"To train on from its weights, remove the key, set model_name_or_path=%s, and choose a new output_dir", checkpoint, ui.ShellWord(checkpoint))
+		"To train on from its weights, remove the key, set model_name_or_path=%s, and choose a new output_dir", checkpoint,
+		ui.ShellWord(checkpoint))
 }
 
 func sameFolder(a, b string) bool {

@@ -102,7 +102,8 @@ func settings(config configs.Job, baseFingerprint string) ([]byte, error) {
 		config.Recorded.Fingerprints = map[string]string{basePrint: baseFingerprint}
 	}
 	text, err := config.ModelYAML()
-	const head = "# The model that this one was trained from, and how it was prompted. heed takes these settings up wherever the model is used.\n"
+	const head = "# The model that this one was trained from, and how it was prompted. " +
+		"heed takes these settings up wherever the model is used.\n"
 	return append([]byte(head), text...), err
 }
 

@@ -25,9 +25,11 @@ func TestATemplateRendersWithoutItsArgumentsAsItDidWithThem(t *testing.T) {
 	const template = "\n{{ a | tojson }} {{ b }} {{ bos_token }}"
 	tok := golden.Must(tokenizer.Load(golden.Model("llama")))
 	render := func(template string, kwargs map[string]any) string {
-		return golden.Must(golden.Must(tok.With(template, "")).Render(tokenizer.Chat{Messages: []data.Message{{Role: "user"}}, Kwargs: kwargs}))
+		return golden.Must(golden.Must(tok.With(template, "")).Render(tokenizer.Chat{Messages: []data.Message{{Role: "user"}},
+			Kwargs: kwargs}))
 	}
-	kwargs := map[string]any{"a": []any{nil, false, -2, 1e21, 3.0, map[string]any{"é": "\"%}\n\\<"}}, "b": 1, "bos_token": "B", "no name": 1}
+	kwargs := map[string]any{"a": []any{nil, false, -2, 1e21, 3.0, map[string]any{"é": "\"%}\n\\<"}}, "b": 1, "bos_token": "B",
+		"no name": 1}
 	exported := withDefaults(template, kwargs)
 	if got, want := render(exported, nil), render(template, kwargs); got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -45,7 +47,8 @@ func TestATemplateRendersWithoutItsArgumentsAsItDidWithThem(t *testing.T) {
 
 func TestEachOfSeveralNamedTemplatesIsSettled(t *testing.T) {
 	files := map[string][]byte{tokenizerConfig: []byte(`{"chat_template": [{"name": "default", "template": "a"}, {"name": "tool_use", "template": "b"}]}`)}
-	if found := golden.Must(settleTemplates(files, map[string]any{"x": 1})); !found || len(files) != 1 || strings.Count(string(files[tokenizerConfig]), "set x = 1") != 2 {
+	if found := golden.Must(settleTemplates(files, map[string]any{"x": 1})); !found || len(files) != 1 ||
+		strings.Count(string(files[tokenizerConfig]), "set x = 1") != 2 {
 		t.Errorf("got %s", files)
 	}
 	if files = map[string][]byte{}; golden.Must(settleTemplates(files, nil)) || len(files) != 0 {
