@@ -85,7 +85,11 @@ func (out *Measurement) run(ctx context.Context, a *asker, t Trial) (records []m
 		}
 	}
 	for name, episodes := range values {
-		stats.Mean(episodes).Put(out.Line.Numbers, prefix+name)
+		mean := stats.Mean(episodes)
+		if !strings.HasSuffix(name, "nll_change") && mean.Low == mean.High { // a bootstrap of episodes that agree has no width
+			mean.Low, mean.High = stats.Wilson(mean.Value*float64(mean.Episodes), float64(mean.Episodes))
+		}
+		mean.Put(out.Line.Numbers, prefix+name)
 	}
 	if t.Name == "replaced" {
 		out.Verdict = judgeModel(t, results)

@@ -100,10 +100,12 @@ func diagnose(t *testing.T, s *scripted, overrides ...string) (line map[string]a
 func wantFigures(t *testing.T, line map[string]any, want map[string]float64) {
 	t.Helper()
 	for name, value := range want {
-		for _, key := range []string{name, name + "_low", name + "_high"} {
-			if got, ok := line["probe/"+key].(float64); !ok || math.Abs(got-value) > 1e-9 {
-				t.Errorf("probe/%s = %v, want %v", key, line["probe/"+key], value)
-			}
+		got, ok := line["probe/"+name].(float64)
+		low, _ := line["probe/"+name+"_low"].(float64)
+		high, _ := line["probe/"+name+"_high"].(float64)
+		// All episodes agree here, and a share still has an interval.
+		if !ok || math.Abs(got-value) > 1e-9 || low > got+1e-9 || high < got-1e-9 || (high-low > 1e-9) == strings.HasSuffix(name, "nll_change") {
+			t.Errorf("probe/%s = %v, from %v to %v; want %v", name, line["probe/"+name], low, high, value)
 		}
 	}
 }

@@ -58,7 +58,7 @@ func judgeModel(t Trial, results [][]result) *Verdict {
 	case follows.N == 0:
 		v.Reason = "The data's responses are free text, in which a right answer can't be told from a wrong one."
 	case acts.Value < actsShare && acts.High < actsAtMost:
-		v.Word, v.Reason = CannotAct, "The model takes one of the data's actions in only "+acted+", so there is no telling yet whether it reads its task."
+		v.Word, v.Reason = CannotAct, "The model takes one of the data's actions in "+acted+", so there is no telling yet whether it reads its task."
 	case follows.Value >= followsShare && follows.Low >= followsAtLeast:
 		v.Word, v.Reason = Follows, "Given a task that calls for another action, the model is right under both tasks in "+followed+"."
 	case same.Value >= ignoresShare && same.Low >= ignoresAtLeast && acts.Value >= actsShare:
@@ -67,7 +67,7 @@ func judgeModel(t Trial, results [][]result) *Verdict {
 		v.NeedsMore = true
 		v.Reason = "The model is right under both tasks in " + followed + ", and it takes more episodes to be sure either way."
 	default:
-		v.Reason = "The model's action mostly changes with the task, but it is right under both tasks in only " + followed + "."
+		v.Reason = "The model's action mostly changes with the task, but it is right under both tasks in " + followed + "."
 	}
 	return v
 }
