@@ -38,9 +38,9 @@ func WithResponseLimit(config *configs.Job, contextLength int) *configs.Job {
 
 // trainedResponseLimit is the limit on a response that suits a model which the job trained, or 0 if the job does not tell.
 func trainedResponseLimit(config *configs.Job) int {
-	const oldDefault = 64 // which earlier versions of heed recorded, whatever the data was like
+	const oldDefault = 64 // which runs of format 1 recorded, whatever the data was like
 	switch limit := config.Eval.MaxCompletionLength; {
-	case limit != oldDefault && limit > 0:
+	case limit > 0 && !(limit == oldDefault && config.BeganInFormat1()):
 		return limit
 	case config.Method == "grpo":
 		return max(config.GRPO.MaxCompletionLength, limit)

@@ -15,7 +15,7 @@ func TestTheProbeSectionChoosesProbes(t *testing.T) {
 		"{run: [boost, placebo]}": "placebo boost", "{run: all}": "replaced corrupted placebo paraphrase rename knockout boost",
 	}
 	for _, p := range probe.All() {
-		want["{run: "+p.Name+"}"] = p.Name
+		want["{paraphrases: t, run: "+p.Name+"}"] = p.Name
 	}
 	for section, names := range want {
 		config := golden.Must(configs.Load("", []string{"model_name_or_path=m", "dataset_name=d", "probe=" + section}))

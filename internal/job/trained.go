@@ -96,8 +96,8 @@ func locate(ctx context.Context, config *configs.Job, notify func(string)) (stri
 // settings is the settings file of a model that was prompted as config says, and that descends from the model that config names.
 // It holds no path, since models are made to be shared.
 func settings(config configs.Job, baseFingerprint string) ([]byte, error) {
-	config.Model, config.Recorded = origin(config.Model), &configs.Recorded{Format: 1}
 	config.Eval.MaxCompletionLength = trainedResponseLimit(&config)
+	config.Model, config.Recorded = origin(config.Model), &configs.Recorded{Format: configs.Format}
 	if baseFingerprint != "" {
 		config.Recorded.Fingerprints = map[string]string{basePrint: baseFingerprint}
 	}
