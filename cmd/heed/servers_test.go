@@ -114,9 +114,10 @@ func TestTheScienceWorldServer(t *testing.T) {
 		t.Chdir(t.TempDir())
 		settings := []string{"openenv.command=null", "openenv.url=" + url, "openenv.connections=2"}
 		for _, kind := range []string{"lifespan-longest-lived", "lifespan-shortest-lived"} {
-			call(t, 0, append([]string{"collect", "scienceworld-sft", "env.games=" + first(kind).Name(), "collect.output=gold/" + kind +
-				".parquet"}, settings...)...)
+			call(t, 0, append([]string{"collect", "scienceworld-sft", "env.games=" + first(kind).Name(),
+				"collect.output=gold/" + kind + ".parquet"}, settings...)...)
 		}
+		playing := slices.Concat(settings, briefPlay)
 		settings = append(settings, briefRun...)
 		call(t, 0, slices.Concat([]string{"sft", "scienceworld-sft", "model_name_or_path=" + roomyModel(t), "dataset_name=gold",
 			"max_steps=2"}, settings, []string{"eval=null"})...)
@@ -124,7 +125,7 @@ func TestTheScienceWorldServer(t *testing.T) {
 		settings = append(settings, oneGroup...)
 		call(t, 0, slices.Concat([]string{"grpo", "scienceworld-grpo"}, settings, []string{"eval=null"})...)
 		lastLineHas(t, "runs/scienceworld-grpo", "loss", "reward", "kl")
-		stdout, _ := call(t, 0, append([]string{"eval", "runs/scienceworld-grpo", "scienceworld-grpo", "--json"}, settings...)...)
+		stdout, _ := call(t, 0, append([]string{"eval", "runs/scienceworld-grpo", "scienceworld-grpo", "--json"}, playing...)...)
 		var results map[string]any
 		if err := json.Unmarshal([]byte(stdout), &results); err != nil || results["eval/seen/episodes"] != 2.0 ||
 			results["eval/unseen/steps"] != 2.0 {
@@ -236,9 +237,9 @@ func TestTheWebShopServerOnAStandInShop(t *testing.T) {
 }
 
 var (
-	briefRun = []string{"device=cpu", "report_to=none", "probe.episodes=0", "env.max_steps=2", "eval.episodes=2",
-		"eval.max_completion_length=4"}
-	oneGroup = []string{"max_steps=1", "num_generations=2", "per_device_train_batch_size=2", "max_completion_length=4"}
+	briefPlay = []string{"device=cpu", "env.max_steps=2", "eval.episodes=2", "eval.max_completion_length=4"}
+	briefRun  = append([]string{"report_to=none", "probe.episodes=0"}, briefPlay...)
+	oneGroup  = []string{"max_steps=1", "num_generations=2", "per_device_train_batch_size=2", "max_completion_length=4"}
 )
 
 func lastLineHas(t *testing.T, folder string, metrics ...string) {
