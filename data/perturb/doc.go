@@ -7,6 +7,8 @@
 //   - [Swapper.Contrasts] takes the nearest tasks that led to another action in the data, keeps the episode's own ids
 //     and names in them, and finds the step at which the two episodes part.
 //
+// While a model acts, [Wordings.LookAlikes] gives the tasks that guidance sets against its own.
+//
 // Case, spacing and final punctuation don't count, so "Heat a mug." is the same task as "heat a mug" and is never offered
 // for it. In scripts written without spaces, such as Chinese, Japanese and Thai, each character counts as a word.
 //

@@ -27,7 +27,8 @@ type Dialogue struct {
 	sampled  map[int][]int32 // by turn, without the token that stopped it
 	prefills map[int]string  // by turn, the start of a response that its prompt gave
 	played   []playedStep
-	swap     string // what stands for the task, in a replay
+	swap     string            // what stands for the task, in a replay
+	shadows  map[string]shadow // by swap
 
 	shown    window
 	laidOut  bool // since the last response
@@ -45,6 +46,7 @@ func (r *Renderer) Begin(task string, room int) *Dialogue {
 		limit:    r.options.MaxLength - room,
 		sampled:  map[int][]int32{},
 		prefills: map[int]string{},
+		shadows:  map[string]shadow{},
 	}
 }
 

@@ -53,6 +53,29 @@ func (d *Dialogue) replay(first, end int, swap string) (steps []playedStep, err 
 	return steps, err
 }
 
+// A shadow follows a dialogue under another task.
+type shadow struct {
+	*Dialogue
+	step int // of its latest prompt
+}
+
+// Under returns the latest prompt, and its bias, with swap in place of the task; [data.Removal] leaves nothing there.
+// It shows the same turns, cut in the same places. If it is asked at every step, it grows as the true prompt does.
+func (d *Dialogue) Under(swap string) (prompt []int32, bias data.Bias, err error) {
+	s, known := d.shadows[swap]
+	if known && s.step == len(d.played)-1 && !d.laidOut {
+		err = s.write(d.renderer.passages(d.episode, d.shown, swap))
+	} else {
+		s.Dialogue = &Dialogue{planner: d.planner, sampled: d.sampled, prefills: d.prefills, swap: swap}
+		_, err = s.layOut(d.shown)
+	}
+	if err != nil {
+		return nil, bias, err
+	}
+	d.shadows[swap] = shadow{s.Dialogue, len(d.played)}
+	return slices.Clip(s.ids), s.bias, nil
+}
+
 // ShowsTask reports whether the first prompt has the task in it, so that a swap would change something.
 func (d *Dialogue) ShowsTask() bool {
 	if len(d.played) == 0 || d.episode.Task == "" {

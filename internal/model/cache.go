@@ -21,10 +21,20 @@ type Cache struct {
 
 	host  []native.Layer // on a CPU, by layer
 	pages [][]*page      // on a GPU, by page and layer
+
+	contrasts []*Cache // of a guided request
 }
 
 // Free empties the cache, and releases its memory.
 func (c *Cache) Free() {
+	for _, contrast := range c.contrasts {
+		contrast.Free()
+	}
+	c.release()
+}
+
+// release empties the cache, but not those of its contrasts.
+func (c *Cache) release() {
 	for l := range c.host {
 		c.host[l].Free()
 	}
@@ -33,12 +43,12 @@ func (c *Cache) Free() {
 			p.release()
 		}
 	}
-	*c = Cache{}
+	*c = Cache{contrasts: c.contrasts}
 }
 
 // copyFrom makes the cache hold what another does.
 func (c *Cache) copyFrom(other *Cache) {
-	c.Free()
+	c.release()
 	c.ids, c.bias = slices.Clone(other.ids), slices.Clone(other.bias)
 	for l := range other.host {
 		c.host = append(c.host, other.host[l].Share())

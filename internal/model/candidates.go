@@ -20,6 +20,25 @@ type candidates struct {
 	logits []float32 // of those tokens
 }
 
+// fetch gives each set its logits, from the last layer's output x. The sets' rows index targets.
+func (p *Pass) fetch(x []device.Array, targets []int, sets []candidates, greedy bool) {
+	m, first := p.model, 0
+	for group := range slices.Chunk(targets, m.headRows()) {
+		r := p.gather(group, x)
+		logits := m.forward(m.logitsOnly, "", r.hidden)[0]
+		var own []*candidates
+		for i, b := range sets {
+			if first <= b.row && b.row < first+len(group) {
+				own = append(own, &sets[i])
+			}
+		}
+		m.fetchLogits(own, logits, greedy)
+		device.Free(logits)
+		r.free()
+		first += len(group)
+	}
+}
+
 // fetchLogits gives each set its logits, out of those of the head's group [headRows, vocabulary].
 // Where the draw is greedy, the whole vocabulary is narrowed to its likeliest token.
 func (m *Model) fetchLogits(sets []*candidates, logits device.Array, greedy bool) {

@@ -13,11 +13,27 @@ import (
 
 // followDrafts writes each greedy reply as far as it agrees with its draft, and the token with which it departs from it.
 // That takes one pass, where writing the same tokens would take a pass for each.
-func (m *Model) followDrafts(ctx context.Context, replies []*reply, s Sampling) {
-	drafted := slices.DeleteFunc(slices.Clone(replies), func(r *reply) bool { return r.done || len(r.Draft) == 0 || r.Choices != nil })
-	if s.Temperature > 0 || len(drafted) == 0 {
-		return
+func (m *Model) followDrafts(ctx context.Context, replies []*reply, s Sampling) error {
+	var plain, guided []*reply
+	for _, r := range replies {
+		switch {
+		case s.Temperature > 0 || r.done || len(r.Draft) == 0 || r.Choices != nil:
+		case r.followers == nil:
+			plain = append(plain, r)
+		default:
+			guided = append(guided, r)
+		}
 	}
+	if plain != nil {
+		m.followPlainDrafts(ctx, plain, s)
+	}
+	if guided != nil {
+		return m.followGuidedDrafts(ctx, guided, s)
+	}
+	return nil
+}
+
+func (m *Model) followPlainDrafts(ctx context.Context, drafted []*reply, s Sampling) {
 	caches, trees := make([]*Cache, len(drafted)), make([]*data.Tree, len(drafted))
 	for i, r := range drafted {
 		caches[i], trees[i] = r.Cache, data.Pack([]*data.Sequence{continuation(r.Prompt, r.Draft, r.Bias)})

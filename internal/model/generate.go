@@ -18,6 +18,8 @@ type Request struct {
 	Choices [][]int32  // the responses allowed, none the beginning of another; nil allows any text
 	Rand    *rand.Rand // the episode's own, so that batching doesn't change its draws; unused when greedy
 
+	Guidance Guidance
+
 	// These two save time in free text, and may be nil.
 	Draft  []int32                // a guess at the response, which greedy decoding checks in one pass
 	Enough func(ids []int32) bool // ends the response early, once the caller knows what it needs to
@@ -41,6 +43,9 @@ func checkRequests(requests []Request, needChoices bool) error {
 		if err := checkBias(r.Bias); err != nil {
 			return err
 		}
+		if err := checkRequests(r.contrasts(), needChoices); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -54,41 +59,62 @@ func (m *Model) Rank(ctx context.Context, requests []Request, s Sampling) (_ [][
 	if s.SharePrefixes {
 		m.sharePrefixes(ctx, requests)
 	}
-	caches, trees := make([]*Cache, len(requests)), make([]*data.Tree, len(requests))
-	for i, r := range requests {
-		sequences := make([]*data.Sequence, len(r.Choices))
-		for j, choice := range r.Choices {
-			sequences[j] = continuation(r.Prompt, choice, r.Bias)
+	m.shareWithContrasts(ctx, requests)
+	picked := make([][]int32, len(requests))
+	for i, scores := range m.scoreChoices(ctx, requests) {
+		j, err := s.draw(scores, requests[i].Rand)
+		if err != nil {
+			return nil, err
 		}
-		caches[i], trees[i] = r.Cache, data.Pack(sequences)
+		picked[i] = requests[i].Choices[j]
+	}
+	return picked, nil
+}
+
+// scoreChoices gives the total log-probability of each choice of each request or, with guidance, its score.
+func (m *Model) scoreChoices(ctx context.Context, requests []Request) [][]float32 {
+	var caches []*Cache
+	var trees []*data.Tree
+	for _, r := range requests {
+		for _, reader := range append([]Request{r}, r.contrasts()...) {
+			sequences := make([]*data.Sequence, len(r.Choices))
+			for j, choice := range r.Choices {
+				sequences[j] = continuation(reader.Prompt, choice, reader.Bias)
+			}
+			caches, trees = append(caches, reader.Cache), append(trees, data.Pack(sequences))
+		}
 	}
 	p, x := m.extend(ctx, caches, trees)
 	defer p.Close()
 	defer device.Free(x...)
 	p.headForward(x, Want{})
 
-	picked, logProbs := make([][]int32, len(requests)), p.LogProbs
+	scores, logProbs := make([][]float32, len(requests)), p.LogProbs
 	for i, r := range requests {
-		totals := make([]float32, len(r.Choices))
-		for j, choice := range r.Choices {
-			for _, logProb := range logProbs[:len(choice)] {
-				totals[j] += logProb
+		totals := make([][]float32, len(r.Choices)) // of each choice: under the prompt, and then under each contrast
+		for range 1 + len(r.Guidance.Contrasts) {
+			for j, choice := range r.Choices {
+				var total float32
+				for _, logProb := range logProbs[:len(choice)] {
+					total += logProb
+				}
+				totals[j], logProbs = append(totals[j], total), logProbs[len(choice):]
 			}
-			logProbs = logProbs[len(choice):]
 		}
-		j, err := s.draw(totals, r.Rand)
-		if err != nil {
-			return nil, err
+		for _, total := range totals {
+			if len(total) > 1 {
+				total[0] = r.Guidance.score(total[0], slices.Max(total[1:]))
+			}
+			scores[i] = append(scores[i], total[0])
 		}
-		picked[i] = r.Choices[j]
 	}
-	return picked, nil
+	return scores
 }
 
 // Response is what [Model.Sample] wrote, with an entry in each list for each token.
 type Response struct {
 	IDs      []int32
-	LogProbs []float32 // at the temperature, among the allowed tokens, and before top-k and top-p
+	LogProbs []float32 // at the temperature, among the allowed tokens, and before top-k and top-p; with guidance, from its scores
 	Allowed  [][]int32 // the tokens that the choices left open; nil in free text
 	Entropy  float64   // of those distributions, summed
 }
@@ -99,7 +125,12 @@ type reply struct {
 	Response
 	read []int32 // the prompt, and then IDs
 	done bool
+
+	followers []*reply // read the same response after each contrast
 }
+
+// readers lists the reply and its followers.
+func (r *reply) readers() []*reply { return append([]*reply{r}, r.followers...) }
 
 // Generate is [Model.Sample] for the tokens alone.
 func (m *Model) Generate(ctx context.Context, requests []Request, s Sampling) ([][]int32, error) {
@@ -122,29 +153,24 @@ func (m *Model) Sample(ctx context.Context, requests []Request, s Sampling) (_ [
 	replies := make([]*reply, len(requests))
 	for i, r := range requests {
 		replies[i] = &reply{Request: r, read: slices.Clone(r.Prompt)}
+		for _, c := range r.contrasts() {
+			replies[i].followers = append(replies[i].followers, &reply{Request: c, read: slices.Clone(c.Prompt)})
+		}
 		replies[i].advance(s)
 	}
 	if s.SharePrefixes {
 		m.sharePrefixes(ctx, requests)
 	}
-	m.followDrafts(ctx, replies, s)
+	m.shareWithContrasts(ctx, requests)
+	if err := m.followDrafts(ctx, replies, s); err != nil {
+		return nil, err
+	}
 	for open := slices.Clone(replies); ; {
 		if open = slices.DeleteFunc(open, func(r *reply) bool { return r.done }); len(open) == 0 {
 			break
 		}
-		distinct, sameAs := merge(open)
-		sets := make([]candidates, len(open))
-		for i, r := range open {
-			sets[i] = candidates{row: sameAs[i], tokens: r.allowed()}
-		}
-		m.next(ctx, distinct, sets, s.Temperature == 0)
-		for i, r := range open {
-			if first := distinct[sameAs[i]]; first.Cache != r.Cache {
-				r.Cache.copyFrom(first.Cache)
-			}
-			if err := r.write(sets[i], s); err != nil {
-				return nil, err
-			}
+		if err := m.writeNext(ctx, open, s); err != nil {
+			return nil, err
 		}
 	}
 	responses := make([]Response, len(replies))
@@ -152,6 +178,35 @@ func (m *Model) Sample(ctx context.Context, requests []Request, s Sampling) (_ [
 		responses[i] = r.Response
 	}
 	return responses, nil
+}
+
+// writeNext draws a token for each reply, in one pass.
+func (m *Model) writeNext(ctx context.Context, replies []*reply, s Sampling) error {
+	var readers []*reply
+	var sets []candidates
+	for _, r := range replies {
+		for _, reader := range r.readers() {
+			readers, sets = append(readers, reader), append(sets, candidates{tokens: r.allowed()})
+		}
+	}
+	distinct, sameAs := merge(readers)
+	for i := range sets {
+		sets[i].row = sameAs[i]
+	}
+	m.next(ctx, distinct, sets, s.Temperature == 0 && len(readers) == len(replies))
+	for i, r := range readers {
+		if first := distinct[sameAs[i]]; first.Cache != r.Cache {
+			r.Cache.copyFrom(first.Cache)
+		}
+	}
+	for _, r := range replies {
+		n := 1 + len(r.followers)
+		if err := r.write(r.guide(sets[:n]), s); err != nil {
+			return err
+		}
+		sets = sets[n:]
+	}
+	return nil
 }
 
 // merge lists the replies that are the first with their text, and gives each reply's place in that list.
@@ -178,20 +233,7 @@ func (m *Model) next(ctx context.Context, replies []*reply, sets []candidates, g
 	p, x := m.extend(ctx, caches, trees)
 	defer p.Close()
 	defer device.Free(x...)
-
-	for group := range slices.Chunk(order, p.model.headRows()) {
-		r := p.gather(group, x)
-		logits := m.forward(m.logitsOnly, "", r.hidden)[0]
-		var own []*candidates
-		for i, b := range sets {
-			if group[0] <= b.row && b.row < group[0]+len(group) {
-				own = append(own, &sets[i])
-			}
-		}
-		p.model.fetchLogits(own, logits, greedy)
-		device.Free(logits)
-		r.free()
-	}
+	p.fetch(x, order, sets, greedy)
 }
 
 // allowed lists the tokens with which some choice goes on.
@@ -228,6 +270,9 @@ func (r *reply) write(b candidates, s Sampling) error {
 func (r *reply) add(token int32, logProb float32, allowed []int32) {
 	r.IDs, r.read = append(r.IDs, token), append(r.read, token)
 	r.LogProbs, r.Allowed = append(r.LogProbs, logProb), append(r.Allowed, allowed)
+	for _, f := range r.followers {
+		f.read = append(f.read, token)
+	}
 }
 
 // advance writes the tokens that the choices leave no say in, which needs no model, and notes whether the reply is done.

@@ -23,6 +23,7 @@ import (
 type Options struct {
 	Decoding string         // free, constrained or rank
 	Sampling model.Sampling // without Stop, which the renderer gives
+	Guide    Guide
 	Seed     uint64
 	Batch    int  // about the most draws that [Agent.Propose] makes at once
 	Stepwise bool // the prompts ask for the action to be marked
@@ -54,10 +55,11 @@ type Trail struct {
 // thread is what an agent keeps of an episode in play.
 type thread struct {
 	Trail
-	tools  bool
-	said   []string // the responses in the dialogue
-	cache  model.Cache
-	random *rand.Rand
+	tools     bool
+	contrasts []string // the tasks that it is guided against
+	said      []string // the responses in the dialogue
+	cache     model.Cache
+	random    *rand.Rand
 }
 
 // New returns an agent that holds nothing until it acts. With a nil model it can only [Agent.Check].
@@ -215,7 +217,10 @@ func (a *Agent) request(e *env.Episode) (r model.Request, err error) {
 	}
 	r = model.Request{Cache: &t.cache, Rand: t.random}
 	r.Prompt, err = t.Dialogue.Show(turns(e.State), e.State.Admissible)
-	if r.Bias = t.Dialogue.Bias(); err != nil || a.options.Decoding == "free" {
+	if r.Bias = t.Dialogue.Bias(); err != nil {
+		return r, err
+	}
+	if r.Guidance, err = a.options.Guide.At(t.Dialogue, r.Prompt, t.contrasts); err != nil || a.options.Decoding == "free" {
 		return r, err
 	}
 	if len(e.State.Admissible) == 0 {
@@ -268,5 +273,6 @@ func (a *Agent) begin(t *thread, e *env.Episode) error {
 	}
 	dialogue := a.renderer.WithKwargs(first.TemplateKwargs).Begin(task, a.options.Sampling.MaxTokens)
 	t.Trail, t.said, t.tools = Trail{Dialogue: dialogue}, nil, first.Tools != nil
+	t.contrasts = a.options.Guide.Contrasts(task, t.tools)
 	return t.Dialogue.Offer(first.Tools)
 }

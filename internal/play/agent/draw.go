@@ -15,7 +15,7 @@ func (a *Agent) Greedy() *Agent {
 	return greedy
 }
 
-// draw writes n responses to each request at temperature 1, and puts the likeliest first.
+// draw writes n responses to each request at temperature 1 and with no guidance, and puts the likeliest first.
 // Each draw holds a page of its own, so about a batch of them are made at a time.
 func (a *Agent) draw(ctx context.Context, requests []model.Request, n int) (drawn [][]model.Response, _ error) {
 	if n == 0 {
@@ -44,6 +44,7 @@ func (a *Agent) sample(ctx context.Context, requests []model.Request, n int) ([]
 	}()
 	var copies []model.Request
 	for _, r := range requests {
+		r.Guidance = model.Guidance{}
 		copies = append(copies, r)
 		for range n - 1 {
 			r.Cache = &caches[len(copies)]

@@ -1,0 +1,62 @@
+package agent
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/perturb"
+	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/testkit/golden"
+)
+
+func TestAGuideChoosesItsContrasts(t *testing.T) {
+	trained := perturb.NewSwapper([]string{"paint the pipe", "sand the pipe"}, perturb.Options{}).Wordings()
+	for name, c := range map[string]struct {
+		Guide
+		task  string
+		tools bool
+		want  []string
+	}{
+		"off":            {Guide{Trained: trained}, "oil the pipe", false, nil},
+		"no task":        {Guide{Strength: 1}, "", true, nil},
+		"a new word":     {Guide{Strength: 1, Trained: trained}, "oil the pipe", false, []string{"paint the pipe", "sand the pipe", "the pipe"}},
+		"a trained task": {Guide{Strength: 1, Trained: trained}, "sand the pipe", false, nil},
+		"tools":          {Guide{Strength: 1, Trained: trained}, "oil the pipe", true, []string{data.Removal}},
+		"no kept tasks":  {Guide{Strength: 1}, "sand the pipe", false, []string{data.Removal}},
+		"given":          {Guide{Strength: 1, Given: []string{"Sand the pipe.", "", "rest"}}, "sand the pipe", true, []string{data.Removal, "rest"}},
+	} {
+		if got := c.Contrasts(c.task, c.tools); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestAContrastIsThePromptUnderAnotherTask(t *testing.T) {
+	tok := golden.Must(tokenizer.Load(golden.Model("llama")))
+	const task = "oil the pipe"
+	for name, o := range map[string]render.Options{
+		"conversation": {}, "forgetting": {MaxLength: 250}, "stepwise": {Stepwise: golden.Must(render.NewStepwise("", 2))},
+	} {
+		a := New(nil, render.New(tok, o), Options{Decoding: "free", Guide: Guide{Strength: 2, Given: []string{"sand the bolt", ""}}})
+		e := &env.Episode{Task: task, State: env.State{Observation: "Your job: " + task + " today", Admissible: []string{"look"}}}
+		for step := range 12 {
+			r := golden.Must(a.request(e))
+			prompt := tok.Decode(r.Prompt)
+			for i, swap := range []string{"sand the bolt", ""} {
+				got := tok.Decode(r.Guidance.Contrasts[i].Prompt)
+				if strings.Replace(got, "Task:\n \n", "Task:\n\n", 1) != strings.ReplaceAll(prompt, task, swap) {
+					t.Fatalf("%s, step %d: under %q the prompt %q is %q", name, step, swap, prompt, got)
+				}
+			}
+			th := a.threads[e]
+			th.Dialogue.Respond(golden.Must(a.renderer.Responses([]string{"look"}))[0])
+			th.said = append(th.said, "look")
+			e.Steps = append(e.Steps, env.Step{State: e.State, Action: env.Action{Response: "look", Command: "look"}})
+			e.State.Observation = "You see a shelf, and you are still to " + task
+		}
+	}
+}
