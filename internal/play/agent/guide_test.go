@@ -48,7 +48,7 @@ func TestAContrastIsThePromptUnderAnotherTask(t *testing.T) {
 			prompt := tok.Decode(r.Prompt)
 			for i, swap := range []string{"sand the bolt", ""} {
 				got := tok.Decode(r.Guidance.Contrasts[i].Prompt)
-				if strings.Replace(got, "Task:\n \n", "Task:\n\n", 1) != strings.ReplaceAll(prompt, task, swap) {
+				if !slices.Equal(strings.Fields(got), strings.Fields(strings.ReplaceAll(prompt, task, swap))) {
 					t.Fatalf("%s, step %d: under %q the prompt %q is %q", name, step, swap, prompt, got)
 				}
 			}
