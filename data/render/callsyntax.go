@@ -105,3 +105,24 @@ func readObject(text string) (object json.RawMessage, rest string, ok bool) {
 	}
 	return jsonval.Marshal(object), text[in.InputOffset():], true
 }
+
+// CallOpenings lists the texts with which a tool call may begin. What a response says before any of them is sure to be prose,
+// and can be shown while the rest is being written. One of them is empty if a call begins with nothing but the tool's name.
+func (r *Renderer) CallOpenings() []string {
+	f, _ := r.frame()
+	return f.callOpenings
+}
+
+func (r *Renderer) findCallOpenings(tools tokenizer.ToolSupport) []string {
+	sample := r.sampleCall()
+	before, _, _ := strings.Cut(sample, sampleName)
+	before, _, hasObject := strings.Cut(before, "{")
+	switch words := strings.Fields(before); {
+	case tools.Tagged:
+		return []string{"<tool_call>"}
+	case sample != "" && len(words) == 0 && !hasObject:
+		return []string{""}
+	default:
+		return append(words[:min(len(words), 1)], "{", "[", "<|python_tag|>") // the last three are those of [readBareCalls]
+	}
+}

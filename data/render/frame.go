@@ -16,6 +16,7 @@ type frame struct {
 	stop          []int32
 	tools         tokenizer.ToolSupport
 	readCalls     callReader // nil if heed can't read the calls that the template writes
+	callOpenings  []string
 }
 
 // findFrame reads the frame off a chat of one step.
@@ -59,7 +60,7 @@ func (r *Renderer) findFrame() (frame, error) {
 		}
 	}
 	f.tools = r.tok.ToolSupport(r.options.TemplateKwargs)
-	f.readCalls = r.findCallReader(f.tools)
+	f.readCalls, f.callOpenings = r.findCallReader(f.tools), r.findCallOpenings(f.tools)
 	return f, nil
 }
 

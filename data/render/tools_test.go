@@ -105,6 +105,9 @@ func TestPlayReadsCallsAsTheTemplateWritesThem(t *testing.T) {
 		if !wellFormed || prose != "Well," || len(calls) != 2 || calls[1].Name != "find" || string(calls[1].Arguments) != `{"what":"egg"}` {
 			t.Errorf("%q: read %s and %q", trained, calls, prose)
 		}
+		if !slices.ContainsFunc(r.CallOpenings(), func(opening string) bool { return strings.HasPrefix(trained, opening) }) {
+			t.Errorf("%q begins with none of %q", trained, r.CallOpenings())
+		}
 		if _, _, wellFormed := r.Calls(trained[:strings.Index(trained, "egg")]); wellFormed {
 			t.Errorf("%q is well formed when cut off", trained)
 		}

@@ -23,6 +23,8 @@ const (
 		"output_dir resume_from_checkpoint logging_* save_* report_to eval_* *.last_step_only " +
 		"dataset_name dataset_config datasets dataset_train_split dataset_test_split test_split_size"
 	exportKeys = "chat_template* eos_token model_revision prompt"
+	chatKeys   = exportKeys + " task.pattern task.role max_length max_observation_length device bf16 check_memory " +
+		"eval.temperature eval.top_* eval.batch_size"
 )
 
 // unusedBy gives the keys that a command makes no use of.
@@ -46,6 +48,12 @@ var instead = map[string]string{
 	"probe.dataset":         "--data names the file that heed probe measures on",
 }
 
+// insteadInChat does the same for heed chat and heed serve.
+var insteadInChat = map[string]string{
+	"temperature": "set eval.temperature", "top_k": "set eval.top_k", "top_p": "set eval.top_p",
+	"eval.max_completion_length": "heed chat takes --max-tokens, and a request to heed serve takes max_tokens",
+}
+
 // CheckOverrides refuses the overrides, each as key=value, that a command would pass over.
 // A config file may hold such keys, since one file serves several commands. So may an override that sets one to null.
 func CheckOverrides(command string, overrides []string) error {
@@ -56,6 +64,8 @@ func CheckOverrides(command string, overrides []string) error {
 		case command == "export" && !isAmong(key, exportKeys):
 			errs = append(errs, fmt.Errorf("%s has no effect on an export, which takes -o, --dtype and --base, and as overrides "+
 				"chat_template, chat_template_kwargs, eos_token, model_revision and the prompt section", key))
+		case (command == "chat" || command == "serve") && !isAmong(key, chatKeys):
+			errs = append(errs, fmt.Errorf("%s has no effect on heed %s; %s", key, command, cmp.Or(insteadInChat[key], "see its --help")))
 		case isAmong(key, unusedBy[command]) && value != "null":
 			errs = append(errs, fmt.Errorf("%s has no effect on heed %s; %s", key, command, cmp.Or(instead[key], "remove it")))
 		}
