@@ -64,7 +64,9 @@ def main(url: str, key: str) -> None:
         return chat.create(**{"model": model, "messages": user(text), **parameters})
 
     assert refusal(openai.BadRequestError, lambda: ask(n=2)).param == "n"
-    assert refusal(openai.BadRequestError, lambda: ask("?" * 1000)).code == "context_length_exceeded"
+    assert (
+        refusal(openai.BadRequestError, lambda: ask("?" * 1000)).code == "context_length_exceeded"
+    )
     assert refusal(openai.NotFoundError, lambda: ask(model="other")).code == "model_not_found"
     refusal(openai.AuthenticationError, client.with_options(api_key="wrong").models.list)
     broken = chat.create(model=model, messages=user("breakdown"), stream=True)
