@@ -73,7 +73,7 @@ func TestProbeAgreesWithTheRunAndLeavesAFolderOfItsOwn(t *testing.T) {
 	}
 	call(t, 1, "resume", "probe-1")
 
-	stdout, _ = call(t, 0, "probe", filepath.Join(dir, "checkpoint-2"), "--data", "probe.jsonl", "--heads", "-o", "all")
+	stdout, _ = call(t, 0, "probe", filepath.Join(dir, "checkpoint-2"), "--data", "probe.jsonl", "--heads", "-o", "all", "probe.run=all")
 	for _, want := range []string{"at step 2", "head 3", "95% interval", "rule", "corrupted/hit", "corrupted/baseline is the control",
 		"boost/control_nll_change", "The paraphrase probe has no cases"} {
 		if !strings.Contains(stdout, want) {
