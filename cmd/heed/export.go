@@ -1,9 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,19 +17,21 @@ type exporter struct{ job.ExportOptions }
 
 func exportCommand() *cobra.Command {
 	var e exporter
-	cmd := overridingCommand("export RUN -o DIR", "Write a model as a plain Hugging Face folder, with its adapter merged", []string{"RUN"},
-		func(cmd *cobra.Command, operands, overrides []string) error {
+	cmd := overridingCommand("export RUN -o DIR|FILE.gguf", "Write a model as a Hugging Face folder or a GGUF file, with its adapter merged",
+		[]string{"RUN"}, func(cmd *cobra.Command, operands, overrides []string) error {
 			return e.run(cmd, operands[0], overrides)
 		})
 	cmd.Long = cmd.Short + `.
 
 RUN is a run folder, which means its newest checkpoint; a checkpoint; a PEFT adapter; or any other model.
-The folder's chat template and stop tokens are set as a heed run used them. For another trainer's model,
-give chat_template_kwargs as an override. See docs/export.md.`
+The chat template and stop tokens are set as a heed run used them. For another trainer's model,
+give chat_template_kwargs as an override. A name that ends in .gguf gives a file for llama.cpp,
+with a Modelfile for Ollama beside it. See docs/export.md.`
 	cmd.Example = `  heed export runs/alfworld-sft -o models/agent --dtype bfloat16
+  heed export runs/agent -o agent.gguf --dtype q8_0
   heed export their-adapter --base Qwen/Qwen3-0.6B -o merged chat_template_kwargs.enable_thinking=false`
-	cmd.Flags().StringVarP(&e.Output, "output", "o", "", "a new or empty folder")
-	cmd.Flags().StringVar(&e.DType, "dtype", "float32", "float32, bfloat16 or float16")
+	cmd.Flags().StringVarP(&e.Output, "output", "o", "", "a new or empty folder, or a new file whose name ends in .gguf")
+	cmd.Flags().StringVar(&e.DType, "dtype", "", "float32 (a folder's default), bfloat16, float16 (a GGUF file's default), or q8_0 for GGUF")
 	cmd.Flags().StringVar(&e.Base, "base", "", "an adapter's base, in place of the one that it names")
 	return cmd
 }
@@ -44,13 +47,26 @@ func (e *exporter) run(cmd *cobra.Command, name string, overrides []string) erro
 	return job.Export(cmd.Context(), config, e.ExportOptions, notifier(cmd))
 }
 
-// check refuses what it can before anything is downloaded.
+// dtypes gives the dtype that each name stands for, PyTorch's or llama.cpp's.
+var dtypes = map[string]string{"float32": "float32", "f32": "float32", "bfloat16": "bfloat16", "bf16": "bfloat16",
+	"float16": "float16", "f16": "float16", "q8_0": "q8_0"}
+
+// check settles the dtype, and refuses what it can before anything is downloaded.
 func (e *exporter) check() error {
 	if e.Output == "" {
-		return errors.New("name the folder to write with -o DIR")
+		return errors.New("name what to write with -o DIR or -o FILE.gguf")
 	}
-	if !slices.Contains([]string{"float32", "bfloat16", "float16"}, e.DType) {
-		return fmt.Errorf("--dtype must be float32, bfloat16 or float16, not %q", e.DType)
+	gguf, asked := export.IsGGUF(e.Output), cmp.Or(e.DType, "float32")
+	if gguf {
+		asked = cmp.Or(e.DType, "float16")
+	}
+	switch e.DType = dtypes[strings.ToLower(asked)]; {
+	case gguf && e.DType == "":
+		return fmt.Errorf("--dtype must be f16, bf16, q8_0 or f32, not %q; llama.cpp's llama-quantize makes other types from f16", asked)
+	case gguf:
+		return export.CheckGGUF(e.Output)
+	case e.DType == "" || e.DType == "q8_0":
+		return fmt.Errorf("--dtype must be float32, bfloat16 or float16 for a folder, not %q; for q8_0, use -o FILE.gguf", asked)
 	}
 	return export.CheckFolder(e.Output)
 }

@@ -2,8 +2,10 @@ package main
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,6 +26,14 @@ func TestAWrongExportIsRefusedAndWritesNothing(t *testing.T) {
 	copyWith(t, golden.Adapter("llama"), "dora", "adapter_config.json", `"use_dora": false`, `"use_dora": true`)
 	copyWith(t, golden.Model("qwen3"), "other", "config.json")
 	golden.Must(0, os.Symlink("gone", "link"))
+	copyWith(t, golden.Model("llama"), "spaced", "tokenizer.json", `"add_prefix_space":false`, `"add_prefix_space":true`)
+	copyWith(t, golden.Model("llama"), "strips", "tokenizer.json", `"rstrip":false`, `"rstrip":true`)
+	copyWith(t, golden.Model("llama3"), "pairs", "tokenizer.json", "{1,3}", "{1,2}")
+	copyWith(t, golden.Model("llama"), "endless", "generation_config.json", `"eos_token_id": 2`, `"eos_token_id": [7, 8, 9]`)
+	copyWith(t, golden.Model("qwen3"), "slowed", "config.json", `"default"`, `"llama3","factor":8,"low_freq_factor":1,"high_freq_factor":4`)
+	for _, name := range []string{"mine.gguf", "theirs.Modelfile", "steps.heed.yaml"} {
+		writeText(t, name, "kept")
+	}
 	before := len(contents("."))
 	for args, want := range map[string]string{
 		"TINY":                                        "-o DIR",
@@ -38,6 +48,19 @@ func TestAWrongExportIsRefusedAndWritesNothing(t *testing.T) {
 		"adapter -o out":                              "--base MODEL",
 		"adapter -o out --base other":                 "is this the model that the adapter was trained on?",
 		"adapter -o out --base adapter":               "is an adapter too",
+		"TINY -o out --dtype q8_0":                    "use -o FILE.gguf",
+		"TINY -o a.gguf --dtype q4_k_m":               "llama-quantize",
+		"TINY -o mine.gguf":                           "mine.gguf exists",
+		"TINY -o theirs.gguf":                         "theirs.Modelfile exists",
+		"TINY -o steps.gguf prompt.format=stepwise":   "steps.heed.yaml exists",
+		"TINY -o job.yaml/a.gguf":                     "not a directory",
+		`TINY -o a"b.gguf`:                            "without quotes",
+		"TINY -o a.gguf chat_template={{1|nothing}}":  "nothing",
+		"spaced -o new/a.gguf":                        "add_prefix_space",
+		"strips -o a.gguf":                            "lstrip or rstrip",
+		"pairs -o a.gguf":                             "could not reproduce this model's tokenizer: it splits text by",
+		"endless -o a.gguf":                           "no room for the end token",
+		"slowed -o a.gguf":                            "for Llama only",
 		"dora -o out --base TINY":                     "use_dora: true",
 	} {
 		expect(t, 2, "export "+args, want)
@@ -53,6 +76,18 @@ func TestAnExportKeepsItsStepwisePromptThroughAnother(t *testing.T) {
 	expect(t, 0, "export first -o second --dtype float16", "prompt.template in second/heed.yaml")
 	if got := recorded("second/heed.yaml").Prompt; got.Template != render.DefaultStepwise || got.History != 5 {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAGGUFFileHasAModelfileIfItsTemplateCanBeTranslated(t *testing.T) {
+	inNewFolder(t)
+	writeText(t, "numbered.jinja", "{% for m in messages %}{{ loop.index }}. {{ m.content }}<|im_end|>{% endfor %}")
+	expect(t, 0, "export TINY -o out/a.gguf", "in float16", "ollama create NAME -f out/a.Modelfile")
+	expect(t, 0, "export TINY -o out/b.GGUF --dtype Q8_0 prompt.format=stepwise", "prompt.template in out/b.heed.yaml")
+	expect(t, 0, "export TINY -o out/c.gguf chat_template_path=numbered.jinja", "There is no Modelfile")
+	want := []string{".", "a.Modelfile", "a.gguf", "b.GGUF", "b.Modelfile", "b.heed.yaml", "c.gguf"}
+	if got := slices.Sorted(maps.Keys(contents("out"))); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

@@ -26,11 +26,13 @@ func IsAside(path string) bool {
 }
 
 // Write creates or replaces the file at path. Its folder must exist.
-func Write(path string, data []byte) error {
-	return WriteWith(path, func(w io.Writer) error {
+func Write(path string, data []byte) error { return WriteWith(path, writerOf(data)) }
+
+func writerOf(data []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
-	})
+	}
 }
 
 // WriteWith is [Write] for contents that a function writes. If that fails, the file is as it was.
@@ -43,10 +45,13 @@ func WriteWith(path string, write func(io.Writer) error) error {
 
 // Create is [Write] for a file that must not exist. If it does by the time data is written,
 // data is kept under another name, which the error gives.
-func Create(path string, data []byte) error {
+func Create(path string, data []byte) error { return CreateWith(path, writerOf(data)) }
+
+// CreateWith is [Create] for contents that a function writes.
+func CreateWith(path string, write func(io.Writer) error) error {
 	kept := path + "." + rand.Text()[:8]
-	if err := Write(kept, data); err != nil {
-		return err
+	if err := replace(kept, write); err != nil {
+		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	err := os.Link(kept, path) // unlike a rename, it never replaces
 	if err == nil {

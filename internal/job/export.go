@@ -19,7 +19,7 @@ type ExportOptions struct {
 	Base   string // replaces the base that an adapter names
 }
 
-// Export writes the config's model as a plain Hugging Face folder, which prompts and stops as the config says.
+// Export writes the config's model as a plain Hugging Face folder or a GGUF file, which prompts and stops as the config says.
 func Export(ctx context.Context, config *configs.Job, o ExportOptions, notify func(string)) error {
 	m, err := openModel(ctx, Finder{Seed: config.Seed, Base: o.Base, Notify: notify}, config, config.Model, config.ChatTemplate)
 	if err != nil {
@@ -36,23 +36,50 @@ func Export(ctx context.Context, config *configs.Job, o ExportOptions, notify fu
 	if err != nil {
 		return ui.Wrong(err)
 	}
-	files, err := export.Plan(ctx, m.Source, m.Tokenizer,
-		export.Options{DType: o.DType, TemplateKwargs: config.ChatTemplateKwargs, Extra: map[string][]byte{SettingsFile: text}})
-	if err != nil {
-		return ui.Wrong(err)
-	}
-
-	what := m.Dir
+	options := export.Options{DType: o.DType, TemplateKwargs: config.ChatTemplateKwargs, Extra: map[string][]byte{SettingsFile: text}}
+	what, settingsPath := m.Dir, filepath.Join(o.Output, SettingsFile)
 	if m.Adapter != nil {
 		what += ", merged into " + m.name + ","
 	}
-	notify(fmt.Sprintf("Writing %s to %s in %s", what, o.Output, o.DType))
-	if err := files.Write(o.Output); err != nil {
+	starting := fmt.Sprintf("Writing %s to %s in %s", what, o.Output, o.DType)
+	if export.IsGGUF(o.Output) {
+		if settingsPath = export.Beside(o.Output, SettingsFile); !stepwise { // heed reads no GGUF file, so only that client needs them
+			options.Extra = nil
+		}
+		err = exportGGUF(ctx, m, o.Output, options, starting, notify)
+	} else {
+		err = exportFolder(ctx, m, o.Output, options, starting, notify)
+	}
+	if err == nil && stepwise {
+		notify("This model was trained on stepwise prompts: for each step, send one user turn made from prompt.template in " + settingsPath)
+	}
+	return err
+}
+
+func exportFolder(ctx context.Context, m *Model, dir string, o export.Options, starting string, notify func(string)) error {
+	files, err := export.Plan(ctx, m.Source, m.Tokenizer, o)
+	if err != nil {
+		return ui.Wrong(err)
+	}
+	notify(starting)
+	return files.Write(dir)
+}
+
+func exportGGUF(ctx context.Context, m *Model, path string, o export.Options, starting string, notify func(string)) error {
+	file, err := export.PlanGGUF(ctx, m.Source, m.Tokenizer, path, o)
+	if err != nil {
+		return ui.Wrong(err)
+	}
+	notify(starting)
+	if err := file.Write(); err != nil {
 		return err
 	}
-	if stepwise {
-		notify("This model was trained on stepwise prompts: for each step, send one user turn made from prompt.template in " +
-			filepath.Join(o.Output, SettingsFile))
+	notify("To serve it: llama-server -m " + path)
+	if file.Beside[export.Modelfile] != nil {
+		notify("To add it to Ollama: ollama create NAME -f " + export.Beside(path, export.Modelfile))
+	}
+	if file.Notice != "" {
+		notify(file.Notice)
 	}
 	return nil
 }

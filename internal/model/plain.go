@@ -2,12 +2,11 @@ package model
 
 import (
 	"context"
-	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"io"
 
 	"github.com/nlpodyssey/safetensors"
-	"github.com/x448/float16"
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas32"
 
@@ -86,21 +85,55 @@ func (s *Source) Plain(ctx context.Context, dtype string) (map[string]func(io.Wr
 	return files, nil
 }
 
-// narrow rounds finite values to the nearest of a dtype, ties to even, as PyTorch does.
+// EachTensor lists the name and dimensions of each of the model's weights, an adapter's aside.
+func (c Config) EachTensor(yield func(name string, dims []int) bool) {
+	c.eachWeight(func(w weight) bool { return yield(w.name, w.dims) })
+}
+
+// Tensor reads one of [Config.EachTensor]'s weights in float32, with the source's adapter merged.
+func (s *Source) Tensor(name string, dims []int) (values []float32, err error) {
+	defer device.Recover(&err)
+	s = s.Merged()
+	err = s.withTensors(func(stored storedTensors) error {
+		values = s.values(stored, weight{name, dims})
+		return nil
+	})
+	return values, err
+}
+
+// Shape is what another program needs to know of a decoder, besides its weights, to run it.
+type Shape struct {
+	Family                  string // config.json's model_type
+	Layers, Width, MLPWidth int
+	Heads, KVHeads, HeadDim int
+	NormEps, RopeTheta      float64
+	RopeDivisors            []float32 // by how much each of a head's frequencies is slowed; nil if none is
+	OutputBias              bool      // attention's output projection has a bias
+}
+
+// Shape describes the source's decoder.
+func (s *Source) Shape() Shape {
+	var file configFile
+	_ = json.Unmarshal(s.files["config.json"], &file) // Open has parsed it
+	c := s.Config
+	shape := Shape{Family: file.ModelType, Layers: c.layers, Width: c.width, MLPWidth: c.mlpWidth,
+		Heads: c.heads, KVHeads: c.kvHeads, HeadDim: c.headDim, NormEps: c.normEps, RopeTheta: c.rope.Theta, OutputBias: c.outBias}
+	if c.rope.Type != "default" {
+		shape.RopeDivisors = rope{Theta: c.rope.Theta}.frequencies(c.headDim)
+		for i, slowed := range c.rope.frequencies(c.headDim) {
+			shape.RopeDivisors[i] /= slowed
+		}
+	}
+	return shape
+}
+
 func narrow(name string, values []float32, dtype safetensors.DType) []byte {
 	if dtype == safetensors.F32 {
 		return bytesOf(values)
 	}
-	raw := make([]byte, 0, 2*len(values))
-	for _, x := range values {
-		half, infinity := weights.BF16(x), uint16(0x7f80)
-		if dtype == safetensors.F16 {
-			half, infinity = float16.Fromfloat32(x).Bits(), 0x7c00
-		}
-		if half&0x7fff == infinity {
-			panic(fmt.Errorf("%s holds %g, which is too large for %s; choose a wider dtype", name, x, dtype))
-		}
-		raw = binary.LittleEndian.AppendUint16(raw, half)
+	raw, err := weights.Narrow(values, dtype)
+	if err != nil {
+		panic(fmt.Errorf("%s %w", name, err))
 	}
 	return raw
 }

@@ -1,4 +1,5 @@
-// Package export writes a model as a plain Hugging Face folder, from which a server prompts and stops it as training did.
+// Package export writes a model so that a server prompts and stops it as training did: as a plain Hugging Face folder ([Plan]),
+// or as a GGUF file for llama.cpp with a Modelfile for Ollama ([PlanGGUF]).
 package export
 
 import (

@@ -46,7 +46,7 @@ var identifier = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
 func withDefaults(template string, kwargs map[string]any) string {
 	var lines []string
 	for _, name := range slices.Sorted(maps.Keys(kwargs)) {
-		set := fmt.Sprintf("{%%- set %s = %s %%}", name, literal(kwargs[name]))
+		set := assignment(name, literal(kwargs[name]))
 		switch {
 		case !identifier.MatchString(name): // no template can read it
 		case strings.HasSuffix(name, "_token"): // the tokenizer always defines these
@@ -56,11 +56,15 @@ func withDefaults(template string, kwargs map[string]any) string {
 		}
 	}
 	if strings.Contains(template, "strftime_now") { // training had no clock, so the template used its own date
-		lines = append(lines, "{%- set strftime_now = heed_has_no_clock %}")
+		lines = append(lines, assignment("strftime_now", noClock))
 	}
 	prefix := strings.Join(append(lines, ""), "\n")
 	return prefix + strings.TrimPrefix(template, prefix) // an export may be exported again
 }
+
+const noClock = "heed_has_no_clock" // a variable that is never defined
+
+func assignment(name, value string) string { return "{%- set " + name + " = " + value + " %}" }
 
 // literal spells one of chat_template_kwargs' values in Jinja.
 func literal(value any) string {

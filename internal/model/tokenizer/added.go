@@ -49,12 +49,13 @@ func (a *addedToken) widen(text string, at Span, floor int) Span {
 }
 
 type addedTokens struct {
+	all             []addedToken
 	raw, normalized trie
 	special         map[int32]bool
 }
 
 func newAddedTokens(tokens []addedToken, nfc bool) *addedTokens {
-	a := &addedTokens{special: map[int32]bool{}}
+	a := &addedTokens{all: tokens, special: map[int32]bool{}}
 	for _, token := range tokens {
 		a.special[token.ID] = token.Special
 		switch {

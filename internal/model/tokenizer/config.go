@@ -81,7 +81,7 @@ func (c *config) rebuild(spec *tokenizerSpec) {
 	case gpt2Class:
 		spec.Normalizer, spec.PreTokenizer = nil, &byteLevel
 	case qwen2Class:
-		split := stageSpec{Type: "Split", Behavior: "Isolated", Pattern: patternSpec{Regex: qwen2Words}}
+		split := stageSpec{Type: "Split", Behavior: "Isolated", Pattern: patternSpec{Regex: Qwen2Words}}
 		spec.Normalizer = &stageSpec{Type: "NFC"}
 		spec.PreTokenizer = &stageSpec{Type: "Sequence", PreTokenizers: []stageSpec{split, byteLevel}}
 	default:

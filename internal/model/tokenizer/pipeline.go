@@ -5,9 +5,11 @@ import (
 	"strings"
 )
 
+// The patterns with which these families split text into words.
 const (
-	gpt2Words  = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`
-	qwen2Words = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	GPT2Words   = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`
+	Qwen2Words  = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	Llama3Words = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 )
 
 // A stageSpec is a normalizer, pre-tokenizer or decoder of tokenizer.json.
@@ -87,7 +89,7 @@ func (p *pipeline) add(stage stageSpec) (err error) {
 	case stage.Type == "ByteLevel":
 		p.prefixSpace = stage.AddPrefixSpace
 		if stage.UseRegex == nil || *stage.UseRegex {
-			p.last, err = newSplitter(gpt2Words)
+			p.last, err = newSplitter(GPT2Words)
 		}
 		return err
 	case stage.Type == "Digits" && stage.IndividualDigits:

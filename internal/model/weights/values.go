@@ -41,3 +41,19 @@ func BF16(x float32) uint16 {
 	bits := math.Float32bits(x)
 	return uint16((bits + 0x7fff + bits>>16&1) >> 16)
 }
+
+// Narrow rounds finite values to the nearest of BF16 or F16, ties to even, as PyTorch does. Its error follows a tensor's name.
+func Narrow(values []float32, dtype safetensors.DType) ([]byte, error) {
+	raw := make([]byte, 0, 2*len(values))
+	for _, x := range values {
+		half, infinity := BF16(x), uint16(0x7f80)
+		if dtype == safetensors.F16 {
+			half, infinity = float16.Fromfloat32(x).Bits(), 0x7c00
+		}
+		if half&0x7fff == infinity {
+			return nil, fmt.Errorf("holds %g, which is too large for %s; choose a wider dtype", x, dtype)
+		}
+		raw = binary.LittleEndian.AppendUint16(raw, half)
+	}
+	return raw, nil
+}
