@@ -29,38 +29,16 @@ func reference() string {
 			section = s
 			text += "\n### " + section + "\n" + header
 		}
-		value, free := "`"+strings.Trim(k.text(), `"`)+"`", ""
-		switch {
-		case section == recordedSection:
-			value = ""
-		case k.required && (k.value().IsZero() || k.name == datasetKey):
-			value = "**required**"
-		case k.unset != "":
-			value = k.unset
-		}
+		free := ""
 		if k.free && section != recordedSection {
 			free = "✓"
 		}
-		text += fmt.Sprintf("| `%s` | %s | %s | %s |\n", k.name, value, cell(meaning(k)), free)
+		text += fmt.Sprintf("| `%s` | %s | %s | %s |\n", k.name, k.defaultText(), cell(k.meaning()), free)
 	}
 	return text + "\n"
 }
 
-func meaning(k key) string {
-	text := k.doc
-	if k.grpo {
-		text = "GRPO. " + text
-	}
-	if k.choices != nil {
-		return text + " One of " + codes(k.choices) + "."
-	} else if k.limit.text != "" && sectionOf(k.name) != recordedSection {
-		return text + " Must be " + k.limit.text + "."
-	}
-	return text
-}
-
-func codes(names []string) string { return "`" + strings.Join(names, "`, `") + "`" }
-func cell(text string) string     { return strings.ReplaceAll(text, "|", `\|`) }
+func cell(text string) string { return strings.ReplaceAll(text, "|", `\|`) }
 
 func trlReference() string {
 	text := "\n### Translated\n\n| key | in heed |\n|---|---|\n"

@@ -59,10 +59,8 @@ func schema() object {
 	return root
 }
 
-var markdownLink = regexp.MustCompile(`\[(.*?)\]\(.*?\)`)
-
 func keySchema(k key) object {
-	s := object{"description": markdownLink.ReplaceAllString(meaning(k), "$1")}
+	s := object{"description": markdownLink.ReplaceAllString(k.meaning(), "$1")}
 	if k.unset != "" {
 		s["description"] = fmt.Sprintf("%s Default: %s.", s["description"], k.unset)
 	} else if !k.required && sectionOf(k.name) != recordedSection {

@@ -20,10 +20,10 @@ type console struct {
 
 	rewarded string // the latest round's reward, as the progress line shows it
 
-	first, total int // steps
-	started      time.Time
-	tokens       int           // trained on by this process
-	busy         time.Duration // spent in steps, as opposed to saves and probes
+	first, total int                  // steps
+	elapsed      func() time.Duration // since the first of those began, less compiling, which later steps don't repeat
+	tokens       int                  // trained on by this process
+	busy         time.Duration        // spent in steps, as opposed to saves and probes
 }
 
 func newConsole(out io.Writer) *console {
@@ -55,8 +55,11 @@ func (c *console) clear() {
 	}
 }
 
-func (c *console) start(done, total int) {
-	c.first, c.total, c.started = done, total, time.Now()
+// start begins the steps after done. compiling gives the time that the process has spent on that so far.
+func (c *console) start(done, total int, compiling func() time.Duration) {
+	started, before := time.Now(), compiling()
+	c.first, c.total = done, total
+	c.elapsed = func() time.Duration { return time.Since(started) - (compiling() - before) }
 	if done == total {
 		c.notice(fmt.Sprintf("All %d steps are done; a higher max_steps would train further", total))
 	} else {
@@ -78,7 +81,7 @@ func (c *console) reward(metrics map[string]float64) {
 }
 
 func (c *console) progress(step int, loss float64, logged bool) {
-	left := time.Since(c.started) / time.Duration(step-c.first) * time.Duration(c.total-step)
+	left := c.elapsed() / time.Duration(step-c.first) * time.Duration(c.total-step)
 	text := fmt.Sprintf("step %d/%d  loss %.4f%s  %.0f tokens/s  %s left",
 		step, c.total, loss, c.rewarded, float64(c.tokens)/c.busy.Seconds(), left.Round(time.Second))
 	if step == c.total || !c.terminal && (logged || step == c.first+1) {

@@ -20,3 +20,16 @@ func TestALogFileHearsOfLongWorkOnceAMinute(t *testing.T) {
 		}
 	})
 }
+
+func TestTheTimeLeftLeavesOutCompiling(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		c, compiling := newConsole(&log), 7*time.Second // for the probes before the first step
+		c.start(0, 11, func() time.Duration { return compiling })
+		time.Sleep(32 * time.Second)
+		compiling += 30 * time.Second
+		if c.progress(1, 1, true); !strings.HasSuffix(log.String(), " 20s left\n") {
+			t.Errorf("ten steps of 2 seconds are left, and the log has %q", &log)
+		}
+	})
+}

@@ -28,7 +28,7 @@ func (s *session) loop(ctx context.Context) error {
 	if err := s.record(ctx); err != nil { // step 0's probe, or a line that a kill came too early for
 		return err
 	}
-	s.console.start(s.state.Step, s.schedule.total)
+	s.console.start(s.state.Step, s.schedule.total, s.device.Compiling)
 	for s.state.Step < s.schedule.total {
 		metrics, err := s.timedUpdate(ctx)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -49,10 +50,12 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.Long = root.Short + ".\n\n" + recipeList()
 	root.SetVersionTemplate("heed {{.Version}}\n")
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(sftCommand(), grpoCommand(), resumeCommand(), studyCommand(), inspectCommand(), probeCommand(), exportCommand(),
-		compareCommand(), diffCommand(), evalCommand(), collectCommand(), playCommand(), chatCommand(), serveCommand(), doctorCommand())
+		compareCommand(), diffCommand(), evalCommand(), collectCommand(), playCommand(), chatCommand(), serveCommand(),
+		recipeCommand(), keysCommand(), doctorCommand())
 	// An error from before the command proper begins is cobra's own: a wrong command, flag or argument.
 	began := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -69,7 +72,8 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	if err == nil || ranks.IsEcho(err) {
 		return 0
 	}
-	fmt.Fprintln(stderr, printable("heed: "+err.Error()))
+	// Only a signal cancels a command's work, and Go's words for that may lie anywhere in a message.
+	fmt.Fprintln(stderr, printable("heed: "+strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted")))
 	if ctx.Err() == nil && !errors.Is(err, env.ErrDown) && (!began || ui.IsWrong(err)) {
 		return 2
 	}

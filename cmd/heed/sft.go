@@ -42,8 +42,9 @@ func trainCommand(method, short string, start func(context.Context, *configs.Job
 	cmd.Long = cmd.Short + `.
 
 CONFIG is a YAML file or the name of a shipped recipe; --config CONFIG works too.
-Overrides use dots for sections. The recipes and the keys are listed in docs/configuration.md.
-Under mpirun or srun, each process takes a device: see docs/scaling.md.`
+Overrides use dots for sections. Under mpirun or srun, each process takes a device: see docs/scaling.md.
+
+` + recipeList()
 	return cmd
 }
 

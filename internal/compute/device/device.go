@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gomlx/gomlx/backends"
 	"github.com/gomlx/gomlx/pkg/core/dtypes"
@@ -26,9 +27,10 @@ type Array = *tensors.Tensor
 type Device struct {
 	NativeProducts bool // whether graphs may call the matrix product of package native; set before any use
 
-	backend backends.Backend
-	mu      sync.Mutex
-	kernels map[signature]*graph.Graph
+	backend   backends.Backend
+	mu        sync.Mutex
+	kernels   map[signature]*graph.Graph
+	compiling time.Duration
 
 	uploaded, downloaded atomic.Int64 // bytes
 }
@@ -86,9 +88,11 @@ func (d *Device) kernel(sig signature, build func(*graph.Graph) []*graph.Node) *
 	defer d.mu.Unlock()
 	g := d.kernels[sig]
 	if g == nil {
+		began := time.Now()
 		g = graph.NewGraph(d.backend, "kernel")
 		g.Compile(build(g)...)
 		d.kernels[sig] = g
+		d.compiling += time.Since(began)
 	}
 	return g
 }
@@ -98,6 +102,13 @@ func (d *Device) Compiled() int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return len(d.kernels)
+}
+
+// Compiling is the time that compiling has taken so far.
+func (d *Device) Compiling() time.Duration {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.compiling
 }
 
 // Moved is how many bytes have crossed so far, from the host and to it.
