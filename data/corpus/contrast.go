@@ -56,7 +56,11 @@ func (c *Contraster) Other(contrast perturb.Contrast) *data.Episode {
 // asText gives a request as package perturb takes it.
 func asText(e *data.Episode, request data.Request) perturb.Request {
 	e = e.Whole()
-	r, replies, from := perturb.Request{Task: request.Task, Tools: e.ToolNames(), Rules: e.TaskSource == data.FromSystem}, e.Replies(), 0
+	r := perturb.Request{Task: request.Task, Tools: e.ToolNames(), FollowsUp: request.Index > 0, Rules: e.TaskSource == data.FromSystem}
+	if e.Turns[0].IsSystem() {
+		r.System = e.Turns[0].WithoutTasks()
+	}
+	replies, from := e.Replies(), 0
 	for _, at := range request.Turns {
 		var seen []string
 		for _, t := range e.Turns[from:at] {
@@ -84,12 +88,19 @@ func (c *Contraster) twin(e *data.Episode, request data.Request, contrast pertur
 
 // contrast swaps a request for one that calls for another action. The hinge is put on the one token at which the two
 // actions part, and where the other action is certain, the row is relabelled with it.
-func (c *Corpus) contrast(e *Example, r *row, v augment.Variant, request data.Request, number uint64) error {
-	contrasts := c.contraster.Of(r.Episode, request)
+func (c *Corpus) contrast(e *Example, r *row, v augment.Variant, epoch int) error {
+	var request data.Request
+	var contrasts []perturb.Contrast
+	order := func(request data.Request) uint64 { return c.draw("request "+request.Task, r, epoch) }
+	for _, request = range stats.Shuffle(r.Requests(), order) {
+		if contrasts = c.contraster.Of(r.Episode, request); contrasts != nil {
+			break
+		}
+	}
 	if contrasts == nil {
 		return nil
 	}
-	contrast := stats.Pick(contrasts, number)
+	contrast := stats.Pick(contrasts, c.draw("swap", r, epoch))
 	episode, bare := c.contraster.twin(r.Episode, request, contrast)
 	if v.Changes != nil {
 		episode = episode.Rewritten(v.Rename)

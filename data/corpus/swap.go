@@ -31,13 +31,14 @@ func (c *Corpus) swap(e *Example, r *row, v augment.Variant, epoch int) (err err
 		return nil
 	}
 	o, number := c.options.Swaps, c.draw("swap", r, epoch)
+	if o.How == "contrast" {
+		return c.contrast(e, r, v, epoch)
+	}
+	// Of several tasks in one conversation, one is swapped. A column of swaps and the expert know only the first.
 	request := data.Request{Task: r.Task}
-	if r.Later != nil || o.How == "contrast" {
-		requests := r.Requests()
-		if o.Column != "" || o.Filter { // those know only the first task
-			requests = slices.DeleteFunc(requests, func(request data.Request) bool { return request.Task != r.Task })
-		}
-		if request = stats.Pick(requests, c.draw("request", r, epoch)); request.Turns == nil {
+	if r.Later != nil {
+		unknown := func(other data.Request) bool { return other.Task != r.Task && (o.Column != "" || o.Filter) }
+		if request = stats.Pick(slices.DeleteFunc(r.Requests(), unknown), c.draw("request", r, epoch)); request.Turns == nil {
 			return nil
 		}
 	}
@@ -45,8 +46,6 @@ func (c *Corpus) swap(e *Example, r *row, v augment.Variant, epoch int) (err err
 	switch {
 	case o.Column != "":
 		swap = stats.Pick(c.given(r), number)
-	case o.How == "contrast":
-		return c.contrast(e, r, v, request, number)
 	case o.How == "nearest":
 		swap = stats.Pick(c.swapper.Nearest(request.Task), number)
 	case o.How == "random":

@@ -56,7 +56,9 @@ func (s *Swapper) Contrasts(r Request) (contrasts []Contrast) {
 		return true
 	})
 	for _, p := range s.sample.oneOfEachWording(own, near, found, s.Neighbours) {
-		contrasts = append(contrasts, s.sample.contrast(own, p))
+		if c := s.sample.contrast(own, p); Key(c.Task) != Key(r.Task) && c.Action != c.Own { // they may have differed only in values
+			contrasts = append(contrasts, c)
+		}
 	}
 	if contrasts == nil && r.Rules {
 		return s.sample.changedRules(own, s.Neighbours)
@@ -96,6 +98,10 @@ func (s *sample) part(own, other *parsed, decisive []bool) (parting, bool) {
 		if !decisive[step] || other.takes[kind] || !s.cues.rulesOut(other.words, kind) {
 			continue
 		}
+		if own.mayBeSearching(step) && !Invalidates(own.Task, other.Task, own.Steps[step].Action) &&
+			s.cues.strongest(own.words, kind).strength < oneIn10000 {
+			continue
+		}
 		otherStep := step
 		if !inStep(own, other, step) {
 			otherStep = slices.IndexFunc(other.kinds, func(kind string) bool { return !own.takes[kind] })
@@ -103,6 +109,12 @@ func (s *sample) part(own, other *parsed, decisive []bool) (parting, bool) {
 		return parting{other, step, otherStep}, otherStep >= 0 && s.cues.bearsOn(other.words, other.kinds[otherStep])
 	}
 	return parting{}, false
+}
+
+// mayBeSearching reports whether a step is a command in a world that the agent observes. Two such differ by chance so often
+// that a difference counts only if the command names a word of the task, or the evidence is strong.
+func (p *parsed) mayBeSearching(step int) bool {
+	return p.actions[step].tools == nil && !p.Steps[step].Reply && p.Steps[step].Observation != ""
 }
 
 // inStep reports whether two episodes took the same actions before a step, and both go on.
@@ -117,9 +129,10 @@ func (s *sample) contrast(own *parsed, p parting) Contrast {
 	c.Task, c.Action = c.Adapt(other.Task), c.Adapt(theirs.text)
 	c.ours = slices.DeleteFunc(s.choices(own, ours), theirs.has)
 	c.theirs = slices.DeleteFunc(s.choices(other, theirs), ours.has)
-	c.MayDecline = own.lacksTool(theirs)
+	c.MayDecline = own.lacksTool(p)
 	c.FreeText = !s.acts && count(s.cues.byKind[kind]) < 2
-	c.Certain = s.canTake(own, p, c.values) && (p.step == 0 && other.Steps[0].Observation == "" || s.cues.callsFor(other.words, kind))
+	fromTaskAlone := p.step == 0 && other.Steps[0].Observation == "" && !other.FollowsUp && other.System == own.System
+	c.Certain = s.canTake(own, p, c.values) && (fromTaskAlone || s.cues.callsFor(other.words, kind))
 	return c
 }
 
@@ -129,14 +142,18 @@ func (s *sample) canTake(own *parsed, p parting, values map[string]string) bool 
 	theirs := p.other.actions[p.otherStep]
 	lacksValue := func(a argument) bool {
 		_, mapped := values[a.value]
-		return a.origin == observed && !mapped || a.origin == chosen && p.step > 0 && s.uses[use(theirs, a)] < 2
+		return a.origin == observed && !mapped || a.origin == chosen && (p.step > 0 || p.other.System != own.System) && s.uses[use(theirs, a)] < 2
 	}
 	return inStep(own, p.other, p.step) && !p.other.Steps[p.otherStep].Untrained &&
-		!own.lacksTool(theirs) && !slices.ContainsFunc(theirs.arguments, lacksValue)
+		!own.lacksTool(p) && !slices.ContainsFunc(theirs.arguments, lacksValue)
 }
 
-func (r *Request) lacksTool(a action) bool {
-	return r.Tools != nil && slices.ContainsFunc(a.tools, func(name string) bool { return !slices.Contains(r.Tools, name) })
+// lacksTool reports whether the other episode calls a tool that it was offered, and this one was not.
+func (r *Request) lacksTool(p parting) bool {
+	lacks := func(name string) bool {
+		return !slices.Contains(r.Tools, name) && (r.Tools != nil || p.other.Tools != nil)
+	}
+	return slices.ContainsFunc(p.other.actions[p.otherStep].tools, lacks)
 }
 
 // Adapt puts this episode's ids and names into text of the other's.

@@ -3,6 +3,7 @@ package perturb
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -110,12 +111,52 @@ func TestWithOneToolItsValuesAreTheContrast(t *testing.T) {
 	}
 }
 
+func TestNumbersThatDecideTheAnswerAreNotTakenForIDs(t *testing.T) {
+	var requests []Request
+	sums := map[string]string{}
+	for i := range 9 {
+		task := fmt.Sprintf("%s %d plus %d?", []string{"What is", "Work out"}[i%2], i, i/3)
+		sums[task], requests = strconv.Itoa(i+i/3), append(requests, Request{Task: task, Steps: []Step{{Action: strconv.Itoa(i + i/3)}}})
+	}
+	s := learned(requests)
+	for _, r := range requests {
+		contrasts := s.Contrasts(r)
+		if contrasts == nil || slices.ContainsFunc(contrasts, func(c Contrast) bool { return sums[c.Task] != c.Action }) {
+			t.Errorf("%q has the contrasts %+v", r.Task, contrasts)
+		}
+	}
+}
+
+func TestAResponseThatMayDependOnMoreThanItsTaskIsNotTrained(t *testing.T) {
+	asked := func(task, reply string) Request {
+		return Request{Task: task, Steps: []Step{{Action: reply, Reply: true}}}
+	}
+	own, plain, followUp, briefed := asked("Name a fish.", "Cod."), asked("Name a bird.", "Owl."), asked("Name another.", "Elm."), asked("Name me.", "Ann.")
+	followUp.FollowsUp, briefed.System = true, "The user is Ann."
+	contrasts := learned([]Request{own, plain, followUp, briefed}).Contrasts(own)
+	if len(contrasts) != 3 || slices.ContainsFunc(contrasts, func(c Contrast) bool { return c.Certain != (c.Task == plain.Task) }) {
+		t.Errorf("got %+v", contrasts)
+	}
+}
+
 func TestAToolThatTheRowLacksIsNotTrained(t *testing.T) {
 	requests := []Request{
 		{Task: "Add these", Tools: []string{"add"}, Steps: []Step{{Action: "add({})"}}},
 		{Task: "Sort these", Tools: []string{"sort"}, Steps: []Step{{Action: "sort({})"}}},
 	}
-	if c := learned(requests).Contrasts(requests[0])[0]; c.Certain || !c.MayDecline {
+	for _, requests[0].Tools = range [][]string{{"add"}, nil} {
+		if c := learned(requests).Contrasts(requests[0])[0]; c.Certain || !c.MayDecline {
+			t.Errorf("offered %v: got %+v", requests[0].Tools, c)
+		}
+	}
+}
+
+func TestWhereASearchStartsIsNoContrast(t *testing.T) {
+	searched := func(verb, place string) Request {
+		return Request{Task: verb + " the egg.", Steps: []Step{{Observation: "A room.", Action: "open " + place}, {Observation: "An egg.", Action: verb + " egg"}}}
+	}
+	requests := []Request{searched("heat", "drawer"), searched("cool", "box")}
+	if c := learned(requests).Contrasts(requests[0])[0]; c.Step != 1 || c.Certain {
 		t.Errorf("got %+v", c)
 	}
 }

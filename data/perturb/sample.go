@@ -2,6 +2,7 @@ package perturb
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -12,6 +13,9 @@ type Request struct {
 	Task  string
 	Steps []Step
 	Tools []string // the names of the tools on offer; nil if there is no list
+	// System is the system prompt, and FollowsUp says that the agent has responded before. The actions may depend on either.
+	System    string
+	FollowsUp bool
 	// Rules says that the task is a set of rules, as in a system prompt. An action that names a value from them has chosen that value.
 	Rules bool
 }
@@ -135,7 +139,7 @@ func (s *sample) reduce(p *parsed) {
 			}
 		}
 	}
-	for _, id := range ids(p.Task) {
+	for _, id := range p.ids() {
 		if !literal {
 			blanks[id] = "#"
 		}
@@ -168,12 +172,16 @@ func commandKind(command string, copied func(string) bool) string {
 
 func isID(word string) bool { return strings.ContainsFunc(word, unicode.IsDigit) }
 
-// ids lists the words of a task that have a digit, as they are spelled there.
-func ids(task string) (found []string) {
-	for _, t := range terms(task) {
-		if isID(t.word) {
-			found = append(found, task[t.start:t.end])
+// ids lists the words of the task that have a digit and that an action copies, as the task spells them.
+// Any other number may be what decides the action, as in a sum to work out.
+func (p *parsed) ids() (found []string) {
+	for _, id := range idPattern.FindAllString(p.Task, -1) {
+		copies := func(a action) bool { return contains(strings.TrimPrefix(a.text, id), id) } // at the start it is the answer itself
+		if slices.ContainsFunc(p.actions, copies) {
+			found = append(found, id)
 		}
 	}
 	return found
 }
+
+var idPattern = regexp.MustCompile(`(?:\w+[.-])*\w*\d\w*(?:[.-]\w+)*`)

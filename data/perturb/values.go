@@ -34,8 +34,8 @@ func (s *sample) ownValues(own, other *parsed, step int) map[string]string {
 		}
 	}
 	if !keepsTask {
-		for _, id := range ids(other.Task) {
-			pair(id, slices.DeleteFunc(ids(own.Task), func(mine string) bool { return shape(mine) != shape(id) }))
+		for _, id := range other.ids() {
+			pair(id, slices.DeleteFunc(own.ids(), func(mine string) bool { return shape(mine) != shape(id) }))
 		}
 	}
 	return values
