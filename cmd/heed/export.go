@@ -17,8 +17,9 @@ type exporter struct{ job.ExportOptions }
 
 func exportCommand() *cobra.Command {
 	var e exporter
-	cmd := overridingCommand("export RUN -o DIR|FILE.gguf", "Write a model as a Hugging Face folder or a GGUF file, with its adapter merged",
-		[]string{"RUN"}, func(cmd *cobra.Command, operands, overrides []string) error {
+	cmd := overridingCommand("export RUN -o DIR|FILE.gguf",
+		"Write a model as a Hugging Face folder or a GGUF file, with its adapter merged", []string{"RUN"},
+		func(cmd *cobra.Command, operands, overrides []string) error {
 			return e.run(cmd, operands[0], overrides)
 		})
 	cmd.Long = cmd.Short + `.
@@ -31,7 +32,8 @@ with a Modelfile for Ollama beside it. See docs/export.md.`
   heed export runs/agent -o agent.gguf --dtype q8_0
   heed export their-adapter --base Qwen/Qwen3-0.6B -o merged chat_template_kwargs.enable_thinking=false`
 	cmd.Flags().StringVarP(&e.Output, "output", "o", "", "a new or empty folder, or a new file whose name ends in .gguf")
-	cmd.Flags().StringVar(&e.DType, "dtype", "", "float32 (a folder's default), bfloat16, float16 (a GGUF file's default), or q8_0 for GGUF")
+	cmd.Flags().StringVar(&e.DType, "dtype", "",
+		"float32 (a folder's default), bfloat16, float16 (a GGUF file's default), or q8_0 for GGUF")
 	cmd.Flags().StringVar(&e.Base, "base", "", "an adapter's base, in place of the one that it names")
 	return cmd
 }

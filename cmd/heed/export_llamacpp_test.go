@@ -130,7 +130,7 @@ func (s llamaServer) greedy(prompt []int32, most int, banned ...int32) (ids []in
 }
 
 // checkGreedy holds each token that llama.cpp writes to heed's likeliest, and its log-probability to heed's.
-// A random model writes bytes that are not UTF-8, which the server fails on, so only ASCII is allowed.
+// A random model writes bytes that are not UTF-8, which the server fails on, so it may write only whole characters.
 func (s llamaServer) checkGreedy(m *model.Model, tok *tokenizer.Tokenizer, prompt []int32, tolerance float64, sameText bool) {
 	s.t.Helper()
 	var allowed, banned []int32
@@ -151,7 +151,8 @@ func (s llamaServer) checkGreedy(m *model.Model, tok *tokenizer.Tokenizer, promp
 		var sequences []*data.Sequence
 		for _, next := range allowed {
 			all := slices.Concat(prompt, ids[:i], []int32{next})
-			sequences = append(sequences, &data.Sequence{IDs: all, Steps: []data.Step{{Trained: data.Span{Start: len(all) - 1, End: len(all)}}}})
+			last := data.Span{Start: len(all) - 1, End: len(all)}
+			sequences = append(sequences, &data.Sequence{IDs: all, Steps: []data.Step{{Trained: last}}})
 		}
 		want := golden.Must(m.Forward(s.t.Context(), data.Pack(sequences), model.Want{})).LogProbs
 		chosen := want[slices.Index(allowed, id)]
@@ -182,6 +183,26 @@ func TestLlamaCppRunsTheTinyModelsAsHeedDoes(t *testing.T) {
 			})
 		}
 		m.Weights.Free()
+	}
+}
+
+func TestLlamaCppHasTrainingsVariablesAndEndTokens(t *testing.T) {
+	inNewFolder(t)
+	writeText(t, "odd.jinja", `{{ date_string }}|{{ bos_token }}|{{ pad_token }}|{{ eos_token }}|`+oddTemplate)
+	copyWith(t, golden.Model("qwen2"), "ends", "generation_config.json", `"eos_token_id": 386`, `"eos_token_id": [386, 385, 388, 9999]`)
+	s := exportAndServe(t, "ends", "chat_template_path=odd.jinja", "chat_template_kwargs.persona=É")
+	var got struct{ Prompt string }
+	s.post("/apply-template", object{"messages": []object{{"role": "user", "content": "hi"}}}, &got)
+	if want := "||<|endoftext|>|<|im_end|>|É undated\n<|im_start|>user\nhi<|endoftext|><|im_start|>assistant\n"; got.Prompt != want {
+		t.Errorf("got %q, want %q", got.Prompt, want)
+	}
+	for id, want := range map[int32]string{384: "eos", 385: "eos", 386: "eos", 387: "limit", 388: "eos"} {
+		var got struct {
+			Stop string `json:"stop_type"`
+		}
+		if s.post("/completion", object{"prompt": "a", "n_predict": 2, "logit_bias": [][]int32{{id, 100}}}, &got); got.Stop != want {
+			t.Errorf("writing token %d, llama.cpp stops for %q, want %q", id, got.Stop, want)
+		}
 	}
 }
 

@@ -50,7 +50,8 @@ func TestOllamasTemplateWritesWhatTheChatTemplateDoes(t *testing.T) {
 		{Role: "tool", Content: "none"}}
 	for family, p := range map[string]*prompting{
 		"llama": promptingOf("llama", tokenizer.WithTools, nil), "llama3": promptingOf("llama3", tokenizer.WithTools, nil),
-		"qwen2": promptingOf("qwen2", "", nil), "qwen3": promptingOf("qwen3", tokenizer.WithTools, map[string]any{"enable_thinking": false}),
+		"qwen2": promptingOf("qwen2", "", nil),
+		"qwen3": promptingOf("qwen3", tokenizer.WithTools, map[string]any{"enable_thinking": false}),
 	} {
 		translated, err := p.ollamaTemplate(true)
 		if err != nil || strings.Contains(translated, `"""`) {

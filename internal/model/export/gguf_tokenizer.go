@@ -34,8 +34,8 @@ func preTokenizer(d tokenizer.Description) (string, error) {
 			return p.name, nil
 		}
 	}
-	return "", fmt.Errorf("it splits text by the patterns %#q with ignore_merges %t, which is not GPT-2's, SmolLM's, Llama 3's or Qwen2's way",
-		d.Patterns, d.IgnoreMerges)
+	return "", fmt.Errorf("it splits text by the patterns %#q with ignore_merges %t, "+
+		"which is not GPT-2's, SmolLM's, Llama 3's or Qwen2's way", d.Patterns, d.IgnoreMerges)
 }
 
 // The kinds of token. The text of a control token is left out of a reply; it and a user-defined token are matched whole.
@@ -115,6 +115,7 @@ func (p *prompting) endKeys() ([]key, error) {
 // forLlamaCpp gives a template the variables of training. llama.cpp always sets a few, so a default would never apply
 // to those; and of the special tokens it sets only two, from the ids in the file.
 func (p *prompting) forLlamaCpp(template string) string {
+	template = strings.ReplaceAll(template, "strftime_now", noClock) // llama.cpp's functions can't be undefined
 	fixed := map[string]string{"date_string": noClock, "datetime": noClock, "bos_token": `""`, "eos_token": `""`}
 	for name, token := range p.Named {
 		fixed[name] = literal(token)
