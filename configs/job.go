@@ -127,7 +127,9 @@ type Job struct {
 		Temperature         float64
 		TopK                int
 		TopP                float64
-		MaxCompletionLength int // 0: as training or the data suggests
+		Guidance            Strength // 0: off
+		Contrasts           []string // none: heed chooses them
+		MaxCompletionLength int      // 0: as training or the data suggests
 		LastStepOnly        bool
 	}
 

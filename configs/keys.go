@@ -258,6 +258,11 @@ func (j *Job) keys() []key {
 			doc: "Draw from only this many of the likeliest tokens; 0 is all."},
 		{name: "eval.top_p", field: &j.Eval.TopP, limit: share, free: true,
 			doc: "Draw from only the likeliest tokens that together have this probability."},
+		{name: "eval.guidance", field: &j.Eval.Guidance, free: true,
+			doc: "The strength of [guidance](evaluation.md#guidance), which favours what the task makes likelier than its contrasts do, " +
+				"or `auto`. 0 is off."},
+		{name: "eval.contrasts", field: &j.Eval.Contrasts, free: true, unset: "chosen for each task",
+			doc: "Up to 8 tasks of your own for guidance to set against each task. `\"\"` is the empty task."},
 		{name: "eval.max_completion_length", field: &j.Eval.MaxCompletionLength, limit: notNegative, free: true,
 			unset: "from training or the data",
 			doc: "The most tokens in a free response, and the room that a prompt leaves for one. " +

@@ -28,7 +28,7 @@ func (j *Job) validate(report func(key, problem string)) {
 		}
 	}
 	for _, validate := range []func(func(key, problem string)){j.validateSchedule, j.validateData, j.validateArms, j.validateLoRA,
-		j.validateGRPO, j.validateReward, j.validateOpenEnv, j.validateSecrets} {
+		j.validateGRPO, j.validateReward, j.validateOpenEnv, j.validateSecrets, j.validateGuidance} {
 		validate(report)
 	}
 	if _, err := regexp.Compile(j.Task.Pattern); err != nil {

@@ -21,7 +21,7 @@ func (e *Episode) userRequests(f TaskFinder) (tasks []string) {
 		}
 		parts = nil
 	}
-	hasTools, listening, trained := e.usesTools(), true, false
+	hasTools, listening, trained := e.UsesTools(), true, false
 	for i, t := range e.Prompts() {
 		switch text := strings.TrimSpace(t.Content); {
 		case t.IsResponse():
@@ -49,14 +49,16 @@ func (e *Episode) userRequests(f TaskFinder) (tasks []string) {
 	return tasks
 }
 
-func (e *Episode) usesTools() bool {
+// UsesTools reports whether the episode offers tools, or calls any.
+func (e *Episode) UsesTools() bool {
+	e = e.Whole()
 	return e.Tools != nil || slices.ContainsFunc(e.Turns, func(t Turn) bool { return t.Calls() != nil })
 }
 
 // Replies reports, for each turn, whether it is a response that speaks to the user and does nothing.
 func (e *Episode) Replies() []bool {
 	e = e.Whole()
-	replies, hasTools := make([]bool, len(e.Turns)), e.usesTools()
+	replies, hasTools := make([]bool, len(e.Turns)), e.UsesTools()
 	for i, t := range e.Turns {
 		replies[i] = t.IsResponse() && t.isReply(hasTools)
 	}

@@ -84,6 +84,10 @@ func (s *session) writeCheckpoint() error {
 	contents := s.inputs.Initial.Export(s.policy)
 	small := render.New(s.inputs.Tokenizer, render.Options{TemplateKwargs: s.job.ChatTemplateKwargs}).Files()
 	small[job.SettingsFile] = s.inputs.Settings
+	var err error
+	if small[job.TasksFile], err = s.inputs.Tasks(); err != nil {
+		return err
+	}
 	maps.Copy(contents, s.shards.writers(s.optimiser.files()))
 	for name := range small {
 		contents[name] = func(w io.Writer) error {

@@ -22,7 +22,9 @@ func (s *session) measureSuccess(ctx context.Context, line *run.Line) error {
 	if err := s.scoreTestSet(ctx, line); err != nil {
 		return err
 	}
-	metrics, err := s.inputs.Suite.Play(ctx, job.Agent(s.job, s.policy, s.inputs.Renderer), s.working(step),
+	guide := s.inputs.Guide()
+	player := job.Agent(s.job, s.policy, s.inputs.Renderer).Guided(guide)
+	metrics, err := s.inputs.Suite.Guided(player).Play(ctx, player, s.working(step),
 		func(name string, text []byte) error {
 			return s.write(run.EvalFile(step, name), text)
 		})
@@ -33,7 +35,7 @@ func (s *session) measureSuccess(ctx context.Context, line *run.Line) error {
 	for _, split := range slices.Sorted(maps.Keys(s.job.Eval.Games)) {
 		if won, played := metrics.Number("eval/" + split + "/success"); played {
 			s.console.notice(fmt.Sprintf("step %d: won %.1f%% of %s, acting: %s", step, 100*won, split,
-				agent.Way(s.job.Eval.Decoding, s.job.Eval.Temperature)))
+				agent.Way(s.job.Eval.Decoding, s.job.Eval.Temperature, guide.Strength)))
 		}
 	}
 	return nil
@@ -44,11 +46,11 @@ func (s *session) scoreTestSet(ctx context.Context, line *run.Line) error {
 		return nil
 	}
 	step := s.state.Step
-	scores, err := s.inputs.TestSet.Score(ctx, s.policy, s.group, s.working(step))
+	scores, err := s.inputs.TestSet.Score(ctx, s.policy, s.inputs.Guide(), s.group, s.working(step))
 	if err != nil {
 		return err
 	}
-	line.SetAll("", scores.Metrics)
+	scores.AddTo(line)
 	s.console.notice(fmt.Sprintf("step %d: on eval.dataset, %s", step, scores))
 	return s.write(run.EvalFile(step, eval.PredictionsFile), scores.Predictions)
 }

@@ -20,7 +20,9 @@ func (s *session) measure(ctx context.Context, line *run.Line) error {
 		attentionOnly := *set
 		attentionOnly.Trials, set = nil, &attentionOnly
 	}
-	measured, err := probe.Measure(ctx, s.policy, set, step, job.Asking(s.job, s.group, s.working(step)))
+	asking := job.Asking(s.job, s.group, s.working(step))
+	asking.Guide = s.inputs.Guide()
+	measured, err := probe.Measure(ctx, s.policy, set, step, asking)
 	if err != nil {
 		return err
 	}

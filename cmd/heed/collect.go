@@ -116,7 +116,7 @@ func playToCollect(cmd *cobra.Command, config *configs.Job, set *play.Set) (reco
 	}
 	defer p.close()
 	records, err = set.Play(cmd.Context(), p, o)
-	return records, fmt.Sprintf("the model (%s)", agent.Way(config.Eval.Decoding, config.Eval.Temperature)), err
+	return records, fmt.Sprintf("the model (%s)", agent.Way(config.Eval.Decoding, config.Eval.Temperature, p.guide.Strength)), err
 }
 
 // checkWritable makes path's folder, and finds out now rather than after the games whether a file can be written there.

@@ -40,7 +40,7 @@ func evalCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for _, notice := range cutOffNotices(line) {
+			for _, notice := range append(cutOffNotices(line), unguidedNotices(line)...) {
 				notifier(cmd)(notice)
 			}
 			if asJSON {
@@ -63,6 +63,7 @@ Otherwise it plays the games that the eval section names.
 CONFIG is a YAML file or a shipped recipe; without one, a heed run's own settings are the defaults.
 See docs/evaluation.md and, for --mistakes, --backtrack and --candidates, docs/failures.md.`
 	cmd.Example = `  heed eval runs/agent --data test.jsonl
+  heed eval runs/agent --data test.jsonl eval.guidance=auto
   heed eval runs/alfworld-sft alfworld-eval eval.decoding=rank
   heed eval runs/quickstart quickstart --backtrack`
 	cmd.Flags().StringVar(&o.data, "data", "", "score the model on this `FILE`, named as dataset_name is, and play no games")
@@ -161,17 +162,17 @@ func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (line run.L
 
 	notifier(cmd)("The results, and what the model said, go to " + dir)
 	save := func(name string, text []byte) error { return files.Create(filepath.Join(dir, name), text) }
-	line, err = playSuite(cmd, suite, p, scorer, o, save)
+	line, err = playSuite(cmd, suite.Guided(p.Agent), p, scorer, o, save)
 	if err != nil {
 		return line, err
 	}
 	if file != nil {
 		notifier(cmd)(fmt.Sprintf("Scoring %s on %s", p.Dir, ui.Plural(file.Rows(), "row")))
-		scores, err := file.Score(cmd.Context(), p.model, ranks.Alone(), progress(cmd))
+		scores, err := file.Score(cmd.Context(), p.model, p.guide, ranks.Alone(), progress(cmd))
 		if err != nil {
 			return line, err
 		}
-		line.SetAll("", scores.Metrics)
+		scores.AddTo(&line)
 		if err := save(eval.PredictionsFile, scores.Predictions); err != nil {
 			return line, err
 		}
@@ -205,6 +206,18 @@ func playSuite(cmd *cobra.Command, suite *eval.Suite, p *player, scorer *reward.
 		line.SetText("eval/scorer", strings.Join(scorer.Names, "+"))
 	}
 	return line, err
+}
+
+// unguidedNotices say where guidance was asked for and did nothing.
+func unguidedNotices(line run.Line) (notices []string) {
+	for _, key := range slices.Sorted(maps.Keys(line.Numbers)) {
+		split, ok := strings.CutSuffix(strings.TrimPrefix(key, "eval/"), "/guided")
+		if ok && line.Numbers[key] == 0 && !strings.Contains(split, "/") {
+			notices = append(notices, split+": guidance changed nothing, since no prompt has a task with a word that training lacks; "+
+				`eval.contrasts='[""]' guides every task against the empty one`)
+		}
+	}
+	return notices
 }
 
 // cutOffNotices say where responses ran into the limit on tokens, since the figures then understate the model.

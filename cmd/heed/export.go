@@ -35,6 +35,7 @@ with a Modelfile for Ollama beside it. See docs/export.md.`
 	cmd.Flags().StringVar(&e.DType, "dtype", "",
 		"float32 (a folder's default), bfloat16, float16 (a GGUF file's default), or q8_0 for GGUF")
 	cmd.Flags().StringVar(&e.Base, "base", "", "an adapter's base, in place of the one that it names")
+	cmd.Flags().BoolVar(&e.KeepTasks, "keep-tasks", false, "put the training tasks' wording, which guidance uses, in the folder")
 	return cmd
 }
 
@@ -65,6 +66,8 @@ func (e *exporter) check() error {
 	switch e.DType = dtypes[strings.ToLower(asked)]; {
 	case gguf && e.DType == "":
 		return fmt.Errorf("--dtype must be f16, bf16, q8_0 or f32, not %q; llama.cpp's llama-quantize makes other types from f16", asked)
+	case gguf && e.KeepTasks:
+		return errors.New("--keep-tasks is for a folder: only heed uses the tasks, and it reads no GGUF file")
 	case gguf:
 		return export.CheckGGUF(e.Output)
 	case e.DType == "" || e.DType == "q8_0":

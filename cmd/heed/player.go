@@ -25,6 +25,7 @@ type player struct {
 	*agent.Agent // once it is loaded
 	run.Checkpoint
 	files *job.Model
+	guide agent.Guide
 	model *model.Model
 }
 
@@ -35,7 +36,10 @@ func findPlayer(cmd *cobra.Command, config *configs.Job) (*player, error) {
 		return nil, err
 	}
 	p := &player{Checkpoint: found[len(found)-1]}
-	p.files, err = job.OpenModel(cmd.Context(), config, p.Dir, notifier(cmd))
+	if p.files, err = job.OpenModel(cmd.Context(), config, p.Dir, notifier(cmd)); err != nil {
+		return nil, err
+	}
+	p.guide, err = job.Guide(config, p.Dir, notifier(cmd))
 	return p, err
 }
 
@@ -51,10 +55,10 @@ func (p *player) load(cmd *cobra.Command, config *configs.Job, openings []*env.E
 	}
 	if e := config.Eval; len(openings) > 0 {
 		notifier(cmd)(fmt.Sprintf("Playing with %s: %s prompts; acting: %s; responses of up to %d tokens",
-			p.Dir, config.Prompt.Format, agent.Way(e.Decoding, e.Temperature), e.MaxCompletionLength))
+			p.Dir, config.Prompt.Format, agent.Way(e.Decoding, e.Temperature, p.guide.Strength), e.MaxCompletionLength))
 	}
 	p.model, err = (&job.Loader{Games: episodes}).Load(cmd.Context(), config, p.files.Source, notifier(cmd))
-	p.Agent = job.Agent(config, p.model, renderer)
+	p.Agent = job.Agent(config, p.model, renderer).Guided(p.guide)
 	return err
 }
 

@@ -180,13 +180,17 @@ func (p *prober) measure(found run.Checkpoint) (*probe.Measurement, error) {
 	if err := p.loadSet(opened.Tokenizer, opened.Source.Config.ContextLength); err != nil {
 		return nil, ui.Wrong(err)
 	}
+	asking := job.Asking(p.config, ranks.Alone(), progress(p.cmd))
+	if asking.Guide, err = job.Guide(p.config, found.Dir, notifier(p.cmd)); err != nil {
+		return nil, err
+	}
 	notifier(p.cmd)(fmt.Sprintf("Measuring %s on %d episodes", found.Dir, len(p.Probes.Examples)))
 	m, err := p.Load(p.cmd.Context(), p.config, opened.Source, notifier(p.cmd))
 	if err != nil {
 		return nil, err
 	}
 	defer m.Weights.Free()
-	measured, err := probe.Measure(p.cmd.Context(), m, p.Probes, found.Step, job.Asking(p.config, ranks.Alone(), progress(p.cmd)))
+	measured, err := probe.Measure(p.cmd.Context(), m, p.Probes, found.Step, asking)
 	if err == nil && measured.Broken {
 		err = errors.New("its output is not finite: its weights are broken")
 	}

@@ -21,14 +21,25 @@ const (
 	keptTaskBytes = 256 << 10
 	keptWordBytes = 256 << 10
 	keptTaskWords = 200 // of one task
+	mostTasksRead = 200_000
+	mostBytesRead = 2048 // of one task
 
 	blank = "#"
 )
 
-// Wordings sums up the swapper's tasks. It does not depend on the seed.
-func (s *Swapper) Wordings() *Wordings {
+// Wordings sums up the swapper's tasks, and those of earlier training, which may be nil. It does not depend on the seed.
+func (s *Swapper) Wordings(earlier *Wordings) *Wordings {
 	templates, counts := map[string]uint64{}, map[string]int{}
-	for _, task := range s.tasks {
+	if earlier != nil {
+		for _, template := range earlier.Tasks {
+			templates[template] = mix(hash(template))
+		}
+		for _, word := range earlier.Words {
+			counts[word]++
+		}
+	}
+	for i := 0; i < len(s.tasks); i += 1 + len(s.tasks)/mostTasksRead {
+		task := s.tasks[i][:min(len(s.tasks[i]), mostBytesRead)]
 		var words []string
 		for _, t := range blanked(task) {
 			if words = append(words, t.word); t.word != blank {
@@ -98,11 +109,13 @@ func blanked(task string) (words []term) {
 	return words
 }
 
+// MostLookAlikes is the longest list that [Wordings.LookAlikes] gives.
+const MostLookAlikes = 3
+
 // LookAlikes lists what a model may mistake a task for, if the task has a word that no training task has: the task with that
 // word replaced by each of the two commonest words that training has in its place, and the task without the word.
 // It takes the first new word whose place training knows, or else the first. Ids, names and other values are not new words.
 func (w *Wordings) LookAlikes(task string) (alikes []string) {
-	const replacements = 2
 	words := blanked(task)
 	for at, t := range words[:min(len(words), keptTaskWords)] {
 		if _, known := slices.BinarySearch(w.Words, t.word); known || t.word == blank {
@@ -119,7 +132,7 @@ func (w *Wordings) LookAlikes(task string) (alikes []string) {
 		} else if len(counts) > 0 {
 			alikes = nil
 			delete(counts, blank)
-			for _, word := range slices.SortedFunc(maps.Keys(counts), commonestFirst(counts))[:min(len(counts), replacements)] {
+			for _, word := range slices.SortedFunc(maps.Keys(counts), commonestFirst(counts))[:min(len(counts), MostLookAlikes-1)] {
 				alikes = append(alikes, before+casedAs(task[t.start:], word)+after)
 			}
 			return append(alikes, without)

@@ -22,7 +22,7 @@ func TestLookAlikes(t *testing.T) {
 	for city := range strings.FieldsSeq("oslo lima rome bern kyiv riga doha baku suva") {
 		tasks = append(tasks, "what is the weather in "+city+" today?")
 	}
-	w := NewSwapper(tasks, Options{}).Wordings()
+	w := NewSwapper(tasks, Options{}).Wordings(nil)
 	for task, want := range map[string][]string{
 		"move a oiled pipe to van.":           {"move a painted pipe to van.", "move a sanded pipe to van.", "move a pipe to van."},
 		"oil some pipe and move it to van.":   {"paint some pipe and move it to van.", "sand some pipe and move it to van.", "some pipe and move it to van."},
@@ -43,6 +43,9 @@ func TestLookAlikes(t *testing.T) {
 			t.Errorf("%q looks like %q, want %q", task, got, want)
 		}
 	}
+	if later := NewSwapper([]string{"oil some pipe"}, Options{}).Wordings(w); later.LookAlikes("oil a sanded bolt") != nil {
+		t.Error("further training has lost the words of the first, or has none of its own")
+	}
 	if kept := fmt.Sprint(w); strings.Contains(kept, "12") || strings.Contains(kept, "example") {
 		t.Errorf("values are kept: %s", kept)
 	}
@@ -56,7 +59,7 @@ func TestWordingsAreBoundedAndKeepWordsThatTheSampleLacks(t *testing.T) {
 	for n := range 5000 {
 		tasks = append(tasks, strings.Repeat("please ", 30)+word(n))
 	}
-	w := NewSwapper(tasks, Options{}).Wordings()
+	w := NewSwapper(tasks, Options{}).Wordings(nil)
 	if text, _ := json.Marshal(w); len(text) > 400<<10 || len(w.Tasks) < 1000 || len(w.Words) != 5001 {
 		t.Errorf("%d tasks and %d words take %d bytes", len(w.Tasks), len(w.Words), len(text))
 	}

@@ -17,7 +17,8 @@ const (
 	configFile    = "config.json"
 	tokenizerFile = "tokenizer.json"
 	weightsFile   = "model.safetensors"
-	settingsFile  = "heed.yaml" // in which an export says how it is prompted
+	settingsFile  = "heed.yaml"           // in which an export says how it is prompted
+	tasksFile     = "training_tasks.json" // which an export may keep for guidance
 	indexFile     = "model.safetensors.index.json"
 
 	adapterConfigFile  = "adapter_config.json"
@@ -26,7 +27,8 @@ const (
 
 // optionalFiles are fetched if the repository has them.
 func optionalFiles() []string {
-	return []string{"tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja", "generation_config.json", settingsFile}
+	return []string{"tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja", "generation_config.json",
+		settingsFile, tasksFile}
 }
 
 // A cache is one repository's part of the Hugging Face cache. A data set's starts with datasets-- instead:

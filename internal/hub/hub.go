@@ -199,7 +199,8 @@ func (r *repo) noteCached(cause error, commit string) {
 // noteUnchecked says so when the snapshot may lack a file that would change how text is tokenized.
 // Hardly any repository has heed's settings, and a cache that transformers filled never knows.
 func (r *repo) noteUnchecked(s snapshot) {
-	if files := slices.DeleteFunc(s.unchecked(), func(file string) bool { return file == settingsFile }); len(files) > 0 {
+	files := slices.DeleteFunc(s.unchecked(), func(file string) bool { return file == settingsFile || file == tasksFile })
+	if len(files) > 0 {
 		r.client.Notify(fmt.Sprintf("the cache has no %s for %s, and can't tell whether the hub has: going on without",
 			strings.Join(files, " or "), r.name))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/data/perturb"
 	"github.com/heed/heed/internal/compute/xla"
 	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/model"
@@ -145,6 +146,9 @@ func (b *budget) remedies(w model.Workload) (lines []string) {
 func addMeasuring(sure, most *model.Workload, config *configs.Job, set *probe.Set, games int) {
 	decode := func(episodes, context int) {
 		sure.Episodes, sure.Context = max(sure.Episodes, episodes), 1 // a page each
+		if e := config.Eval; e.Guidance > 0 {                         // each contrast has keys and values of its own
+			episodes *= 1 + cmp.Or(len(e.Contrasts), perturb.MostLookAlikes)
+		}
 		if episodes*context > most.Episodes*most.Context {
 			most.Episodes, most.Context = episodes, context
 		}

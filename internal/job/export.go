@@ -17,6 +17,8 @@ type ExportOptions struct {
 	Output string
 	DType  string
 	Base   string // replaces the base that an adapter names
+
+	KeepTasks bool // the folder gets the model's [TasksFile]
 }
 
 // Export writes the config's model as a plain Hugging Face folder or a GGUF file, which prompts and stops as the config says.
@@ -37,6 +39,11 @@ func Export(ctx context.Context, config *configs.Job, o ExportOptions, notify fu
 		return ui.Wrong(err)
 	}
 	options := export.Options{DType: o.DType, TemplateKwargs: config.ChatTemplateKwargs, Extra: map[string][]byte{SettingsFile: text}}
+	if o.KeepTasks {
+		if options.Extra[TasksFile], err = keptTasks(m.Dir); err != nil {
+			return err
+		}
+	}
 	what, settingsPath := m.Dir, filepath.Join(o.Output, SettingsFile)
 	if m.Adapter != nil {
 		what += ", merged into " + m.name + ","

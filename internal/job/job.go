@@ -21,6 +21,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/data/perturb"
 	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/compute/ranks"
@@ -102,6 +103,8 @@ type Job struct {
 	recorded *configs.Recorded
 	// holdoutInherited says that the holdout was checked against other data, so that this job's may lack some of its values.
 	holdoutInherited bool
+	// earlierTasks are those that the initial model keeps, and summed has the job's too, once they are asked for.
+	earlierTasks, summed *perturb.Wordings
 }
 
 // Open checks a job and reads its inputs. It leaves the given config as it is. The caller must close the job.

@@ -62,8 +62,8 @@ func CheckOverrides(command string, overrides []string) error {
 		key, value, _ := strings.Cut(override, "=")
 		switch key = strings.ReplaceAll(strings.TrimSpace(key), "-", "_"); {
 		case command == "export" && !isAmong(key, exportKeys):
-			errs = append(errs, fmt.Errorf("%s has no effect on an export, which takes -o, --dtype and --base, and as overrides "+
-				"chat_template, chat_template_kwargs, eos_token, model_revision and the prompt section", key))
+			errs = append(errs, fmt.Errorf("%s has no effect on an export, which takes -o, --dtype, --base and --keep-tasks, "+
+				"and as overrides chat_template, chat_template_kwargs, eos_token, model_revision and the prompt section", key))
 		case (command == "chat" || command == "serve") && !isAmong(key, chatKeys):
 			errs = append(errs, fmt.Errorf("%s has no effect on heed %s; %s", key, command, cmp.Or(insteadInChat[key], "see its --help")))
 		case isAmong(key, unusedBy[command]) && value != "null":

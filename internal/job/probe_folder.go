@@ -35,7 +35,8 @@ func probeConfig(config configs.Job, dir string, maxSteps int) ([]byte, error) {
 	if RunConfig(config.Model) == "" {
 		known := []string{"model_name_or_path", "model_revision", "chat_template_kwargs", "max_length", "max_observation_length",
 			"run_name",
-			"bf16", "task", "prompt", "probe", "env", "eval.batch_size", "eval.decoding", "eval.max_completion_length"}
+			"bf16", "task", "prompt", "probe", "env", "eval.batch_size", "eval.decoding", "eval.guidance", "eval.contrasts",
+			"eval.max_completion_length"}
 		if config.MaxSteps = maxSteps; maxSteps > 0 {
 			known = append(known, "max_steps")
 		}

@@ -32,7 +32,7 @@ func OpenTestSet(ctx context.Context, config *configs.Job, tok *tokenizer.Tokeni
 	tellAboutTestSet(sample.Notices, o.Notify)
 	rows := make([]eval.Row, len(sample.Examples))
 	for i, e := range sample.Examples {
-		rows[i] = eval.Row{Episode: e.Episode, Sequences: e.True}
+		rows[i] = eval.Row{Episode: e.Episode, Plan: e.Plan, Sequences: e.True}
 	}
 	return eval.NewRecorded(rows, eval.RecordedOptions{
 		Tokenizer: tok, Renderer: reader.Renderer, Batch: config.Eval.BatchSize, MaxTokens: config.Eval.MaxCompletionLength,

@@ -31,6 +31,9 @@ func (j *Job) findModels(ctx context.Context) (m models, err error) {
 	if err := j.inheritSettings(m.policy); err != nil {
 		return m, err
 	}
+	if j.earlierTasks, err = readTasks(m.policy.Dir); err != nil {
+		return m, err
+	}
 	j.Notices = config.Notes()
 	if j.Shape, j.Tokenizer, err = m.policy.Text(config.ChatTemplate, config.EOSToken); err != nil {
 		return m, err

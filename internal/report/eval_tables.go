@@ -10,6 +10,7 @@ import (
 
 	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
 )
@@ -44,7 +45,8 @@ func scoreTable(w io.Writer, line run.Line) {
 		}
 	}
 	add("cut_off", "%.1f%%", 100, "responses that ran out of tokens")
-	Table(w, "Scores", []string{"figure", "value", "95% interval", "n", "counts"}, rows)
+	add("guided", "%.1f%%", 100, "responses whose task has contrasts")
+	Table(w, agent.Way("Scores", 0, line.Numbers["eval/guidance"]), []string{"figure", "value", "95% interval", "n", "counts"}, rows)
 }
 
 // successTable has each split's success at each step that has it.

@@ -104,7 +104,7 @@ func probeTable(w io.Writer, lines []run.Line) {
 
 // acting names the way of acting that a line records under prefix.
 func acting(line run.Line, prefix string) string {
-	way := agent.Way(line.Texts[prefix+"decoding"], line.Numbers[prefix+"temperature"])
+	way := agent.Way(line.Texts[prefix+"decoding"], line.Numbers[prefix+"temperature"], line.Numbers[prefix+"guidance"])
 	if n, chosen := line.Number(prefix + "candidates"); chosen {
 		way += fmt.Sprintf(", best of %.0f by %s", n, line.Texts[prefix+"scorer"])
 	}

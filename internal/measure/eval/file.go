@@ -6,6 +6,8 @@ import (
 
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/play/agent"
+	"github.com/heed/heed/internal/run"
 )
 
 // DataPrefix begins the keys of a [File]'s metrics.
@@ -16,7 +18,7 @@ const PredictionsFile = "data.predictions.jsonl"
 
 // A File is a data set on which a model can be scored: [Recorded] or [Prompts].
 type File interface {
-	Score(ctx context.Context, m *model.Model, group *ranks.Group, progress func(string)) (*Scores, error)
+	Score(ctx context.Context, m *model.Model, guide agent.Guide, group *ranks.Group, progress func(string)) (*Scores, error)
 	Rows() int
 	Close() error
 }
@@ -25,10 +27,20 @@ type File interface {
 type Scores struct {
 	Metrics     map[string]float64 // keyed as in metrics.jsonl
 	Predictions []byte             // a line of JSON for each response
+	Guide       agent.Guide
+}
+
+// AddTo puts the figures in a line of metrics, with the guidance behind them.
+func (s *Scores) AddTo(line *run.Line) {
+	line.SetAll("", s.Metrics)
+	s.Guide.Label(line, "eval/")
 }
 
 // String gives the main figures, for a notice.
 func (s *Scores) String() string {
+	if s.Guide.Strength > 0 {
+		return agent.Way("", 0, s.Guide.Strength) + ", " + (&Scores{Metrics: s.Metrics}).String()
+	}
 	if action, ok := s.Metrics[DataPrefix+"action"]; ok {
 		return fmt.Sprintf("%.1f%% of the steps and %.1f%% of the episodes are right", 100*action, 100*s.Metrics[DataPrefix+"episode"])
 	}

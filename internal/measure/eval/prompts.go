@@ -39,9 +39,11 @@ type answered struct {
 }
 
 // Score implements [File].
-func (p *Prompts) Score(ctx context.Context, m *model.Model, group *ranks.Group, progress func(string)) (*Scores, error) {
+func (p *Prompts) Score(ctx context.Context, m *model.Model, guide agent.Guide, group *ranks.Group,
+	progress func(string)) (*Scores, error) {
 	episodes := p.Set.Episodes()
-	err := play.Together(ctx, group, p.Agent.With(m), episodes, env.Rollout{Batch: p.Batch, MaxSteps: 1, Progress: func(ended, _ int) {
+	policy := p.Agent.With(m).Guided(guide)
+	err := play.Together(ctx, group, policy, episodes, env.Rollout{Batch: p.Batch, MaxSteps: 1, Progress: func(ended, _ int) {
 		progress(fmt.Sprintf("%d of %d prompts answered", ended, len(ranks.Block(group, episodes))))
 	}})
 	if err != nil {
@@ -72,7 +74,10 @@ func (p *Prompts) Score(ctx context.Context, m *model.Model, group *ranks.Group,
 		}
 		cutOff[i] = []bool{said.CutOff}
 	}
-	scores := &Scores{Metrics: map[string]float64{DataPrefix + "max_completion_length": float64(p.Agent.MaxTokens())}}
+	scores := &Scores{Guide: guide, Metrics: map[string]float64{DataPrefix + "max_completion_length": float64(p.Agent.MaxTokens())}}
+	if guide.Strength > 0 {
+		scores.Metrics[DataPrefix+"guided"] = policy.ShareGuided(episodes)
+	}
 	for key, rows := range values {
 		meanReward(rows).Put(scores.Metrics, DataPrefix+key)
 	}

@@ -3,6 +3,7 @@ package eval
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -23,6 +24,7 @@ const (
 type Row struct {
 	Episode   *data.Episode
 	Sequences []*data.Sequence
+	Plan      *render.Plan // which makes them under other tasks, for guidance
 }
 
 // RecordedOptions says how a model reads and answers [Recorded] steps.
@@ -36,6 +38,7 @@ type RecordedOptions struct {
 // Recorded is episodes whose steps a model takes again, each greedily and from the recorded history.
 type Recorded struct {
 	RecordedOptions
+	rows     []Row
 	episodes [][]step
 	prose    int  // how many tokens a model may write after its reasoning, with no action begun, before they pass for prose
 	marks    bool // the rows mark their actions; among tool calls, "Action:" is only a word
@@ -52,7 +55,7 @@ type step struct {
 
 // NewRecorded reads the action of each trained response of the rows.
 func NewRecorded(rows []Row, o RecordedOptions) *Recorded {
-	r := &Recorded{RecordedOptions: o, marks: true, episodes: make([][]step, len(rows))}
+	r := &Recorded{RecordedOptions: o, rows: rows, marks: true, episodes: make([][]step, len(rows))}
 	longest, longestAction := 0, 0
 	for i, row := range rows {
 		r.episodes[i] = r.steps(row)
@@ -156,15 +159,44 @@ func (r *Recorded) Rows() int { return len(r.episodes) }
 func (r *Recorded) Close() error { return nil }
 
 // Score implements [File].
-func (r *Recorded) Score(ctx context.Context, m *model.Model, group *ranks.Group, progress func(string)) (*Scores, error) {
-	return r.score(ctx, m, group, progress)
+func (r *Recorded) Score(ctx context.Context, m *model.Model, guide agent.Guide, group *ranks.Group,
+	progress func(string)) (*Scores, error) {
+	return r.score(ctx, m, guide, group, progress)
 }
 
-func (r *Recorded) score(ctx context.Context, m agent.Decoder, group *ranks.Group, progress func(string)) (*Scores, error) {
-	threads := make([][]model.Request, len(r.episodes))
+// contrasts gives, for each row and the index of each of its steps, the prompts under the contrasts of the request in hand.
+func (r *Recorded) contrasts(guide agent.Guide) ([]map[int][]model.Contrast, error) {
+	contrasts := make([]map[int][]model.Contrast, len(r.rows))
+	if guide.Strength == 0 {
+		return contrasts, nil
+	}
+	tools := slices.ContainsFunc(r.rows, func(row Row) bool { return row.Episode.UsesTools() })
+	for i, row := range r.rows {
+		contrasts[i] = map[int][]model.Contrast{}
+		for _, request := range row.Episode.Requests() {
+			along, err := agent.Along(row.Plan.Under(request.Task), guide.Contrasts(request.Task, tools))
+			if err != nil {
+				return nil, err
+			}
+			maps.DeleteFunc(along, func(index int, _ []model.Contrast) bool { return !request.Has(index) })
+			maps.Copy(contrasts[i], along)
+		}
+	}
+	return contrasts, nil
+}
+
+func (r *Recorded) score(ctx context.Context, m agent.Decoder, guide agent.Guide, group *ranks.Group,
+	progress func(string)) (*Scores, error) {
+	contrasts, err := r.contrasts(guide)
+	if err != nil {
+		return nil, err
+	}
+	threads, guided, total := make([][]model.Request, len(r.episodes)), 0, 0
 	for i, steps := range r.episodes {
 		for _, s := range steps {
 			request := model.Request{Prompt: s.prompt, Bias: s.bias, Draft: s.response}
+			request.Guidance = guide.Against(s.prompt, contrasts[i][s.index])
+			guided, total = guided+min(len(request.Guidance.Contrasts), 1), total+1
 			request.Enough = func(ids []int32) bool { return r.settled(s, ids) || r.pastReasoning(s, ids, r.MaxTokens) }
 			if s.want.kind == kindReply {
 				request.Draft = s.response[:min(len(s.response), r.prose)]
@@ -179,5 +211,9 @@ func (r *Recorded) score(ctx context.Context, m agent.Decoder, group *ranks.Grou
 	if err != nil {
 		return nil, err
 	}
-	return r.judge(responses)
+	scores, err := r.judge(responses)
+	if scores.Guide = guide; guide.Strength > 0 {
+		scores.Metrics[DataPrefix+"guided"] = float64(guided) / float64(max(total, 1))
+	}
+	return scores, err
 }

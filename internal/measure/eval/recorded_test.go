@@ -52,10 +52,10 @@ func scoreScript(t *testing.T, tools bool, recorded [][]string, said ...string) 
 			e.Turns = append(e.Turns, data.Turn{Role: "user", Content: "And now?"},
 				data.Turn{Role: "assistant", Content: response, Trained: true})
 		}
-		rows = append(rows, Row{e, golden.Must(golden.Must(renderer.Plan(e)).Sequences(""))})
+		rows = append(rows, Row{Episode: e, Sequences: golden.Must(golden.Must(renderer.Plan(e)).Sequences(""))})
 	}
 	r := NewRecorded(rows, RecordedOptions{Tokenizer: tok, Renderer: renderer, Batch: 1, MaxTokens: 400})
-	scores := golden.Must(r.score(t.Context(), &reciter{tok: tok, responses: said}, ranks.Alone(), func(string) {}))
+	scores := golden.Must(r.score(t.Context(), &reciter{tok: tok, responses: said}, agent.Guide{}, ranks.Alone(), func(string) {}))
 	var predictions []prediction
 	for line := range strings.Lines(string(scores.Predictions)) {
 		var p prediction

@@ -17,6 +17,7 @@ import (
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/stats"
 )
@@ -41,6 +42,7 @@ type Options struct {
 type Suite struct {
 	options Options
 	splits  []split
+	by      *agent.Agent // says how the games are guided, if they are
 }
 
 type split struct {
@@ -68,6 +70,11 @@ func Load(ctx context.Context, loader *play.Loader, o Options) (*Suite, error) {
 		}
 	}
 	return s, nil
+}
+
+// Guided returns the suite for a policy that this agent acts for, so that the figures say how it was guided.
+func (s *Suite) Guided(by *agent.Agent) *Suite {
+	return &Suite{s.options, s.splits, by}
 }
 
 // Splits yields each split's name and games.
@@ -138,12 +145,30 @@ func (s *Suite) Play(ctx context.Context, policy env.Policy, progress func(strin
 		}
 		for group, records := range s.groups(records) {
 			line.SetAll(prefix+group, score(records))
+			s.labelGuidance(&line, prefix+group, records)
 		}
 		line.Set(prefix+"skipped", float64(split.Skipped))
 		line.SetText("eval/decoding", s.options.Decoding)
 		line.Set("eval/temperature", s.options.Temperature)
 	}
 	return line, nil
+}
+
+// labelGuidance notes the guidance, if there is any, and the share of a group's games that had contrasts.
+func (s *Suite) labelGuidance(line *run.Line, prefix string, records []play.Record) {
+	if s.by == nil || s.by.Guide().Strength == 0 {
+		return
+	}
+	s.by.Guide().Label(line, "eval/")
+	var episodes []*env.Episode
+	for _, r := range records {
+		if r.Lost == nil {
+			episodes = append(episodes, r.Episode)
+		}
+	}
+	if episodes != nil {
+		line.Set(prefix+"guided", s.by.ShareGuided(episodes))
+	}
 }
 
 // transcribe saves a split's records, and says which games went wrong.

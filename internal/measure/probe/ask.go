@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/data"
+	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/play/agent"
@@ -43,10 +44,15 @@ type asker struct {
 	answers map[question]answer
 	nll     map[*prompt]float64
 	verbs   map[string]bool // of the trial in hand
+
+	tools     bool // the model is a tool agent
+	contrasts map[*showing]map[int][]model.Contrast
 }
 
 func newAsker(m respondent, set *Set, o Asking) *asker {
 	a := &asker{Asking: o, model: m, set: set, answers: map[question]answer{}, nll: map[*prompt]float64{}}
+	a.contrasts = map[*showing]map[int][]model.Contrast{}
+	a.tools = o.Guide.Strength > 0 && slices.ContainsFunc(set.Examples, func(e corpus.Example) bool { return e.Episode.UsesTools() })
 	for _, t := range set.Trials {
 		for _, c := range slices.Concat(t.Episodes...) {
 			a.MaxTokens = max(a.MaxTokens, agent.TokensFor(len(c.True.Recorded())))
@@ -66,6 +72,10 @@ func (a *asker) ask(ctx context.Context, t Trial) error {
 				continue
 			}
 			r := model.Request{Prompt: q.Tokens(), Bias: q.Bias, Choices: q.Choices, Rand: rand.New(rand.NewPCG(q.seed[0], q.seed[1]))}
+			var err error
+			if r.Guidance, err = a.guidance(q.prompt); err != nil {
+				return err
+			}
 			if t.Decoding == "free" && t.temperature == 0 {
 				r.Draft = q.Recorded()
 			}
@@ -83,6 +93,17 @@ func (a *asker) ask(ctx context.Context, t Trial) error {
 		a.answers[asked[i]] = answer{text, action, len(ids) >= a.MaxTokens && !slices.Contains(stop, ids[len(ids)-1])}
 	}
 	return err
+}
+
+// guidance sets a prompt against the contrasts of the task that it shows, be that the true one or a changed one.
+func (a *asker) guidance(p *prompt) (_ model.Guidance, err error) {
+	if a.Guide.Strength == 0 || p.shows == nil {
+		return model.Guidance{}, nil
+	}
+	if a.contrasts[p.shows] == nil {
+		a.contrasts[p.shows], err = agent.Along(p.shows.plan, a.Guide.Contrasts(p.shows.task, a.tools))
+	}
+	return a.Guide.Against(p.Tokens(), a.contrasts[p.shows][p.Steps[0].Index]), err
 }
 
 // threadsOf lists a thread for each episode under its true task, and for each change to it.

@@ -65,7 +65,7 @@ func biased(value float32) recipe {
 func (p *prompt) biased(spans []data.Span, value float32) *prompt {
 	sequence := *p.Sequence
 	sequence.Bias.Spans, sequence.Bias.Value = spans, value
-	return &prompt{&sequence, p.Choices}
+	return &prompt{&sequence, p.Choices, p.shows}
 }
 
 // spans finds the task in a step's prompt, and for each occurrence draws as many consecutive tokens of other text.

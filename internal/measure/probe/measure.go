@@ -8,6 +8,7 @@ import (
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/stats"
 )
@@ -16,6 +17,7 @@ import (
 type Asking struct {
 	Batch     int // prompts in hand at once
 	MaxTokens int // in a free response; it is raised to leave room for the recorded ones
+	Guide     agent.Guide
 	Ranks     *ranks.Group
 	Progress  func(string)
 }
@@ -59,6 +61,9 @@ func (out *Measurement) run(ctx context.Context, a *asker, t Trial) (records []m
 	if t.temperature > 0 && t.Skipped == "" {
 		out.Line.Set(prefix+"temperature", t.temperature)
 	}
+	if t.Skipped == "" {
+		a.Guide.Label(&out.Line, prefix)
+	}
 	texts := map[string]string{"decoding": t.Decoding, "judge": t.Judge}
 	if t.Skipped != "" {
 		texts = map[string]string{"skipped": t.Skipped}
@@ -93,6 +98,9 @@ func (out *Measurement) run(ctx context.Context, a *asker, t Trial) (records []m
 	}
 	if t.Name == "replaced" {
 		out.Verdict = judgeModel(t, results)
+		if a.Guide.Strength > 0 {
+			out.Verdict.Reason += " The model was " + agent.Way("", 0, a.Guide.Strength) + "."
+		}
 		out.Line.SetText("verdict", out.Verdict.Word)
 		out.Line.SetText("verdict_reason", out.Verdict.Reason)
 	}

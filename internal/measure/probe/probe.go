@@ -9,6 +9,7 @@ package probe
 import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/perturb"
+	"github.com/heed/heed/data/render"
 )
 
 // A Probe is one way of changing a prompt. Its figures are logged as probe/NAME/FIGURE.
@@ -73,6 +74,13 @@ type Case struct {
 type prompt struct {
 	*data.Sequence
 	Choices [][]int32 // the responses allowed; nil allows any
+	shows   *showing
+}
+
+// A showing is a text in the place of one of an episode's tasks. Guidance puts that text's contrasts there.
+type showing struct {
+	plan *render.Plan // whose swaps replace that task
+	task string
 }
 
 // Tokens is what comes before the response.

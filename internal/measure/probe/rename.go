@@ -89,7 +89,7 @@ func (m *maker) renamed(s *subject, object, name string) ([]Case, error) {
 		return nil, err
 	}
 	steps := s.sample(s.where(func(action string) bool { return perturb.Names(action, object) }))
-	cases := s.cases(rename(s.Task), steps, promptsOf(sequences))
+	cases := s.cases(rename(s.Task), steps, promptsOf(sequences, &showing{plan, rename(s.Task)}))
 	for i := range cases {
 		c := &cases[i]
 		if c.Object, c.Name = object, name; c.True.Choices == nil {

@@ -105,12 +105,20 @@ func (s *subject) replayIn(ctx context.Context, expert env.Expert) error {
 }
 
 func (m *maker) newSubject(e corpus.Example) *subject {
-	s := &subject{Example: e, told: promptsOf(e.True), actions: map[int]string{}}
+	s := &subject{Example: e, told: promptsOf(e.True, nil), actions: map[int]string{}}
 	requests := e.Episode.Requests()
 	if len(requests) > 0 && requests[0].Task != e.Task { // no trained step follows the first
 		s.Task, s.Episode, s.Plan = requests[0].Task, e.Episode.Under(requests[0].Task), e.Plan.Under(requests[0].Task)
 	}
 	s.requests = requests
+	for _, request := range requests {
+		shows := &showing{e.Plan.Under(request.Task), request.Task}
+		for index, p := range s.told {
+			if request.Has(index) {
+				p.shows = shows
+			}
+		}
+	}
 	for _, sequence := range e.True {
 		for i, step := range sequence.Steps {
 			if len(requests) > 0 && requests[0].Has(step.Index) && slices.Contains(sequence.Regions(i), data.Task) {
@@ -122,11 +130,11 @@ func (m *maker) newSubject(e corpus.Example) *subject {
 	return s
 }
 
-func promptsOf(sequences []*data.Sequence) map[int]*prompt {
+func promptsOf(sequences []*data.Sequence, shows *showing) map[int]*prompt {
 	prompts := map[int]*prompt{}
 	for _, s := range sequences {
 		for _, step := range s.Steps {
-			prompts[step.Index] = &prompt{Sequence: s.Only(func(other data.Step) bool { return other == step })}
+			prompts[step.Index] = &prompt{Sequence: s.Only(func(other data.Step) bool { return other == step }), shows: shows}
 		}
 	}
 	return prompts
@@ -157,8 +165,9 @@ func (s *subject) swapped(swap string, steps []int) ([]Case, error) {
 
 // swappedFor is swapped for any of the episode's tasks.
 func (s *subject) swappedFor(task, swap string, steps []int) ([]Case, error) {
-	sequences, err := s.Plan.Under(task).Sequences(swap)
-	cases := s.cases(swap, steps, promptsOf(sequences))
+	plan := s.Plan.Under(task)
+	sequences, err := plan.Sequences(swap)
+	cases := s.cases(swap, steps, promptsOf(sequences, &showing{plan, swap}))
 	for i := range cases {
 		cases[i].Task = task
 	}

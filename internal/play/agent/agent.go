@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/render"
@@ -81,9 +82,12 @@ func (a *Agent) With(m *model.Model) *Agent {
 func (a *Agent) MaxTokens() int { return a.options.Sampling.MaxTokens }
 
 // Way names a way of acting, as it stands beside a result.
-func Way(decoding string, temperature float64) string {
+func Way(decoding string, temperature, guidance float64) string {
 	if temperature > 0 {
-		return fmt.Sprintf("%s at T=%g", decoding, temperature)
+		decoding = fmt.Sprintf("%s at T=%g", decoding, temperature)
+	}
+	if guidance > 0 {
+		return strings.TrimPrefix(fmt.Sprintf("%s, guided at %g", decoding, guidance), ", ")
 	}
 	return decoding
 }
@@ -262,15 +266,21 @@ func (a *Agent) catchUp(t *thread, e *env.Episode) error {
 	return nil
 }
 
-// begin starts a thread's dialogue. An episode that has no task gets the one in its first turns, unless that is a mere guess.
-func (a *Agent) begin(t *thread, e *env.Episode) error {
-	first, task := e.First(), e.Task
-	if task == "" && a.options.FindTask != nil {
-		var sure bool
-		if task, sure = a.options.FindTask(turns(first)); sure {
-			e.Task = task
-		}
+// task is the episode's own or, if it has none, the one in its first turns. That becomes its own, unless it is a mere guess.
+func (a *Agent) task(e *env.Episode) string {
+	if e.Task != "" || a.options.FindTask == nil {
+		return e.Task
 	}
+	task, sure := a.options.FindTask(turns(e.First()))
+	if sure {
+		e.Task = task
+	}
+	return task
+}
+
+// begin starts a thread's dialogue.
+func (a *Agent) begin(t *thread, e *env.Episode) error {
+	first, task := e.First(), a.task(e)
 	dialogue := a.renderer.WithKwargs(first.TemplateKwargs).Begin(task, a.options.Sampling.MaxTokens)
 	t.Trail, t.said, t.tools = Trail{Dialogue: dialogue}, nil, first.Tools != nil
 	t.contrasts = a.options.Guide.Contrasts(task, t.tools)

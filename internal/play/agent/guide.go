@@ -1,13 +1,17 @@
 package agent
 
 import (
+	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/perturb"
 	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/run"
 )
 
 // A Guide chooses the tasks that [model.Guidance] sets against an episode's own. The zero value guides nothing.
@@ -41,17 +45,72 @@ func (g Guide) Contrasts(task string, tools bool) (swaps []string) {
 	return swaps
 }
 
+// Against is the guidance for a prompt. It leaves out a contrast that is no different, as where the prompt does not show the task.
+func (g Guide) Against(prompt []int32, contrasts []model.Contrast) model.Guidance {
+	same := func(c model.Contrast) bool { return slices.Equal(c.Prompt, prompt) }
+	return model.Guidance{Strength: g.Strength, Contrasts: slices.DeleteFunc(slices.Clone(contrasts), same)}
+}
+
 // At is the guidance for a dialogue's latest prompt, against the swaps that [Guide.Contrasts] gave for its task.
-func (g Guide) At(d *render.Dialogue, prompt []int32, swaps []string) (model.Guidance, error) {
-	guidance := model.Guidance{Strength: g.Strength}
-	for _, swap := range swaps {
-		under, bias, err := d.Under(swap)
-		if err != nil {
-			return guidance, err
-		}
-		if !slices.Equal(under, prompt) { // else the prompt does not show the task
-			guidance.Contrasts = append(guidance.Contrasts, model.Contrast{Prompt: under, Bias: bias})
+func (g Guide) At(d *render.Dialogue, prompt []int32, swaps []string) (_ model.Guidance, err error) {
+	contrasts := make([]model.Contrast, len(swaps))
+	for i, swap := range swaps {
+		if contrasts[i].Prompt, contrasts[i].Bias, err = d.Under(swap); err != nil {
+			return model.Guidance{}, err
 		}
 	}
-	return guidance, nil
+	return g.Against(prompt, contrasts), nil
+}
+
+// Along gives the prompts of a recorded episode under each of the swaps, by the index of their step.
+func Along(plan *render.Plan, swaps []string) (map[int][]model.Contrast, error) {
+	contrasts := map[int][]model.Contrast{}
+	for _, swap := range swaps {
+		sequences, err := plan.Sequences(swap)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range sequences {
+			for _, step := range s.Steps {
+				contrasts[step.Index] = append(contrasts[step.Index], model.Contrast{Prompt: s.IDs[:step.Trained.Start], Bias: s.Bias})
+			}
+		}
+	}
+	return contrasts, nil
+}
+
+// Label notes the guidance, if there is any, beside the figures that a line has under prefix.
+func (g Guide) Label(line *run.Line, prefix string) {
+	if g.Strength == 0 {
+		return
+	}
+	source := "training"
+	if len(g.Given) > 0 { // their text may be private, and long
+		source = fmt.Sprintf("given-%08x", crc32.ChecksumIEEE([]byte(strings.Join(slices.Sorted(slices.Values(g.Given)), "\x00"))))
+	} else if g.Trained == nil {
+		source = "empty"
+	}
+	line.Set(prefix+"guidance", g.Strength)
+	line.SetText(prefix+"contrasts", source)
+}
+
+// Guided returns an agent that acts as this one does, under that guide.
+func (a *Agent) Guided(g Guide) *Agent {
+	guided := a.With(a.model)
+	guided.options.Guide = g
+	return guided
+}
+
+// Guide is the agent's.
+func (a *Agent) Guide() Guide { return a.options.Guide }
+
+// ShareGuided is the share of the episodes, which have been played, whose task has contrasts.
+func (a *Agent) ShareGuided(episodes []*env.Episode) float64 {
+	guided := 0
+	for _, e := range episodes {
+		if len(a.options.Guide.Contrasts(a.task(e), e.First().Tools != nil)) > 0 {
+			guided++
+		}
+	}
+	return float64(guided) / float64(max(len(episodes), 1))
 }

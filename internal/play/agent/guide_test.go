@@ -14,7 +14,7 @@ import (
 )
 
 func TestAGuideChoosesItsContrasts(t *testing.T) {
-	trained := perturb.NewSwapper([]string{"paint the pipe", "sand the pipe"}, perturb.Options{}).Wordings()
+	trained := perturb.NewSwapper([]string{"paint the pipe", "sand the pipe"}, perturb.Options{}).Wordings(nil)
 	for name, c := range map[string]struct {
 		Guide
 		task  string

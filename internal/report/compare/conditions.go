@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/run"
 )
 
@@ -43,7 +44,12 @@ func source(key string) (prefix string, isEval bool) {
 func ConditionsOf(r *run.Results, key string) func(step int) Conditions {
 	if isValidation(key) || strings.HasPrefix(key, testPrefix) {
 		fixed := conditionsOnRows(r, key)
-		return func(int) Conditions { return fixed }
+		return func(step int) Conditions {
+			if isValidation(key) {
+				return fixed
+			}
+			return fixed.guided(r, "eval/", step)
+		}
 	}
 	prefix, isEval := source(key)
 	if prefix == "" {
@@ -89,8 +95,18 @@ func ConditionsOf(r *run.Results, key string) func(step int) Conditions {
 		} else {
 			c.Set = cmp.Or(r.Texts["probe/set"][step], c.Set)
 		}
+		if ways[step] != "" {
+			return c.guided(r, prefix, step)
+		}
 		return c
 	}
+}
+
+// guided adds the guidance, if there was any, that a step's line records under prefix.
+func (c Conditions) guided(r *run.Results, prefix string, step int) Conditions {
+	strength, _ := r.Numbers[prefix+"guidance"].At(step)
+	c.Way, c.setup = agent.Way(c.Way, 0, strength), c.setup+r.Texts[prefix+"contrasts"][step]
+	return c
 }
 
 // testPrefix begins the keys of the scores on eval.dataset.

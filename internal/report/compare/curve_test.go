@@ -69,3 +69,29 @@ func TestAWayOfActingChangedOnResumeGetsItsOwnPanel(t *testing.T) {
 		t.Error(diff, c.Caveats())
 	}
 }
+
+func TestGuidedFiguresAreNeverSetAgainstPlainOnes(t *testing.T) {
+	guided := func(strength float64, contrasts string) line {
+		return checkpoint(50, 0.5).With(line{"eval/guidance": strength, "eval/contrasts": contrasts,
+			"probe/replaced/guidance": strength, "probe/replaced/contrasts": contrasts})
+	}
+	lines := []line{checkpoint(50, 0.5), guided(1, "training"), guided(2, "training"), guided(1, "empty")}
+	for i, l := range lines {
+		l["step"] = i
+	}
+	r := load(t, reporttest.Run(t, t.TempDir(), "seed: 1", lines...)).Arms[0].Runs[0]
+	for key, way := range map[string]string{"eval/new/success": "rank, guided at 1", ReplacedKey: "rank, guided at 1",
+		"eval/data/action": "guided at 1"} {
+		at := ConditionsOf(r, key)
+		for a := range lines {
+			for b := range lines {
+				if why := at(a).mismatch(at(b)); (why == "") != (a == b) {
+					t.Errorf("%s, lines %d and %d: the mismatch is %q", key, a, b, why)
+				}
+			}
+		}
+		if at(1).Way != way {
+			t.Errorf("%s is labelled %q", key, at(1).Way)
+		}
+	}
+}

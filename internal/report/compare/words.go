@@ -54,7 +54,9 @@ func contrast(m *Measure, arm, base *Arm, d *Difference) string {
 	if d.this.Step != d.base.Step {
 		this += fmt.Sprint(" at step ", d.this.Step)
 	}
-	if d.baseWay != m.Way {
+	if d.baseWay != m.Way && d.baseWay == "" && strings.HasPrefix(m.Key, testPrefix) {
+		when += " (not guided)"
+	} else if d.baseWay != m.Way {
 		when += " (acting: " + cmp.Or(d.baseWay, unrecorded) + ")"
 	}
 	return d.verb("is higher: ", "is lower: ", "is ") + this + " against " + other + when + d.tail()

@@ -20,8 +20,8 @@ import (
 const FiguresFile = "figures.csv"
 
 var (
-	measured = regexp.MustCompile(`^(holdout/)?(attention/task(_uniform)?|probe/.+)$|^eval/(.+/success|decoding)$`)
-	detail   = regexp.MustCompile(`_(low|high|n)$|^(holdout/)?probe/.*(episodes|temperature|decoding|judge|set|skipped)$`)
+	measured = regexp.MustCompile(`^(holdout/)?(attention/task(_uniform)?|probe/.+)$|^eval/(.+/success|decoding|guidance)$`)
+	detail   = regexp.MustCompile(`_(low|high|n)$|^(holdout/)?probe/.*(episodes|temperature|decoding|contrasts|judge|set|skipped)$`)
 )
 
 // WriteFigures writes a row for each finished run: its cost, and the main figures of its last checkpoint.
