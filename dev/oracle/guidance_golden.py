@@ -1,4 +1,4 @@
-"""Write testdata/golden/guidance.json: guided scores and responses, from whole passes with no cache."""
+"""Write testdata/golden/guidance.json: guided scores and responses, from passes with no cache."""
 
 import json
 import math
