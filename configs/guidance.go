@@ -5,7 +5,7 @@ import "fmt"
 // Limits on guidance, and the strength that auto stands for.
 const (
 	autoGuidance  = 1
-	maxGuidance   = 100
+	MaxGuidance   = 100
 	mostContrasts = 8
 )
 
@@ -30,13 +30,13 @@ func (f *Strength) value() any { return float64(*f) }
 
 func (*Strength) schema() map[string]any {
 	return map[string]any{"anyOf": []any{
-		map[string]any{"type": "number", "minimum": 0, "maximum": maxGuidance}, map[string]any{"enum": []any{"auto", nil}},
+		map[string]any{"type": "number", "minimum": 0, "maximum": MaxGuidance}, map[string]any{"enum": []any{"auto", nil}},
 	}}
 }
 
 func (j *Job) validateGuidance(report func(key, problem string)) {
-	if x := j.Eval.Guidance; !(0 <= x && x <= maxGuidance) {
-		report("eval.guidance", fmt.Sprintf("must be auto, or a strength from 0 to %d, not %g", maxGuidance, x))
+	if x := j.Eval.Guidance; !(0 <= x && x <= MaxGuidance) {
+		report("eval.guidance", fmt.Sprintf("must be auto, or a strength from 0 to %d, not %g", MaxGuidance, x))
 	}
 	if n := len(j.Eval.Contrasts); n > mostContrasts {
 		report("eval.contrasts", fmt.Sprintf("may list at most %d tasks, not %d, since the model reads each", mostContrasts, n))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"net"
 	"os"
 	"path/filepath"
@@ -8,6 +9,11 @@ import (
 	"testing"
 	"unicode"
 
+	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/internal/job"
+	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/play/serve"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -30,9 +36,39 @@ func TestChatGivesALineOfTextForEachLine(t *testing.T) {
 	}
 }
 
+// scripted is a model that writes these tokens, whatever it is asked, and keeps its latest prompt.
+type scripted struct{ tokens, prompt []int32 }
+
+func (s *scripted) Sample(_ context.Context, requests []model.Request, _ model.Sampling) ([]model.Response, error) {
+	next := s.tokens[:1]
+	s.tokens, s.prompt = s.tokens[1:], requests[0].Prompt
+	return []model.Response{{IDs: next}}, nil
+}
+
+func TestChatTakesALineForEachCallsResult(t *testing.T) {
+	const call = `<tool_call>{"name": "find", "arguments": {"n": 1}}</tool_call>`
+	tok, decoder := golden.Must(tokenizer.Load(golden.Model("qwen2"))), &scripted{}
+	decoder.tokens, _ = tok.Encode(call + call + "<|im_end|>\x1b[2JBoth\nfound.<|im_end|>")
+	engine := serve.New(serve.Options{Renderer: render.New(tok, render.Options{}), Context: 1000, Batch: 1})
+	defer engine.Start(decoder)()
+
+	var out strings.Builder
+	c := conversation{cmd: chatCommand(), chat: &job.Chat{Engine: engine}, request: serve.Request{Tools: []byte(`[{"name": "find"}]`)}}
+	c.cmd.SetContext(t.Context())
+	c.cmd.SetIn(strings.NewReader("Find two.\nfirst\nsecond\n"))
+	c.cmd.SetOut(&out)
+	const want = `[{"name":"find","arguments":{"n":1}},{"name":"find","arguments":{"n":1}}]` + "\n\n" + `\x1b[2JBoth\nfound.` + "\n"
+	if err := c.hold(); err != nil || out.String() != want {
+		t.Errorf("got %q and %v, want %q", &out, err, want)
+	}
+	if prompt := tok.Decode(decoder.prompt); strings.Count(prompt, `{"n": 1}`) != 2 || strings.Count(prompt, "<tool_response>") != 2 {
+		t.Errorf("the last prompt lacks a call or its result:\n%s", prompt)
+	}
+}
+
 func TestChatAndServeRefuseAWrongRequestAtOnce(t *testing.T) {
 	t.Setenv(keyVariable, "")
-	model, tools := golden.Model("qwen2"), filepath.Join(t.TempDir(), "tools.json")
+	tiny, tools := golden.Model("qwen2"), filepath.Join(t.TempDir(), "tools.json")
 	if err := os.WriteFile(tools, []byte(`[{"description": "no name"}]`), 0o666); err != nil {
 		t.Fatal(err)
 	}
@@ -40,12 +76,12 @@ func TestChatAndServeRefuseAWrongRequestAtOnce(t *testing.T) {
 	defer taken.Close()
 	_, port, _ := net.SplitHostPort(taken.Addr().String())
 	for want, args := range map[string][]string{
-		"names no function":        {"chat", model, "--tools", tools},
-		"set eval.temperature":     {"chat", model, "--temperature", "1"},
-		"conversation is too long": {"chat", model, "--system", strings.Repeat("?", 600)},
-		"no effect on heed serve":  {"serve", model, "--port", "0", "learning_rate=1"},
+		"names no function":        {"chat", tiny, "--tools", tools},
+		"set eval.temperature":     {"chat", tiny, "--temperature", "1"},
+		"conversation is too long": {"chat", tiny, "--system", strings.Repeat("?", 600)},
+		"no effect on heed serve":  {"serve", tiny, "--port", "0", "learning_rate=1"},
 		"set HEED_API_KEY":         {"serve", "./nowhere", "--port", "0", "--host", ""},
-		"choose another --port":    {"serve", model, "--port", port},
+		"choose another --port":    {"serve", tiny, "--port", port},
 	} {
 		if _, stderr := call(t, 2, args...); !strings.Contains(stderr, want) {
 			t.Errorf("heed %.200q said %q, want %q", args, stderr, want)

@@ -49,7 +49,8 @@ every request must have that key; any --host that other machines can reach needs
 func (f *serveFlags) run(cmd *cobra.Command, name string, overrides []string) error {
 	ctx, notify, key := cmd.Context(), notifier(cmd), strings.TrimSpace(os.Getenv(keyVariable))
 	if key == "" && !serve.IsLocal(f.host) {
-		return ui.Wrong(fmt.Errorf("--host %q would let other machines use the model; set %s to the key that they must send", f.host, keyVariable))
+		return ui.Wrong(fmt.Errorf("--host %q would let other machines use the model; set %s to the key that they must send",
+			f.host, keyVariable))
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(f.host, strconv.Itoa(int(f.port)))) // before any download
 	if err != nil {

@@ -65,7 +65,8 @@ func TestServedRepliesEqualTransformersOnSmolLM2(t *testing.T) {
 		clients.Go(func() {
 			var messages []serve.Message
 			for i, turn := range turns {
-				messages = append(messages, serve.Message{Role: "user", Content: userTurn.FindAllStringSubmatch(tok.Decode(turn.Prompt), -1)[i][1]})
+				asked := userTurn.FindAllStringSubmatch(tok.Decode(turn.Prompt), -1)[i][1]
+				messages = append(messages, serve.Message{Role: "user", Content: asked})
 				body := golden.Must(json.Marshal(map[string]any{"messages": messages, "max_tokens": g.MaxTokens}))
 				response := golden.Must(http.Post(url+"/chat/completions", "application/json", bytes.NewReader(body)))
 				defer response.Body.Close()

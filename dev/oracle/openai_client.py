@@ -56,7 +56,9 @@ def main(url: str, key: str) -> None:
         calls = choice.message.tool_calls
         assert (choice.message.content, choice.finish_reason) == ("On it.", "tool_calls")
         assert [json.loads(call.function.arguments) for call in calls] == [{"what": "egg"}] * 2
-        results = [{"role": "tool", "tool_call_id": call.id, "content": "here"} for call in calls]
+        results: Any = [
+            {"role": "tool", "tool_call_id": call.id, "content": "here"} for call in calls
+        ]
         after = chat.create(model=model, messages=[*asked, choice.message, *results], tools=TOOLS)
         assert after.choices[0].message.content == "ok"
 

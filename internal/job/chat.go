@@ -7,6 +7,7 @@ import (
 	"regexp"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/play/serve"
 	"github.com/heed/heed/internal/ui"
 )
@@ -45,11 +46,23 @@ func OpenChat(ctx context.Context, name string, overrides []string, notify func(
 	if o.Finder.System = config.Task.Role == "system"; config.Task.Pattern != "" {
 		o.Finder.Pattern = regexp.MustCompile(config.Task.Pattern) // the config has been validated
 	}
+	if o.Guide, err = chatGuide(config, files.Dir, notify); err != nil {
+		return nil, err
+	}
 	if config.Prompt.Format == "stepwise" {
 		notify("the model was trained on stepwise prompts, so each conversation is rewritten as one; " +
 			"to send such prompts yourself, add prompt.format=conversation")
 	}
 	return &Chat{serve.New(o), config, files}, nil
+}
+
+// chatGuide is [Guide], with the trained tasks at hand even if guidance is off, since a request may turn it on.
+func chatGuide(config *configs.Job, dir string, notify func(string)) (agent.Guide, error) {
+	g, err := Guide(config, dir, notify)
+	if err == nil && g.Strength == 0 {
+		g.Trained, err = readTasks(dir)
+	}
+	return g, err
 }
 
 // Load checks that there is memory for the engine's batch, loads the weights and starts the engine. The caller must call unload.

@@ -24,7 +24,7 @@ const (
 		"dataset_name dataset_config datasets dataset_train_split dataset_test_split test_split_size"
 	exportKeys = "chat_template* eos_token model_revision prompt"
 	chatKeys   = exportKeys + " task.pattern task.role max_length max_observation_length device bf16 check_memory " +
-		"eval.temperature eval.top_* eval.batch_size"
+		"eval.temperature eval.top_* eval.batch_size eval.guidance eval.contrasts"
 )
 
 // unusedBy gives the keys that a command makes no use of.

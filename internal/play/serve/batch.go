@@ -16,12 +16,13 @@ const passTokens = 512
 
 // A generation is a reply as the batch sees it.
 type generation struct {
-	ctx     context.Context // ends when nobody wants the reply any more
-	text                    // the prompt, and then what has been written
-	drawing Drawing
-	random  *rand.Rand
-	left    int     // tokens that it may still write
-	ends    []int32 // the tokens that end a turn
+	ctx      context.Context // ends when nobody wants the reply any more
+	text                     // the prompt, and then what has been written
+	guidance model.Guidance  // whose contrasts grow with the text
+	drawing  Drawing
+	random   *rand.Rand
+	left     int     // tokens that it may still write
+	ends     []int32 // the tokens that end a turn
 
 	tokens chan int32 // with room for them all, so that a slow reader holds nobody up; closed at the end
 	cached int        // tokens of the prompt that an earlier reply had read; set before the first token is sent
@@ -119,9 +120,9 @@ func (b *batch) pass(ctx context.Context, members []*generation, d Drawing) (_ [
 	}()
 	requests := make([]model.Request, len(members))
 	for i, g := range members {
-		requests[i] = model.Request{Cache: g.cache, Prompt: g.ids[:g.read], Bias: g.bias, Rand: g.random}
+		requests[i] = model.Request{Cache: g.cache, Prompt: g.ids[:g.read], Bias: g.bias, Rand: g.random, Guidance: g.guidance}
 		if g.read < len(g.ids) { // this token is thrown away, and must not use up a draw of the reply's
-			requests[i].Rand = rand.New(rand.NewPCG(0, 0))
+			requests[i].Rand, requests[i].Guidance = rand.New(rand.NewPCG(0, 0)), model.Guidance{}
 		}
 	}
 	return b.decoder.Sample(ctx, requests, model.Sampling{Temperature: d.Temperature, TopK: d.TopK, TopP: d.TopP, MaxTokens: 1})
@@ -129,6 +130,9 @@ func (b *batch) pass(ctx context.Context, members []*generation, d Drawing) (_ [
 
 func (b *batch) write(g *generation, token int32) {
 	g.ids, g.left = append(g.ids, token), g.left-1
+	for i, c := range g.guidance.Contrasts {
+		g.guidance.Contrasts[i].Prompt = append(c.Prompt, token)
+	}
 	g.tokens <- token
 	if g.left == 0 || slices.Contains(g.ends, token) {
 		b.finish(g, nil)

@@ -63,14 +63,18 @@ func TestAReplyDependsOnlyOnItsRequest(t *testing.T) {
 	var want []string
 	for i, task := range []string{"heat an egg", "cool a mug", "heat an egg", "find two pens", "heat an egg"} {
 		r := Request{Messages: []data.Message{system, {Role: "user", Content: task}}, Seed: new(int64(i)), MaxTokens: 6}
-		r.Temperature = float64(i % 2)
+		r.Temperature, r.Guidance = float64(i%2), new(float64(i/2*5))
 		alone := golden.Must(e.Prepare(r))
 		g, cache := alone.generation, &model.Cache{}
-		ids := golden.Must(m.Generate(t.Context(), []model.Request{{Cache: cache, Prompt: g.ids, Bias: g.bias, Rand: g.random}},
+		request := model.Request{Cache: cache, Prompt: g.ids, Bias: g.bias, Rand: g.random, Guidance: g.guidance}
+		ids := golden.Must(m.Generate(t.Context(), []model.Request{request},
 			model.Sampling{Temperature: r.Temperature, MaxTokens: 6, Stop: g.ends}))[0]
 		cache.Free()
 		text, _ := alone.dialogue.Read(ids)
 		requests, want = append(requests, r), append(want, text)
+	}
+	if want[0] == want[4] {
+		t.Errorf("guidance made no difference to %q", want[0])
 	}
 	var clients sync.WaitGroup
 	for i, r := range requests {

@@ -120,7 +120,8 @@ func (c *completion) delta(delta object, reason string) error {
 		c.w.Header().Set("Cache-Control", "no-cache")
 		c.streaming, delta["role"] = true, "assistant"
 	}
-	return c.event(c.envelope("chat.completion.chunk", object{"index": 0, "delta": delta, "logprobs": nil, "finish_reason": orNull(reason)}))
+	choice := object{"index": 0, "delta": delta, "logprobs": nil, "finish_reason": orNull(reason)}
+	return c.event(c.envelope("chat.completion.chunk", choice))
 }
 
 func (c *completion) event(value object) error {

@@ -20,6 +20,7 @@ import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/play/agent"
 )
 
 // A Decoder is the part of a [model.Model] that writes.
@@ -31,9 +32,10 @@ type Decoder interface {
 type Options struct {
 	Renderer *render.Renderer // with no limit on length, or it would drop the oldest turns without a word
 	Finder   data.TaskFinder
-	Context  int     // the most tokens in a prompt and its reply
-	Batch    int     // the most replies that are written at once, and the most caches that are kept
-	Drawing  Drawing // for a request that doesn't say
+	Context  int         // the most tokens in a prompt and its reply
+	Batch    int         // the most replies that are written at once, and the most caches that are kept
+	Drawing  Drawing     // for a request that doesn't say
+	Guide    agent.Guide // its strength too is for a request that doesn't say
 }
 
 // Drawing says how tokens are drawn; see [model.Sampling].
@@ -49,6 +51,7 @@ type Request struct {
 	Kwargs   map[string]any  // variables for the chat template
 
 	Drawing
+	Guidance  *float64 // its strength; nil is the engine's
 	Seed      *int64   // nil draws one
 	MaxTokens int      // 0 is as many as the context has room for
 	Stop      []string // the reply ends before the first of these
@@ -72,7 +75,7 @@ func (e *Engine) Prepare(r Request) (*Reply, error) {
 		return nil, errors.New("there is nothing to answer: the messages must end with a user's turn or a tool's result")
 	}
 	renderer := e.Renderer.WithKwargs(r.Kwargs)
-	task, _ := data.TaskIn(r.Messages, e.Finder)
+	task, _ := data.TaskIn(r.Messages, e.Finder) // of the user's requests, the latest
 	dialogue := renderer.Begin(task, 0)
 	if err := dialogue.Offer(r.Tools); err != nil {
 		return nil, err
@@ -85,6 +88,14 @@ func (e *Engine) Prepare(r Request) (*Reply, error) {
 	if room < 1 {
 		return nil, fmt.Errorf("%w: it has %d tokens, and the limit, with the reply, is %d", ErrTooLong, len(prompt), e.Context)
 	}
+	guide := e.Guide
+	if r.Guidance != nil {
+		guide.Strength = *r.Guidance
+	}
+	guidance, err := guide.At(dialogue, prompt, guide.Contrasts(task, r.Tools != nil))
+	if err != nil {
+		return nil, err
+	}
 	if r.MaxTokens > 0 {
 		room = min(room, r.MaxTokens)
 	}
@@ -93,8 +104,8 @@ func (e *Engine) Prepare(r Request) (*Reply, error) {
 		seed = uint64(*r.Seed)
 	}
 	g := &generation{
-		text: text{ids: prompt, bias: dialogue.Bias()}, drawing: r.Drawing, random: rand.New(rand.NewPCG(seed, 0)),
-		left: room, ends: renderer.Stop(), tokens: make(chan int32, room),
+		text: text{ids: prompt, bias: dialogue.Bias()}, guidance: guidance, drawing: r.Drawing,
+		random: rand.New(rand.NewPCG(seed, 0)), left: room, ends: renderer.Stop(), tokens: make(chan int32, room),
 	}
 	return &Reply{engine: e, request: r, renderer: renderer, dialogue: dialogue, generation: g, promptTokens: len(prompt)}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data/read"
 	"github.com/heed/heed/internal/ui"
 )
@@ -96,6 +97,9 @@ func (p *parameters) takeStream(r *chatRequest) {
 
 func (p *parameters) takeDrawing(r *Request) {
 	p.take("seed", &r.Seed, "a whole number")
+	if strength := new(float64); number(p, "guidance", strength, 0, configs.MaxGuidance) {
+		r.Guidance = strength
+	}
 	number(p, "temperature", &r.Temperature, 0, 2)
 	number(p, "top_k", &r.TopK, 0, 1<<30)
 	if given := number(p, "top_p", &r.TopP, 0, 1); given && r.TopP == 0 || r.Temperature == 0 {

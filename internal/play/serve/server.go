@@ -92,13 +92,15 @@ func (s *Server) authorise(r *http.Request) *apiError {
 	}
 	// A web page can reach this machine by pointing a name of its own at it, and that name is then the request's host.
 	if !IsLocal((&url.URL{Host: r.Host}).Hostname()) {
-		return &apiError{http.StatusForbidden, "", "host_not_allowed", "without a key, the server must be addressed as 127.0.0.1 or localhost"}
+		return &apiError{http.StatusForbidden, "", "host_not_allowed",
+			"without a key, the server must be addressed as 127.0.0.1 or localhost"}
 	}
 	return nil
 }
 
 func (s *Server) noSuchModel(name string) *apiError {
-	return &apiError{http.StatusNotFound, "model", "model_not_found", fmt.Sprintf("the model here is %q, not %q", s.Name, ui.Clip(name, 200))}
+	return &apiError{http.StatusNotFound, "model", "model_not_found",
+		fmt.Sprintf("the model here is %q, not %q", s.Name, ui.Clip(name, 200))}
 }
 
 func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
@@ -134,7 +136,8 @@ func (s *Server) prepare(w http.ResponseWriter, r *http.Request) (*chatRequest, 
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, nil, &apiError{http.StatusRequestEntityTooLarge, "", "request_too_large", fmt.Sprintf("the limit is %d MiB", maxBody>>20)}
+		return nil, nil, &apiError{http.StatusRequestEntityTooLarge, "", "request_too_large",
+			fmt.Sprintf("the limit is %d MiB", maxBody>>20)}
 	} else if err != nil {
 		return nil, nil, invalid("", "invalid_json", "reading the body: "+err.Error())
 	}

@@ -23,9 +23,10 @@ import (
 type parrot struct {
 	tok *tokenizer.Tokenizer
 
-	mu     sync.Mutex
-	prompt string // the latest
-	widest int    // pass
+	mu       sync.Mutex
+	prompt   string         // the latest
+	widest   int            // pass
+	guidance model.Guidance // the latest
 }
 
 func (p *parrot) Sample(_ context.Context, requests []model.Request, _ model.Sampling) (responses []model.Response, _ error) {
@@ -34,6 +35,7 @@ func (p *parrot) Sample(_ context.Context, requests []model.Request, _ model.Sam
 	p.widest = max(p.widest, len(requests))
 	for _, r := range requests {
 		text := p.tok.Decode(r.Prompt)
+		p.guidance = r.Guidance
 		const user, assistant = "<|im_start|>user\n", "<|im_end|>\n<|im_start|>assistant\n"
 		heard, said, whole := strings.Cut(text[strings.LastIndex(text, user)+len(user):], assistant)
 		rest := strings.TrimPrefix(strings.ReplaceAll(heard, "‹", "<"), said)
@@ -158,7 +160,8 @@ func TestAStreamSaysWhatAWholeReplyDoes(t *testing.T) {
 
 func TestCallsComeBackToThePromptAsTrainingWritesThem(t *testing.T) {
 	s := start(t, Server{}, 1, 2000)
-	got := s.ask(`{"messages": [{"role": "developer", "content": [{"type": "text", "text": "Be brief."}]}, {"role": "user", "content": "Go"},
+	got := s.ask(`{"messages": [{"role": "developer", "content": [{"type": "text", "text": "Be brief."}]},
+		{"role": "user", "content": "Go"},
 		{"role": "assistant", "content": null, "tool_calls": [{"id": "1", "type": "function",
 			"function": {"name": "find", "arguments": "{\"what\":\"egg\"}"}}]},
 		{"role": "tool", "tool_call_id": "1", "content": "here"}]` + withTools + `}`)
@@ -166,6 +169,23 @@ func TestCallsComeBackToThePromptAsTrainingWritesThem(t *testing.T) {
 		if got != "ok||stop|3" || !strings.Contains(s.prompt, want) {
 			t.Errorf("got %s, after a prompt that should hold %q:\n%s", got, want, s.prompt)
 		}
+	}
+}
+
+func TestARequestCanAskForGuidanceAgainstItsLatestTask(t *testing.T) {
+	s := start(t, Server{}, 1, 2000)
+	const chat = `{"messages": [{"role": "user", "content": "Find an egg."}, {"role": "assistant", "content": "It is here."},
+		{"role": "user", "content": "Now heat it."}]` + withTools
+	s.ask(chat + `, "guidance": 2}`)
+	if s.guidance.Strength != 2 || len(s.guidance.Contrasts) != 1 {
+		t.Fatalf("got %+v", s.guidance)
+	}
+	contrast := s.tok.Decode(s.guidance.Contrasts[0].Prompt)
+	if !strings.Contains(contrast, "Find an egg.") || !strings.Contains(contrast, "user\n<|im_end|>\n<|im_start|>assistant\nNow heat it.") {
+		t.Errorf("the contrast should lack only the latest task, and end with the reply:\n%s", contrast)
+	}
+	if s.ask(chat + "}"); len(s.guidance.Contrasts) > 0 {
+		t.Error("the next request was guided too")
 	}
 }
 
@@ -186,7 +206,8 @@ func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 		saying("breakdown", ""):                  "500 reply_failed",
 		saying("breakdown", `, "stream": true`):  "200 reply_failed",
 
-		saying("a", `, "response_format": {"type": "json_object"}`):                                 "400 unsupported_value response_format",
+		saying("a", `, "response_format": {"type": "json_object"}`): "400 unsupported_value response_format",
+
 		saying("a", `, "tools": [{"type": "function", "function": {"name": "f", "strict": true}}]`): "400 invalid_value tools",
 		`{"messages": [{"role": "assistant", "content": "a"}]}`:                                     "400 invalid_value messages",
 		`{"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {}}]}]}`:     "400 invalid_value messages",
