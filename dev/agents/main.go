@@ -4,7 +4,7 @@
 //	go run ./dev/agents tickets FOLDER
 //
 // In the hotel's logs, a booking's status can give the right tool away. In the ticket router's, the system prompt holds rules
-// that are the same throughout training. examples/hotel is the hotel with the default flags.
+// that are the same throughout training. examples/hotel has three of the hotel's files, made with the default flags.
 package main
 
 import (
@@ -57,14 +57,12 @@ type file struct {
 	make func(i int) conversation
 }
 
-func main() {
-	seed := flag.Uint64("seed", 1, "of the random choices")
-	shortcut := flag.Float64("shortcut", 1, "the share of the hotel's training rows whose status is made to fit the request")
-	flag.Parse()
-	random := rand.New(rand.NewPCG(*seed, 0))
-	agents := map[string]map[string]file{
+// agents gives each agent's files, by name.
+func agents(seed uint64, shortcut float64) map[string]map[string]file {
+	random := rand.New(rand.NewPCG(seed, 0))
+	return map[string]map[string]file{
 		"hotel": {
-			"train":    {160, func(i int) conversation { return hotel(random, i, *shortcut, false) }},
+			"train":    {160, func(i int) conversation { return hotel(random, i, shortcut, false) }},
 			"valid":    {36, func(i int) conversation { return hotel(random, i, 1, false) }},
 			"conflict": {36, func(i int) conversation { return hotel(random, i, -1, false) }},
 			"reworded": {36, func(i int) conversation { return hotel(random, i, -1, true) }},
@@ -76,11 +74,18 @@ func main() {
 			"new-teams":  {36, func(i int) conversation { return ticket(random, i, newTeams) }},
 		},
 	}
-	if flag.NArg() != 2 || agents[flag.Arg(0)] == nil {
+}
+
+func main() {
+	seed := flag.Uint64("seed", 1, "of the random choices")
+	shortcut := flag.Float64("shortcut", 1, "the share of the hotel's training rows whose status is made to fit the request")
+	flag.Parse()
+	agent := agents(*seed, *shortcut)[flag.Arg(0)]
+	if flag.NArg() != 2 || agent == nil {
 		fmt.Fprintln(os.Stderr, "usage: agents [-seed N] [-shortcut SHARE] hotel|tickets FOLDER")
 		os.Exit(2)
 	}
-	if err := write(flag.Arg(1), agents[flag.Arg(0)]); err != nil {
+	if err := write(flag.Arg(1), agent); err != nil {
 		fmt.Fprintln(os.Stderr, "agents:", err)
 		os.Exit(1)
 	}

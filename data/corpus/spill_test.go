@@ -15,7 +15,7 @@ import (
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
-func TestShelvedRowsAreTrainedAndProbedAsHeldOnesAre(t *testing.T) {
+func TestSpilledRowsAreTrainedAndProbedAsHeldOnesAre(t *testing.T) {
 	var text []byte
 	for _, record := range golden.Must(golden.Must(play.Load(t.Context(), "house:0-39", 0)).Expert(t.Context(), 20)) {
 		text = append(append(text, golden.Must(json.Marshal(record))...), '\n')
@@ -48,7 +48,7 @@ func TestShelvedRowsAreTrainedAndProbedAsHeldOnesAre(t *testing.T) {
 	}
 }
 
-func TestShelvedRowsTakeLittleMemoryAndLeaveNoFile(t *testing.T) {
+func TestSpilledRowsTakeLittleMemoryAndLeaveNoFile(t *testing.T) {
 	rows := make([]object, 500)
 	for i := range rows {
 		rows[i] = row(strings.Repeat("a desk, ", 30)+fmt.Sprintf("\nYour task is to: take egg %d.", i), "game", strings.Repeat("x", 20_000))
