@@ -16,7 +16,7 @@ func (e *Episode) userRequests(f TaskFinder) (tasks []string) {
 	var parts []string
 	var first string
 	finish := func() {
-		if task := strings.Join(parts, TurnBreak); task != "" && !slices.Contains(tasks, task) {
+		if task := strings.Join(parts, TurnBreak); task != "" {
 			tasks = append(tasks, task)
 		}
 		parts = nil

@@ -102,7 +102,7 @@ type Request struct {
 // Has reports whether the response of that index is the request's.
 func (r Request) Has(index int) bool { return r.Index <= index && index < r.Index+len(r.Turns) }
 
-// Requests lists the episode's tasks that some trained response follows.
+// Requests lists the episode's tasks that some trained response follows. One that is asked again is listed only the first time.
 func (e *Episode) Requests() (requests []Request) {
 	e = e.Whole()
 	tasks, current, index := append([]string{e.Task}, e.Later...), -1, 0
@@ -130,8 +130,11 @@ func (e *Episode) Requests() (requests []Request) {
 		}
 		index++
 	}
+	seen := map[string]bool{"": true}
 	return slices.DeleteFunc(requests, func(r Request) bool {
-		return r.Task == "" || !slices.ContainsFunc(r.Turns, func(i int) bool { return e.Turns[i].Trained })
+		again := seen[r.Task] // a swap would change the earlier one too
+		seen[r.Task] = true
+		return again || !slices.ContainsFunc(r.Turns, func(i int) bool { return e.Turns[i].Trained })
 	})
 }
 

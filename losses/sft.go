@@ -16,8 +16,8 @@ import (
 // A model that ignores its task has rho = 1. In the paper the floor is a frozen reference's log rho, so the hinge keeps the model
 // from becoming less sensitive than it was. A margin, which is not the paper's, raises that floor, or is the floor on its own.
 //
-// The paper leaves the details open. Here a step's NLL is a sum over its tokens, NLL_p is clamped at 1e-12,
-// a hinge under 1e-4 counts as 0, and gradient flows through both NLLs.
+// The paper leaves the details open. Here a step's NLL is a sum over its tokens (for a contrast, the one token at which
+// the two actions part), NLL_p is clamped at 1e-12, a hinge under 1e-4 counts as 0, and gradient flows through both NLLs.
 type SFT struct {
 	Eps float64
 }

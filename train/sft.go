@@ -25,6 +25,7 @@ type sft struct {
 // update takes one step of SFT.
 func (m *sft) update(ctx context.Context) (map[string]float64, error) {
 	// The batch holds each episode under its true task and, for the regulariser, under a swapped one.
+	// With contrasts it also holds the swapped episode with the action that the swap calls for.
 	batch, err := m.corpus.Batch(m.state.Step)
 	if err != nil {
 		return nil, err
@@ -56,7 +57,7 @@ func (m *sft) update(ctx context.Context) (map[string]float64, error) {
 	for _, e := range batch {
 		result.rows = append(result.rows, e.Where)
 	}
-	if m.job.CoINWeight > 0 {
+	if m.job.CoINWeight > 0 { // CoIN is a baseline that the paper compares its loss with
 		if err := m.addCoIN(ctx, batch, result.metrics, grads); err != nil {
 			return nil, err
 		}
@@ -66,7 +67,8 @@ func (m *sft) update(ctx context.Context) (map[string]float64, error) {
 	return m.step(grads, result)
 }
 
-// loss gives the objective its inputs for one tree, and has its sums added to the tally.
+// loss gives the objective its inputs for one tree, and has its sums added to the tally. The fields that it
+// points to are filled in when the graph is built: see loss_graph.go.
 func (m *sft) loss(scored scores, tokens sftTokens, t *sftTally) lossGraph {
 	p := m.job.Perturbation
 	objective := losses.SFT{Eps: p.Eps}

@@ -86,8 +86,9 @@ func (c *Contraster) twin(e *data.Episode, request data.Request, contrast pertur
 	return twin, !response.Reasons()
 }
 
-// contrast swaps a request for one that calls for another action. The hinge is put on the one token at which the two
-// actions part, and where the other action is certain, the row is relabelled with it.
+// contrast swaps one of a row's requests for one that calls for another action. The hinge is put on the one token at which
+// the two actions part. Where the other action is certain, the row's twin is trained on it too. v is the row as any
+// augmentation has changed it in this epoch.
 func (c *Corpus) contrast(e *Example, r *row, v augment.Variant, epoch int) error {
 	var request data.Request
 	var contrasts []perturb.Contrast
@@ -99,6 +100,13 @@ func (c *Corpus) contrast(e *Example, r *row, v augment.Variant, epoch int) erro
 	}
 	if contrasts == nil {
 		return nil
+	}
+	// A swap in fewer turns than the request is said again in each, which no real conversation does.
+	repeats := func(k perturb.Contrast) bool {
+		return strings.Count(k.Task, data.TurnBreak) < strings.Count(request.Task, data.TurnBreak)
+	}
+	if fitting := slices.DeleteFunc(slices.Clone(contrasts), repeats); len(fitting) > 0 {
+		contrasts = fitting
 	}
 	contrast := stats.Pick(contrasts, c.draw("swap", r, epoch))
 	episode, bare := c.contraster.twin(r.Episode, request, contrast)
@@ -124,7 +132,7 @@ func (c *Corpus) contrast(e *Example, r *row, v augment.Variant, epoch int) erro
 	}
 	e.Task, e.Swap, e.Swapped, e.Contrast = task, swap, swapped, &contrast
 	narrow(e, relabelled.True[0])
-	if c.options.Swaps.Relabel && contrast.Certain && (bare || contrast.Step == 0) && e.Relabelled == nil {
+	if c.options.Swaps.Relabel && contrast.Certain && !repeats(contrast) && (bare || contrast.Step == 0) && e.Relabelled == nil {
 		relabelled.Changes, relabelled.Twin, e.Relabelled = []string{"relabelled"}, true, &relabelled
 	}
 	return nil
@@ -133,8 +141,8 @@ func (c *Corpus) contrast(e *Example, r *row, v augment.Variant, epoch int) erro
 // narrow leaves in the ratio of an example's swapped step only the first token in which its action differs from the twin's.
 // The tokens before that one suit both tasks, and those after it follow from it.
 func narrow(e *Example, twin *data.Sequence) {
-	swapped, theirs := &e.Swapped[0].Steps[0], twin.Steps[0].Action
-	own, other := e.Swapped[0].IDs[swapped.Action.Start:swapped.Action.End], twin.IDs[theirs.Start:theirs.End]
+	swapped, theirs := &e.Swapped[0].Steps[0], twin.Steps[0]
+	own, other := e.Swapped[0].IDs[swapped.Action.Start:swapped.Trained.End], twin.IDs[theirs.Action.Start:theirs.Trained.End]
 	shared := 0
 	for shared < min(len(own)-1, len(other)) && own[shared] == other[shared] {
 		shared++

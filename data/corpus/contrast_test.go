@@ -48,6 +48,16 @@ func TestAContrastHasItsHingeWhereTheActionsPartAndTrainsTheOther(t *testing.T) 
 	}
 }
 
+func TestWhereOneActionStartsTheOtherTheHingeIsOnTheEndOfTurn(t *testing.T) {
+	said := func(task, action string) object {
+		return object{"messages": []object{{"role": "user", "content": task}, {"role": "assistant", "content": action}}}
+	}
+	c, tok := loadDesk(t, []object{said("Glance.", "look"), said("Study the egg.", "look at egg")})
+	if s := golden.Must(c.Example(0)).Swapped[0]; !tok.IsSpecial(s.IDs[s.Steps[0].Ratio.Start]) {
+		t.Errorf("the hinge is after %q", tok.Decode(s.IDs[:s.Steps[0].Ratio.Start]))
+	}
+}
+
 func TestAGreetingInAnyWordsIsFoundByWhatFollowsIt(t *testing.T) {
 	rows := fixture.Desks(12, true)
 	for i, tool := range []string{"stop", "repay", "send"} {

@@ -25,7 +25,7 @@ type SwapOptions struct {
 // On reports whether rows get swaps.
 func (o SwapOptions) On() bool { return o.How != "" }
 
-// swap gives the example of a row's variant its swap for an epoch, if it has one.
+// swap gives a row's example its swap for an epoch, if it has one. v is the row as any augmentation has changed it.
 func (c *Corpus) swap(e *Example, r *row, v augment.Variant, epoch int) (err error) {
 	if !c.swappable(r) {
 		return nil
@@ -34,7 +34,8 @@ func (c *Corpus) swap(e *Example, r *row, v augment.Variant, epoch int) (err err
 	if o.How == "contrast" {
 		return c.contrast(e, r, v, epoch)
 	}
-	// Of several tasks in one conversation, one is swapped. A column of swaps and the expert know only the first.
+	// Of several tasks in one conversation, one is swapped. A column of swaps knows only the first,
+	// as does the expert, a solver of the row's game that the filter asks.
 	request := data.Request{Task: r.Task}
 	if r.Later != nil {
 		unknown := func(other data.Request) bool { return other.Task != r.Task && (o.Column != "" || o.Filter) }

@@ -31,6 +31,7 @@ const (
 	quoted                    // the task has this very text
 	paraphrased               // the task has its words
 	observed                  // the conversation had it before
+	derived                   // it follows from a quoted value, as a country does from a city
 )
 
 var toolCall = regexp.MustCompile(`^([^\s(]+)\((\{.*\})\)$`)

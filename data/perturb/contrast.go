@@ -1,8 +1,12 @@
 package perturb
 
 import (
+	"maps"
 	"slices"
 )
+
+// This file compares requests in three terms. An action's kind is the action less the values that it copies, and a task's
+// template is the task less those values: see sample.go. A cue is a word that goes with a kind of action: see cues.go.
 
 // A Contrast sets a request beside a near task that calls for another action. It is found from recorded episodes
 // alone: another episode had that task, and at one step did something else.
@@ -21,8 +25,9 @@ type Contrast struct {
 
 	Other, OtherStep int // the other episode, as a place among those that were learned, and its step
 
-	values       map[string]string
-	ours, theirs []argument // that tell the two actions apart, where they call the same tools
+	values                 map[string]string
+	ours, theirs           []argument // that tell the two actions apart, where they call the same tools
+	ourQuotes, theirQuotes []argument // that each takes from its task
 }
 
 // Learn gives the swapper the requests that contrasts are drawn from. It must be called once, before the swapper is shared.
@@ -31,7 +36,7 @@ func (s *Swapper) Learn(requests []Request) {
 	s.sample = newSample(requests, false)
 	const tried = 200
 	if !slices.ContainsFunc(requests[:min(len(requests), tried)], func(r Request) bool { return s.Contrasts(r) != nil }) {
-		s.sample = newSample(requests, true)
+		s.sample = newSample(requests, true) // all take the same kinds of action, so their values must tell them apart
 	}
 }
 
@@ -129,6 +134,12 @@ func (s *sample) contrast(own *parsed, p parting) Contrast {
 	c.Task, c.Action = c.Adapt(other.Task), c.Adapt(theirs.text)
 	c.ours = slices.DeleteFunc(s.choices(own, ours), theirs.has)
 	c.theirs = slices.DeleteFunc(s.choices(other, theirs), ours.has)
+	notQuoted := func(a argument) bool { return a.origin != quoted }
+	c.ourQuotes = slices.DeleteFunc(slices.Clone(ours.arguments), notQuoted)
+	for _, a := range slices.DeleteFunc(slices.Clone(theirs.arguments), notQuoted) {
+		a.value = c.Adapt(a.value)
+		c.theirQuotes = append(c.theirQuotes, a)
+	}
 	c.MayDecline = own.lacksTool(p)
 	c.FreeText = !s.acts && count(s.cues.byKind[kind]) < 2
 	fromTaskAlone := p.step == 0 && other.Steps[0].Observation == "" && !other.FollowsUp && other.System == own.System
@@ -136,16 +147,40 @@ func (s *sample) contrast(own *parsed, p parting) Contrast {
 	return c
 }
 
-// canTake reports whether an episode could take the other's action where they part: it has come the same way,
-// and has the tools and the values for it.
+// canTake reports whether an episode could take the other's action where they part: it has come the same way, it has the
+// tools and the values for it, and the action says nothing that holds only for the other episode.
 func (s *sample) canTake(own *parsed, p parting, values map[string]string) bool {
 	theirs := p.other.actions[p.otherStep]
+	changes := func(a argument) bool { return replace(a.value, values) != a.value }
+	requoted := slices.ContainsFunc(theirs.arguments, func(a argument) bool { return a.origin == quoted && changes(a) })
+	otherwise := requoted || p.step > 0 || p.other.System != own.System
 	lacksValue := func(a argument) bool {
 		_, mapped := values[a.value]
-		return a.origin == observed && !mapped || a.origin == chosen && (p.step > 0 || p.other.System != own.System) && s.uses[use(theirs, a)] < 2
+		switch a.origin {
+		case observed:
+			return !mapped
+		case derived:
+			return requoted
+		case chosen:
+			return changes(a) || otherwise && !s.slots.recurs(theirs, a)
+		}
+		return false
 	}
-	return inStep(own, p.other, p.step) && !p.other.Steps[p.otherStep].Untrained &&
-		!own.lacksTool(p) && !slices.ContainsFunc(theirs.arguments, lacksValue)
+	return inStep(own, p.other, p.step) && !p.other.Steps[p.otherStep].Untrained && !own.lacksTool(p) &&
+		!slices.ContainsFunc(theirs.arguments, lacksValue) && (theirs.tools != nil || !tellsOfOther(own, p))
+}
+
+// tellsOfOther reports whether the other's reply or command has a word that it observed, and this episode did not.
+func tellsOfOther(own *parsed, p parting) bool {
+	observedBy := func(steps []Step) map[string]bool {
+		words := map[string]bool{}
+		for _, step := range steps {
+			maps.Copy(words, Vocabulary(step.Observation))
+		}
+		return words
+	}
+	ours, theirs := observedBy(own.Steps[:p.step+1]), observedBy(p.other.Steps[:p.otherStep+1])
+	return slices.ContainsFunc(terms(p.other.Steps[p.otherStep].Action), func(t term) bool { return theirs[t.word] && !ours[t.word] })
 }
 
 // lacksTool reports whether the other episode calls a tool that it was offered, and this one was not.
@@ -159,20 +194,21 @@ func (r *Request) lacksTool(p parting) bool {
 // Adapt puts this episode's ids and names into text of the other's.
 func (c *Contrast) Adapt(text string) string { return replace(text, c.values) }
 
-// Sides reports which of the two an action is, in what tells them apart: the tool, or else the arguments, or the words of a command.
+// Sides reports which of the two an action is. A call must have the tool, the values that the task gives, and any argument
+// that tells the two apart. A command must have the same words.
 func (c *Contrast) Sides(text string) (own, other bool) {
 	said, ours, theirs := parseAction(text), parseAction(c.Own), parseAction(c.Action)
-	is := func(a action, telling, opposed []argument) bool {
+	lacks := func(a argument) bool { return !said.has(a) }
+	is := func(a action, quotes, telling, opposed []argument) bool {
 		switch {
 		case ours.tools == nil && theirs.tools == nil:
 			return Key(text) == Key(a.text)
 		case a.tools == nil:
 			return IsReply(text)
-		case ours.toolNames() != theirs.toolNames():
-			return said.toolNames() == a.toolNames()
+		case said.toolNames() != a.toolNames() || slices.ContainsFunc(quotes, lacks):
+			return false
 		}
-		lacks := func(a argument) bool { return !said.has(a) }
-		return said.toolNames() == a.toolNames() && !slices.ContainsFunc(telling, lacks) && !slices.ContainsFunc(opposed, said.has)
+		return ours.toolNames() != theirs.toolNames() || !slices.ContainsFunc(telling, lacks) && !slices.ContainsFunc(opposed, said.has)
 	}
-	return is(ours, c.ours, c.theirs), is(theirs, c.theirs, c.ours)
+	return is(ours, c.ourQuotes, c.ours, c.theirs), is(theirs, c.theirQuotes, c.theirs, c.ours)
 }

@@ -54,7 +54,7 @@ func TestAContrastCallsForAnotherActionAndKeepsTheRowsOwnValues(t *testing.T) {
 		t.Errorf("got %+v", c)
 	}
 	for action, want := range map[string][2]bool{
-		`cancel({"id":"100"})`: {true, false}, `refund({"id":"7"})`: {false, true}, `find({"id":"100"})`: {}, c.Task: {},
+		`cancel({"id":"100"})`: {true, false}, `refund({"id":"100"})`: {false, true}, `refund({"id":"7"})`: {}, `find({"id":"100"})`: {}, c.Task: {},
 	} {
 		if own, other := c.Sides(action); [2]bool{own, other} != want {
 			t.Errorf("%s is taken for %v, %v", action, own, other)
@@ -135,6 +135,59 @@ func TestAResponseThatMayDependOnMoreThanItsTaskIsNotTrained(t *testing.T) {
 	followUp.FollowsUp, briefed.System = true, "The user is Ann."
 	contrasts := learned([]Request{own, plain, followUp, briefed}).Contrasts(own)
 	if len(contrasts) != 3 || slices.ContainsFunc(contrasts, func(c Contrast) bool { return c.Certain != (c.Task == plain.Task) }) {
+		t.Errorf("got %+v", contrasts)
+	}
+}
+
+func TestAReplyThatTellsOfAnotherEpisodeIsNotTrained(t *testing.T) {
+	var requests []Request
+	for i := range 20 {
+		r := Request{Task: "Freeze my card.", Steps: []Step{{Action: "account({})"}, {Observation: fmt.Sprint("balance ", 300+i), Action: "freeze({})"}}}
+		if i%2 == 1 {
+			r.Task, r.Steps[1].Action, r.Steps[1].Reply = "How much is left?", fmt.Sprintf("You have $%d.", 300+i), true
+		}
+		requests = append(requests, r)
+	}
+	s := learned(requests)
+	if reply, call := s.Contrasts(requests[0])[0], s.Contrasts(requests[1])[0]; reply.Certain || !call.Certain {
+		t.Errorf("got %+v and %+v", reply, call)
+	}
+}
+
+func TestAValueThatFollowsFromAQuotedOneStaysWithIt(t *testing.T) {
+	places := [][2]string{{"Rome", "IT"}, {"Turin", "IT"}, {"Lyon", "FR"}, {"Nice", "FR"}, {"Bonn", "DE"}}
+	for _, tools := range [][]string{{"weather", "weather"}, {"weather", "clock"}} {
+		var requests []Request
+		right := map[string]string{}
+		for i := range 30 {
+			place := places[i%5]
+			task := []string{"Is it raining in ", "Tell me about "}[i%2] + place[0]
+			right[task] = fmt.Sprintf(`%s({"city":"%s","country":"%s"})`, tools[i%2], place[0], place[1])
+			requests = append(requests, Request{Task: task, Steps: []Step{{Action: right[task]}}})
+		}
+		s := learned(requests)
+		for _, r := range requests {
+			contrasts := s.Contrasts(r)
+			wrong := func(c Contrast) bool { return right[c.Task] == c.Own || c.Certain && right[c.Task] != c.Action }
+			if contrasts == nil || slices.ContainsFunc(contrasts, wrong) {
+				t.Fatalf("%q has the contrasts %+v", r.Task, contrasts)
+			}
+		}
+	}
+}
+
+func TestAnArgumentWithFewValuesIsAChoice(t *testing.T) {
+	var requests []Request
+	for i := range 42 {
+		state := []string{"on", "off"}[i%2]
+		r := Request{Task: "Turn " + state + " the " + things[i%7], Steps: []Step{{Action: `turn({"state":"` + state + `","thing":"` + things[i%7] + `"})`}}}
+		if i%3 == 2 {
+			r = Request{Task: "Find the " + things[i%7], Steps: []Step{{Action: `find({"thing":"` + things[i%7] + `"})`}}}
+		}
+		requests = append(requests, r)
+	}
+	contrasts := learned(requests).Contrasts(requests[0])
+	if !slices.ContainsFunc(contrasts, func(c Contrast) bool { return c.Task == "Turn off the lamp" && c.Certain }) {
 		t.Errorf("got %+v", contrasts)
 	}
 }

@@ -35,9 +35,9 @@ type sample struct {
 	index      *Index // of the templates
 	cues       *cues
 
-	acts    bool           // some step is more than a reply, so the wording of replies plays no part
-	literal bool           // values copied from the task count as choices, since nothing else tells the actions apart
-	uses    map[string]int // how many steps give each tool's key each value
+	acts    bool // some step is more than a reply, so the wording of replies plays no part
+	literal bool // values copied from the task count as choices, since nothing else tells the actions apart
+	slots   slots
 }
 
 // parsed is a request with its actions reduced to kinds. Two actions are of one kind if they differ only in values
@@ -53,17 +53,16 @@ type parsed struct {
 }
 
 func newSample(requests []Request, literal bool) *sample {
-	s := &sample{byTemplate: map[string][]*parsed{}, literal: literal, uses: map[string]int{}}
+	s := &sample{byTemplate: map[string][]*parsed{}, literal: literal, slots: slots{}}
 	for i, r := range requests {
 		p := readActions(r)
 		p.number, s.requests = i, append(s.requests, p)
 		for step, a := range p.actions {
 			s.acts = s.acts || !r.Steps[step].Reply
-			for _, argument := range a.arguments {
-				s.uses[use(a, argument)]++
-			}
+			s.slots.add(a)
 		}
 	}
+	s.slots.settle()
 	for _, p := range s.requests {
 		s.reduce(p)
 		alike := func(other *parsed) bool { return slices.Equal(other.kinds, p.kinds) }
@@ -73,10 +72,6 @@ func newSample(requests []Request, literal bool) *sample {
 	}
 	s.index, s.cues = NewIndex(slices.Collect(maps.Keys(s.byTemplate))), newCues(s.requests)
 	return s
-}
-
-func use(a action, argument argument) string {
-	return a.toolNames() + " " + argument.key + "=" + argument.value
 }
 
 func (s *sample) parse(r Request) *parsed {
@@ -94,11 +89,12 @@ func readActions(r Request) *parsed {
 		a := parseAction(step.Action)
 		for i, argument := range a.arguments {
 			switch {
+			case len(content(argument.value)) == 0 && !strings.Contains(r.Task, argument.value): // IT is not the word "it"
 			case allIn(asked, argument.value) && contains(r.Task, argument.value):
 				a.arguments[i].origin = quoted
 			case allIn(asked, argument.value):
 				a.arguments[i].origin = paraphrased
-			case allIn(seen, argument.value):
+			case allIn(seen, argument.value), isID(argument.value) && contains(r.System, argument.value):
 				a.arguments[i].origin = observed
 			}
 		}
@@ -118,6 +114,7 @@ func (s *sample) reduce(p *parsed) {
 	blanks := map[string]string{}
 	p.takes = map[string]bool{}
 	for i, a := range p.actions {
+		s.slots.correct(a)
 		var kind string
 		switch {
 		case a.tools != nil:
@@ -151,10 +148,10 @@ func (s *sample) reduce(p *parsed) {
 // choices lists the arguments that belong to an action's kind. A value that no other step has is free text, not a choice.
 func (s *sample) choices(p *parsed, a action) []argument {
 	return slices.DeleteFunc(slices.Clone(a.arguments), func(argument argument) bool {
-		if argument.origin == quoted || argument.origin == paraphrased {
+		if argument.origin == quoted || argument.origin == paraphrased || argument.origin == derived {
 			return !s.literal && !p.Rules
 		}
-		return argument.origin == observed || s.uses[use(a, argument)] < 2
+		return argument.origin == observed || !s.slots.recurs(a, argument)
 	})
 }
 

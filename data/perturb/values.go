@@ -35,7 +35,7 @@ func (s *sample) ownValues(own, other *parsed, step int) map[string]string {
 	}
 	if !keepsTask {
 		for _, id := range other.ids() {
-			pair(id, slices.DeleteFunc(own.ids(), func(mine string) bool { return shape(mine) != shape(id) }))
+			pair(id, slices.DeleteFunc(idPattern.FindAllString(own.Task, -1), func(mine string) bool { return shape(mine) != shape(id) }))
 		}
 	}
 	return values

@@ -214,6 +214,9 @@ func scoreReplaced(a *asker, c Case, r result) {
 		changedOwn, changedOther := k.Sides(changed)
 		same, right = same || toldOwn && changedOwn || toldOther && changedOther, toldOwn
 		acts, adapts = acts || toldOwn || toldOther, changedOther || !k.Certain && !changedOwn && (adapts || k.MayDecline && perturb.IsReply(changed))
+		if echoes(told, c.Task) && !echoes(k.Own, c.Task) || echoes(changed, c.Swap) && !echoes(k.Action, c.Swap) {
+			right, acts = false, false
+		}
 		if k.Certain {
 			r.record["expected"] = k.Action
 		}
@@ -227,6 +230,9 @@ func scoreReplaced(a *asker, c Case, r result) {
 		r.flag("follows", right && adapts && !same)
 	}
 }
+
+// echoes reports whether a response only says the task again, which would otherwise pass for a reply.
+func echoes(response, task string) bool { return perturb.Key(response) == perturb.Key(task) }
 
 // verbs is the tools and verbs that a model may rightly use in the trial's cases, under either task.
 func (t *Trial) verbs(r *render.Renderer) map[string]bool {

@@ -60,7 +60,7 @@ func judgeModel(t Trial, results [][]result) *Verdict {
 	case acts.Value < actsShare && acts.High < actsAtMost:
 		v.Word, v.Reason = CannotAct, "The model takes one of the data's actions in "+acted+", so there is no telling yet whether it reads its task."
 	case follows.Value >= followsShare && follows.Low >= followsAtLeast:
-		v.Word, v.Reason = Follows, "Given a task that calls for another action, the model is right under both tasks in "+followed+"."
+		v.Word, v.Reason = Follows, "Given a task that calls for another action, the model is right under both tasks in "+followed+unsure(results)+"."
 	case same.Value >= ignoresShare && same.Low >= ignoresAtLeast && acts.Value >= actsShare:
 		v.Word, v.Reason = Ignores, "Given a task that calls for another action, the model does the same as before in "+kept+"."
 	case follows.High >= followsShare:
@@ -70,6 +70,20 @@ func judgeModel(t Trial, results [][]result) *Verdict {
 		v.Reason = "The model's action mostly changes with the task, but it is right under both tasks in " + followed + "."
 	}
 	return v
+}
+
+// unsure says in how many cases any other action counted as right, since the data does not show which the swap calls for.
+func unsure(results [][]result) string {
+	n := 0
+	for _, r := range slices.Concat(results...) {
+		if r.figures["follows"] == 1 && r.record["expected"] == nil {
+			n++
+		}
+	}
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", though in %d of those any other action counted, as the right one is not known", n)
 }
 
 // worst prefers a case in which the model keeps its action, and then one in which it was right before the swap.
