@@ -46,6 +46,19 @@ func TestARowThatMightBeHeldOutIsNotTrained(t *testing.T) {
 		holdout, regularised, "task_perturbation.swap_column=s")
 }
 
+func TestAKeyThatNamesAFieldOfNoRowIsRefused(t *testing.T) {
+	for _, key := range []string{"trained", "masked", "episode"} {
+		wantRefusal(t, numbered(2), `"absent"`, "columns."+key+"=absent")
+	}
+	turn := func(role string, keep bool) object {
+		return object{"chat": 1, "role": role, "content": "a", "keep": keep}
+	}
+	c := load(t, []object{turn("user", false), turn("assistant", false), turn("user", false), turn("assistant", true)}, "columns={episode: chat, trained: keep}")
+	if steps := epoch(t, c, 0)[0].True[0].Steps; len(steps) != 1 || steps[0].Index != 1 {
+		t.Errorf("trains %v", steps)
+	}
+}
+
 func TestARowThatIsMeasuredOnIsNotTrained(t *testing.T) {
 	other := write(t, numbered(6)[3:])
 	wantRefusal(t, numbered(4), "row 3 (line 4): it has a copy in probe.dataset, at "+other+": row 0", "probe.episodes=2", "probe.dataset="+other)

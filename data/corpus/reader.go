@@ -77,7 +77,7 @@ func (r *Reader) readSplit(ctx context.Context, split Split, u use) (*dataset, e
 	l := r.Layout
 	for _, c := range []Column{
 		{Key: "columns.messages", Name: l.Messages}, {Key: "columns.prompt", Name: l.Prompt}, {Key: "columns.completion", Name: l.Completion},
-		{Key: "columns.steps", Name: l.Steps},
+		{Key: "columns.steps", Name: l.Steps}, {Key: "columns.episode", Name: l.Episode},
 	} {
 		if c.Name != "" && !set.Has(c.Name) {
 			return nil, set.lacks(c)
@@ -105,6 +105,9 @@ func (r *Reader) readTraining(ctx context.Context, u use) (set *dataset, kept, h
 // checkOutcomes refuses keys that were meant to leave rows out, and had nothing to go by.
 func (d *dataset) checkOutcomes(o read.Options) error {
 	switch {
+	case o.Trained+o.Masked != "" && !d.Flagged:
+		return fmt.Errorf("%s: no row, turn or part has the flag %q, which columns.trained or columns.masked names, so everything would be trained; "+
+			"check its spelling", d.name, o.Trained+o.Masked)
 	case o.Reward != "" && d.Rewarded+d.Judged == 0:
 		return fmt.Errorf("%s: no row has a value in %q, which columns.reward names; the columns are %q", d.name, o.Reward, d.Columns)
 	case o.MinReward != nil && d.Rewarded == 0:

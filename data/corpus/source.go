@@ -261,6 +261,7 @@ func join(name string, sets []*dataset) *dataset {
 		all.Columns = slices.Compact(slices.Sorted(slices.Values(slices.Concat(all.Columns, set.Columns))))
 		all.Digest, all.notices = combine(all.Digest, set.Digest), append(all.notices, set.notices...)
 		all.Rewarded, all.Judged = all.Rewarded+set.Rewarded, all.Judged+set.Judged
+		all.Flagged = all.Flagged || set.Flagged
 		all.bad.merge(set.bad)
 	}
 	all.name = name

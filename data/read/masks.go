@@ -45,7 +45,7 @@ func (p *rowParser) takeFlags(fields jsonval.Record, role string) (trained bool,
 			return false, jsonval.Faultf(badFlag, "`%s` is %s, but text is either trained or not; use 1 or 0, true or false, "+
 				"or, to train on it all alike, set columns.ignore=%[1]s", name, jsonval.Excerpt(value))
 		case among(name, []string{p.Trained, p.Masked}):
-			masks = strings.EqualFold(name, p.Masked)
+			masks, p.flagged = strings.EqualFold(name, p.Masked), true
 		case strings.EqualFold(name, "mask") && p.maskHides == nil:
 			return false, jsonval.Faultf(badFlag, "some trainers set `%s` on what is trained, and others on what is not; "+
 				"set columns.trained=%[1]s or columns.masked=%[1]s", name)

@@ -23,6 +23,7 @@ type Set struct {
 	Rows     int      // the episodes, and the bad and the failed rows that were left out
 	Rewarded int      // the rows that have a reward
 	Judged   int      // those that have a verdict
+	Flagged  bool     // some row has the flag that Options.Trained or Options.Masked names
 	Files    []string // in the order read
 	Ignored  []string // files with no rows, and JSON or CSV files beside the data that hold something else
 	Columns  []string // every column that any row has, sorted
@@ -268,7 +269,7 @@ func (r *setReader) parse(found row) (parsed parsedRow, err error) {
 	if found.note != "" {
 		p.note(found.note)
 	}
-	parsed.episode, parsed.notes = p.episode, p.notes
+	parsed.episode, parsed.notes, r.set.Flagged = p.episode, p.notes, r.set.Flagged || p.flagged
 	return parsed, r.keepColumns(p.episode, cells)
 }
 

@@ -12,6 +12,7 @@ import (
 // A rowParser makes an episode of one row.
 type rowParser struct {
 	*Options
+	flagged bool              // it has met the flag that the options name
 	cells   jsonval.Record    // as the file has them
 	row     jsonval.Record    // without what is ignored, and with what stands beside nested turns
 	paths   map[string]string // where each of the latter came from
