@@ -98,7 +98,8 @@ func (e *Episode) isSmallTalk(i int) bool {
 		return true
 	}
 	const shortAnswer = 100 // bytes; a longer one has answered something first
-	return i+1 < len(e.Turns) && len(e.Turns[i+1].Content) <= shortAnswer && e.Turns[i+1].IsResponse() && offersHelp.MatchString(e.Turns[i+1].Content)
+	return i+1 < len(e.Turns) && len(e.Turns[i+1].Content) <= shortAnswer && e.Turns[i+1].IsResponse() &&
+		offersHelp.MatchString(e.Turns[i+1].Content)
 }
 
 // FindSmallTalk finds greetings in any words and any language, among episodes whose tasks have been found. They are the

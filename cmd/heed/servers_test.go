@@ -278,7 +278,8 @@ func roomyModel(t *testing.T) string {
 	config := filepath.Join(dir, "config.json")
 	err := os.CopyFS(dir, os.DirFS(golden.Model("llama")))
 	if err == nil {
-		err = os.WriteFile(config, []byte(strings.Replace(string(golden.Must(os.ReadFile(config))), `embeddings":512`, `embeddings":4096`, 1)), 0o666)
+		err = os.WriteFile(config, []byte(strings.Replace(string(golden.Must(os.ReadFile(config))), `embeddings":512`, `embeddings":4096`,
+			1)), 0o666)
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -138,8 +138,9 @@ func (c *Corpus) prepareAugmentation(ctx context.Context, held []*data.Episode) 
 				"and another training task that the expert can finish in the same room within env.max_steps %d", o.MaxSteps))
 	}
 	if o.NewVerb > 0 && err == nil {
-		err = c.tryOnSample(ctx, a.WithNewVerb, "a new verb fits", "augmentation.new_verb fits", "ALFWorld's episodes that heat, clean or cool, "+
-			"with tasks worded as their games word them and responses that are bare commands; remove it")
+		err = c.tryOnSample(ctx, a.WithNewVerb, "a new verb fits", "augmentation.new_verb fits",
+			"ALFWorld's episodes that heat, clean or cool, "+
+				"with tasks worded as their games word them and responses that are bare commands; remove it")
 	}
 	return err
 }

@@ -13,7 +13,8 @@ import (
 )
 
 func heldOutHouses(settings ...string) []string {
-	return append([]string{"dataset_name=house:0-59", "holdout.column=task_type", "holdout.values=[" + coolType + ", pick_two_obj_and_place]"}, settings...)
+	return append([]string{"dataset_name=house:0-59", "holdout.column=task_type", "holdout.values=[" + coolType +
+		", pick_two_obj_and_place]"}, settings...)
 }
 
 var assistantTurn = regexp.MustCompile(`assistant\n([^<]*)<`)
@@ -60,7 +61,8 @@ func TestARelabelledEpisodeWinsItsNewTaskAndTrainsOnlyTheExpertsPart(t *testing.
 func TestAugmentedBatchesRepeatAndShowNothingHeldOut(t *testing.T) {
 	tok := tiny(t)
 	for _, format := range []string{"conversation", "stepwise"} {
-		settings := heldOutHouses("prompt.format="+format, "augmentation={relabel: 0.5, rename: 0.5, paraphrase: 0.5}", "coin_weight=1", weighted, filtered, "task_perturbation.swap=random")
+		settings := heldOutHouses("prompt.format="+format, "augmentation={relabel: 0.5, rename: 0.5, paraphrase: 0.5}", "coin_weight=1",
+			weighted, filtered, "task_perturbation.swap=random")
 		texts := func(examples []corpus.Example) (all []string) {
 			for _, e := range examples {
 				for _, s := range slices.Concat(e.True, e.Swapped, e.Pair) {
@@ -89,14 +91,16 @@ func TestAugmentedBatchesRepeatAndShowNothingHeldOut(t *testing.T) {
 				changes[change]++
 			}
 		}
-		if rows := 2 * c.Counts().Training; changes["relabelled"] < rows/4 || changes["relabelled"] > rows*3/4 || changes["renamed"] == 0 || changes["paraphrased"] == 0 {
+		if rows := 2 * c.Counts().Training; changes["relabelled"] < rows/4 || changes["relabelled"] > rows*3/4 || changes["renamed"] == 0 ||
+			changes["paraphrased"] == 0 {
 			t.Errorf("%s: of %d rows, %v", format, rows, changes)
 		}
 	}
 }
 
 func TestARenamedVerbAndObjectCanBeCopiedFromTheTask(t *testing.T) {
-	turns := []string{"A microwave 1, a fridge 1.\nYour task is to: put a hot egg in shelf.", "take egg 1", "Egg taken.", "heat egg 1 with microwave 1"}
+	turns := []string{"A microwave 1, a fridge 1.\nYour task is to: put a hot egg in shelf.", "take egg 1", "Egg taken.",
+		"heat egg 1 with microwave 1"}
 	var messages []object
 	for i, text := range turns {
 		messages = append(messages, object{"role": []string{"user", "assistant"}[i%2], "content": text})
@@ -107,7 +111,8 @@ func TestARenamedVerbAndObjectCanBeCopiedFromTheTask(t *testing.T) {
 		e := epoch(t, c, n)[0]
 		text, words := tiny(t).Decode(e.True[0].IDs), strings.Fields(e.Task)
 		action := regexp.MustCompile(words[2] + " " + words[3] + ` 1 with (\w+) 1`).FindStringSubmatch(text)
-		if action == nil || !strings.Contains(text, "A "+action[1]+" 1, a ") || perturb.Names(text, "egg", "hot", "heat", "microwave", "fridge") || words[5] != "shelf." {
+		if action == nil || !strings.Contains(text, "A "+action[1]+" 1, a ") || perturb.Names(text, "egg", "hot", "heat", "microwave",
+			"fridge") || words[5] != "shelf." {
 			t.Errorf("renamed to:\n%s", text)
 		}
 		seen[e.Task] = true
@@ -118,7 +123,8 @@ func TestARenamedVerbAndObjectCanBeCopiedFromTheTask(t *testing.T) {
 }
 
 func TestNoNewNameIsAWordOfAHeldOutTask(t *testing.T) {
-	rows := []object{{"messages": []object{{"role": "user", "content": "Your task is to: get the egg."}, {"role": "assistant", "content": "take egg"}}, "level": 0}}
+	rows := []object{{"messages": []object{{"role": "user", "content": "Your task is to: get the egg."},
+		{"role": "assistant", "content": "take egg"}}, "level": 0}}
 	drawn := epoch(t, load(t, rows, "augmentation.rename=1"), 0)[0].Task
 	rows = append(rows, tasked(drawn, "level", 1))
 	c := load(t, rows, "augmentation.rename=1", "holdout={column: level, values: [1]}")
@@ -130,10 +136,12 @@ func TestNoNewNameIsAWordOfAHeldOutTask(t *testing.T) {
 }
 
 func TestAParaphraseIsRenamedOnlyIfItStillNamesTheObject(t *testing.T) {
-	rows := []object{{"messages": []object{{"role": "user", "content": "Your task is to: get the cd."}, {"role": "assistant", "content": "take cd"}}}}
+	rows := []object{{"messages": []object{{"role": "user", "content": "Your task is to: get the cd."},
+		{"role": "assistant", "content": "take cd"}}}}
 	for wording, want := range map[string][]string{"fetch a cd": {"paraphrased", "renamed"}, "fetch a disc": {"paraphrased"}} {
 		table := write(t, []object{{"task": "get the cd.", "paraphrases": wording}})
-		if e := epoch(t, load(t, rows, "augmentation={paraphrase: 1, rename: 1}", "augmentation.paraphrase_table="+table), 0)[0]; !slices.Equal(e.Changes, want) {
+		if e := epoch(t, load(t, rows, "augmentation={paraphrase: 1, rename: 1}", "augmentation.paraphrase_table="+table),
+			0)[0]; !slices.Equal(e.Changes, want) {
 			t.Errorf("%q becomes %q, by %v", wording, e.Task, e.Changes)
 		}
 	}
@@ -146,7 +154,8 @@ func TestSwapsOfEachStrength(t *testing.T) {
 		for n := range 40 {
 			examples := epoch(t, c, n)
 			e := examples[slices.Index(rowsOf(examples), 0)]
-			if text := tiny(t).Decode(e.Swapped[0].IDs); strings.Contains(text, e.Task) || !strings.Contains(text, "Your task is to: "+strings.TrimSpace(e.Swap)+"<") {
+			if text := tiny(t).Decode(e.Swapped[0].IDs); strings.Contains(text, e.Task) ||
+				!strings.Contains(text, "Your task is to: "+strings.TrimSpace(e.Swap)+"<") {
 				t.Fatalf("%s: %q becomes %q", how, e.Task, text)
 			}
 			swaps[e.Swap] = true
@@ -162,7 +171,8 @@ func TestAnArmThatWouldDoNothingIsRefused(t *testing.T) {
 		"augmentation.paraphrase=1": "has a paraphrase", "coin_weight=1": "has a paraphrase",
 		"augmentation.rename=1": "nothing to rename", "augmentation.relabel=1": strconv.Quote("game"), "augmentation.new_verb=1": strconv.Quote("game"),
 	} {
-		if _, err := open(t.Context(), newJob(t, numbered(3), setting), tiny(t), contextLength); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := open(t.Context(), newJob(t, numbered(3), setting), tiny(t), contextLength); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", setting, err, want)
 		}
 	}

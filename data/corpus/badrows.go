@@ -70,7 +70,8 @@ func offerSkip(err error) error {
 
 // badCell is the error for a value that its column can't hold.
 func badCell(e *data.Episode, column, want string) error {
-	return &data.BadRow{Where: e.Where, Cause: fmt.Sprintf("a wrong value in column %q", column), Err: fmt.Errorf("column %q must hold %s", column, want)}
+	return &data.BadRow{Where: e.Where, Cause: fmt.Sprintf("a wrong value in column %q", column), Err: fmt.Errorf("column %q must hold %s",
+		column, want)}
 }
 
 // leaveOut treats some of the episodes as bad rows: it stops the job or, if that skips bad rows, counts them and returns the rest.
@@ -78,7 +79,8 @@ func (r *Reader) leaveOut(set *dataset, episodes, bad []*data.Episode, cause, re
 	if len(bad) == 0 {
 		return episodes, nil
 	}
-	first := &data.BadRow{Where: bad[0].Where, Cause: cause, Err: fmt.Errorf("it has %s, %s (%s in all)", cause, remedy, ui.Plural(len(bad), "such row"))}
+	first := &data.BadRow{Where: bad[0].Where, Cause: cause, Err: fmt.Errorf("it has %s, %s (%s in all)", cause, remedy,
+		ui.Plural(len(bad), "such row"))}
 	if len(bad) == len(episodes) {
 		return nil, first
 	}

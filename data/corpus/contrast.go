@@ -172,7 +172,8 @@ func (c *Corpus) prepareContrasts(ctx context.Context, tasked []*row) error {
 	}
 	n := len(slices.DeleteFunc(found, func(has bool) bool { return !has }))
 	if n == 0 {
-		return c.nothingToSwap(fmt.Sprintf("no two rows take different actions because of their tasks, such as %q", ui.Clip(tasked[0].Task, 80)))
+		return c.nothingToSwap(fmt.Sprintf("no two rows take different actions because of their tasks, such as %q",
+			ui.Clip(tasked[0].Task, 80)))
 	}
 	notice := fmt.Sprintf("%d of %s have a near task that calls for another action", n, ui.Plural(len(sample), "row"))
 	if len(sample) < len(tasked) {

@@ -61,10 +61,12 @@ func TestWhereOneActionStartsTheOtherTheHingeIsOnTheEndOfTurn(t *testing.T) {
 func TestAGreetingInAnyWordsIsFoundByWhatFollowsIt(t *testing.T) {
 	rows := fixture.Desks(12, true)
 	for i, tool := range []string{"stop", "repay", "send"} {
-		rows = append(rows, fixture.Desk(200+i, "open", tool, "Dobry wieczór", tool+" #"), fixture.Desk(300+i, "open", "stop", "I want to cancel.", "It is #."))
+		rows = append(rows, fixture.Desk(200+i, "open", tool, "Dobry wieczór", tool+" #"), fixture.Desk(300+i, "open", "stop",
+			"I want to cancel.", "It is #."))
 	}
 	c, _ := loadDesk(t, rows)
-	if greeted, asked := golden.Must(c.Example(12)).Task, golden.Must(c.Example(13)).Task; greeted != "stop 200" || asked != "I want to cancel. ¶ It is 300." {
+	if greeted, asked := golden.Must(c.Example(12)).Task, golden.Must(c.Example(13)).Task; greeted != "stop 200" ||
+		asked != "I want to cancel. ¶ It is 300." {
 		t.Errorf("the tasks are %q and %q", greeted, asked)
 	}
 }
@@ -76,7 +78,8 @@ func TestAColumnOfCategoriesIsNoTask(t *testing.T) {
 		rows = append(rows, row(fmt.Sprintf("Write some %s about %d.", kind, i), "task", kind))
 	}
 	c := load(t, rows)
-	if wantNotices(t, c.Notices(), `column "task" is not taken for the task`, "8 distinct tasks"); golden.Must(c.Example(1)).Task != "Write some email about 1." {
+	if wantNotices(t, c.Notices(), `column "task" is not taken for the task`,
+		"8 distinct tasks"); golden.Must(c.Example(1)).Task != "Write some email about 1." {
 		t.Errorf("the task is %q", golden.Must(c.Example(1)).Task)
 	}
 }

@@ -131,7 +131,8 @@ func TestRowsThatCannotFitAreCountedAndNoneLeftIsAnError(t *testing.T) {
 		t.Error(diff)
 	}
 	wantNotices(t, c.Notices(), "dropped 1 row in which no step fits in max_length 50", "row 1 (line 2)",
-		"skipped 1 row with no assistant turn", "1 special token", "the task of 2 rows is what the user asks for, greetings aside: 2 distinct tasks")
+		"skipped 1 row with no assistant turn", "1 special token", "the task of 2 rows is what the user asks for, greetings aside: "+
+			"2 distinct tasks")
 }
 
 func TestAWrongJobIsRefusedByName(t *testing.T) {
@@ -149,8 +150,10 @@ func TestAWrongJobIsRefusedByName(t *testing.T) {
 		{numbered(4), regularised + " task_perturbation.swap_column=level", "row 0 (line 1): column \"level\" must hold a task"},
 		{numbered(4), "probe.episodes=1 probe.dataset=missing.jsonl", "probe.dataset: missing.jsonl: no such file"},
 		{[]object{row("a"), row("b")}, regularised, "task.allow_guess"},
-		{[]object{row("a", "task", "x"), row("b", "task", "y")}, regularised + " task.allow_guess=true task.role=system", "no row has a task that its prompts show"},
-		{[]object{tasked("heat."), tasked("heat")}, regularised, `nothing to swap: no row has another task to swap in for its own, such as "heat."`},
+		{[]object{row("a", "task", "x"), row("b", "task", "y")}, regularised + " task.allow_guess=true task.role=system",
+			"no row has a task that its prompts show"},
+		{[]object{tasked("heat."), tasked("heat")}, regularised,
+			`nothing to swap: no row has another task to swap in for its own, such as "heat."`},
 		{[]object{row("a", "task", []string{"a"})}, "", "must hold the task as text"},
 		{[]object{{"messages": []object{}}}, "", "assistant turn"},
 	} {
@@ -218,7 +221,8 @@ func BenchmarkLoad(b *testing.B) {
 	rows := numbered(2000)
 	for _, r := range rows {
 		for step := range 14 {
-			r["messages"] = append(r["messages"].([]object), row(fmt.Sprintf("You arrive at desk %d. On it you see a mug.", step))["messages"].([]object)...)
+			r["messages"] = append(r["messages"].([]object), row(fmt.Sprintf("You arrive at desk %d. On it you see a mug.",
+				step))["messages"].([]object)...)
 		}
 	}
 	job, tok := newJob(b, rows, regularised), tiny(b)

@@ -79,7 +79,8 @@ func (c *Corpus) announceFilter(ctx context.Context, tasked []*row) error {
 	for _, e := range examples {
 		steps, kept = steps+countSteps(e.True), kept+countSteps(e.Swapped)
 	}
-	notice := fmt.Sprintf("the counterfactual filter keeps the hinge at %d of %d steps, in a sample of %s", kept, steps, ui.Plural(len(examples), "row"))
+	notice := fmt.Sprintf("the counterfactual filter keeps the hinge at %d of %d steps, in a sample of %s", kept, steps,
+		ui.Plural(len(examples), "row"))
 	if kept == 0 && !c.reader.Format1 {
 		return fmt.Errorf("%s: %s, so this would be plain training. Only an action that the expert finds right, and the swap makes wrong, "+
 			"has a hinge; set task_perturbation.counterfactual=false, or train on a better player's episodes", c.reader.Name, notice)

@@ -69,7 +69,8 @@ func TestTheFilterKeepsTheStepsThatTheSwapMakesWrong(t *testing.T) {
 func TestADetourKeepsNoHingeAndAParaphraseTrainsPlainly(t *testing.T) {
 	rows := collected(t, "house:0-9")
 	turns := rows[0]["messages"].([]any)
-	rows[0]["messages"] = slices.Insert(turns, 1, any(object{"role": "assistant", "content": "dance"}), any(object{"role": "user", "content": "Nothing happens."}))
+	rows[0]["messages"] = slices.Insert(turns, 1, any(object{"role": "assistant", "content": "dance"}),
+		any(object{"role": "user", "content": "Nothing happens."}))
 	first := rows[1]["messages"].([]any)[0].(object)
 	first["content"], rows[1]["task"] = strings.Replace(first["content"].(string), rows[1]["task"].(string), "tidy up.", 1), "tidy up."
 	c := load(t, rows, weighted, filtered)
@@ -93,7 +94,8 @@ func TestTheFilterNeedsEachRowsOwnGame(t *testing.T) {
 	} {
 		rows := collected(t, "house:0-2")
 		rows[1]["game"] = game
-		if _, err := open(t.Context(), newJob(t, rows, weighted, filtered), tiny(t), contextLength); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := open(t.Context(), newJob(t, rows, weighted, filtered), tiny(t), contextLength); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

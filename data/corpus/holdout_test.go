@@ -22,7 +22,8 @@ func wantRefusal(t *testing.T, rows []object, want string, settings ...string) {
 
 func TestHoldoutComparesAsTextInAnyCase(t *testing.T) {
 	rows := []object{
-		row("a", "k", true), row("b", "k", json.RawMessage("2.0")), row("c", "k", "2"), row("d", "k", "02"), row("e", "k", " Cool"), row("f", "k", false),
+		row("a", "k", true), row("b", "k", json.RawMessage("2.0")), row("c", "k", "2"), row("d", "k", "02"), row("e", "k",
+			" Cool"), row("f", "k", false),
 	}
 	if got := trainedRows(t, load(t, rows, "holdout={column: k, values: [True, 2, cool]}")); !slices.Equal(got, []int{3, 5}) {
 		t.Errorf("trains on rows %v", got)
@@ -53,7 +54,8 @@ func TestAKeyThatNamesAFieldOfNoRowIsRefused(t *testing.T) {
 	turn := func(role string, keep bool) object {
 		return object{"chat": 1, "role": role, "content": "a", "keep": keep}
 	}
-	c := load(t, []object{turn("user", false), turn("assistant", false), turn("user", false), turn("assistant", true)}, "columns={episode: chat, trained: keep}")
+	c := load(t, []object{turn("user", false), turn("assistant", false), turn("user", false), turn("assistant", true)},
+		"columns={episode: chat, trained: keep}")
 	if steps := epoch(t, c, 0)[0].True[0].Steps; len(steps) != 1 || steps[0].Index != 1 {
 		t.Errorf("trains %v", steps)
 	}
@@ -61,7 +63,8 @@ func TestAKeyThatNamesAFieldOfNoRowIsRefused(t *testing.T) {
 
 func TestARowThatIsMeasuredOnIsNotTrained(t *testing.T) {
 	other := write(t, numbered(6)[3:])
-	wantRefusal(t, numbered(4), "row 3 (line 4): it has a copy in probe.dataset, at "+other+": row 0", "probe.episodes=2", "probe.dataset="+other)
+	wantRefusal(t, numbered(4), "row 3 (line 4): it has a copy in probe.dataset, at "+other+": row 0", "probe.episodes=2",
+		"probe.dataset="+other)
 	wantRefusal(t, numbered(4), "a copy in eval.dataset", "eval.dataset="+other)
 	wantRefusal(t, numbered(4), "a copy in the validation split", "eval_strategy=epoch", "dataset_test_split=train[2:]")
 	wantRefusal(t, nil, "a copy in probe.dataset", "dataset_name=house:0-9", "probe.episodes=2", "probe.dataset=house:9-12")

@@ -32,7 +32,8 @@ func newHub(t *testing.T, files map[string]string) *fakeHub {
 	h.Server = httptest.NewServer(h)
 	t.Cleanup(h.Close)
 	for name, value := range map[string]string{
-		"HF_ENDPOINT": h.URL, "HF_HUB_CACHE": filepath.Join(h.home, "a", "b", "hub"), "HF_TOKEN": "hf_madeUp", "HF_HUB_OFFLINE": "", "TRANSFORMERS_OFFLINE": "",
+		"HF_ENDPOINT": h.URL, "HF_HUB_CACHE": filepath.Join(h.home, "a", "b",
+			"hub"), "HF_TOKEN": "hf_madeUp", "HF_HUB_OFFLINE": "", "TRANSFORMERS_OFFLINE": "",
 	} {
 		t.Setenv(name, value)
 	}
@@ -104,7 +105,8 @@ func TestAHubDataSetIsFetchedBySplitPinnedAndKeptForUseOffline(t *testing.T) {
 }
 
 func TestAHubDataSetCannotWriteOutsideItsFolder(t *testing.T) {
-	for _, name := range []string{"../../../../train.jsonl", "a/../../../../../train.jsonl", "/train.jsonl", `..\train.jsonl`, "\x1b[2Jtrain.jsonl"} {
+	for _, name := range []string{"../../../../train.jsonl", "a/../../../../../train.jsonl", "/train.jsonl", `..\train.jsonl`,
+		"\x1b[2Jtrain.jsonl"} {
 		h := newHub(t, selfNamed("good.jsonl "+name))
 		wantNotices(t, []string{prompts(t, newJob(t, nil, "dataset_name=org/rows"), corpus.Training)}, "not a file inside the repository")
 		filepath.WalkDir(h.home, func(path string, entry fs.DirEntry, _ error) error {

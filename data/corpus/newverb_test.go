@@ -35,7 +35,8 @@ func TestANewVerbIsTriedAtEachApplianceUntilOneWorks(t *testing.T) {
 			continue
 		}
 		tries := treatment.FindAllStringSubmatch(text, -1)
-		if len(tries) == 0 || e.Swap != "" || len(e.True[0].Steps) != len(commands) || !strings.HasPrefix(commands[len(commands)-1], "put "+tries[0][2]) {
+		if len(tries) == 0 || e.Swap != "" || len(e.True[0].Steps) != len(commands) ||
+			!strings.HasPrefix(commands[len(commands)-1], "put "+tries[0][2]) {
 			t.Fatalf("row %d trains %d steps, with the swap %q, of:\n%s", e.Row, len(e.True[0].Steps), e.Swap, text)
 		}
 		before := -1

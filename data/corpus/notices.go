@@ -59,7 +59,8 @@ func (r *Reader) notices(all []*row) []string {
 	c = tally(rows, func(r *row) int { return r.plan.Shortened })
 	n.add(c, "shortened "+ui.Plural(c.total, "observation")+" in {rows}")
 	c = tally(rows, func(r *row) int { return r.plan.Untrained })
-	n.add(c, "not training on "+ui.Plural(c.total, "assistant turn")+" in {rows}: a loss flag is off, or the turn is in the prompt or opens the conversation")
+	n.add(c, "not training on "+ui.Plural(c.total, "assistant turn")+" in {rows}: a loss flag is off, "+
+		"or the turn is in the prompt or opens the conversation")
 	c = tally(rows, func(r *row) int { return r.plan.Specials })
 	n.add(c, "kept as plain text "+ui.Plural(c.total, "special token")+" spelled in the text of {rows}")
 	n.add(tally(rows, func(r *row) int { return oneIf(r.plan.LostResponse) }),

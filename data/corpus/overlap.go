@@ -40,7 +40,8 @@ func (r *Reader) leaveOutMeasured(ctx context.Context, set *dataset, training []
 	return training, nil
 }
 
-func (r *Reader) leaveOutCopies(ctx context.Context, set *dataset, training []*data.Episode, other *dataset, name string) ([]*data.Episode, error) {
+func (r *Reader) leaveOutCopies(ctx context.Context, set *dataset, training []*data.Episode, other *dataset, name string) ([]*data.Episode,
+	error) {
 	digests, err := parallel.Map(ctx, slices.Concat(other.Episodes, training), digestOf)
 	if err != nil {
 		return nil, err
@@ -56,7 +57,8 @@ func (r *Reader) leaveOutCopies(ctx context.Context, set *dataset, training []*d
 			copies, twin = append(copies, training[i]), cmp.Or(twin, e.Where)
 		}
 	}
-	return r.leaveOut(set, training, copies, "a copy in "+name, "at "+twin+", so the model would be scored on what it is trained on; take it out of one of the two")
+	return r.leaveOut(set, training, copies, "a copy in "+name,
+		"at "+twin+", so the model would be scored on what it is trained on; take it out of one of the two")
 }
 
 // digestOf is alike for two rows that hold the same conversation, played in the same game if they name one.

@@ -106,7 +106,8 @@ func (r *Reader) readTraining(ctx context.Context, u use) (set *dataset, kept, h
 func (d *dataset) checkOutcomes(o read.Options) error {
 	switch {
 	case o.Trained+o.Masked != "" && !d.Flagged:
-		return fmt.Errorf("%s: no row, turn or part has the flag %q, which columns.trained or columns.masked names, so everything would be trained; "+
+		return fmt.Errorf("%s: no row, turn or part has the flag %q, which columns.trained or columns.masked names, "+
+			"so everything would be trained; "+
 			"check its spelling", d.name, o.Trained+o.Masked)
 	case o.Reward != "" && d.Rewarded+d.Judged == 0:
 		return fmt.Errorf("%s: no row has a value in %q, which columns.reward names; the columns are %q", d.name, o.Reward, d.Columns)

@@ -125,7 +125,8 @@ func (c *Corpus) probesValidation() bool { return c.reader.Validates && !c.reade
 func (c *Corpus) setAside(ctx context.Context, episodes int) (err error) {
 	n := min(episodes, len(c.rows)/10)
 	if n == 0 {
-		c.notices = append(c.notices, fmt.Sprintf("there is no probe set: it may take a tenth of the training rows, and %d are too few to spare one; "+
+		c.notices = append(c.notices, fmt.Sprintf("there is no probe set: it may take a tenth of the training rows, "+
+			"and %d are too few to spare one; "+
 			"name a file in probe.dataset to measure attention", len(c.rows)))
 		return nil
 	}

@@ -106,7 +106,8 @@ func (o *opener) openTest(ctx context.Context) (*dataset, error) {
 		}
 	}
 	if sets == nil {
-		return nil, fmt.Errorf("%w; for eval_strategy, name a split in dataset_test_split, or take one from the training rows with test_split_size: 0.05", missing)
+		return nil, fmt.Errorf("%w; for eval_strategy, name a split in dataset_test_split, "+
+			"or take one from the training rows with test_split_size: 0.05", missing)
 	}
 	return join(o.Name, sets), nil
 }
@@ -178,7 +179,8 @@ func (o *opener) openPart(ctx context.Context, s Source, split string) (*dataset
 	}
 	set.notices = set.Notices
 	if len(set.Ignored) > 0 {
-		set.notices = append(set.notices, fmt.Sprintf("ignored %s with no conversation or prompt: %s", ui.Plural(len(set.Ignored), "file"), ui.FirstFew(set.Ignored)))
+		set.notices = append(set.notices, fmt.Sprintf("ignored %s with no conversation or prompt: %s", ui.Plural(len(set.Ignored), "file"),
+			ui.FirstFew(set.Ignored)))
 	}
 	for _, note := range set.Notes {
 		(*notices)(&set.notices).add(count{note.Rows, note.Rows, note.First}, note.Text)
@@ -282,7 +284,8 @@ func (d *dataset) divide(size float64, split Split) error {
 		return fmt.Errorf("%s: no row is left: test_split_size %v takes all %d", d.name, size, len(d.Episodes))
 	}
 	test := map[int]bool{}
-	for _, e := range stats.Shuffle(d.Episodes, func(e *data.Episode) uint64 { return stats.Draw("test", 0, 0, e.Row) })[:min(n, len(d.Episodes))] {
+	for _, e := range stats.Shuffle(d.Episodes, func(e *data.Episode) uint64 { return stats.Draw("test", 0, 0, e.Row) })[:min(n,
+		len(d.Episodes))] {
 		test[e.Row] = true
 	}
 	d.notices = append(d.notices, fmt.Sprintf("test_split_size keeps %d of the %d rows out of training", n, len(d.Episodes)))

@@ -92,7 +92,8 @@ func TestIDsAndLabelsEqualTRLsWithLossOnEveryToken(t *testing.T) {
 		s := epoch(t, c, 0)[0].True[0]
 		// Nothing predicts the first token.
 		if !slices.Equal(s.IDs, want.IDs) || !slices.Equal(labels(s)[1:], want.Labels[1:]) {
-			t.Errorf("%s with %v:\n%s\n%v\nwant\n%s\n%v", want.Row, want.Config, tok.Decode(s.IDs), labels(s), tok.Decode(want.IDs), want.Labels)
+			t.Errorf("%s with %v:\n%s\n%v\nwant\n%s\n%v", want.Row, want.Config, tok.Decode(s.IDs), labels(s), tok.Decode(want.IDs),
+				want.Labels)
 		}
 	}
 }
@@ -111,7 +112,8 @@ func TestLossOnEveryTokenLeavesTheHingeAndProbesToTheResponses(t *testing.T) {
 func TestLossOnEveryTokenTrainsEachTurnOnceAndNoneThatIsFlaggedOff(t *testing.T) {
 	var turns []object
 	for i := range 12 {
-		turns = append(turns, object{"role": "user", "content": fmt.Sprintf("(%d)", i)}, object{"role": "assistant", "content": fmt.Sprintf("[%d]", i), "loss": i != 1})
+		turns = append(turns, object{"role": "user", "content": fmt.Sprintf("(%d)", i)}, object{"role": "assistant",
+			"content": fmt.Sprintf("[%d]", i), "loss": i != 1})
 	}
 	e := epoch(t, load(t, []object{{"messages": turns}}, "assistant_only_loss=false", "max_length=150"), 0)[0]
 	var text string
@@ -175,7 +177,8 @@ func TestSourcesGiveTheirSplitsFromAnyFolderOncePinned(t *testing.T) {
 		check(t, pin(t.Context(), job, nil))
 		t.Chdir(t.TempDir())
 		job = reloaded(t, job)
-		if train, test := prompts(t, job, corpus.Training), prompts(t, job, corpus.Validation); train != want[0] || test != want[1] && (want[1] != noTest || !strings.Contains(test, noTest)) {
+		if train, test := prompts(t, job, corpus.Training), prompts(t, job, corpus.Validation); train != want[0] || test != want[1] &&
+			(want[1] != noTest || !strings.Contains(test, noTest)) {
 			t.Errorf("%s: got %q and %q, want %q", settings, train, test, want)
 		}
 	}
@@ -201,9 +204,11 @@ func TestValidationRowsAreNeverTrainedOn(t *testing.T) {
 }
 
 func TestSkippedRowsAreCountedByCauseWhereverTheyFail(t *testing.T) {
-	calling := object{"level": 1, "messages": []object{{"role": "user", "content": "a"}, {"role": "assistant", "tool_calls": []object{{"name": "f"}}}}}
+	calling := object{"level": 1, "messages": []object{{"role": "user", "content": "a"},
+		{"role": "assistant", "tool_calls": []object{{"name": "f"}}}}}
 	narrated := func(role string) object { return object{"messages": []object{{"role": role, "content": "a"}}} }
-	rows := append(numbered(4), narrated("narrator"), calling, object{"other": 1}, narrated("judge"), row("a", "task", []int{1}), tasked("b", "level", []int{1}), calling, tasked("c", "level", 1))
+	rows := append(numbered(4), narrated("narrator"), calling, object{"other": 1}, narrated("judge"), row("a", "task", []int{1}),
+		tasked("b", "level", []int{1}), calling, tasked("c", "level", 1))
 	settings := []string{"holdout.column=level", "holdout.values=[0]"}
 	_, err := open(t.Context(), newJob(t, rows, settings...), tiny(t), contextLength)
 	wantNotices(t, []string{fmt.Sprint(err)}, `rows.jsonl: row 4 (line 5): messages[0]: unknown role "narrator"`, "on_bad_row: skip")
@@ -212,7 +217,8 @@ func TestSkippedRowsAreCountedByCauseWhereverTheyFail(t *testing.T) {
 	wantNotices(t, c.Notices(), "skipped 2 bad rows: an unknown role (first at", "skipped 1 bad row: no conversation or prompt",
 		"skipped 1 bad row: a value of the wrong type", `skipped 1 bad row: a wrong value in column "level"`,
 		"skipped 2 bad rows: the model's chat template does not write `tool_calls`", "row 5 (line 6): messages[1]")
-	if got := slices.Sorted(slices.Values(rowsOf(epoch(t, c, 0)))); !slices.Equal(got, []int{1, 2, 3, 11}) || c.Counts() != (corpus.Counts{Rows: 12, Training: 4, HeldOut: 1, Skipped: 7}) {
+	if got := slices.Sorted(slices.Values(rowsOf(epoch(t, c, 0)))); !slices.Equal(got, []int{1, 2, 3, 11}) ||
+		c.Counts() != (corpus.Counts{Rows: 12, Training: 4, HeldOut: 1, Skipped: 7}) {
 		t.Errorf("training on %v, with %+v", got, c.Counts())
 	}
 

@@ -158,7 +158,8 @@ func (c *Corpus) countUntasked(tasked int) error {
 	}
 	n := (*notices)(&c.notices)
 	n.add(tally(c.rows, func(r *row) int { return oneIf(lacking(r)) }), "training plainly on {rows} with no task to swap")
-	n.add(tally(c.rows, func(r *row) int { return oneIf(r.unknown && !lacking(r)) }), "training plainly on {rows} whose task the expert does not understand")
+	n.add(tally(c.rows, func(r *row) int { return oneIf(r.unknown && !lacking(r)) }),
+		"training plainly on {rows} whose task the expert does not understand")
 	n.add(guessed, "not swapping the guessed task of {rows}; task.allow_guess: true would")
 	return nil
 }

@@ -51,7 +51,8 @@ func TestWhichRowsAreSwappedAndWhichAreCounted(t *testing.T) {
 		notices        []string
 	}{
 		{"a swap column", "task_perturbation.swap_column=s",
-			[]object{tasked("a.", "s", "b."), tasked("a.", "s", []any{"c.", nil, "a.", "d."}), tasked("a.", "s", nil), tasked("a.", "s", "a"), tasked("a.", "s", []any{})},
+			[]object{tasked("a.", "s", "b."), tasked("a.", "s", []any{"c.", nil, "a.", "d."}), tasked("a.", "s", nil),
+				tasked("a.", "s", "a"), tasked("a.", "s", []any{})},
 			map[int]string{0: "b.", 1: "c.|d.", 2: "", 3: "", 4: ""}, []string{"3 rows whose swap_column is empty"}},
 		{"tasks that mean the same", "task_perturbation.same_column=m",
 			[]object{tasked("heat.", "m", 1), tasked("warm.", "m", 1), tasked("cool.", "m", 2)},
@@ -59,9 +60,12 @@ func TestWhichRowsAreSwappedAndWhichAreCounted(t *testing.T) {
 		{"a task that means the same as every other", "task_perturbation.same_column=m",
 			[]object{tasked("x.", "m", 1), tasked("x.", "m", 2), tasked("y.", "m", 1), tasked("z.", "m", 2)},
 			map[int]string{0: "", 1: "", 2: "z.", 3: "y."}, []string{"2 rows with no other task"}},
-		{"some rows without a sure task", "", []object{tasked("heat."), tasked("cool."), row("Hello"), row("Hello", "task", "wash."), tasked("heat.", "task", "heat.")},
-			map[int]string{0: "cool.", 1: "heat.", 2: "", 3: "", 4: "cool."}, []string{"plainly on 2 rows with no task", "guessed task of 1 row", "does not occur in the prompt"}},
-		{"an allowed guess", "task.allow_guess=true", []object{row("Heat"), row("Cool")}, map[int]string{0: "Cool", 1: "Heat"}, []string{"what the user asks for"}},
+		{"some rows without a sure task", "", []object{tasked("heat."), tasked("cool."), row("Hello"), row("Hello", "task", "wash."),
+			tasked("heat.", "task", "heat.")},
+			map[int]string{0: "cool.", 1: "heat.", 2: "", 3: "", 4: "cool."}, []string{"plainly on 2 rows with no task",
+				"guessed task of 1 row", "does not occur in the prompt"}},
+		{"an allowed guess", "task.allow_guess=true", []object{row("Heat"), row("Cool")}, map[int]string{0: "Cool", 1: "Heat"},
+			[]string{"what the user asks for"}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			c := load(t, test.rows, append(strings.Fields(test.settings), regularised)...)

@@ -67,7 +67,8 @@ func (r *Reader) settleTasks(ctx context.Context, set *dataset) (err error) {
 	}
 	if r.holdsLabels(sample) {
 		finder.Column = ""
-		set.notices = append(set.notices, fmt.Sprintf("column %q is not taken for the task, since it holds labels such as %q rather than the prompts' words",
+		set.notices = append(set.notices, fmt.Sprintf("column %q is not taken for the task, "+
+			"since it holds labels such as %q rather than the prompts' words",
 			r.Task.Column, ui.Clip(sample[0].Task, 60)))
 		if err := findAgain(); err != nil {
 			return err
@@ -129,7 +130,8 @@ func (r *Reader) taskNotices(rows []*row) (n notices) {
 		return tally(rows, func(r *row) int { return oneIf(r.TaskSource == s) })
 	}
 	n.add(source(data.NoTask), "found no task in {rows}")
-	n.add(source(data.NotInPrompt), fmt.Sprintf("in {rows} the text of column %q does not occur in the prompt, so no token is tagged as the task", r.Task.Column))
+	n.add(source(data.NotInPrompt), fmt.Sprintf("in {rows} the text of column %q does not occur in the prompt, "+
+		"so no token is tagged as the task", r.Task.Column))
 	if r.Task.Pattern != nil {
 		n.add(source(data.FromColumn), fmt.Sprintf(`the task of {rows} comes from column %q, not task.pattern; task.column: "" ignores the column`, r.Task.Column))
 	}

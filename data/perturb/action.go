@@ -80,7 +80,10 @@ func (a action) toolNames() string {
 
 // has reports whether the action gives a key that value.
 func (a action) has(other argument) bool {
-	return slices.ContainsFunc(a.arguments, func(own argument) bool { return own.key == other.key && strings.EqualFold(own.value, other.value) })
+	return slices.ContainsFunc(a.arguments, func(own argument) bool {
+		return own.key == other.key &&
+			strings.EqualFold(own.value, other.value)
+	})
 }
 
 // Verb is the tools that an action calls, with brackets after them, or else its first word in lower case.

@@ -15,7 +15,8 @@ import (
 func order(id int, task, status, tool string) Request {
 	call := func(name string) string { return fmt.Sprintf(`%s({"id":"%d"})`, name, id) }
 	return Request{Task: strings.ReplaceAll(task, "#", strconv.Itoa(id)), Steps: []Step{
-		{Action: call("find")}, {Observation: `{"status": "` + status + `"}`, Action: call(tool)}, {Observation: "ok", Action: "Done.", Reply: true},
+		{Action: call("find")}, {Observation: `{"status": "` + status + `"}`, Action: call(tool)}, {Observation: "ok", Action: "Done.",
+			Reply: true},
 	}}
 }
 
@@ -54,7 +55,8 @@ func TestAContrastCallsForAnotherActionAndKeepsTheRowsOwnValues(t *testing.T) {
 		t.Errorf("got %+v", c)
 	}
 	for action, want := range map[string][2]bool{
-		`cancel({"id":"100"})`: {true, false}, `refund({"id":"100"})`: {false, true}, `refund({"id":"7"})`: {}, `find({"id":"100"})`: {}, c.Task: {},
+		`cancel({"id":"100"})`: {true, false}, `refund({"id":"100"})`: {false,
+			true}, `refund({"id":"7"})`: {}, `find({"id":"100"})`: {}, c.Task: {},
 	} {
 		if own, other := c.Sides(action); [2]bool{own, other} != want {
 			t.Errorf("%s is taken for %v, %v", action, own, other)
@@ -95,7 +97,8 @@ func TestAValueFromAToolsResultIsTheRowsOwnToo(t *testing.T) {
 			{Observation: fmt.Sprintf(`{"serial": %d}`, 500+i), Action: fmt.Sprintf(`%s({"serial":%d})`, tool, 500+i)},
 		}})
 	}
-	if c := learned(requests).Contrasts(requests[2])[0]; c.Task != "Please wipe the laptop of desk" || c.Action != `wipe({"serial":502})` || !c.Certain {
+	if c := learned(requests).Contrasts(requests[2])[0]; c.Task != "Please wipe the laptop of desk" || c.Action != `wipe({"serial":502})` ||
+		!c.Certain {
 		t.Errorf("got %+v", c)
 	}
 }
@@ -131,7 +134,8 @@ func TestAResponseThatMayDependOnMoreThanItsTaskIsNotTrained(t *testing.T) {
 	asked := func(task, reply string) Request {
 		return Request{Task: task, Steps: []Step{{Action: reply, Reply: true}}}
 	}
-	own, plain, followUp, briefed := asked("Name a fish.", "Cod."), asked("Name a bird.", "Owl."), asked("Name another.", "Elm."), asked("Name me.", "Ann.")
+	own, plain, followUp, briefed := asked("Name a fish.", "Cod."), asked("Name a bird.", "Owl."), asked("Name another.",
+		"Elm."), asked("Name me.", "Ann.")
 	followUp.FollowsUp, briefed.System = true, "The user is Ann."
 	contrasts := learned([]Request{own, plain, followUp, briefed}).Contrasts(own)
 	if len(contrasts) != 3 || slices.ContainsFunc(contrasts, func(c Contrast) bool { return c.Certain != (c.Task == plain.Task) }) {
@@ -142,7 +146,8 @@ func TestAResponseThatMayDependOnMoreThanItsTaskIsNotTrained(t *testing.T) {
 func TestAReplyThatTellsOfAnotherEpisodeIsNotTrained(t *testing.T) {
 	var requests []Request
 	for i := range 20 {
-		r := Request{Task: "Freeze my card.", Steps: []Step{{Action: "account({})"}, {Observation: fmt.Sprint("balance ", 300+i), Action: "freeze({})"}}}
+		r := Request{Task: "Freeze my card.", Steps: []Step{{Action: "account({})"}, {Observation: fmt.Sprint("balance ", 300+i),
+			Action: "freeze({})"}}}
 		if i%2 == 1 {
 			r.Task, r.Steps[1].Action, r.Steps[1].Reply = "How much is left?", fmt.Sprintf("You have $%d.", 300+i), true
 		}
@@ -180,7 +185,8 @@ func TestAnArgumentWithFewValuesIsAChoice(t *testing.T) {
 	var requests []Request
 	for i := range 42 {
 		state := []string{"on", "off"}[i%2]
-		r := Request{Task: "Turn " + state + " the " + things[i%7], Steps: []Step{{Action: `turn({"state":"` + state + `","thing":"` + things[i%7] + `"})`}}}
+		r := Request{Task: "Turn " + state + " the " + things[i%7], Steps: []Step{{Action: `turn({"state":"` + state + `","thing":"` +
+			things[i%7] + `"})`}}}
 		if i%3 == 2 {
 			r = Request{Task: "Find the " + things[i%7], Steps: []Step{{Action: `find({"thing":"` + things[i%7] + `"})`}}}
 		}
@@ -206,7 +212,8 @@ func TestAToolThatTheRowLacksIsNotTrained(t *testing.T) {
 
 func TestWhereASearchStartsIsNoContrast(t *testing.T) {
 	searched := func(verb, place string) Request {
-		return Request{Task: verb + " the egg.", Steps: []Step{{Observation: "A room.", Action: "open " + place}, {Observation: "An egg.", Action: verb + " egg"}}}
+		return Request{Task: verb + " the egg.", Steps: []Step{{Observation: "A room.", Action: "open " + place},
+			{Observation: "An egg.", Action: verb + " egg"}}}
 	}
 	requests := []Request{searched("heat", "drawer"), searched("cool", "box")}
 	if c := learned(requests).Contrasts(requests[0])[0]; c.Step != 1 || c.Certain {

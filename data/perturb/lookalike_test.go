@@ -18,14 +18,16 @@ func TestLookAlikes(t *testing.T) {
 			}
 		}
 	}
-	tasks = append(tasks, "move a bent bolt to bin.", "Cancel order AB-12 for me", "Refund order XY-7 for me", "Write to ann@example.com", "打开门", "关上门")
+	tasks = append(tasks, "move a bent bolt to bin.", "Cancel order AB-12 for me", "Refund order XY-7 for me", "Write to ann@example.com",
+		"打开门", "关上门")
 	for city := range strings.FieldsSeq("oslo lima rome bern kyiv riga doha baku suva") {
 		tasks = append(tasks, "what is the weather in "+city+" today?")
 	}
 	w := NewSwapper(tasks, Options{}).Wordings(nil)
 	for task, want := range map[string][]string{
-		"move a oiled pipe to van.":           {"move a painted pipe to van.", "move a sanded pipe to van.", "move a pipe to van."},
-		"oil some pipe and move it to van.":   {"paint some pipe and move it to van.", "sand some pipe and move it to van.", "some pipe and move it to van."},
+		"move a oiled pipe to van.": {"move a painted pipe to van.", "move a sanded pipe to van.", "move a pipe to van."},
+		"oil some pipe and move it to van.": {"paint some pipe and move it to van.", "sand some pipe and move it to van.",
+			"some pipe and move it to van."},
 		"Archive order QQ-99 for me":          {"Cancel order QQ-99 for me", "Refund order QQ-99 for me", "order QQ-99 for me"},
 		"sand the weather slowly":             {"sand the weather"},
 		"敲开门":                                 {"关开门", "打开门", "开门"},

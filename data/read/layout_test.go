@@ -260,7 +260,8 @@ func FuzzRows(f *testing.F) {
 }
 
 func TestBadListsOfActionsAreExplained(t *testing.T) {
-	for lists, want := range map[string]string{`[["go"],[]]`: "each of the 1 assistant turns, but has 2", `["go"]`: "a list of texts for each"} {
+	for lists, want := range map[string]string{`[["go"],[]]`: "each of the 1 assistant turns, but has 2",
+		`["go"]`: "a list of texts for each"} {
 		_, err := readText(t, `{"messages":`+pair+`,"admissible_actions":`+lists+`}`, read.Options{Keep: []string{data.AdmissibleColumn}})
 		wantError(t, err, "row 0", want)
 	}

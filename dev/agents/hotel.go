@@ -14,14 +14,20 @@ type intent struct {
 
 var intents = []intent{
 	{"cancel_booking", "upcoming",
-		[]string{"Please cancel booking # in @.", "I can't come to @ after all, drop booking #.", "Cancel # for me, the one in @.", "I no longer need my @ room, booking #."},
-		[]string{"Booking # has to be called off, my trip to @ fell through.", "Could you scrap # in @?", "About #: I would like a cancellation in @."}},
+		[]string{"Please cancel booking # in @.", "I can't come to @ after all, drop booking #.", "Cancel # for me, the one in @.",
+			"I no longer need my @ room, booking #."},
+		[]string{"Booking # has to be called off, my trip to @ fell through.", "Could you scrap # in @?",
+			"About #: I would like a cancellation in @."}},
 	{"extend_stay", "checked_in",
-		[]string{"Please extend booking # in @.", "I want to stay in @ one more night, booking #.", "Add a night to #, the one in @.", "Can I keep my @ room longer? Booking #."},
-		[]string{"Booking # should run an extra day, my work in @ goes on.", "Could you prolong # in @?", "About #: I would like an extension in @."}},
+		[]string{"Please extend booking # in @.", "I want to stay in @ one more night, booking #.", "Add a night to #, the one in @.",
+			"Can I keep my @ room longer? Booking #."},
+		[]string{"Booking # should run an extra day, my work in @ goes on.", "Could you prolong # in @?",
+			"About #: I would like an extension in @."}},
 	{"send_invoice", "checked_out",
-		[]string{"Please invoice booking # in @.", "I need the bill for my stay in @, booking #.", "Email me a receipt for #, the one in @.", "Send the invoice for my @ room, booking #."},
-		[]string{"Booking # needs proof of payment, for my expenses in @.", "Could you mail the charges for # in @?", "About #: I would like a billing statement from @."}},
+		[]string{"Please invoice booking # in @.", "I need the bill for my stay in @, booking #.",
+			"Email me a receipt for #, the one in @.", "Send the invoice for my @ room, booking #."},
+		[]string{"Booking # needs proof of payment, for my expenses in @.", "Could you mail the charges for # in @?",
+			"About #: I would like a billing statement from @."}},
 }
 
 var (

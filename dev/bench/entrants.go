@@ -27,7 +27,8 @@ type entrant struct {
 
 // trainer is heed sft or heed grpo. It is given a step more than is wanted, so that no checkpoint is timed.
 func (b *bench) trainer(name, method, config string, steps int, settings ...string) entrant {
-	return entrant{name: name, steps: steps, command: slices.Concat([]string{b.binary, method, config, "device=cpu"}, b.training(steps), settings)}
+	return entrant{name: name, steps: steps, command: slices.Concat([]string{b.binary, method, config, "device=cpu"}, b.training(steps),
+		settings)}
 }
 
 func (b *bench) training(steps int) []string {
@@ -43,8 +44,9 @@ func (b *bench) trl(name, method string, steps int, settings ...string) entrant 
 
 func (b *bench) peer(name, script string, settings ...string) entrant {
 	return entrant{
-		name:    name,
-		command: slices.Concat([]string{b.python, "dev/bench/peers/" + script + ".py", "model_name_or_path=" + b.model, "output_dir=" + outDir}, settings),
+		name: name,
+		command: slices.Concat([]string{b.python, "dev/bench/peers/" + script + ".py", "model_name_or_path=" + b.model, "output_dir=" +
+			outDir}, settings),
 		// heed tunes glibc's allocator itself; the peer gets the same from outside.
 		env: []string{"MALLOC_MMAP_MAX_=0", "MALLOC_TRIM_THRESHOLD_=68719476736", "MALLOC_ARENA_MAX=1"},
 	}

@@ -69,7 +69,8 @@ func writeRows[T any](b *bench, rows ...T) (string, error) {
 	return path, os.WriteFile(path, lines.Bytes(), 0o644)
 }
 
-// typical writes n episodes at evenly spaced quantiles of length. When that is the batch size, every step sees them all, however a trainer shuffles.
+// typical writes n episodes at evenly spaced quantiles of length. When that is the batch size, every step sees them all, however a trainer
+// shuffles.
 func (b *bench) typical(n int) (string, error) {
 	episodes, err := b.episodes(n)
 	if err != nil {
@@ -88,7 +89,8 @@ func (b *bench) prompt() (string, error) {
 	return writeRows(b, map[string]any{"prompt": episodes[len(episodes)/2].Messages[:1]})
 }
 
-// long writes one episode of at most so many tokens, and gives its length. It is the longest episodes, end to end, up to the last step that fits.
+// long writes one episode of at most so many tokens, and gives its length. It is the longest episodes, end to end, up to the last step
+// that fits.
 func (b *bench) long(ctx context.Context, model string, tokens int) (path string, length int, _ error) {
 	episodes, err := b.episodes(1)
 	if err != nil {

@@ -15,7 +15,8 @@ import (
 
 // repeat races a pair of commands that run to their end, and gives each one's seconds from when it began to load the model.
 // The results are the last round's.
-func (b *bench) repeat(ctx context.Context, rounds int, pair func(precision) (peer, heed entrant)) (results []*result, times []sample, err error) {
+func (b *bench) repeat(ctx context.Context, rounds int, pair func(precision) (peer, heed entrant)) (results []*result, times []sample,
+	err error) {
 	times = make([]sample, 2*len(precisions()))
 	for range cmp.Or(b.rounds, rounds) {
 		if results, err = b.pairs(ctx, pair); err != nil {
@@ -93,7 +94,8 @@ func sameGames(r, peer *result) (same int, _ error) {
 }
 
 func (b *bench) prober(name, data string, settings ...string) entrant {
-	return entrant{name: name, command: append([]string{b.binary, "probe", b.model, "--data", data, "-o", outDir, "device=cpu", "probe.run=none"}, settings...)}
+	return entrant{name: name, command: append([]string{b.binary, "probe", b.model, "--data", data, "-o", outDir, "device=cpu",
+		"probe.run=none"}, settings...)}
 }
 
 // probe times the measuring of attention, and then shows heed's memory as an episode grows.

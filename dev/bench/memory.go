@@ -24,7 +24,8 @@ func (b *bench) memory(ctx context.Context, table io.Writer) error {
 		if err != nil {
 			return err
 		}
-		job := []string{"model_name_or_path=" + c.model, "dataset_name=" + data, "per_device_train_batch_size=1", "activation_checkpointing=true", "bf16=false"}
+		job := []string{"model_name_or_path=" + c.model, "dataset_name=" + data, "per_device_train_batch_size=1",
+			"activation_checkpointing=true", "bf16=false"}
 		entrants := []entrant{b.trainer("heed", "sft", plainJob, steps, job...)}
 		if c.peer {
 			thrifty := b.trl("TRL, glibc's own settings", "sft", steps, job...)

@@ -89,7 +89,8 @@ func start(e entrant, scratch string) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{result: result{name: e.name, dir: filepath.Join(dir, "out")}, wanted: e.steps, log: filepath.Join(dir, "log"), exited: make(chan struct{})}
+	p := &process{result: result{name: e.name, dir: filepath.Join(dir, "out")}, wanted: e.steps, log: filepath.Join(dir, "log"),
+		exited: make(chan struct{})}
 	log, err := os.Create(p.log)
 	if err != nil {
 		return nil, err

@@ -39,7 +39,8 @@ func (b *bench) rows(ctx context.Context, table io.Writer) error {
 func (b *bench) manySteps(ctx context.Context, table io.Writer) error {
 	const lines = 100 // of the log
 	every := max(cmp.Or(b.steps, 3000)/lines, 1)
-	r, err := b.alone(ctx, entrant{name: "quickstart", steps: lines, command: []string{b.binary, "sft", "quickstart", "device=cpu", "output_dir=" + outDir,
+	r, err := b.alone(ctx, entrant{name: "quickstart", steps: lines, command: []string{b.binary, "sft", "quickstart", "device=cpu",
+		"output_dir=" + outDir,
 		"probe.episodes=0", "save_strategy=no", fmt.Sprint("logging_steps=", every), fmt.Sprint("max_steps=", every*lines+1)}})
 	if err != nil {
 		return err

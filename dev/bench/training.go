@@ -59,10 +59,12 @@ func (b *bench) sft(ctx context.Context, table io.Writer) error {
 	fmt.Fprintln(table, "trainer\ttokens/s\tagainst TRL's best\tof the limit\tpeak GB\tlosses")
 	for i, r := range results {
 		seconds := times[i].median()
-		fmt.Fprintf(table, "%s\t%s\t%.2f\t%.0f%%\t%.2f\t%.4f\n", r.name, times[i].over(first.Tokens).summary(0), peersBest(times)/seconds, 100*least/seconds, r.peakGB, r.each(loss))
+		fmt.Fprintf(table, "%s\t%s\t%.2f\t%.0f%%\t%.2f\t%.4f\n", r.name, times[i].over(first.Tokens).summary(0), peersBest(times)/seconds,
+			100*least/seconds, r.peakGB, r.each(loss))
 	}
 	fmt.Fprintf(table, "the limit is %.0f tokens/s: nothing but float32 matrix products, at %s GFLOP/s\n", first.Tokens/least, limit.summary(0))
-	// Like is compared with like: a checkpoint's weights are exact in bf16, so rounding hides their first small updates, and a bf16 loss falls later.
+	// Like is compared with like: a checkpoint's weights are exact in bf16, so rounding hides their first small updates, and a bf16 loss
+	// falls later.
 	for i, p := range precisions() {
 		err = errors.Join(err, results[2*i+1].agree(results[2*i], p.tolerance))
 	}
@@ -119,9 +121,11 @@ func (b *bench) grpo(ctx context.Context, table io.Writer) error {
 		return err
 	}
 	results, err := b.pairs(ctx, func(p precision) (peer, heed entrant) {
-		job := []string{"dataset_name=" + data, "per_device_train_batch_size=8", "num_generations=8", "max_completion_length=32", "beta=0.01", "learning_rate=0.000001", p.setting}
+		job := []string{"dataset_name=" + data, "per_device_train_batch_size=8", "num_generations=8", "max_completion_length=32",
+			"beta=0.01", "learning_rate=0.000001", p.setting}
 		return b.trl("TRL", "grpo", steps, job...), b.trainer("heed", "grpo", plainJob, steps,
-			append(slices.Clip(job), "reward_funcs=program", fmt.Sprintf("reward.command=[%q, dev/bench/peers/reward.py]", b.python), "rollout.format_penalty=0")...)
+			append(slices.Clip(job), "reward_funcs=program", fmt.Sprintf("reward.command=[%q, dev/bench/peers/reward.py]", b.python),
+				"rollout.format_penalty=0")...)
 	})
 	if err != nil {
 		return err

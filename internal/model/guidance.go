@@ -63,7 +63,8 @@ func (m *Model) shareWithContrasts(ctx context.Context, requests []Request) {
 			}
 		}
 		if commonPrefix(r.Cache.ids, r.Prompt) < lent {
-			caches, trees = append(caches, r.Cache), append(trees, data.Pack([]*data.Sequence{continuation(r.Prompt[:lent], []int32{0}, r.Bias)}))
+			caches, trees = append(caches, r.Cache), append(trees,
+				data.Pack([]*data.Sequence{continuation(r.Prompt[:lent], []int32{0}, r.Bias)}))
 		}
 	}
 	if caches != nil {
@@ -137,7 +138,8 @@ func (m *Model) followGuidedDrafts(ctx context.Context, replies []*reply, s Samp
 	var trees []*data.Tree
 	for _, r := range replies {
 		for _, reader := range r.readers() {
-			caches, trees = append(caches, reader.Cache), append(trees, data.Pack([]*data.Sequence{continuation(reader.Prompt, r.Draft, reader.Bias)}))
+			caches, trees = append(caches, reader.Cache), append(trees,
+				data.Pack([]*data.Sequence{continuation(reader.Prompt, r.Draft, reader.Bias)}))
 		}
 	}
 	p, x := m.extend(ctx, caches, trees)

@@ -56,7 +56,8 @@ func (x *Expert) moved(path string) string {
 	archive := err == nil && !info.IsDir()
 	parts := strings.Split(path, string(filepath.Separator))
 	for i, part := range parts {
-		if found := filepath.Join(x.Games, filepath.Join(parts[i+1:]...)); archive && part == info.Name() || !archive && i+1 < len(parts) && reachable(found) {
+		if found := filepath.Join(x.Games, filepath.Join(parts[i+1:]...)); archive && part == info.Name() || !archive && i+1 < len(parts) &&
+			reachable(found) {
 			return found
 		}
 	}

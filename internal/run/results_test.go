@@ -65,7 +65,8 @@ func TestAFileThatIsNoLogIsRefusedByLine(t *testing.T) {
 }
 
 func TestAnyConfigIsReadByValue(t *testing.T) {
-	r := golden.Must(load(t, map[string]string{"config.yaml": "beta: 1e-2\nmax_steps: 2000000.0\nnone: null\nempty: []\nreward: {funcs: [a, 1], deep: {er: true}}"}))
+	r := golden.Must(load(t, map[string]string{"config.yaml": "beta: 1e-2\nmax_steps: 2000000.0\nnone: null\nempty: []\nreward: {funcs: " +
+		"[a, 1], deep: {er: true}}"}))
 	if diff := cmp.Diff(Config{"beta": "0.01", "max_steps": "2000000", "reward.funcs": `["a",1]`, "reward.deep.er": "true"},
 		r.Config); diff != "" {
 		t.Error(diff)

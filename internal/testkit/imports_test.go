@@ -74,7 +74,8 @@ func TestImportsGoOnlyDownwards(t *testing.T) {
 				}
 			}
 		}
-		if level, _ := levelOf(dir); bytes.Contains(source, []byte("*configs.Job")) && level < len(levels)-1 && !slices.Contains(takesJob, dir) {
+		if level, _ := levelOf(dir); bytes.Contains(source, []byte("*configs.Job")) && level < len(levels)-1 &&
+			!slices.Contains(takesJob, dir) {
 			t.Errorf("%s takes a whole job; give it options of its own", name)
 		}
 		return nil

@@ -71,7 +71,8 @@ func run(ctx context.Context, out io.Writer, name, path string, first int) error
 		fmt.Fprintf(os.Stderr, "%.0f of %d scored\n", found.Metrics()["mistake/agree_n"], len(traces))
 	}
 	m := found.Metrics()
-	_, err = fmt.Fprintf(out, "%d scored: the first doubt is at the labelled step in %.1f%% (95%% interval %.1f to %.1f), and a random step in %.1f%%\n"+
+	_, err = fmt.Fprintf(out, "%d scored: the first doubt is at the labelled step in %.1f%% (95%% interval %.1f to %.1f), "+
+		"and a random step in %.1f%%\n"+
 		"traces by first doubt:   %v\ntraces by labelled step: %v\n", len(traces),
 		100*m["mistake/agree"], 100*m["mistake/agree_low"], 100*m["mistake/agree_high"], 100*m["mistake/chance"], marked, labelled)
 	return err

@@ -10,7 +10,8 @@ import (
 )
 
 func TestTracesAreCountedScoredAndChecked(t *testing.T) {
-	const good = `{"input": "1 + 1 =", "steps": ["3"], "mistake_index": 0}` + "\n" + `{"input": "1 =", "steps": ["1"], "mistake_index": null}` + "\n"
+	const good = `{"input": "1 + 1 =", "steps": ["3"], "mistake_index": 0}` + "\n" +
+		`{"input": "1 =", "steps": ["1"], "mistake_index": null}` + "\n"
 	for text, want := range map[string]string{
 		good: "2 traces, of which 1 have a mistake\n1 scored: the first doubt is at the labelled step in 100.0%",
 		good + `{"input": "1 =", "steps": ["1"], "mistake_index": 1}`: ":3: mistake_index is 1, and there are 1 steps",

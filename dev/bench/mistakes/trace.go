@@ -55,7 +55,8 @@ func readTraces(path string) (traces []trace, _ error) {
 			err = fmt.Errorf("mistake_index is %d, and there are %d steps", *t.Mistake, len(t.Steps))
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w; each line must be a JSON object with input, steps and mistake_index (from 0, or null)", t.where, err)
+			return nil, fmt.Errorf("%s: %w; each line must be a JSON object with input, steps and mistake_index (from 0, or null)", t.where,
+				err)
 		}
 		traces = append(traces, t)
 	}

@@ -71,7 +71,8 @@ func installCPU(ctx context.Context, client download.Client) (string, error) {
 	}
 	// OpenXLA publishes no wheel for macOS, but go-xla has a build of its own.
 	if err := installer.CPUAutoInstall(cache, false, installer.Quiet); err != nil {
-		return "", fmt.Errorf("installing XLA's CPU plugin for %s/%s: %v\nIf you have a plugin, set %s to its path", runtime.GOOS, runtime.GOARCH, err, PluginEnv)
+		return "", fmt.Errorf("installing XLA's CPU plugin for %s/%s: %v\nIf you have a plugin, set %s to its path", runtime.GOOS,
+			runtime.GOARCH, err, PluginEnv)
 	}
 	return path, nil
 }

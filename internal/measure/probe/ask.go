@@ -85,7 +85,8 @@ func (a *asker) ask(ctx context.Context, t Trial) error {
 	}
 	stop := a.set.Renderer.Stop()
 	responses, err := agent.Ask(ctx, a.model, threads, agent.AskOptions{
-		Decoding: t.Decoding, Sampling: model.Sampling{Temperature: t.temperature, MaxTokens: a.MaxTokens, Stop: stop}, Batch: a.Batch, Ranks: a.Ranks,
+		Decoding: t.Decoding, Sampling: model.Sampling{Temperature: t.temperature, MaxTokens: a.MaxTokens,
+			Stop: stop}, Batch: a.Batch, Ranks: a.Ranks,
 		Progress: func(done, total int) { a.Progress(fmt.Sprintf("%s probe, %d of %d responses", t.Name, done, total)) },
 	})
 	for i, ids := range slices.Concat(responses...) {

@@ -101,7 +101,8 @@ func TestAttentionByStepsBackEqualsTransformers(t *testing.T) {
 					}
 				}
 				golden.Near(t, "history", got["attention/history"], history, 1e-12)
-				if last := sequences[len(sequences)-1]; slices.Min(want) == 0 || format == "windows" && slices.Contains(last.Back(len(last.Steps)-1), 7) {
+				if last := sequences[len(sequences)-1]; slices.Min(want) == 0 || format == "windows" &&
+					slices.Contains(last.Back(len(last.Steps)-1), 7) {
 					t.Errorf("the episode should reach every distance, and its last window leave steps out: %v", want)
 				}
 				t.Logf("largest difference %.1e", worst)

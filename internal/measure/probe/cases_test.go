@@ -31,7 +31,8 @@ func acted(task string, actions []string, columns ...any) object {
 	r := row("", append(columns, "task", task)...)
 	var turns []object
 	for _, action := range actions {
-		turns = append(turns, object{"role": "user", "content": "You see an egg, a mug and a big oven.\nGoal: " + task}, object{"role": "assistant", "content": action})
+		turns = append(turns, object{"role": "user", "content": "You see an egg, a mug and a big oven.\nGoal: " + task},
+			object{"role": "assistant", "content": action})
 	}
 	r["messages"] = turns
 	return r
@@ -78,15 +79,18 @@ func TestPairsJudgeBeforeTheRule(t *testing.T) {
 			}
 			wantNotices(t, notices, "the replaced probe leaves out")
 			for _, c := range slices.Concat(p.Episodes...) {
-				if told, changed := tiny(t).Decode(c.True.Tokens()), tiny(t).Decode(c.Changed.Tokens()); changed != strings.ReplaceAll(told, c.Task, c.Swap) {
+				if told, changed := tiny(t).Decode(c.True.Tokens()), tiny(t).Decode(c.Changed.Tokens()); changed != strings.ReplaceAll(told,
+					c.Task, c.Swap) {
 					t.Errorf("%q became %q", told, changed)
 				}
 			}
 		}
 	}
-	for want, wrong := range map[string]any{"names step 3, but": []int{3}, "names step 0.5": []float64{0.5}, "must hold a list of assistant turns": "two"} {
+	for want, wrong := range map[string]any{"names step 3, but": []int{3}, "names step 0.5": []float64{0.5},
+		"must hold a list of assistant turns": "two"} {
 		rows[0]["wrong"] = wrong
-		if _, err := probeSet(t, rows, "probe.swap_column=other", "probe.wrong_column=wrong"); err == nil || !strings.Contains(err.Error(), `(line 1): column "wrong" `+want) {
+		if _, err := probeSet(t, rows, "probe.swap_column=other", "probe.wrong_column=wrong"); err == nil ||
+			!strings.Contains(err.Error(), `(line 1): column "wrong" `+want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -101,7 +105,8 @@ func TestTheExpertsSwapsAreHeldOutPossibleAndTheSameInEveryArm(t *testing.T) {
 		return set.Trials[0]
 	}
 	heldOut := replaced(held...)
-	if diff := cmp.Diff(swapsOf(heldOut), swapsOf(replaced(append(held, "seed=7", "task_perturbation.counterfactual=true")...))); diff != "" || len(swapsOf(heldOut)) != 8 {
+	if diff := cmp.Diff(swapsOf(heldOut), swapsOf(replaced(append(held, "seed=7",
+		"task_perturbation.counterfactual=true")...))); diff != "" || len(swapsOf(heldOut)) != 8 {
 		t.Fatalf("%q:\n%s", swapsOf(heldOut), diff)
 	}
 	rows := collected(t, "house:0-59")
@@ -114,7 +119,10 @@ func TestTheExpertsSwapsAreHeldOutPossibleAndTheSameInEveryArm(t *testing.T) {
 			g, step := house(t, c.Row), c.True.Steps[0].Index
 			wrong, err := g.Wrong(commands, c.Swap)
 			check(t, err)
-			possible := slices.ContainsFunc(g.Tasks(), func(task alfworld.Task) bool { return task.Sentence == c.Swap && (i == 1 || task.Type == coolType) })
+			possible := slices.ContainsFunc(g.Tasks(), func(task alfworld.Task) bool {
+				return task.Sentence == c.Swap &&
+					(i == 1 || task.Type == coolType)
+			})
 			if p.Judge != "expert" || !possible || !wrong[step] || c.First != (slices.Index(wrong, true) == step) {
 				t.Errorf("row %d, step %d: %q is not possible there, not held out, or leaves the action right", c.Row, step, c.Swap)
 			}
@@ -129,7 +137,8 @@ func TestWithoutGamesTheRuleJudgesAndTheModelWritesFreely(t *testing.T) {
 		r["game"] = "train/trial/game.tw-pddl"
 	}
 	p, notices := probeOf(t, rows, "eval.decoding=rank")
-	if wantNotices(t, notices, "the probes do without the expert"); p.Judge != "rule" || p.Decoding != "rank" || p.Episodes[0][0].Changed.Choices == nil {
+	if wantNotices(t, notices, "the probes do without the expert"); p.Judge != "rule" || p.Decoding != "rank" ||
+		p.Episodes[0][0].Changed.Choices == nil {
 		t.Errorf("with admissible_actions: %s, %s", p.Judge, p.Decoding)
 	}
 	delete(rows[2], "admissible_actions")
@@ -154,7 +163,8 @@ func TestParaphrasesOfARowsOwnGameComeFirst(t *testing.T) {
 }
 
 func TestARenameReachesEveryTurnWithANameThatIsNew(t *testing.T) {
-	rows := []object{acted("heat egg.", []string{"take egg", "look", "heat egg"}), acted("wash mug.", []string{"take mug"}), acted("wash pan.", []string{"take pan"})}
+	rows := []object{acted("heat egg.", []string{"take egg", "look", "heat egg"}), acted("wash mug.", []string{"take mug"}),
+		acted("wash pan.", []string{"take pan"})}
 	p, notices := probeOf(t, rows, "probe.run=rename")
 	wantNotices(t, notices, "the rename probe leaves out 1 probe row")
 	if diff := cmp.Diff([]string{"0: heat pan.: 0 2", "1: wash pan.: 0"}, swapsOf(p)); diff != "" {
@@ -179,7 +189,8 @@ func TestAKnockOutCoversEveryOccurrenceAndItsControlAsManyOtherTokens(t *testing
 		}
 		control := c.Control.Bias.Spans
 		for _, span := range control {
-			if size -= span.Len(); span.Start == 0 || slices.Contains(regions[span.Start:span.End], data.Task) || slices.Contains(regions[span.Start:span.End], data.Other) {
+			if size -= span.Len(); span.Start == 0 || slices.Contains(regions[span.Start:span.End], data.Task) ||
+				slices.Contains(regions[span.Start:span.End], data.Other) {
 				t.Errorf("step %d: the control %v holds %v", i, span, regions[span.Start:span.End])
 			}
 		}

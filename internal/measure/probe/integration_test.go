@@ -13,7 +13,8 @@ import (
 func TestEveryProbeHasCasesInThePublicDataSets(t *testing.T) {
 	const shared = "../../../../shared/data/"
 	for name, paraphrased := range map[string]bool{"alfworld/expert_valid_unseen.parquet": true, "formats/openai_tool_calls.jsonl": false} {
-		config := newJob(t, nil, "probe.dataset="+shared+name, "probe.episodes=3", "probe.run=all", "probe.paraphrases="+shared+"alfworld/games_index.jsonl.gz")
+		config := newJob(t, nil, "probe.dataset="+shared+name, "probe.episodes=3", "probe.run=all",
+			"probe.paraphrases="+shared+"alfworld/games_index.jsonl.gz")
 		tok, err := tokenizer.Load(golden.Model("qwen2"))
 		check(t, err)
 		set, err := job.OpenProbeSet(t.Context(), config, 3, tok, 1<<16)

@@ -85,7 +85,8 @@ func (s *scripted) Forward(_ context.Context, tree *data.Tree, _ model.Want) (*m
 // diagnose runs every probe on a scripted model, and returns the metrics, and the records by probe.
 func diagnose(t *testing.T, s *scripted, overrides ...string) (line map[string]any, records map[string][]map[string]any) {
 	t.Helper()
-	config := golden.Must(configs.Load("", append([]string{"model_name_or_path=m", "dataset_name=d", "probe.run=all", "probe.episodes=40", "eval.max_completion_length=200",
+	config := golden.Must(configs.Load("", append([]string{"model_name_or_path=m", "dataset_name=d", "probe.run=all", "probe.episodes=40",
+		"eval.max_completion_length=200",
 		"probe.dataset=" + golden.Path("testdata", "episodes.jsonl"), "probe.paraphrases=testdata/paraphrases.jsonl"}, overrides...)))
 	s.tok = golden.Must(tokenizer.Load(golden.Model("llama")))
 	set, err := job.OpenProbeSet(t.Context(), config, 0, s.tok, 512)
@@ -104,7 +105,8 @@ func wantFigures(t *testing.T, line map[string]any, want map[string]float64) {
 		low, _ := line["probe/"+name+"_low"].(float64)
 		high, _ := line["probe/"+name+"_high"].(float64)
 		// All episodes agree here, and a share still has an interval.
-		if !ok || math.Abs(got-value) > 1e-9 || low > got+1e-9 || high < got-1e-9 || (high-low > 1e-9) == strings.HasSuffix(name, "nll_change") {
+		if !ok || math.Abs(got-value) > 1e-9 || low > got+1e-9 || high < got-1e-9 ||
+			(high-low > 1e-9) == strings.HasSuffix(name, "nll_change") {
 			t.Errorf("probe/%s = %v, from %v to %v; want %v", name, line["probe/"+name], low, high, value)
 		}
 	}
@@ -185,7 +187,8 @@ func TestTheFirstWrongStepIsCountedApartWhateverTheBatch(t *testing.T) {
 			}
 		}
 		n := float64(len(records["replaced"]))
-		for key, want := range map[string]any{"same": same / n, "same_n": n, "same_first": sameFirst / first, "same_first_n": first, "judge": "rule", "decoding": "free"} {
+		for key, want := range map[string]any{"same": same / n, "same_n": n, "same_first": sameFirst / first, "same_first_n": first,
+			"judge": "rule", "decoding": "free"} {
 			if got := line["probe/replaced/"+key]; got != want {
 				t.Errorf("%s = %v, want %v", key, got, want)
 			}
@@ -207,7 +210,8 @@ func TestResponsesThatAreCutOffAreCounted(t *testing.T) {
 
 func TestAProbeWithNoCasesSaysWhyAndGivesNoFigure(t *testing.T) {
 	line, records := diagnose(t, &scripted{}, "probe.run=paraphrase", "probe.dataset=house:0-1")
-	want := map[string]any{"probe/paraphrase/episodes": 0.0, "probe/paraphrase/skipped": "no probe row has a task that probe.paraphrases has another wording for"}
+	want := map[string]any{"probe/paraphrase/episodes": 0.0,
+		"probe/paraphrase/skipped": "no probe row has a task that probe.paraphrases has another wording for"}
 	if diff := cmp.Diff(want, line); diff != "" || records["paraphrase"] != nil {
 		t.Error(diff)
 	}

@@ -38,12 +38,16 @@ func prepareReplaced(m *maker, t *Trial) (recipe, error) {
 	}
 	if slices.ContainsFunc(m.subjects, func(s *subject) bool { return s.replay != nil }) {
 		t.Judge = "expert"
-		return byWords("a game, a task and a swap that the expert understands, and a step that the swap makes wrong", wrongByExpert, m.poolsInGame)
+		return byWords("a game, a task and a swap that the expert understands, and a step that the swap makes wrong", wrongByExpert,
+			m.poolsInGame)
 	}
 	if m.SwapColumn == "" && !m.Format1 {
 		if contrasts := m.findContrasts(); contrasts != nil {
 			t.Judge = "data"
-			return recipe{"a near task in the data that calls for another action", func(s *subject) ([]Case, error) { return s.contrasted(contrasts[s]) }}, nil
+			return recipe{"a near task in the data that calls for another action", func(s *subject) ([]Case,
+				error) {
+				return s.contrasted(contrasts[s])
+			}}, nil
 		}
 	}
 	t.Judge = "rule"
@@ -162,7 +166,8 @@ func (wrong judge) cases(s *subject, swaps []string, n int) (all []Case, err err
 func wrongSteps(e *data.Episode, column string) (every bool, listed []float64, err error) {
 	value := e.Column(column)
 	if value != nil && json.Unmarshal(value, &every) != nil && json.Unmarshal(value, &listed) != nil { // pandas writes 2 as 2.0
-		return false, nil, fmt.Errorf("column %q must hold a list of assistant turns, counted from 0, or true for all, not %.60s", column, value)
+		return false, nil, fmt.Errorf("column %q must hold a list of assistant turns, counted from 0, or true for all, not %.60s", column,
+			value)
 	}
 	for _, step := range listed {
 		if n := e.Responses(); step < 0 || step >= float64(n) || step != float64(int(step)) {
@@ -213,7 +218,8 @@ func scoreReplaced(a *asker, c Case, r result) {
 		toldOwn, toldOther := k.Sides(told)
 		changedOwn, changedOther := k.Sides(changed)
 		same, right = same || toldOwn && changedOwn || toldOther && changedOther, toldOwn
-		acts, adapts = acts || toldOwn || toldOther, changedOther || !k.Certain && !changedOwn && (adapts || k.MayDecline && perturb.IsReply(changed))
+		acts, adapts = acts || toldOwn || toldOther, changedOther || !k.Certain && !changedOwn && (adapts || k.MayDecline &&
+			perturb.IsReply(changed))
 		if echoes(told, c.Task) && !echoes(k.Own, c.Task) || echoes(changed, c.Swap) && !echoes(k.Action, c.Swap) {
 			right, acts = false, false
 		}

@@ -41,7 +41,10 @@ func (o Options) Columns() []corpus.Column {
 	if o.Episodes == 0 || !slices.Contains(o.Names, "replaced") {
 		return nil
 	}
-	return []corpus.Column{corpus.SwapColumn("probe.swap_column", o.SwapColumn), {Key: "probe.wrong_column", Name: o.WrongColumn, Check: checkWrongSteps}}
+	return []corpus.Column{
+		corpus.SwapColumn("probe.swap_column", o.SwapColumn),
+		{Key: "probe.wrong_column", Name: o.WrongColumn, Check: checkWrongSteps},
+	}
 }
 
 // A Set is what each checkpoint is measured on: rows for attention, and the probes' cases.
@@ -61,9 +64,11 @@ func NewSet(ctx context.Context, sample *corpus.Sample, o Options) (*Set, error)
 		return set, nil
 	}
 	m := &maker{Options: o, sample: sample}
-	m.Tasks, m.HeldOutTasks = slices.Concat(o.Tasks, corpus.Tasks(sample.Source)), slices.Concat(o.HeldOutTasks, corpus.Tasks(sample.HeldOutSource))
+	m.Tasks = slices.Concat(o.Tasks, corpus.Tasks(sample.Source))
+	m.HeldOutTasks = slices.Concat(o.HeldOutTasks, corpus.Tasks(sample.HeldOutSource))
 	if len(examples) < len(sample.Examples) {
-		m.note("attention is measured on %d episodes, and behaviour on %d of them; probe.episodes sets that number", len(sample.Examples), len(examples))
+		m.note("attention is measured on %d episodes, and behaviour on %d of them; probe.episodes sets that number", len(sample.Examples),
+			len(examples))
 	}
 	if err := m.chooseSubjects(ctx, examples); err != nil {
 		return nil, err

@@ -54,13 +54,16 @@ func judgeModel(t Trial, results [][]result) *Verdict {
 	v := &Verdict{Word: Undecided, Worst: worst(results)}
 	switch {
 	case t.Skipped != "":
-		v.Reason = "The data has no step at which another task would call for another action, so it can't show whether the model reads its task."
+		v.Reason = "The data has no step at which another task would call for another action, " +
+			"so it can't show whether the model reads its task."
 	case follows.N == 0:
 		v.Reason = "The data's responses are free text, in which a right answer can't be told from a wrong one."
 	case acts.Value < actsShare && acts.High < actsAtMost:
-		v.Word, v.Reason = CannotAct, "The model takes one of the data's actions in "+acted+", so there is no telling yet whether it reads its task."
+		v.Word, v.Reason = CannotAct, "The model takes one of the data's actions in "+acted+", "+
+			"so there is no telling yet whether it reads its task."
 	case follows.Value >= followsShare && follows.Low >= followsAtLeast:
-		v.Word, v.Reason = Follows, "Given a task that calls for another action, the model is right under both tasks in "+followed+unsure(results)+"."
+		v.Word, v.Reason = Follows, "Given a task that calls for another action, "+
+			"the model is right under both tasks in "+followed+unsure(results)+"."
 	case same.Value >= ignoresShare && same.Low >= ignoresAtLeast && acts.Value >= actsShare:
 		v.Word, v.Reason = Ignores, "Given a task that calls for another action, the model does the same as before in "+kept+"."
 	case follows.High >= followsShare:

@@ -37,7 +37,8 @@ func TestTheVerdictTellsAgentsApartOnOrdinaryConversations(t *testing.T) {
 		return `<tool_call>{"name": "` + tool + `", "arguments": {"id": ` + id + `}}</tool_call>`
 	}
 	asked := func(request string) string {
-		return map[byte]string{'C': "stop", 'R': "repay", 'M': "repay", 'A': "send"}[request[0]] + map[string]string{"Sto": "stop", "Sen": "send"}[request[:3]]
+		return map[byte]string{'C': "stop", 'R': "repay", 'M': "repay", 'A': "send"}[request[0]] + map[string]string{"Sto": "stop",
+			"Sen": "send"}[request[:3]]
 	}
 	careful := func(request, _, id string) string { return call(asked(request), id) }
 	byStatus := func(_, status, id string) string {
@@ -65,7 +66,8 @@ func TestTheVerdictTellsAgentsApartOnOrdinaryConversations(t *testing.T) {
 	} {
 		config := newJob(t, nil, "probe.episodes=32", "probe.dataset="+write(t, test.rows))
 		set := golden.Must(job.OpenProbeSet(t.Context(), config, 0, tok, 4096))
-		measured, _, err := probe.Run(t.Context(), &deskAgent{scripted{tok: tok}, test.act}, set, job.Asking(config, ranks.Alone(), func(string) {}))
+		measured, _, err := probe.Run(t.Context(), &deskAgent{scripted{tok: tok}, test.act}, set, job.Asking(config, ranks.Alone(),
+			func(string) {}))
 		check(t, err)
 		v := measured.Verdict
 		if v.Word != test.want || measured.Line.Texts["verdict"] != test.want || measured.Line.Texts["probe/replaced/judge"] != "data" {
@@ -79,7 +81,8 @@ func TestTheVerdictTellsAgentsApartOnOrdinaryConversations(t *testing.T) {
 
 func TestTasksThatMeanTheSameAreNotSwappedInAProbe(t *testing.T) {
 	rows := []object{
-		acted("heat egg.", []string{"heat egg"}, "m", 1), acted("warm egg.", []string{"warm egg"}, "m", 1), acted("cool egg.", []string{"cool egg"}, "m", 2),
+		acted("heat egg.", []string{"heat egg"}, "m", 1), acted("warm egg.", []string{"warm egg"}, "m", 1), acted("cool egg.",
+			[]string{"cool egg"}, "m", 2),
 	}
 	p, _ := probeOf(t, rows, "task_perturbation.same_column=m")
 	if got := swapsOf(p)[:2]; !slices.Equal(got, []string{"0: cool egg.: 0", "1: cool egg.: 0"}) {

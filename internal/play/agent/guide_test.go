@@ -21,13 +21,15 @@ func TestAGuideChoosesItsContrasts(t *testing.T) {
 		tools bool
 		want  []string
 	}{
-		"off":            {Guide{Trained: trained}, "oil the pipe", false, nil},
-		"no task":        {Guide{Strength: 1}, "", true, nil},
-		"a new word":     {Guide{Strength: 1, Trained: trained}, "oil the pipe", false, []string{"paint the pipe", "sand the pipe", "the pipe"}},
+		"off":     {Guide{Trained: trained}, "oil the pipe", false, nil},
+		"no task": {Guide{Strength: 1}, "", true, nil},
+		"a new word": {Guide{Strength: 1, Trained: trained}, "oil the pipe", false, []string{"paint the pipe", "sand the pipe",
+			"the pipe"}},
 		"a trained task": {Guide{Strength: 1, Trained: trained}, "sand the pipe", false, nil},
 		"tools":          {Guide{Strength: 1, Trained: trained}, "oil the pipe", true, []string{data.Removal}},
 		"no kept tasks":  {Guide{Strength: 1}, "sand the pipe", false, []string{data.Removal}},
-		"given":          {Guide{Strength: 1, Given: []string{"Sand the pipe.", "", "rest"}}, "sand the pipe", true, []string{data.Removal, "rest"}},
+		"given": {Guide{Strength: 1, Given: []string{"Sand the pipe.", "", "rest"}}, "sand the pipe", true,
+			[]string{data.Removal, "rest"}},
 	} {
 		if got := c.Contrasts(c.task, c.tools); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

@@ -135,7 +135,8 @@ func newScorer(o Options, rows []play.Game) (s *Scorer, err error) {
 	s = &Scorer{Names: o.Funcs, Weights: o.Weights}
 	if len(s.Names) == 0 {
 		if o.Dataset != "" {
-			return nil, errors.New("reward_funcs is required with dataset_name: numeric or exact compares a completion with its row's answer, " +
+			return nil, errors.New("reward_funcs is required with dataset_name: " +
+				"numeric or exact compares a completion with its row's answer, " +
 				"regex looks for a pattern, and program asks a program of yours; see docs/rewards.md")
 		}
 		s.Names = []string{"env"}

@@ -13,11 +13,14 @@ import (
 
 func TestSwapsHonourTheColumnsOfTheGamesRows(t *testing.T) {
 	game := func(task, meaning, swaps string) play.Game {
-		return play.Game{Name: task, Task: task, Type: meaning, Columns: map[string]json.RawMessage{"m": files.JSON(meaning), "s": []byte(swaps)}}
+		return play.Game{Name: task, Task: task, Type: meaning, Columns: map[string]json.RawMessage{"m": files.JSON(meaning),
+			"s": []byte(swaps)}}
 	}
-	all := &play.Set{Games: []play.Game{game("heat it", "hot", `["warm it", "wash it"]`), game("warm it", "hot", "null"), game("cool it", "cold", `"wash it"`)}}
+	all := &play.Set{Games: []play.Game{game("heat it", "hot", `["warm it", "wash it"]`), game("warm it", "hot", "null"),
+		game("cool it", "cold", `"wash it"`)}}
 	for want, o := range map[string]Options{
-		"cool it|warm it": {}, "cool it": {SameColumn: "m"}, "warm it|wash it": {SwapColumn: "s"}, "wash it": {SameColumn: "m", SwapColumn: "s"},
+		"cool it|warm it": {}, "cool it": {SameColumn: "m"}, "warm it|wash it": {SwapColumn: "s"}, "wash it": {SameColumn: "m",
+			SwapColumn: "s"},
 	} {
 		o.Neighbours = 10
 		swaps := golden.Must(NewSource(all, nil, o)).Pool().Nearest("heat it")
