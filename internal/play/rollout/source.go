@@ -113,7 +113,7 @@ func (s *Source) Check(ctx context.Context, a *agent.Agent) error {
 	}
 	hasTask := func(e *env.Episode) bool { return e.Task != "" }
 	if s.Options.SwapFraction > 0 && len(openings) > 0 && !slices.ContainsFunc(openings, hasTask) {
-		return fmt.Errorf("%s: task_perturbation needs each episode's task, and heed could only guess that it is the first user turn; "+
+		return fmt.Errorf("%s: task_perturbation needs each episode's task, and heed could only guess that it is what the user asks for; "+
 			"give it as a `task` column or field, set task.pattern, or accept the guess with task.allow_guess: true", openings[0].Name)
 	}
 	return nil
