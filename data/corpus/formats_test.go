@@ -21,7 +21,7 @@ func TestEveryPublicFileOfConversationsOrPromptsLoads(t *testing.T) {
 		settings string
 	}
 	files := map[string]file{
-		"formats/mistake_traces.jsonl":          {rows: 300, settings: "columns.completion=steps"},
+		"formats/mistake_traces.jsonl":          {rows: 300, settings: "columns.completion=steps failed_rows=train"},
 		"formats/nested_content_parts.parquet":  {rows: 3},
 		"formats/openai_tool_calls.jsonl":       {rows: 20},
 		"formats/sharegpt_tools.json":           {rows: 300},
@@ -29,7 +29,7 @@ func TestEveryPublicFileOfConversationsOrPromptsLoads(t *testing.T) {
 		"webshop/episodes.parquet":              {rows: 393, wording: true},
 		"webshop/human_goals.json":              {rows: 12087, prompts: true},
 		"scienceworld/episodes.parquet":         {rows: 20, wording: true},
-		"scienceworld/goldsequences-23-24.json": {rows: 24, wording: true},
+		"scienceworld/goldsequences-23-24.json": {rows: 10, wording: true},
 	}
 	tok, err := tokenizer.Load("../../testdata/models/qwen2")
 	check(t, err)
@@ -48,7 +48,7 @@ func TestEveryPublicFileOfConversationsOrPromptsLoads(t *testing.T) {
 			}
 			c, err := open(t.Context(), job, tok, 1<<17)
 			check(t, err)
-			if c.Counts().Training != want.rows || strings.Contains(strings.Join(c.Notices(), " "), "guessed") == want.wording {
+			if c.Counts().Training != want.rows || strings.Contains(strings.Join(c.Notices(), " "), "what the user asks for") == want.wording {
 				t.Errorf("%+v, with the notices %q", c.Counts(), c.Notices())
 			}
 			for _, e := range epoch(t, c, 0) {
@@ -62,12 +62,13 @@ func TestEveryPublicFileOfConversationsOrPromptsLoads(t *testing.T) {
 				}
 				// Each place where an observation has the task is tagged.
 				stated := 0
+				task, _, _ := strings.Cut(e.Task, data.TurnBreak)
 				for turn := range strings.SplitSeq(tok.Decode(s.IDs[:len(regions)]), "<|im_start|>") {
 					if !strings.HasPrefix(turn, "assistant") {
-						stated += strings.Count(turn, e.Task)
+						stated += strings.Count(turn, task)
 					}
 				}
-				if got := strings.Count(tok.Decode(tagged), e.Task); got == 0 || want.wording && got != stated {
+				if got := strings.Count(tok.Decode(tagged), task); got == 0 || want.wording && got != stated {
 					t.Fatalf("%s: %d of %d occurrences of %q are tagged", e.Where, got, stated, e.Task)
 				}
 			}

@@ -66,7 +66,7 @@ func judgeModel(t Trial, results [][]result) *Verdict {
 			"the model is right under both tasks in "+followed+unsure(results)+"."
 	case same.Value >= ignoresShare && same.Low >= ignoresAtLeast && acts.Value >= actsShare:
 		v.Word, v.Reason = Ignores, "Given a task that calls for another action, the model does the same as before in "+kept+"."
-	case follows.High >= followsShare:
+	case follows.High >= followsShare || acts.Value < actsShare || same.Value >= ignoresShare:
 		v.NeedsMore = true
 		v.Reason = "The model is right under both tasks in " + followed + ", and it takes more episodes to be sure either way."
 	default:
