@@ -95,6 +95,8 @@ var trials = map[string]string{
 	"probe.swap_column":                   "probe.episodes=1 probe.run=replaced eval.max_completion_length=1",
 	"probe.boost":                         "probe.episodes=1 probe.run=boost eval.max_completion_length=1",
 	"eval":                                "eval.games.new=house:900-901 env.max_steps=1 eval.max_completion_length=2 eval.temperature=1",
+	"eval.contrasts":                      "eval.games.new=house:900 env.max_steps=1 eval.max_completion_length=2 eval.guidance=2 eval.contrasts=absent",
+	"probe eval.contrasts":                "eval.guidance=2 eval.contrasts=absent",
 	"eval.games":                          "eval.games.new=absent",
 	"probe probe.episodes":                "probe.episodes=1",
 	"probe eval.max_completion_length":    "eval.max_completion_length=100",
@@ -104,7 +106,6 @@ var trials = map[string]string{
 	"eval reward_weights":                 "reward_funcs=regex reward.pattern=. reward_weights=[2]",
 	"eval task.pattern":                   "prompt.format=stepwise task.column= task.pattern=is.to:.(.....)",
 
-	"eval.contrasts":         "eval.guidance=2 eval.contrasts=absent",
 	"num_generations":        "num_generations=4",
 	"steps_per_generation":   "steps_per_generation=2",
 	"num_iterations":         "num_iterations=2",
