@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "rewrite schema.json, and the tables in docs/configuration.md")
+var update = flag.Bool("update", false, "rewrite schema.json and docs/keys.md")
 
 const docPath = "../docs/configuration.md"
 
@@ -21,13 +21,41 @@ func readDoc(t *testing.T) string {
 	return string(text)
 }
 
+const referenceOpening = `<!-- Written from the table of keys in configs/ by: go test ./configs -update -->
+# Keys
+
+This page lists every key that a job's config may hold, and then [what heed makes of TRL's other keys](#trls-other-keys).
+'heed keys NAME' prints the same for one key or one section. A dot in a name leads into a section, so 'eval.episodes' is
+'episodes' under 'eval:' in a YAML file.
+
+A key marked GRPO is refused in an SFT job, and a key that only SFT uses is refused in GRPO. In GRPO, 'learning_rate' defaults
+to 1e-6 and 'dataset_name' is optional. A default of null is described in words. The last column ticks the keys that may change
+when a run is resumed; a path among them may lead to a new place, but the contents there must be the same.
+A run writes the 'heed' section into its own 'config.yaml', so don't write that one yourself.
+
+## Keys outside any section
+`
+
+const trlOpening = `
+## TRL's other keys
+
+Each key of 'trl sft' and 'trl grpo' in TRL 1.20, and each older one below, is either one of the keys above, or is translated,
+refused or ignored. A key that would change what is learned is refused, unless it asks for what heed does anyway; an override
+such as 'deepspeed=null' undoes it. A key that cannot change what is learned is ignored, and one notice lists all such keys.
+`
+
+// quoted turns the quotes round a name into backticks, which a raw string cannot hold.
+func quoted(text string) string {
+	return regexp.MustCompile(`(^|\s)'([^']+)'`).ReplaceAllString(text, "$1`$2`")
+}
+
 func reference() string {
 	const header = "\n| key | default | meaning | may change on resume |\n|---|---|---|---|\n"
-	text, section := header, ""
+	text, section := quoted(referenceOpening)+header, ""
 	for _, k := range allKeys() {
 		if s := sectionOf(k.name); s != section {
 			section = s
-			text += "\n### " + section + "\n" + header
+			text += "\n## " + section + "\n" + header
 		}
 		free := ""
 		if k.free && section != recordedSection {
@@ -35,13 +63,13 @@ func reference() string {
 		}
 		text += fmt.Sprintf("| `%s` | %s | %s | %s |\n", k.name, k.defaultText(), cell(k.meaning()), free)
 	}
-	return text + "\n"
+	return text
 }
 
 func cell(text string) string { return strings.ReplaceAll(text, "|", `\|`) }
 
 func trlReference() string {
-	text := "\n### Translated\n\n| key | in heed |\n|---|---|\n"
+	text := quoted(trlOpening) + "\n### Translated\n\n| key | in heed |\n|---|---|\n"
 	for _, t := range translations() {
 		text += fmt.Sprintf("| `%s` | %s |\n", t.name, t.doc)
 	}
@@ -53,19 +81,11 @@ func trlReference() string {
 	for _, f := range ignoredKeys() {
 		text += fmt.Sprintf("| %s | %s |\n", codes(f.keys()), f.remark)
 	}
-	return text + "\n"
+	return text
 }
 
 func TestTheDocsListEveryKeyAsItIs(t *testing.T) {
-	doc := readDoc(t)
-	for name, table := range map[string]string{"keys": reference(), "TRL's keys": trlReference()} {
-		at := regexp.MustCompile(`(?s)<!-- ` + name + `: .*? -->\n(.*)<!-- end of ` + name + ` -->`).FindStringSubmatchIndex(doc)
-		if at == nil {
-			t.Fatalf("the markers round the %s are gone", name)
-		}
-		doc = doc[:at[2]] + table + doc[at[3]:]
-	}
-	checkCurrent(t, docPath, doc)
+	checkCurrent(t, "../docs/keys.md", reference()+trlReference())
 }
 
 // checkCurrent holds a generated file to what it should say or, with -update, writes it.

@@ -8,7 +8,7 @@
 //
 // Keys that TRL has keep its names, meanings and defaults; heed's own sit in
 // sections. One table, in keys.go, drives reading, checking, writing, the
-// JSON Schema and the reference in docs/configuration.md, so a new key is a field and a row.
+// JSON Schema and the reference in docs/keys.md, so a new key is a field and a row.
 // TRL's other keys are translated (trl.go), or ignored or refused (foreign.go).
 //
 // Programs may rely on [Load], [LoadAs], [Default], [Job.Validate] and the fields of [Job]. The other exported names serve heed's
@@ -16,7 +16,7 @@
 package configs
 
 // A Job is everything that decides a training run. A field's comment gives its
-// key where the name doesn't; docs/configuration.md gives the meanings.
+// key where the name doesn't; docs/keys.md gives the meanings.
 type Job struct {
 	Method string // sft or grpo
 
