@@ -69,7 +69,7 @@ See docs/evaluation.md and, for --mistakes, --backtrack and --candidates, docs/f
 	cmd.Flags().StringVar(&o.data, "data", "", "score the model on this `FILE`, named as dataset_name is, and play no games")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON, keyed as in metrics.jsonl")
 	cmd.Flags().StringVarP(&o.output, "output", "o", "", "a new or empty folder for the results (default: a new eval-N here)")
-	cmd.Flags().BoolVar(&o.mistakes, "mistakes", false, "also mark each game's first mistake by the model's own confidence")
+	cmd.Flags().BoolVar(&o.mistakes, "mistakes", false, "also report on the first mistakes of the lost games")
 	cmd.Flags().BoolVar(&o.backtrack, "backtrack", false,
 		"play each game again from its first mistake, and from a random step; implies --mistakes")
 	cmd.Flags().IntVar(&o.candidates, "candidates", 1, "choose each action among `N` by the job's reward_funcs or, with none, by stages")
@@ -195,7 +195,7 @@ func playSuite(cmd *cobra.Command, suite *eval.Suite, p *player, scorer *reward.
 		policy, analyses = chooser, append(analyses, chooser.Tally)
 	}
 	if o.mistakes || o.backtrack {
-		analyses = append(analyses, eval.Mistakes(p))
+		analyses = append(analyses, eval.Mistakes())
 	}
 	if o.backtrack {
 		analyses = append(analyses, suite.Backtrack(p.Greedy()))

@@ -82,8 +82,8 @@ func TestEvalSaysHowTheModelActedAndOverwritesNothing(t *testing.T) {
 
 func TestEvalGoesBack(t *testing.T) {
 	inNewFolder(t)
-	out := expect(t, 0, "eval TINY job.yaml --backtrack eval.decoding=rank", "agree %")
-	for _, want := range []string{"new confidence 0 of 3 0 of 0", "new random 0 of 3 0 of 0"} {
+	out := expect(t, 0, "eval TINY job.yaml --backtrack eval.decoding=rank", "best constant %")
+	for _, want := range []string{"new expert 0 of 3 0 of 0", "new random 0 of 3 0 of 0"} {
 		if !strings.Contains(strings.Join(strings.Fields(out), " "), want) {
 			t.Errorf("no row %q in\n%s", want, out)
 		}

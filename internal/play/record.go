@@ -27,7 +27,6 @@ type Record struct {
 	Failure      string          `json:"failure,omitempty" parquet:"-"`
 	Solved       string          `json:"solved,omitempty" parquet:"-"`        // the task that was fulfilled instead
 	FirstMistake *int            `json:"first_mistake,omitempty" parquet:"-"` // a response, counted from 0
-	FirstDoubt   *int            `json:"first_doubt,omitempty" parquet:"-"`   // likewise: the first mistake by the model's own confidence
 	WentBack     *int            `json:"went_back,omitempty" parquet:"-"`     // in a second try, the response that was replaced
 
 	Episode  *env.Episode `json:"-" parquet:"-"` // as it was played

@@ -132,13 +132,12 @@ func shareTable(w io.Writer, title string, line run.Line, groups []evalGroup, fa
 	Table(w, title, append([]string{"split", "tasks"}, names...), rows)
 }
 
-// mistakeTables show how well the model's confidence finds the expert's mark, and what going back won and lost.
+// mistakeTables show how well the expert's marks can be guessed, and what going back won and lost.
 func mistakeTables(w io.Writer, line run.Line) {
 	var marks, tries [][]string
 	for _, g := range evalSplits(line) {
-		if key := g.prefix + "mistake/agree"; line.Has(key) {
-			marks = append(marks, []string{g.split, count(line, key+"_n"), share(line, key), interval("%.1f", line, key, 100),
-				share(line, g.prefix+"mistake/chance")})
+		if p := g.prefix + "mistake/"; line.Has(p + "chance") {
+			marks = append(marks, []string{g.split, count(line, p+"marked"), share(line, p+"chance"), share(line, p+"constant")})
 		}
 		for _, locator := range eval.LocatorNames() {
 			p := g.prefix + "backtrack/" + locator + "/"
@@ -149,8 +148,8 @@ func mistakeTables(w io.Writer, line run.Line) {
 			}
 		}
 	}
-	Table(w, "\nFirst mistakes: lost games in which the model's first doubt is at the step that the expert marks",
-		[]string{"split", "games", "agree %", "95% interval", "chance %"}, marks)
+	Table(w, "\nFirst mistakes: lost games that the expert marks, and how often a guess hits the mark",
+		[]string{"split", "games", "random step %", "best constant %"}, marks)
 	Table(w, "\nBacktracking: lost games that a second try wins, and won games that it loses",
 		[]string{"split", "back to", "rescued", "spoiled", "unchanged", "left out", "won %", "either try %"}, tries)
 }

@@ -20,7 +20,7 @@ type Proposer interface {
 }
 
 // LocatorNames lists the ways of choosing the step to go back to.
-func LocatorNames() []string { return []string{"expert", "confidence", "random"} }
+func LocatorNames() []string { return []string{"expert", "random"} }
 
 // locate gives the step to go back to, or nil if the locator marks none.
 func (s *Suite) locate(locator string, r play.Record) *int {
@@ -29,13 +29,11 @@ func (s *Suite) locate(locator string, r play.Record) *int {
 		return nil
 	case locator == "expert":
 		return r.FirstMistake
-	case locator == "confidence":
-		return r.FirstDoubt
 	}
 	return new(int(stats.Draw("backtrack", r.Episode.Seed, int(s.options.Seed), 0) % uint64(r.Steps())))
 }
 
-// Backtrack plays each game again from each locator's mark, with another action there. It comes after [Mistakes].
+// Backtrack plays each game again from each locator's mark, with another action there.
 // Won games are tried too, since where nobody knows the outcome that is what going back costs.
 func (s *Suite) Backtrack(greedy Proposer) Analysis {
 	return func(ctx context.Context, p played) (map[string]float64, error) {

@@ -33,18 +33,6 @@ func (p proposer) Propose(_ context.Context, episodes []*env.Episode, draws int)
 	return proposals, nil
 }
 
-// unsureAt doubts one step, and the last even more.
-type unsureAt int
-
-func (u unsureAt) Confidence(_ context.Context, episodes []*env.Episode) (all [][]float32, _ error) {
-	for _, e := range episodes {
-		steps := make([]float32, len(e.Steps))
-		steps[u], steps[len(steps)-1] = -1, -2
-		all = append(all, steps)
-	}
-	return all, nil
-}
-
 func wantMetrics(t *testing.T, line run.Line, prefix string, want map[string]float64) {
 	t.Helper()
 	for key, value := range want {
@@ -72,23 +60,18 @@ func TestGoingBackRescuesAndSpoils(t *testing.T) {
 		},
 	}
 	s := suiteOf(t, "house:2-4", 20)
-	line, files := playAll(t, s, player, Mistakes(unsureAt(1)), s.Backtrack(player))
+	line, files := playAll(t, s, player, Mistakes(), s.Backtrack(player))
 
-	wantMetrics(t, line, "eval/new/", map[string]float64{"success": 2.0 / 3, "mistake/agree": 1, "mistake/agree_n": 1,
+	wantMetrics(t, line, "eval/new/", map[string]float64{"success": 2.0 / 3, "mistake/marked": 1, "mistake/constant": 1,
 		"mistake/chance": 1.0 / 20})
 	wantMetrics(t, line, "eval/new/backtrack/", map[string]float64{
 		"expert/rescued": 1, "expert/rescued_n": 1, "expert/spoiled_n": 0, "expert/success": 1, "expert/diverged": 0,
-		"confidence/rescued": 1, "confidence/spoiled": 1, "confidence/spoiled_n": 2, "confidence/unchanged": 1,
-		"confidence/success": 2.0 / 3, "confidence/success_either": 1,
 		"random/rescued_n": 1, "random/spoiled": 1, "random/spoiled_n": 2, "random/unchanged": 1,
 	})
 	first, second := files["new.jsonl"][0], files["new.back-to-expert.jsonl"][0]
-	if *first.FirstDoubt != 1 || *second.WentBack != 1 || !second.Won || second.FirstMistake != nil ||
+	if *first.FirstMistake != 1 || *second.WentBack != 1 || !second.Won || second.FirstMistake != nil ||
 		!slices.Equal(first.Messages[:3], second.Messages[:3]) {
 		t.Errorf("after %+v the second try is %+v", first, second)
-	}
-	if n := len(files["new.back-to-confidence.jsonl"]); n != 2 {
-		t.Errorf("%d transcripts, want the 2 games that changed", n)
 	}
 }
 

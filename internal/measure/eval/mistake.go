@@ -2,76 +2,66 @@ package eval
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
-	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/stats"
 )
 
-// A ConfidenceScorer says how sure it is of each step of each episode.
-type ConfidenceScorer interface {
-	Confidence(context.Context, []*env.Episode) ([][]float32, error)
-}
-
-// Mistakes marks in each record the first step that the model doubts, and holds that against the expert's mark in the lost games.
-func Mistakes(model ConfidenceScorer) Analysis {
-	return func(ctx context.Context, p played) (map[string]float64, error) {
-		const together = 16 // between reports of progress
-		var episodes []*env.Episode
-		var marks []**int
-		for i, r := range p.records {
-			if r.Lost == nil && r.Steps() > 0 {
-				episodes, marks = append(episodes, r.Episode), append(marks, &p.records[i].FirstDoubt)
-			}
-		}
-		for done := 0; done < len(episodes); done += together {
-			p.progress(fmt.Sprintf("%d of %d games read for mistakes", done, len(episodes)))
-			confidence, err := model.Confidence(ctx, episodes[done:min(done+together, len(episodes))])
-			if err != nil {
-				return nil, err
-			}
-			for i, steps := range confidence {
-				*marks[done+i] = new(FirstDoubt(steps))
-			}
-		}
-		var a Agreement
+// Mistakes says how many lost games the expert marks, and how well the marks can be guessed.
+func Mistakes() Analysis {
+	return func(_ context.Context, p played) (map[string]float64, error) {
+		var marks []Mark
 		for _, r := range p.records {
-			if !r.Won && r.FirstMistake != nil && r.FirstDoubt != nil {
-				a.Add(*r.FirstDoubt, *r.FirstMistake, r.Steps())
+			if r.Lost == nil && !r.Won && r.FirstMistake != nil {
+				marks = append(marks, Mark{Known: *r.FirstMistake, Steps: r.Steps()})
 			}
 		}
-		return a.Metrics(), nil
+		return Guesses(marks), nil
 	}
 }
 
-// FirstDoubt is the model-based locator: the first step whose confidence is no higher than the episode's mean.
-// The lowest of all tends to come after the mistake, in states that training never showed.
-func FirstDoubt(confidence []float32) int {
-	sum := 0.0
-	for _, c := range confidence {
-		sum += float64(c)
-	}
-	low := func(c float32) bool { return float64(c)*float64(len(confidence)) <= sum }
-	return max(slices.IndexFunc(confidence, low), 0) // none is, beside a NaN
-}
+// A Mark is the known first mistake of an episode of so many steps.
+type Mark struct{ Known, Steps int }
 
-// Agreement scores a locator against known first mistakes.
-type Agreement struct{ n, hits, chance float64 }
-
-// Add counts an episode of so many steps.
-func (a *Agreement) Add(found, known, steps int) {
-	if a.n, a.chance = a.n+1, a.chance+1/float64(steps); found == known {
-		a.hits++
-	}
-}
-
-// Metrics gives the share of hits with its interval, and the share that a random step would hit.
-func (a *Agreement) Metrics() map[string]float64 {
-	m := map[string]float64{"mistake/agree_n": a.n}
-	if a.n > 0 {
-		m["mistake/agree"], m["mistake/chance"] = a.hits/a.n, a.chance/a.n
-		m["mistake/agree_low"], m["mistake/agree_high"] = stats.Wilson(a.hits, a.n)
+// Guesses gives the shares of the marks that two guesses hit without reading a step: a random step, and the best constant.
+func Guesses(marks []Mark) map[string]float64 {
+	m := map[string]float64{"mistake/marked": float64(len(marks))}
+	if len(marks) > 0 {
+		m["mistake/chance"], _ = stats.MeanStd(randomHits(marks))
+		m["mistake/constant"], _ = stats.MeanStd(constantHits(marks))
 	}
 	return m
+}
+
+// randomHits gives, for each mark, the chance that a random step is the one.
+func randomHits(marks []Mark) (hits []float64) {
+	for _, m := range marks {
+		hits = append(hits, 1/float64(m.Steps))
+	}
+	return hits
+}
+
+// constantHits gives 1 for each mark that the best constant guess hits, and 0 for the others. The guess is the same step
+// of every episode, counted from its start or from its end. It is chosen on these very marks, which favours it.
+func constantHits(marks []Mark) (hits []float64) {
+	counts, best := map[int]int{}, 0
+	places := func(m Mark) []int { return []int{m.Known, m.Known - m.Steps} }
+	for _, m := range marks {
+		for _, place := range places(m) {
+			if counts[place]++; counts[place] > counts[best] {
+				best = place
+			}
+		}
+	}
+	for _, m := range marks {
+		hits = append(hits, one(slices.Contains(places(m), best)))
+	}
+	return hits
+}
+
+func one(is bool) float64 {
+	if is {
+		return 1
+	}
+	return 0
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/render"
@@ -105,22 +104,6 @@ func TestAgent(t *testing.T) {
 					last = now
 				}
 				e.Steps = append(e.Steps, env.Step{State: e.State, Action: proposals[2]})
-			}
-		}
-	})
-
-	t.Run("its confidence is that of each response's least likely token", func(t *testing.T) {
-		a, episodes := newAgent("free", 1), set.Episodes()
-		a.Trails = map[*env.Episode]*Trail{}
-		play(t, a, episodes, 4)
-		for i, got := range golden.Must(a.Confidence(t.Context(), episodes)) {
-			var want []float32
-			for step, r := range a.Trails[episodes[i]].Responses {
-				s := golden.Must(a.Trails[episodes[i]].Dialogue.Sequences(step, step+1, ""))[0]
-				want = append(want, slices.Min(alone(s.IDs[:s.Steps[0].Trained.Start], r.IDs)))
-			}
-			if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 1e-4)); diff != "" {
-				t.Error(diff)
 			}
 		}
 	})
