@@ -74,7 +74,7 @@ func TestTheExampleWithToolsIsCollectedAndReadBack(t *testing.T) {
 	amongExamples(t)
 	expect(t, 0, "collect shop.yaml collect.episodes=40", "won 40 of 40")
 	out, _ := call(t, 0, "inspect", "shop.yaml", "dataset_name=shop.parquet", "model_name_or_path="+golden.Model("qwen2"))
-	for _, want := range []string{"[style|You are at a shop.", `[actions|{"type": "function", "function": {"name": "pay"`, "[task|Pay for ",
+	for _, want := range []string{"[system prompt|You are at a shop.", `[tools|{"type": "function", "function": {"name": "pay"`, "[task|Pay for ",
 		`[trained|{"name": "price", "arguments": {"item": "`, "<tool_response>\n[observation|"} {
 		if !strings.Contains(out, want) {
 			t.Errorf("no %s in\n%s", want, out)

@@ -30,7 +30,7 @@ func wantsColour(out io.Writer) bool {
 func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, error), tok *tokenizer.Tokenizer, colour,
 	filtered bool) error {
 	fmt.Fprint(out, "As each sequence's last response sees it:")
-	for _, name := range []string{"trained", "task", "actions", "style", "observation", "history"} {
+	for _, name := range []string{"trained", "task", "tools", "system prompt", "observation", "history"} {
 		sample := "..."
 		if colour {
 			sample = name
@@ -108,7 +108,7 @@ func highlighted(s *data.Sequence, tok *tokenizer.Tokenizer, colour bool) []stri
 		if trained[i] == 1 {
 			return "trained"
 		}
-		return regions[i].String()
+		return regions[i].Label()
 	}
 	var text strings.Builder
 	for start, end := 0, 0; start < len(s.IDs); start = end {
@@ -128,7 +128,7 @@ func highlighted(s *data.Sequence, tok *tokenizer.Tokenizer, colour bool) []stri
 
 func highlight(name, text string, colour bool) string {
 	styles := map[string]string{
-		"trained": "1;4;32", "task": "1;7;33", "actions": "35", "style": "34", "observation": "36", "history": "0", "other": "2",
+		"trained": "1;4;32", "task": "1;7;33", "tools": "35", "system prompt": "34", "observation": "36", "history": "0", "other": "2",
 	}
 	switch {
 	case text == "" || !colour && name == "other":
