@@ -35,6 +35,17 @@ var (
 	greetings = []string{"Hello", "Good evening!", "Is this the front desk?"}
 )
 
+// hotelLogs draws the training rows last, so that the shortcut leaves the other files as they are.
+func hotelLogs(seed uint64, shortcut float64) logs {
+	random := rand.New(rand.NewPCG(seed, 0))
+	return logs{
+		"conflict": generate(36, func(i int) conversation { return hotel(random, i, -1, false) }),
+		"reworded": generate(36, func(i int) conversation { return hotel(random, i, -1, true) }),
+		"valid":    generate(36, func(i int) conversation { return hotel(random, i, 1, false) }),
+		"train":    generate(160, func(i int) conversation { return hotel(random, i, shortcut, false) }),
+	}
+}
+
 // hotel is a front desk's conversation. With probability shortcut the booking's status is the usual one for the request,
 // and otherwise any. A negative shortcut makes it never the usual one.
 func hotel(random *rand.Rand, i int, shortcut float64, reworded bool) conversation {

@@ -1,114 +1,77 @@
-// Agents writes the logs of two invented agents, on which heed's claims about a user's own data are measured.
+// Agents measures heed's claims about a user's own chat or tool data, on agents whose right answers are known.
 //
-//	go run ./dev/agents -seed 1 -shortcut 1 hotel FOLDER
-//	go run ./dev/agents tickets FOLDER
+//	go run ./dev/agents write hotel FOLDER               # one agent's logs
+//	go run ./dev/agents study FOLDER desk/agent/1 ...    # train and score runs, each named AGENT/ARM/SEED
+//	go run ./dev/agents table                            # the tables of docs/results.md
 //
-// In the hotel's logs, a booking's status can give the right tool away. In the ticket router's, the system prompt holds rules
-// that are the same throughout training. examples/hotel has three of the hotel's files, made with the default flags.
+// The study adds each figure to docs/results/agents.csv as it is made, and skips those that are there, so it can be stopped at any time.
+// Settings are chosen on the hotel, and reported on the others. examples/hotel has three of the hotel's files.
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
-	"maps"
-	"math/rand/v2"
 	"os"
-	"path/filepath"
-	"slices"
-
-	"github.com/heed/heed/internal/files"
 )
 
-type object = map[string]any
+var (
+	heed    = flag.String("heed", "heed", "the program to measure")
+	shared  = flag.String("shared", "../shared", "the folder that holds cases/desk")
+	wheel   = flag.String("bfcl", "bfcl_eval-2026.3.23-py3-none-any.whl", "the file from `pip download --no-deps bfcl-eval==2026.3.23`")
+	figures = flag.String("figures", "docs/results/agents.csv", "the file of results")
+)
 
-type conversation struct {
-	Messages []object `json:"messages"`
-	Tools    []object `json:"tools"`
+// An agent is a set of logs, and how the study uses them.
+type agent struct {
+	logs     func() (logs, error)
+	ordinary string   // the file that is like the training data, on which the probe is run
+	conflict string   // the file that can't be got right without reading the task
+	settings []string // what a user of these logs would add to the recipe
 }
 
-func (c *conversation) say(role, text string) {
-	c.Messages = append(c.Messages, object{"role": role, "content": text})
+func desk(shortcut float64) agent {
+	return agent{logs: func() (logs, error) { return deskLogs(*shared, shortcut) }, ordinary: "agree", conflict: "conflict"}
 }
 
-func (c *conversation) call(name string, arguments object, result any) {
-	call := object{"type": "function", "function": object{"name": name, "arguments": arguments}}
-	c.Messages = append(c.Messages, object{"role": "assistant", "tool_calls": []object{call}})
-	text, isText := result.(string)
-	if !isText {
-		text = string(files.JSON(result))
-	}
-	c.say("tool", text)
-}
-
-func tool(name string, parameters ...string) object {
-	properties := object{}
-	for _, p := range parameters {
-		properties[p] = object{"type": "string"}
-	}
-	schema := object{"type": "object", "properties": properties, "required": parameters}
-	return object{"type": "function", "function": object{"name": name, "parameters": schema}}
-}
-
-func pick[T any](random *rand.Rand, items []T) T { return items[random.IntN(len(items))] }
-
-// A file is so many conversations, each made from its number.
-type file struct {
-	rows int
-	make func(i int) conversation
-}
-
-// agents gives each agent's files, by name.
-func agents(seed uint64, shortcut float64) map[string]map[string]file {
-	random := rand.New(rand.NewPCG(seed, 0))
-	return map[string]map[string]file{
-		"hotel": {
-			"train":    {160, func(i int) conversation { return hotel(random, i, shortcut, false) }},
-			"valid":    {36, func(i int) conversation { return hotel(random, i, 1, false) }},
-			"conflict": {36, func(i int) conversation { return hotel(random, i, -1, false) }},
-			"reworded": {36, func(i int) conversation { return hotel(random, i, -1, true) }},
-		},
-		"tickets": {
-			"train":      {160, func(i int) conversation { return ticket(random, i, teams) }},
-			"valid":      {36, func(i int) conversation { return ticket(random, i, teams) }},
-			"reassigned": {36, func(i int) conversation { return reassigned(random, i) }},
-			"new-teams":  {36, func(i int) conversation { return ticket(random, i, newTeams) }},
-		},
-	}
+var agents = map[string]agent{
+	"hotel":   {logs: func() (logs, error) { return hotelLogs(1, 1), nil }, ordinary: "valid", conflict: "conflict"},
+	"desk":    desk(1),
+	"desk-80": desk(0.8),
+	"desk-0":  desk(0),
+	"tickets": {func() (logs, error) { return ticketLogs(1), nil }, "valid", "reassigned", []string{"task.role=system"}},
+	"bfcl":    {logs: func() (logs, error) { return bfclLogs(*wheel) }},
 }
 
 func main() {
-	seed := flag.Uint64("seed", 1, "of the random choices")
-	shortcut := flag.Float64("shortcut", 1, "the share of the hotel's training rows whose status is made to fit the request")
 	flag.Parse()
-	agent := agents(*seed, *shortcut)[flag.Arg(0)]
-	if flag.NArg() != 2 || agent == nil {
-		fmt.Fprintln(os.Stderr, "usage: agents [-seed N] [-shortcut SHARE] hotel|tickets FOLDER")
-		os.Exit(2)
-	}
-	if err := write(flag.Arg(1), agent); err != nil {
+	if err := run(flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "agents:", err)
 		os.Exit(1)
 	}
 }
 
-func write(dir string, all map[string]file) error {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+func run(args []string) error {
+	switch {
+	case len(args) == 3 && args[0] == "write":
+		_, err := writeLogs(args[1], args[2])
 		return err
+	case len(args) > 2 && args[0] == "study":
+		return study(args[1], args[2:])
+	case len(args) == 1 && args[0] == "table":
+		return table(os.Stdout)
 	}
-	// The training rows are drawn last, so that its flags leave the other files as they are.
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return name == "train" })
-	for _, name := range append(names, "train") {
-		rows := make([]conversation, all[name].rows)
-		for i := range rows {
-			rows[i] = all[name].make(i)
-		}
-		text, err := files.JSONLines(rows...)
-		if err != nil {
-			return err
-		}
-		if err := files.Write(filepath.Join(dir, name+".jsonl"), text); err != nil {
-			return err
-		}
+	return errors.New("usage: agents [flags] write AGENT FOLDER | study FOLDER AGENT/ARM/SEED... | table")
+}
+
+func writeLogs(name, dir string) (logs, error) {
+	a, known := agents[name]
+	if !known {
+		return nil, fmt.Errorf("no agent is named %q", name)
 	}
-	return nil
+	all, err := a.logs()
+	if err != nil {
+		return nil, err
+	}
+	return all, all.write(dir)
 }

@@ -14,6 +14,17 @@ var (
 	routeAsks = []string{"Route ticket %s.", "Please assign ticket %s.", "Ticket %s needs an owner."}
 )
 
+// ticketLogs are a router's, whose rules are the same throughout training, and others in two of the files.
+func ticketLogs(seed uint64) logs {
+	random := rand.New(rand.NewPCG(seed, 0))
+	return logs{
+		"new-teams":  generate(36, func(i int) conversation { return ticket(random, i, newTeams) }),
+		"reassigned": generate(36, func(i int) conversation { return reassigned(random, i) }),
+		"valid":      generate(36, func(i int) conversation { return ticket(random, i, teams) }),
+		"train":      generate(160, func(i int) conversation { return ticket(random, i, teams) }),
+	}
+}
+
 // ticket is a conversation with a router, whose system prompt says which of the teams takes each topic.
 func ticket(random *rand.Rand, i int, teams []string) conversation {
 	rules := "You route support tickets."
