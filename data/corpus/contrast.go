@@ -139,7 +139,8 @@ func (c *Corpus) contrast(e *Example, r *row, v augment.Variant, epoch int) erro
 }
 
 // narrow leaves in the ratio of an example's swapped step only the first token in which its action differs from the twin's.
-// The tokens before that one suit both tasks, and those after it follow from it.
+// The tokens before that one suit both tasks, and those after it follow from it. Where the row lacks the twin's tool, the tokens
+// before it stay too, so that a reply satisfies the hinge, and the model is not pushed to name a tool that it doesn't have.
 func narrow(e *Example, twin *data.Sequence) {
 	swapped, theirs := &e.Swapped[0].Steps[0], twin.Steps[0]
 	own, other := e.Swapped[0].IDs[swapped.Action.Start:swapped.Trained.End], twin.IDs[theirs.Action.Start:theirs.Trained.End]
@@ -149,6 +150,9 @@ func narrow(e *Example, twin *data.Sequence) {
 	}
 	focus := func(step *data.Step) {
 		step.Ratio = data.Span{Start: step.Action.Start + shared, End: step.Action.Start + shared + 1}
+		if e.Contrast.MayDecline {
+			step.Ratio.Start = step.Action.Start
+		}
 	}
 	for _, s := range e.True {
 		if i := slices.IndexFunc(s.Steps, func(step data.Step) bool { return step.Index == swapped.Index }); i >= 0 {

@@ -58,6 +58,18 @@ func TestWhereOneActionStartsTheOtherTheHingeIsOnTheEndOfTurn(t *testing.T) {
 	}
 }
 
+func TestWhereTheRowLacksTheOtherToolAReplySatisfiesTheHinge(t *testing.T) {
+	calls := func(task, tool string) object {
+		function := []object{{"type": "function", "function": object{"name": tool, "arguments": object{}}}}
+		return object{"tools": function, "messages": []object{{"role": "user", "content": task}, {"role": "assistant", "tool_calls": function}}}
+	}
+	c, tok := loadDesk(t, []object{calls("Add these.", "add"), calls("Order those.", "rank")})
+	s := golden.Must(c.Example(0)).Swapped[0]
+	if step := s.Steps[0]; step.Ratio.Start != step.Action.Start || step.Ratio.Len() < 2 {
+		t.Errorf("the hinge is on %q", tok.Decode(s.IDs[step.Ratio.Start:step.Ratio.End]))
+	}
+}
+
 func TestAGreetingInAnyWordsIsFoundByWhatFollowsIt(t *testing.T) {
 	rows := fixture.Desks(12, true)
 	for i, tool := range []string{"stop", "repay", "send"} {

@@ -111,7 +111,11 @@ func (s *sample) part(own, other *parsed, decisive []bool) (parting, bool) {
 		if !inStep(own, other, step) {
 			otherStep = slices.IndexFunc(other.kinds, func(kind string) bool { return !own.takes[kind] })
 		}
-		return parting{other, step, otherStep}, otherStep >= 0 && s.cues.bearsOn(other.words, other.kinds[otherStep])
+		p := parting{other, step, otherStep}
+		if otherStep < 0 || own.actions[step].tools == nil && own.lacksTool(p) {
+			return p, false // without the tool that the swap needs, a reply is still right
+		}
+		return p, s.cues.bearsOn(other.words, other.kinds[otherStep])
 	}
 	return parting{}, false
 }
@@ -166,7 +170,9 @@ func (s *sample) canTake(own *parsed, p parting, values map[string]string) bool 
 		}
 		return false
 	}
-	return inStep(own, p.other, p.step) && !p.other.Steps[p.otherStep].Untrained && !own.lacksTool(p) &&
+	// The other may have called nothing only for want of a tool that this episode has.
+	hadNoTool := theirs.tools == nil && p.other.lacksTool(parting{other: own, otherStep: p.step})
+	return inStep(own, p.other, p.step) && !p.other.Steps[p.otherStep].Untrained && !own.lacksTool(p) && !hadNoTool &&
 		!slices.ContainsFunc(theirs.arguments, lacksValue) && (theirs.tools != nil || !tellsOfOther(own, p))
 }
 

@@ -210,6 +210,20 @@ func TestAToolThatTheRowLacksIsNotTrained(t *testing.T) {
 	}
 }
 
+func TestARefusalForWantOfAToolSaysNothingOfOtherTools(t *testing.T) {
+	requests := []Request{
+		{Task: "Add these", Tools: []string{"add"}, Steps: []Step{{Action: "add({})"}}},
+		{Task: "Sum those", Tools: []string{"sort"}, Steps: []Step{{Action: "I can't.", Reply: true}}},
+	}
+	s := learned(requests)
+	if c := s.Contrasts(requests[0]); len(c) != 1 || c[0].Certain {
+		t.Errorf("an agent that can add is taught to refuse a sum: %+v", c)
+	}
+	if c := s.Contrasts(requests[1]); c != nil {
+		t.Errorf("an agent that can only sort is pushed away from refusing to add: %+v", c)
+	}
+}
+
 func TestWhereASearchStartsIsNoContrast(t *testing.T) {
 	searched := func(verb, place string) Request {
 		return Request{Task: verb + " the egg.", Steps: []Step{{Observation: "A room.", Action: "open " + place},
