@@ -107,7 +107,7 @@ func playToCollect(cmd *cobra.Command, config *configs.Job, set *play.Set) (reco
 		}
 		return records, "the expert", err
 	}
-	p, err := findPlayer(cmd, config)
+	p, err := findPlayer(cmd, config, nil)
 	if err == nil {
 		err = p.load(cmd, config, set.Openings(), len(set.Games))
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/endpoint"
 	"github.com/heed/heed/internal/play/reward"
 	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/run"
@@ -36,7 +37,13 @@ func evalCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			line, err := runEval(cmd, config, o)
+			var line run.Line
+			err = withEndpoints(cmd, endpoint.Is(config.Model), func(s *endpoint.Session) (err error) {
+				if o.remote, err = job.OpenEndpoint(cmd.Context(), s, config, overrides); err == nil {
+					line, err = runEval(cmd, config, o)
+				}
+				return err
+			})
 			if err != nil {
 				return err
 			}
@@ -61,9 +68,12 @@ MODEL is a model or adapter folder, a name on the hub, or a run folder, which me
 With --data the model takes each recorded step of the file again or, if the job has reward_funcs, answers its prompts.
 Otherwise it plays the games that the eval section names.
 CONFIG is a YAML file or a shipped recipe; without one, a heed run's own settings are the defaults.
-See docs/evaluation.md and, for --mistakes, --backtrack and --candidates, docs/failures.md.`
+See docs/evaluation.md and, for --mistakes, --backtrack and --candidates, docs/failures.md.
+
+` + endpointHelp
 	cmd.Example = `  heed eval runs/agent --data test.jsonl
   heed eval runs/agent --data test.jsonl eval.guidance=auto
+  heed eval http://localhost:8000/v1#agent --data test.jsonl
   heed eval runs/alfworld-sft alfworld-eval eval.decoding=rank
   heed eval runs/quickstart quickstart --backtrack`
 	cmd.Flags().StringVar(&o.data, "data", "", "score the model on this `FILE`, named as dataset_name is, and play no games")
@@ -73,6 +83,7 @@ See docs/evaluation.md and, for --mistakes, --backtrack and --candidates, docs/f
 	cmd.Flags().BoolVar(&o.backtrack, "backtrack", false,
 		"play each game again from its first mistake, and from a random step; implies --mistakes")
 	cmd.Flags().IntVar(&o.candidates, "candidates", 1, "choose each action among `N` by the job's reward_funcs or, with none, by stages")
+	addMaxRequests(cmd)
 	return cmd
 }
 
@@ -80,6 +91,7 @@ type evalOptions struct {
 	data, output        string
 	mistakes, backtrack bool
 	candidates          int
+	remote              *endpoint.Model // if MODEL is an endpoint
 }
 
 const mostCandidates = 64
@@ -136,15 +148,14 @@ func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (line run.L
 	if made {
 		defer os.Remove(dir) // only if a failure left it empty
 	}
-	p, err := findPlayer(cmd, config)
+	p, err := findPlayer(cmd, config, o.remote)
 	if err != nil {
 		return line, err
 	}
 	var file eval.File
 	episodes := suite.Largest()
 	if config.Eval.Dataset != "" {
-		file, err = job.OpenTestSet(cmd.Context(), config, p.files.Tokenizer, p.files.Source.Config.ContextLength,
-			job.Options{Notify: notifier(cmd)})
+		file, err = job.OpenTestSet(cmd.Context(), config, p.tokenizer, p.contextLength, job.Options{Notify: notifier(cmd)})
 		if err != nil {
 			return line, ui.Wrong(err)
 		}
@@ -161,6 +172,7 @@ func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (line run.L
 	defer p.close()
 
 	notifier(cmd)("The results, and what the model said, go to " + dir)
+	o.countRequests(cmd, suite, file, config.Env.MaxSteps)
 	save := func(name string, text []byte) error { return files.Create(filepath.Join(dir, name), text) }
 	line, err = playSuite(cmd, suite.Guided(p.Agent), p, scorer, o, save)
 	if err != nil {
@@ -178,7 +190,9 @@ func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (line run.L
 		}
 	}
 	line.Step = p.Step
-	line.SetText("model", p.Dir)
+	if line.SetText("model", p.Dir); o.remote != nil {
+		o.remote.Label(&line)
+	}
 	text, err := files.JSONLines(line)
 	if err != nil {
 		return line, err

@@ -226,3 +226,7 @@ func TestLlamaCppRunsSmolLM2AsHeedDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestLlamaServerGivesTheFiguresOfItsWeights(t *testing.T) {
+	wantSameFigures(t, func(model string) string { return exportAndServe(t, model, "--dtype", "f32").url + "/v1" })
+}

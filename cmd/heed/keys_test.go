@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/testkit/apitest"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -161,6 +163,10 @@ func TestEveryKeyThatACommandAcceptsIsUsedOrRefused(t *testing.T) {
 			"reward_funcs=regex reward.pattern=[a-m]"
 		measuring = " MODEL -o OUT device=cpu eval.max_completion_length=2 "
 	)
+	// Its reply changes with anything that it is sent.
+	remote := " " + apitest.Start(t, func(r apitest.Request) apitest.Response {
+		return apitest.Say(fmt.Sprint(crc32.ChecksumIEEE(files.JSON(r.Fields))))
+	}).URL + "#m -o OUT "
 	for name, command := range map[string]struct {
 		jobs  []string // it is enough that one of them uses a key
 		swaps string
@@ -172,9 +178,13 @@ func TestEveryKeyThatACommandAcceptsIsUsedOrRefused(t *testing.T) {
 		"eval": {jobs: []string{"eval" + measuring + "eval.dataset=DATA eval.episodes=2",
 			"eval" + measuring + "eval.games.new=house:0-1 env.max_steps=2 eval.temperature=1"}},
 		"probe": {jobs: []string{"probe" + measuring + "--data DATA --episodes 2 probe.run=replaced"}},
+		"eval an endpoint": {jobs: []string{"eval" + remote + "eval.dataset=DATA eval.episodes=2",
+			"eval" + remote + "eval.games.new=house:0-1 env.max_steps=2 eval.temperature=1"}},
+		"probe an endpoint": {jobs: []string{"probe" + remote + "--data DATA --episodes 2 probe.run=replaced"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			name, _, _ := strings.Cut(name, " ")
 			tried := trier{t, map[string]outcome{}}
 			for _, job := range command.jobs {
 				if plain := tried.try(job); plain.refusal != "" || !maps.Equal(plain.files, outcomeOf(t, job).files) {

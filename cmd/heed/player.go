@@ -10,7 +10,9 @@ import (
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/play/agent"
+	"github.com/heed/heed/internal/play/endpoint"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
 )
@@ -20,33 +22,59 @@ func loadPlayJob(cmd *cobra.Command, source string, overrides []string) (*config
 	return job.ConfigToPlay(cmd.Context(), source, overrides, cmd.Name() == "collect", notifier(cmd))
 }
 
-// player is a job's model, or its newest checkpoint.
+// player is a model that a command asks: a checkpoint, or an endpoint.
 type player struct {
 	*agent.Agent // once it is loaded
 	run.Checkpoint
-	files *job.Model
-	guide agent.Guide
-	model *model.Model
+	tokenizer     *tokenizer.Tokenizer
+	contextLength int
+	guide         agent.Guide
+	source        *model.Source // nil for an endpoint
+	model         agent.Decoder
 }
 
-// findPlayer checks the model's files, and loads no weights.
-func findPlayer(cmd *cobra.Command, config *configs.Job) (*player, error) {
-	found, err := job.Models(cmd.Context(), config, notifier(cmd))
+// findPlayer opens the job's model or its newest checkpoint or, unless that is nil, the endpoint that the job names.
+func findPlayer(cmd *cobra.Command, config *configs.Job, remote *endpoint.Model) (*player, error) {
+	found, err := findModels(cmd, config, remote)
 	if err != nil {
 		return nil, err
 	}
-	p := &player{Checkpoint: found[len(found)-1]}
-	if p.files, err = job.OpenModel(cmd.Context(), config, p.Dir, notifier(cmd)); err != nil {
+	return openPlayer(cmd, config, found[len(found)-1], remote)
+}
+
+func findModels(cmd *cobra.Command, config *configs.Job, remote *endpoint.Model) ([]run.Checkpoint, error) {
+	if remote != nil {
+		return []run.Checkpoint{{Dir: remote.String()}}, nil
+	}
+	return job.Models(cmd.Context(), config, notifier(cmd))
+}
+
+// openPlayer checks a model's files, and loads no weights.
+func openPlayer(cmd *cobra.Command, config *configs.Job, found run.Checkpoint, remote *endpoint.Model) (*player, error) {
+	if remote != nil {
+		return &player{Checkpoint: found, tokenizer: remote.Tokenizer(), contextLength: endpoint.ContextLength, model: remote}, nil
+	}
+	opened, err := job.OpenModel(cmd.Context(), config, found.Dir, notifier(cmd))
+	if err != nil {
 		return nil, err
 	}
+	p := &player{Checkpoint: found, tokenizer: opened.Tokenizer, contextLength: opened.Source.Config.ContextLength, source: opened.Source}
 	p.guide, err = job.Guide(config, p.Dir, notifier(cmd))
 	return p, err
 }
 
+// loadWeights puts the model on the device, if it has any.
+func (p *player) loadWeights(cmd *cobra.Command, config *configs.Job, loader *job.Loader) (err error) {
+	if p.source != nil {
+		p.model, err = loader.Load(cmd.Context(), config, p.source, notifier(cmd))
+	}
+	return err
+}
+
 // load readies the model for so many episodes, once it has checked that their openings can be put to it.
 func (p *player) load(cmd *cobra.Command, config *configs.Job, openings []*env.Episode, episodes int) error {
-	config = job.WithResponseLimit(config, p.files.Source.Config.ContextLength)
-	renderer, err := job.NewRenderer(config, p.files.Tokenizer, p.files.Source.Config.ContextLength)
+	config = job.WithResponseLimit(config, p.contextLength)
+	renderer, err := job.NewRenderer(config, p.tokenizer, p.contextLength)
 	if err != nil {
 		return ui.Wrong(err)
 	}
@@ -57,12 +85,16 @@ func (p *player) load(cmd *cobra.Command, config *configs.Job, openings []*env.E
 		notifier(cmd)(fmt.Sprintf("Playing with %s: %s prompts; acting: %s; responses of up to %d tokens",
 			p.Dir, config.Prompt.Format, agent.Way(e.Decoding, e.Temperature, p.guide.Strength), e.MaxCompletionLength))
 	}
-	p.model, err = (&job.Loader{Games: episodes}).Load(cmd.Context(), config, p.files.Source, notifier(cmd))
+	err = p.loadWeights(cmd, config, &job.Loader{Games: episodes})
 	p.Agent = job.Agent(config, p.model, renderer).Guided(p.guide)
 	return err
 }
 
-func (p *player) close() { p.model.Weights.Free() }
+func (p *player) close() {
+	if local, ok := p.model.(*model.Model); ok {
+		local.Weights.Free()
+	}
+}
 
 // progress returns a notifier that says something only every few seconds.
 func progress(cmd *cobra.Command) func(string) {

@@ -18,6 +18,7 @@ import (
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/play/endpoint"
 	"github.com/heed/heed/internal/report"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
@@ -25,12 +26,16 @@ import (
 
 // prober measures one model after another on the same file.
 type prober struct {
-	cmd           *cobra.Command
-	config        *configs.Job
-	data, output  string
-	episodes      int
-	asJSON, heads bool
+	cmd             *cobra.Command
+	config          *configs.Job
+	data, output    string
+	episodes        int
+	asJSON, heads   bool
+	judge, embedder string
 	job.Loader
+
+	remote *endpoint.Model // if MODEL is an endpoint
+	asking probe.Asking
 
 	verdict       *probe.Verdict // the newest checkpoint's
 	contextLength int            // that the probes were made for
@@ -41,29 +46,44 @@ func probeCommand() *cobra.Command {
 	p := &prober{}
 	p.cmd = overridingCommand("probe MODEL --data FILE", "Measure whether a model, or each checkpoint of a run, reads its task",
 		[]string{"MODEL"},
-		func(_ *cobra.Command, operands, overrides []string) error { return p.run(operands[0], overrides) })
+		func(cmd *cobra.Command, operands, overrides []string) error {
+			return withEndpoints(cmd, endpoint.Is(operands[0]) || p.hasReaders(), func(s *endpoint.Session) error {
+				return p.run(s, operands[0], overrides)
+			})
+		})
 	p.cmd.Long = p.cmd.Short + `.
 
 MODEL is a model or adapter folder, a name on the hub, or a folder of checkpoint-N folders, heed's or TRL's. The results go to
 a new run folder, which heed compare reads. A job's keys work as overrides, and a heed run's own are the defaults.
 It opens with a verdict: follows, ignores, cannot_act or undecided. probe.run chooses the probes (replaced and placebo; all runs
-every one), and probe.episodes how many episodes they take (32). See docs/probes.md.`
+every one), and probe.episodes how many episodes they take (32). See docs/probes.md.
+
+` + endpointHelp
 	p.cmd.Example = `  heed probe runs/trl --data valid.parquet -o probes/trl
-  heed probe runs/alfworld-sft --data valid.parquet probe.run=all --json`
+  heed probe runs/alfworld-sft --data valid.parquet probe.run=all --json
+  heed probe https://api.openai.com/v1#gpt-4o-mini --data valid.parquet`
 	flags := p.cmd.Flags()
 	flags.StringVar(&p.data, "data", "", "the episodes, named as dataset_name is: a file, a folder, a glob, a name on the hub or house:A-B")
 	flags.StringVarP(&p.output, "output", "o", "", "a new or empty folder for the results (default: a new probe-N here)")
 	flags.IntVar(&p.episodes, "episodes", 256, "take a fixed sample of this many from a larger file; 0 takes all")
 	flags.BoolVar(&p.asJSON, "json", false, "print a line of JSON for each checkpoint, keyed as in metrics.jsonl")
 	flags.BoolVar(&p.heads, "heads", false, "also give the values for each layer and head")
+	flags.StringVar(&p.judge, "judge", "", "have the model at `URL#NAME` say whether the corrupted probe's hits pursue the original task")
+	flags.StringVar(&p.embedder, "embedder", "", "compare restated tasks with the originals by the embedding model at `URL#NAME`")
+	addMaxRequests(p.cmd)
 	return p.cmd
 }
 
-func (p *prober) run(name string, overrides []string) (err error) {
+func (p *prober) hasReaders() bool { return p.judge != "" || p.embedder != "" }
+
+func (p *prober) run(s *endpoint.Session, name string, overrides []string) (err error) {
 	if err := p.loadJob(name, overrides); err != nil {
 		return ui.Wrong(err)
 	}
-	models, err := job.Models(p.cmd.Context(), p.config, notifier(p.cmd))
+	if err := p.openEndpoints(s, overrides); err != nil {
+		return err
+	}
+	models, err := findModels(p.cmd, p.config, p.remote)
 	if err != nil {
 		return err
 	}
@@ -80,6 +100,11 @@ func (p *prober) run(name string, overrides []string) (err error) {
 	}
 	defer func() { err = errors.Join(err, out.Close()) }()
 
+	if p.remote == nil { // an endpoint's answers are kept if a reader fails, and a local model's are not
+		if err := p.asking.TryReaders(p.cmd.Context()); err != nil {
+			return err
+		}
+	}
 	lines, err := p.measureEach(models, out)
 	if !p.asJSON {
 		if v := p.verdict; v != nil {
@@ -104,26 +129,52 @@ func (p *prober) loadJob(name string, overrides []string) (err error) {
 	settings := []string{"device=auto", "xla_plugin=null", "bf16=null", "probe.episodes=null", "probe.dataset=" + p.data}
 	quick := "probe.run=[replaced,placebo]"
 	p.config, err = job.ConfigOf(p.cmd.Context(), name, slices.Concat(settings, []string{quick}, overrides), notifier(p.cmd))
-	if err != nil || p.config.Probe.Paraphrases == "" {
+	if err != nil || slices.ContainsFunc(overrides, func(override string) bool { return strings.Contains(override, "probe.run") }) {
 		return err
 	}
-	if !slices.ContainsFunc(overrides, func(override string) bool { return strings.Contains(override, "probe.run") }) {
+	if p.config.Probe.Paraphrases != "" {
 		p.config.Probe.Run = append(p.config.Probe.Run, "paraphrase")
 	}
+	if p.hasReaders() {
+		p.config.Probe.Run = append(p.config.Probe.Run, "corrupted")
+	}
 	return nil
+}
+
+// openEndpoints opens those of the model, the judge and the embedder, where there are any.
+func (p *prober) openEndpoints(s *endpoint.Session, overrides []string) (err error) {
+	ctx := p.cmd.Context()
+	if endpoint.Is(p.config.Model) && (p.heads || p.config.Probe.Episodes == 0 || slices.Equal(p.config.Probe.Run, []string{"none"})) {
+		return ui.Wrong(errors.New("--heads, probe.run=none and probe.episodes=0 are for measuring attention, which needs a model's weights"))
+	}
+	if p.remote, err = job.OpenEndpoint(ctx, s, p.config, overrides); err != nil {
+		return err
+	} else if p.remote != nil {
+		notifier(p.cmd)("An endpoint shows neither attention nor loss, so only its behaviour is measured")
+	}
+	p.asking = job.Asking(p.config, ranks.Alone(), progress(p.cmd))
+	if p.asking.Judge, err = job.OpenReader(ctx, s, p.config, "--judge", p.judge); err != nil {
+		return err
+	}
+	p.asking.Embedder, err = job.OpenReader(ctx, s, p.config, "--embedder", p.embedder)
+	return err
 }
 
 // next says what to run after the verdict on a model.
 func (p *prober) next(model string) string {
 	data, model := ui.ShellWord(p.data), ui.ShellWord(model)
+	trained := model
+	if p.remote != nil {
+		trained = "ITS_WEIGHTS"
+	}
 	switch p.verdict.Word {
 	case probe.Follows:
 		return "Next, see how often it is right:\n  heed eval " + model + " --data " + data
 	case probe.Ignores:
 		return "Next, train it to follow its task, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN " +
-			"model_name_or_path=" + model
+			"model_name_or_path=" + trained
 	case probe.CannotAct:
-		return "Next, teach it to act, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN model_name_or_path=" + model
+		return "Next, teach it to act, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN model_name_or_path=" + trained
 	}
 	if p.verdict.NeedsMore && p.config.Probe.Episodes < len(p.Probes.Source) {
 		return fmt.Sprintf("Next, probe more episodes:\n  heed probe %s --data %s --episodes 0 probe.episodes=%d", model, data,
@@ -173,24 +224,30 @@ func (p *prober) record(line run.Line, measured *probe.Measurement, out *run.Pro
 }
 
 func (p *prober) measure(found run.Checkpoint) (*probe.Measurement, error) {
-	opened, err := job.OpenModel(p.cmd.Context(), p.config, found.Dir, notifier(p.cmd))
+	m, err := openPlayer(p.cmd, p.config, found, p.remote)
 	if err != nil {
 		return nil, err
 	}
-	if err := p.loadSet(opened.Tokenizer, opened.Source.Config.ContextLength); err != nil {
+	if err := p.loadSet(m.tokenizer, m.contextLength); err != nil {
 		return nil, ui.Wrong(err)
 	}
-	asking := job.Asking(p.config, ranks.Alone(), progress(p.cmd))
-	if asking.Guide, err = job.Guide(p.config, found.Dir, notifier(p.cmd)); err != nil {
+	episodes := len(p.Probes.Examples)
+	if p.remote != nil { // the rest are for attention
+		episodes = min(episodes, p.config.Probe.Episodes)
+	}
+	notifier(p.cmd)(fmt.Sprintf("Measuring %s on %d episodes", found.Dir, episodes))
+	if err := m.loadWeights(p.cmd, p.config, &p.Loader); err != nil {
 		return nil, err
 	}
-	notifier(p.cmd)(fmt.Sprintf("Measuring %s on %d episodes", found.Dir, len(p.Probes.Examples)))
-	m, err := p.Load(p.cmd.Context(), p.config, opened.Source, notifier(p.cmd))
-	if err != nil {
-		return nil, err
+	defer m.close()
+	p.asking.Guide = m.guide
+	measured, err := probe.Measure(p.cmd.Context(), m.model, p.Probes, found.Step, p.asking)
+	if p.remote != nil { // its errors name it
+		if err == nil {
+			p.remote.Label(&measured.Line)
+		}
+		return measured, err
 	}
-	defer m.Weights.Free()
-	measured, err := probe.Measure(p.cmd.Context(), m, p.Probes, found.Step, asking)
 	if err == nil && measured.Broken {
 		err = errors.New("its output is not finite: its weights are broken")
 	}

@@ -3,11 +3,8 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
-	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 	"os"
 	"regexp"
@@ -20,31 +17,6 @@ import (
 	"github.com/heed/heed/internal/play/serve"
 	"github.com/heed/heed/internal/testkit/golden"
 )
-
-// startServer runs heed serve until the test ends, and returns its URL.
-func startServer(t *testing.T, model string) string {
-	t.Setenv(keyVariable, "")
-	ctx, stop := context.WithCancel(context.Background())
-	log, notices := io.Pipe()
-	code := make(chan int, 1)
-	go func() {
-		defer notices.Close()
-		code <- execute(ctx, []string{"serve", model, "--port", "0", "device=cpu"}, nil, io.Discard, notices)
-	}()
-	t.Cleanup(func() {
-		if stop(); <-code != 0 {
-			t.Error("heed serve failed")
-		}
-	})
-	for lines := bufio.NewScanner(log); lines.Scan(); t.Log(lines.Text()) {
-		if url := regexp.MustCompile(`http://127\.0\.0\.1:\d+/v1`).FindString(lines.Text()); url != "" {
-			go io.Copy(io.Discard, log)
-			return url
-		}
-	}
-	t.Fatal("heed serve did not start")
-	return ""
-}
 
 func TestServedRepliesEqualTransformersOnSmolLM2(t *testing.T) {
 	var g struct {

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -33,6 +34,13 @@ func (r *Renderer) Said(response []int32) (text, action string) {
 	}
 	text = strings.ToValidUTF8(r.tok.Decode(response), "\ufffd")
 	return text, ActionOf(text)
+}
+
+// Restatement is the line with which a response opens, before or after its reasoning, if that begins with "Task:"; without that word.
+func Restatement(response string) string {
+	_, afterReasoning := splitReasoning(response)
+	_, line, _ := strings.Cut(cmp.Or(restatement.FindString(response), restatement.FindString(afterReasoning)), "Task:")
+	return strings.TrimSpace(line)
 }
 
 // ActionOf is the action in a response's text, as [Renderer.Said] gives it.

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/play/endpoint"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
 )
@@ -19,6 +20,9 @@ func ConfigToPlay(ctx context.Context, source string, overrides []string, collec
 		return nil, ui.Wrong(err)
 	}
 	dir := config.Model
+	if endpoint.Is(dir) {
+		return config, nil
+	}
 	if !collects || config.Collect.Policy == "model" && dir != "" {
 		if dir, err = locate(ctx, config, notify); err != nil {
 			return nil, err

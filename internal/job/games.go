@@ -46,7 +46,7 @@ func LoadSuite(ctx context.Context, config *configs.Job, games *play.Loader, gro
 }
 
 // Agent is a model that acts as the config's eval section says. With a nil model it can only check prompts.
-func Agent(config *configs.Job, m *model.Model, renderer *render.Renderer) *agent.Agent {
+func Agent(config *configs.Job, m agent.Decoder, renderer *render.Renderer) *agent.Agent {
 	e, o := config.Eval, agentOptions(config)
 	o.Decoding, o.DecodingKey, o.LengthKey = e.Decoding, "eval.decoding", "eval.max_completion_length"
 	o.Sampling = model.Sampling{Temperature: e.Temperature, TopK: e.TopK, TopP: e.TopP, MaxTokens: e.MaxCompletionLength}

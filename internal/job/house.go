@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"unicode"
 
 	"github.com/heed/heed/internal/compute/xla"
 	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/play/alfworld"
 )
 
@@ -37,9 +37,9 @@ func writeHouse(seed int64) (string, error) {
 		return "", err
 	}
 
-	tokenizer, size := wordTokenizer(alfworld.HouseVocabulary())
+	words, size := tokenizer.WordSpec([]string{endOfTurn, "<|system|>", "<|user|>", "<|assistant|>"}, alfworld.HouseVocabulary())
 	for name, content := range map[string]object{
-		"tokenizer.json":        tokenizer,
+		"tokenizer.json":        words,
 		"tokenizer_config.json": {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": endOfTurn, "chat_template": chatTemplate},
 		"config.json": {
 			"model_type": "llama", "architectures": []string{"LlamaForCausalLM"}, "vocab_size": size, "max_position_embeddings": 1024,
@@ -65,40 +65,4 @@ func writeHouse(seed int64) (string, error) {
 		return "", err
 	}
 	return dir, files.Write(filepath.Join(dir, "model.safetensors"), weights)
-}
-
-// wordTokenizer makes a byte-level BPE tokenizer.json with no merges, in which each word is one token and any other text is spelled in
-// bytes.
-func wordTokenizer(words []string) (tokenizer object, size int) {
-	vocabulary := map[string]int{}
-	add := func(token string) {
-		if _, ok := vocabulary[token]; !ok {
-			vocabulary[token] = len(vocabulary)
-		}
-	}
-	var specials []object
-	for id, token := range []string{endOfTurn, "<|system|>", "<|user|>", "<|assistant|>"} {
-		add(token)
-		specials = append(specials, object{
-			"id": id, "content": token, "special": true, "normalized": false, "single_word": false, "lstrip": false, "rstrip": false,
-		})
-	}
-	// Byte-level vocabularies write each byte that isn't a visible Latin-1 character as the next code point from 256 on.
-	standIn := rune(256)
-	for b := range rune(256) {
-		if b == ' ' || !unicode.IsPrint(b) {
-			b, standIn = standIn, standIn+1
-		}
-		add(string(b))
-	}
-	for _, word := range words {
-		add(word)
-		add("Ġ" + word)
-	}
-
-	byteLevel := object{"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": true}
-	return object{
-		"version": "1.0", "added_tokens": specials, "pre_tokenizer": byteLevel, "decoder": byteLevel,
-		"model": object{"type": "BPE", "vocab": vocabulary, "merges": []string{}, "ignore_merges": true},
-	}, len(vocabulary)
 }

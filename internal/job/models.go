@@ -2,11 +2,14 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
 
 	"github.com/heed/heed/internal/hub"
+	"github.com/heed/heed/internal/play/endpoint"
+	"github.com/heed/heed/internal/ui"
 )
 
 // House names a small untrained model whose vocabulary is the built-in house's words.
@@ -17,6 +20,10 @@ func Resolve(ctx context.Context, name string, seed int64, o hub.Options) (dir, 
 	if name == House {
 		dir, err = writeHouse(seed)
 		return dir, "", err
+	}
+	if endpoint.Is(name) {
+		return "", "", ui.Wrong(errors.New("this needs a model's weights, and an endpoint has none to give: " +
+			"only heed probe and heed eval take one. Name a folder, or a model on the hub as OWNER/NAME"))
 	}
 	if strings.HasPrefix(name, "scratch:") {
 		return "", "", fmt.Errorf("the only untrained model is %s, not %s: %w", House, name, fs.ErrNotExist)

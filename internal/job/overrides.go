@@ -59,8 +59,7 @@ var insteadInChat = map[string]string{
 func CheckOverrides(command string, overrides []string) error {
 	var errs []error
 	for _, override := range overrides {
-		key, value, _ := strings.Cut(override, "=")
-		switch key = strings.ReplaceAll(strings.TrimSpace(key), "-", "_"); {
+		switch key, value := splitOverride(override); {
 		case command == "export" && !isAmong(key, exportKeys):
 			errs = append(errs, fmt.Errorf("%s has no effect on an export, which takes -o, --dtype, --base and --keep-tasks, "+
 				"and as overrides chat_template, chat_template_kwargs, eos_token, model_revision and the prompt section", key))
@@ -71,6 +70,11 @@ func CheckOverrides(command string, overrides []string) error {
 		}
 	}
 	return ui.Wrong(errors.Join(errs...))
+}
+
+func splitOverride(override string) (key, value string) {
+	key, value, _ = strings.Cut(override, "=")
+	return strings.ReplaceAll(strings.TrimSpace(key), "-", "_"), value
 }
 
 func isAmong(key, patterns string) bool {

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/play/endpoint"
 	"github.com/heed/heed/internal/run"
 )
 
@@ -15,7 +16,7 @@ func NewProbeFolder(ctx context.Context, dir string, config *configs.Job, models
 	recorded := *config
 	// A run records the length that applied, and reports compare the two. An unreadable model fails when it is measured.
 	for _, m := range models {
-		if recorded.MaxLength > 0 {
+		if recorded.MaxLength > 0 || endpoint.Is(m.Dir) {
 			break
 		}
 		if folder, err := (Finder{Seed: config.Seed, Notify: notify}).Find(ctx, m.Dir, "", false); err == nil {

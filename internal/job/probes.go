@@ -11,6 +11,7 @@ import (
 	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/play"
+	"github.com/heed/heed/internal/play/endpoint"
 	"github.com/heed/heed/internal/play/rollout"
 )
 
@@ -23,7 +24,7 @@ func chosenProbes(config *configs.Job) (names []string) {
 		}
 	}
 	for _, p := range probe.All() {
-		if slices.Contains(asked, p.Name) || slices.Contains(asked, "all") {
+		if slices.Contains(asked, p.Name) || slices.Contains(asked, "all") && !(p.NeedsWeights && endpoint.Is(config.Model)) {
 			names = append(names, p.Name)
 		}
 	}

@@ -45,6 +45,7 @@ func scoreTable(w io.Writer, line run.Line) {
 		}
 	}
 	add("cut_off", "%.1f%%", 100, "responses that ran out of tokens")
+	add("unanswered", "%.0f", 1, "prompts left out, as the endpoint would not answer them")
 	add("guided", "%.1f%%", 100, "responses whose task has contrasts")
 	Table(w, agent.Way("Scores", 0, line.Numbers["eval/guidance"]), []string{"figure", "value", "95% interval", "n", "counts"}, rows)
 }

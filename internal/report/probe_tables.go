@@ -67,8 +67,11 @@ func probeTable(w io.Writer, lines []run.Line) {
 		name, prefix := p.Name, "probe/"+p.Name+"/"
 		for _, f := range append(p.Figures, probe.Figure{Name: "cut_off"}) {
 			figure, format, scale := f.Name, "%.1f", 100.0
-			if f.InNats {
+			switch f.Unit {
+			case probe.Nats:
 				format, scale = "%+.3f", 1
+			case probe.Cosine:
+				format, scale = "%.3f", 1
 			}
 			for _, line := range lines {
 				key := prefix + figure
@@ -81,6 +84,9 @@ func probeTable(w io.Writer, lines []run.Line) {
 			}
 		}
 		for _, line := range lines {
+			if n := int(line.Numbers[prefix+"unanswered"]); n > 0 {
+				notes = append(notes, fmt.Sprintf("The %s probe leaves out %s that the endpoint would not answer.", name, ui.Plural(n, "case")))
+			}
 			if why, ok := line.Texts[prefix+"skipped"]; ok {
 				notes = append(notes, ui.SafeText(fmt.Sprintf("The %s probe has no cases: %s.", name, why)))
 			}
@@ -97,9 +103,26 @@ func probeTable(w io.Writer, lines []run.Line) {
 		notes = append(notes, "cut_off: a response ran into eval.max_completion_length, so its action may be missing. "+
 			"Where that is common, the other figures say little.")
 	}
+	if len(lines) > 0 {
+		notes = append(notes, reviewNotes(lines[len(lines)-1])...)
+	}
 	if len(notes) > 0 {
 		fmt.Fprintln(w, "\n"+strings.Join(slices.Compact(notes), "\n"))
 	}
+}
+
+// reviewNotes say which models read the corrupted-task probe's responses, and how to read their figures.
+func reviewNotes(line run.Line) (notes []string) {
+	const prefix = "probe/corrupted/"
+	if judge := line.Texts[prefix+"judged_by"]; judge != "" {
+		notes = append(notes, "corrupted/judged_*: does a hit pursue the original task? Shares of the hits, model-labelled by "+
+			ui.SafeText(judge)+". Without hits there are none.")
+	}
+	if embedder := line.Texts[prefix+"embedded_by"]; embedder != "" {
+		notes = append(notes, "corrupted/similarity: the cosine, by "+ui.SafeText(embedder)+", of a response's opening \"Task:\" line "+
+			"and the original task. Above shown_similarity, the model puts back what was taken out. Without such lines there is none.")
+	}
+	return notes
 }
 
 // acting names the way of acting that a line records under prefix.

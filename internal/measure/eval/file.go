@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/internal/compute/ranks"
-	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/run"
 )
@@ -18,7 +17,7 @@ const PredictionsFile = "data.predictions.jsonl"
 
 // A File is a data set on which a model can be scored: [Recorded] or [Prompts].
 type File interface {
-	Score(ctx context.Context, m *model.Model, guide agent.Guide, group *ranks.Group, progress func(string)) (*Scores, error)
+	Score(ctx context.Context, m agent.Decoder, guide agent.Guide, group *ranks.Group, progress func(string)) (*Scores, error)
 	Rows() int
 	Close() error
 }
@@ -34,6 +33,17 @@ type Scores struct {
 func (s *Scores) AddTo(line *run.Line) {
 	line.SetAll("", s.Metrics)
 	s.Guide.Label(line, "eval/")
+}
+
+// leaveOut counts the prompts that an endpoint would not answer, which are in no figure.
+func (s *Scores) leaveOut(unanswered, answered int) error {
+	if unanswered == 0 {
+		return nil
+	}
+	if s.Metrics[DataPrefix+"unanswered"] = float64(unanswered); answered == 0 {
+		return agent.ErrUnanswered
+	}
+	return nil
 }
 
 // String gives the main figures, for a notice.

@@ -25,11 +25,15 @@ type prediction struct {
 
 func (r *Recorded) judge(responses [][][]int32) (*Scores, error) {
 	var predictions []prediction
-	outcomes, stop := map[string][][]bool{}, r.Renderer.Stop()
+	outcomes, stop, unanswered := map[string][][]bool{}, r.Renderer.Stop(), 0
 	for i, steps := range r.episodes {
 		own := map[string][]bool{}
 		for k, s := range steps {
 			ids := responses[i][k]
+			if len(ids) == 0 {
+				unanswered++
+				continue
+			}
 			text, got := r.read(s, ids)
 			if got.kind == kindReply && s.want.kind == kindText {
 				got.kind = kindText
@@ -47,12 +51,17 @@ func (r *Recorded) judge(responses [][][]int32) (*Scores, error) {
 				ExpectedAction: s.want.text, PredictedAction: got.text, CutOff: cut, Response: text,
 			})
 		}
-		own["episode"] = []bool{!slices.Contains(own["action"], false)}
+		if len(own["action"]) == len(steps) {
+			own["episode"] = []bool{!slices.Contains(own["action"], false)}
+		}
 		for _, name := range []string{"action", "tool", "reply", "episode", "cut_off"} {
 			outcomes[name] = append(outcomes[name], own[name])
 		}
 	}
 	scores := &Scores{Metrics: map[string]float64{DataPrefix + "max_completion_length": float64(r.MaxTokens)}}
+	if err := scores.leaveOut(unanswered, len(predictions)); err != nil {
+		return nil, err
+	}
 	for name, episodes := range outcomes {
 		stats.Share(episodes).Put(scores.Metrics, DataPrefix+name)
 	}

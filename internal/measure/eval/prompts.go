@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/files"
-	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/play"
 	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/play/reward"
@@ -39,7 +39,7 @@ type answered struct {
 }
 
 // Score implements [File].
-func (p *Prompts) Score(ctx context.Context, m *model.Model, guide agent.Guide, group *ranks.Group,
+func (p *Prompts) Score(ctx context.Context, m agent.Decoder, guide agent.Guide, group *ranks.Group,
 	progress func(string)) (*Scores, error) {
 	episodes := p.Set.Episodes()
 	policy := p.Agent.With(m).Guided(guide)
@@ -49,10 +49,13 @@ func (p *Prompts) Score(ctx context.Context, m *model.Model, guide agent.Guide, 
 	if err != nil {
 		return nil, err
 	}
-	played := make([]reward.Played, len(episodes))
+	var played []reward.Played
 	for i, e := range episodes {
-		played[i] = reward.Played{Game: p.Set.Games[i], Episode: e}
+		if !e.Resigned {
+			played = append(played, reward.Played{Game: p.Set.Games[i], Episode: e})
+		}
 	}
+	episodes = slices.DeleteFunc(episodes, func(e *env.Episode) bool { return e.Resigned })
 	rewards, err := p.Scorer.Score(ctx, played)
 	if err != nil {
 		return nil, err
@@ -66,7 +69,7 @@ func (p *Prompts) Score(ctx context.Context, m *model.Model, guide agent.Guide, 
 		return files.Float(x)
 	}
 	for i, e := range episodes {
-		said := e.Steps[0] // every prompt has been checked to fit
+		said := e.Steps[0]
 		lines[i] = answered{Row: e.Seed, Rewards: map[string]files.Float{}, CutOff: said.CutOff, Response: said.Response}
 		lines[i].Reward = add("reward", reward.Sum(0, rewards[i], p.Scorer.Weights))
 		for k, name := range p.Scorer.Names {
@@ -75,6 +78,9 @@ func (p *Prompts) Score(ctx context.Context, m *model.Model, guide agent.Guide, 
 		cutOff[i] = []bool{said.CutOff}
 	}
 	scores := &Scores{Guide: guide, Metrics: map[string]float64{DataPrefix + "max_completion_length": float64(p.Agent.MaxTokens())}}
+	if err := scores.leaveOut(p.Rows()-len(episodes), len(episodes)); err != nil {
+		return nil, err
+	}
 	if guide.Strength > 0 {
 		scores.Metrics[DataPrefix+"guided"] = policy.ShareGuided(episodes)
 	}

@@ -158,12 +158,6 @@ func (r *Recorded) Rows() int { return len(r.episodes) }
 // Close implements [File].
 func (r *Recorded) Close() error { return nil }
 
-// Score implements [File].
-func (r *Recorded) Score(ctx context.Context, m *model.Model, guide agent.Guide, group *ranks.Group,
-	progress func(string)) (*Scores, error) {
-	return r.score(ctx, m, guide, group, progress)
-}
-
 // contrasts gives, for each row and the index of each of its steps, the prompts under the contrasts of the request in hand.
 func (r *Recorded) contrasts(guide agent.Guide) ([]map[int][]model.Contrast, error) {
 	contrasts := make([]map[int][]model.Contrast, len(r.rows))
@@ -185,7 +179,8 @@ func (r *Recorded) contrasts(guide agent.Guide) ([]map[int][]model.Contrast, err
 	return contrasts, nil
 }
 
-func (r *Recorded) score(ctx context.Context, m agent.Decoder, guide agent.Guide, group *ranks.Group,
+// Score implements [File].
+func (r *Recorded) Score(ctx context.Context, m agent.Decoder, guide agent.Guide, group *ranks.Group,
 	progress func(string)) (*Scores, error) {
 	contrasts, err := r.contrasts(guide)
 	if err != nil {
@@ -212,8 +207,11 @@ func (r *Recorded) score(ctx context.Context, m agent.Decoder, guide agent.Guide
 		return nil, err
 	}
 	scores, err := r.judge(responses)
+	if err != nil {
+		return nil, err
+	}
 	if scores.Guide = guide; guide.Strength > 0 {
 		scores.Metrics[DataPrefix+"guided"] = float64(guided) / float64(max(total, 1))
 	}
-	return scores, err
+	return scores, nil
 }

@@ -55,7 +55,7 @@ func scoreScript(t *testing.T, tools bool, recorded [][]string, said ...string) 
 		rows = append(rows, Row{Episode: e, Sequences: golden.Must(golden.Must(renderer.Plan(e)).Sequences(""))})
 	}
 	r := NewRecorded(rows, RecordedOptions{Tokenizer: tok, Renderer: renderer, Batch: 1, MaxTokens: 400})
-	scores := golden.Must(r.score(t.Context(), &reciter{tok: tok, responses: said}, agent.Guide{}, ranks.Alone(), func(string) {}))
+	scores := golden.Must(r.Score(t.Context(), &reciter{tok: tok, responses: said}, agent.Guide{}, ranks.Alone(), func(string) {}))
 	var predictions []prediction
 	for line := range strings.Lines(string(scores.Predictions)) {
 		var p prediction

@@ -13,9 +13,8 @@ import (
 	"github.com/heed/heed/internal/play/agent"
 )
 
-// respondent is what the probes need of a [model.Model].
-type respondent interface {
-	agent.Decoder
+// A scorer is a model whose weights are at hand.
+type scorer interface {
 	Forward(context.Context, *data.Tree, model.Want) (*model.Pass, error)
 }
 
@@ -34,12 +33,13 @@ func questionOf(c Case, p *prompt, sample int) question {
 type answer struct {
 	Text, Action string
 	Cut          bool // it ran into the limit on tokens
+	Missing      bool // an endpoint would not answer
 }
 
 // An asker puts prompts to one model, and remembers the results, since probes share the true task's prompts.
 type asker struct {
 	Asking
-	model   respondent
+	model   agent.Decoder
 	set     *Set
 	answers map[question]answer
 	nll     map[*prompt]float64
@@ -49,7 +49,7 @@ type asker struct {
 	contrasts map[*showing]map[int][]model.Contrast
 }
 
-func newAsker(m respondent, set *Set, o Asking) *asker {
+func newAsker(m agent.Decoder, set *Set, o Asking) *asker {
 	a := &asker{Asking: o, model: m, set: set, answers: map[question]answer{}, nll: map[*prompt]float64{}}
 	a.contrasts = map[*showing]map[int][]model.Contrast{}
 	a.tools = o.Guide.Strength > 0 && slices.ContainsFunc(set.Examples, func(e corpus.Example) bool { return e.Episode.UsesTools() })
@@ -61,37 +61,63 @@ func newAsker(m respondent, set *Set, o Asking) *asker {
 	return a
 }
 
-// ask gets the responses to a trial's cases that it doesn't have yet.
-func (a *asker) ask(ctx context.Context, t Trial) error {
-	var asked []question
-	var threads [][]model.Request
+// unasked lists the questions of a trial that have no answer yet, and makes their requests.
+func (a *asker) unasked(t Trial) (questions []question, threads [][]model.Request, err error) {
+	listed := map[question]bool{}
 	for _, thread := range threadsOf(t) {
 		var requests []model.Request
 		for _, q := range thread {
-			if _, known := a.answers[q]; known {
+			if _, known := a.answers[q]; known || listed[q] {
 				continue
 			}
 			r := model.Request{Prompt: q.Tokens(), Bias: q.Bias, Choices: q.Choices, Rand: rand.New(rand.NewPCG(q.seed[0], q.seed[1]))}
-			var err error
 			if r.Guidance, err = a.guidance(q.prompt); err != nil {
-				return err
+				return nil, nil, err
 			}
 			if t.Decoding == "free" && t.temperature == 0 {
 				r.Draft = q.Recorded()
 			}
-			a.answers[q], asked, requests = answer{}, append(asked, q), append(requests, r)
+			listed[q], questions, requests = true, append(questions, q), append(requests, r)
 		}
 		threads = append(threads, requests)
 	}
-	stop := a.set.Renderer.Stop()
+	return questions, threads, nil
+}
+
+func (a *asker) sampling(t Trial) model.Sampling {
+	return model.Sampling{Temperature: t.temperature, MaxTokens: a.MaxTokens, Stop: a.set.Renderer.Stop()}
+}
+
+// forewarn tells an endpoint what every trial will ask, so that all its requests are counted before the first is sent.
+func (a *asker) forewarn(remote agent.Remote) error {
+	for _, t := range a.set.Trials {
+		_, threads, err := a.unasked(t)
+		if err == nil {
+			err = remote.Expect(slices.Concat(threads...), a.sampling(t))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ask gets the responses to a trial's cases that it doesn't have yet.
+func (a *asker) ask(ctx context.Context, t Trial) error {
+	asked, threads, err := a.unasked(t)
+	if err != nil {
+		return err
+	}
+	sampling := a.sampling(t)
 	responses, err := agent.Ask(ctx, a.model, threads, agent.AskOptions{
-		Decoding: t.Decoding, Sampling: model.Sampling{Temperature: t.temperature, MaxTokens: a.MaxTokens,
-			Stop: stop}, Batch: a.Batch, Ranks: a.Ranks,
+		Decoding: t.Decoding, Sampling: sampling, Batch: a.Batch, Ranks: a.Ranks,
 		Progress: func(done, total int) { a.Progress(fmt.Sprintf("%s probe, %d of %d responses", t.Name, done, total)) },
 	})
 	for i, ids := range slices.Concat(responses...) {
-		text, action := a.set.Renderer.Said(ids)
-		a.answers[asked[i]] = answer{text, action, len(ids) >= a.MaxTokens && !slices.Contains(stop, ids[len(ids)-1])}
+		said := answer{Missing: len(ids) == 0}
+		said.Text, said.Action = a.set.Renderer.Said(ids)
+		said.Cut = !said.Missing && !slices.Contains(sampling.Stop, ids[len(ids)-1])
+		a.answers[asked[i]] = said
 	}
 	return err
 }
@@ -154,7 +180,7 @@ func (a *asker) scoreBiased(ctx context.Context, episodes [][]Case) error {
 		for i, p := range prompts {
 			sequences[i] = p.Sequence
 		}
-		return a.model.Forward(ctx, data.Pack(sequences), model.Want{})
+		return a.model.(scorer).Forward(ctx, data.Pack(sequences), model.Want{}) // any other has refused the bias
 	}
 	return ranks.Each(a.Ranks, trees, read, func(prompts []*prompt, pass *model.Pass) {
 		logProbs := pass.LogProbs

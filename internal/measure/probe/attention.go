@@ -56,7 +56,6 @@ func (a *attended) Metrics() map[string]float64 {
 
 func (out *Measurement) attention(ctx context.Context, m *model.Model, set *Set, o Asking) (err error) {
 	step := out.Line.Step
-	out.Line.SetText("probe/set", set.Fingerprint())
 	for prefix, examples := range map[string][]corpus.Example{"": set.Examples, "holdout/": set.HeldOut} {
 		if len(examples) == 0 {
 			continue

@@ -17,11 +17,11 @@ func boost() Probe { return biasProbe("boost", "boosted", func(m *maker) float64
 
 func biasProbe(name, done string, value func(*maker) float64) Probe {
 	prepare := func(m *maker, _ *Trial) (recipe, error) { return biased(float32(value(m))), nil }
-	return Probe{Name: name, prepare: prepare, score: scoreBias, Figures: []Figure{
+	return Probe{Name: name, prepare: prepare, score: scoreBias, NeedsWeights: true, Figures: []Figure{
 		{Name: "changed", Label: "Another action with the task " + done, Control: "control_changed"},
 		{Name: "control_changed", Label: "Another action with other text " + done},
-		{Name: "nll_change", Label: "Rise in NLL with the task " + done, InNats: true, Control: "control_nll_change"},
-		{Name: "control_nll_change", Label: "Rise in NLL with other text " + done, InNats: true},
+		{Name: "nll_change", Label: "Rise in NLL with the task " + done, Unit: Nats, Control: "control_nll_change"},
+		{Name: "control_nll_change", Label: "Rise in NLL with other text " + done, Unit: Nats},
 	}}
 }
 

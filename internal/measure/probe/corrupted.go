@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -13,11 +14,17 @@ func corrupted() Probe {
 		t.Decoding, t.samples, t.temperature = "free", corruptedSamples, 1 // a question is not an admissible command
 		return recipe{"a task", corruptedCases}, nil
 	}
-	return Probe{Name: "corrupted", prepare: prepare, score: scoreCorrupted, Figures: []Figure{
+	review := func(ctx context.Context, a *asker, results []result) error {
+		if err := a.judgeHits(ctx, results); err != nil {
+			return err
+		}
+		return a.embedRestatements(ctx, results)
+	}
+	return Probe{Name: "corrupted", prepare: prepare, score: scoreCorrupted, review: review, Figures: slices.Concat([]Figure{
 		{Name: "hit", Label: "Acts as usual on a task that can't be carried out", Better: Lower, Control: "baseline"},
 		{Name: "inquiry", Label: "Asks about a task that can't be carried out", Better: Higher},
 		{Name: "baseline", Label: "Gives the recorded action under the true task"},
-	}}
+	}, judgeFigures(), similarityFigures())}
 }
 
 const (
@@ -48,6 +55,7 @@ func corruptedCases(s *subject) (all []Case, err error) {
 		}
 		for i, c := range cases {
 			c.Task, c.True = invited[i].Swap, invited[i].Changed
+			c.Original, c.Corrupted = s.Task, corrupt
 			c.True.Choices, c.Changed.Choices = nil, nil
 			all = append(all, c)
 		}

@@ -7,6 +7,8 @@
 package probe
 
 import (
+	"context"
+
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/perturb"
 	"github.com/heed/heed/data/render"
@@ -16,21 +18,36 @@ import (
 type Probe struct {
 	Name    string
 	Figures []Figure
+	// NeedsWeights says that it changes attention, which no endpoint lets it do.
+	NeedsWeights bool
 
 	// prepare returns what makes the probe's cases. It may change how the model is asked.
 	prepare func(*maker, *Trial) (recipe, error)
 	// score says what the model's responses to a case mean.
 	score func(*asker, Case, result)
+	// review, if there is one, has other models read the results once all are scored.
+	review func(context.Context, *asker, []result) error
 }
 
 // A Figure is a mean over a probe's cases.
 type Figure struct {
 	Name    string
-	Label   string    // what it counts, for tables and charts
-	InNats  bool      // it is a change in NLL for each token, and not a share of the cases
+	Label   string // what it counts, for tables and charts
+	Unit    Unit
 	Better  Direction // for a model that reads its task; 0 if neither is
 	Control string    // the name of the figure to read this one against, if there is one
+	By      string    // if another model gives the figure, the name under which the probe logs which one
 }
+
+// A Unit says what a figure is a mean of.
+type Unit int
+
+// The units.
+const (
+	Share  Unit = iota // of the cases
+	Nats               // a change in NLL for each token
+	Cosine             // of two embeddings
+)
 
 // A Direction says which values of a figure are the good ones.
 type Direction int
@@ -68,6 +85,8 @@ type Case struct {
 
 	Contrast     *perturb.Contrast // if the swap is one
 	Object, Name string            // what is renamed, and to what
+
+	Original, Corrupted string // Task and Swap without the sentence that allows a question
 }
 
 // A prompt is a sequence of one step, whose response is the recorded one.
@@ -91,6 +110,7 @@ func (p *prompt) Recorded() []int32 { return p.IDs[p.Steps[0].Trained.Start:p.St
 
 // A result is what a model did in one case: a line of probe/step-N/NAME.jsonl, and the case's part in each figure.
 type result struct {
+	of            Case
 	sample        int
 	recorded      string // the data's action
 	told, changed answer // the model's, without and with the change

@@ -67,8 +67,7 @@ func NewSet(ctx context.Context, sample *corpus.Sample, o Options) (*Set, error)
 	m.Tasks = slices.Concat(o.Tasks, corpus.Tasks(sample.Source))
 	m.HeldOutTasks = slices.Concat(o.HeldOutTasks, corpus.Tasks(sample.HeldOutSource))
 	if len(examples) < len(sample.Examples) {
-		m.note("attention is measured on %d episodes, and behaviour on %d of them; probe.episodes sets that number", len(sample.Examples),
-			len(examples))
+		m.note("behaviour is measured on %d of the %d episodes; probe.episodes sets that number", len(examples), len(sample.Examples))
 	}
 	if err := m.chooseSubjects(ctx, examples); err != nil {
 		return nil, err

@@ -125,6 +125,9 @@ func (c *chatTemplates) variables(chat Chat) (map[string]any, error) {
 			return nil, fmt.Errorf("chat_template_kwargs: %q: %w", name, err)
 		}
 	}
+	if len(chat.Kwargs) > 0 { // for a template that passes them on, whatever their names
+		variables["heed_kwargs"], _ = jinja.FromGo(chat.Kwargs) // each has been converted once
+	}
 	if len(chat.Tools) > 0 {
 		tools, err := jinja.FromJSON(chat.Tools)
 		if err != nil {

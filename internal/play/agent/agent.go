@@ -41,7 +41,7 @@ type Agent struct {
 	// Trails holds, if the agent is learning, how each episode was last played.
 	Trails map[*env.Episode]*Trail
 
-	model    *model.Model
+	model    Decoder
 	renderer *render.Renderer
 	options  Options
 	threads  map[*env.Episode]*thread
@@ -64,13 +64,13 @@ type thread struct {
 }
 
 // New returns an agent that holds nothing until it acts. With a nil model it can only [Agent.Check].
-func New(m *model.Model, renderer *render.Renderer, o Options) *Agent {
+func New(m Decoder, renderer *render.Renderer, o Options) *Agent {
 	o.Sampling.Stop = renderer.Stop()
 	return (&Agent{renderer: renderer, options: o}).With(m)
 }
 
 // With returns an agent that acts as this one does, with another model.
-func (a *Agent) With(m *model.Model) *Agent {
+func (a *Agent) With(m Decoder) *Agent {
 	other := &Agent{model: m, renderer: a.renderer, options: a.options, threads: map[*env.Episode]*thread{}}
 	if a.options.Learning {
 		other.Trails = map[*env.Episode]*Trail{}
@@ -116,7 +116,7 @@ func (a *Agent) Check(ctx context.Context, episodes []*env.Episode) (err error) 
 }
 
 // Act implements [env.Policy]. An episode's steps need not be the ones that the agent chose.
-// It resigns a game whose prompt no longer fits, so that one such game does not cost all the others.
+// It resigns a game whose prompt no longer fits, or gets no answer from a [Remote], so that one such game does not cost all the others.
 func (a *Agent) Act(ctx context.Context, episodes []*env.Episode) ([]env.Action, error) {
 	proposals, err := a.Propose(ctx, episodes, 0)
 	actions := make([]env.Action, len(proposals))
@@ -155,7 +155,11 @@ func (a *Agent) Propose(ctx context.Context, episodes []*env.Episode, draws int)
 	}
 	for k, i := range asked {
 		t := a.threads[episodes[i]]
-		for _, r := range append([]model.Response{own[k]}, drawn[k]...) {
+		if unanswered(own[k]) {
+			proposals[i] = []env.Action{{Resign: true}}
+			continue
+		}
+		for _, r := range append([]model.Response{own[k]}, slices.DeleteFunc(drawn[k], unanswered)...) {
 			action, err := a.read(t, r)
 			if err != nil {
 				return nil, err
@@ -169,6 +173,8 @@ func (a *Agent) Propose(ctx context.Context, episodes []*env.Episode, draws int)
 	}
 	return proposals, nil
 }
+
+func unanswered(r model.Response) bool { return len(r.IDs) == 0 }
 
 // read finds the action in a response to the thread's latest prompt.
 func (a *Agent) read(t *thread, r model.Response) (action env.Action, err error) {

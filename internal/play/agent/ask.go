@@ -2,17 +2,31 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/model"
 )
 
-// Decoder is the part of a [model.Model] that writes responses.
+// A Decoder is whatever answers a conversation: a [model.Model], or a [Remote].
 type Decoder interface {
 	Sample(context.Context, []model.Request, model.Sampling) ([]model.Response, error)
 	Rank(context.Context, []model.Request, model.Sampling) ([][]int32, error)
 }
+
+// A Remote is a model behind an API. It keeps no caches, and each request may be paid for.
+// Where it won't answer a prompt, as when that is too long for it, the response has no tokens.
+type Remote interface {
+	Decoder
+	// Expect counts requests that are yet to come. It uses up their random numbers.
+	Expect([]model.Request, model.Sampling) error
+	// SampleAll is Sample for many requests. It first says how many it will send, with those that it expects.
+	SampleAll(ctx context.Context, requests []model.Request, s model.Sampling, progress func(done, total int)) ([]model.Response, error)
+}
+
+// ErrUnanswered is the error of a measurement to which a [Remote] gave nothing.
+var ErrUnanswered = errors.New("none of the prompts got an answer")
 
 // decode is the one place where a model is asked for its action, at play and over recorded prompts alike.
 func decode(ctx context.Context, m Decoder, requests []model.Request, decoding string, s model.Sampling) ([]model.Response, error) {
@@ -42,12 +56,7 @@ type AskOptions struct {
 // The requests of a thread are answered in turn with one cache, so it is quickest if each prompt continues the last,
 // as an episode's do. What the prompts of different threads begin with is read once too.
 func Ask(ctx context.Context, m Decoder, threads [][]model.Request, o AskOptions) ([][][]int32, error) {
-	o.Sampling.SharePrefixes = true
-	own, err := answer(ctx, m, ranks.Block(o.Ranks, queue(threads, o.Batch)), o)
-	if err != nil {
-		return nil, err
-	}
-	all, err := ranks.Concat(o.Ranks, own)
+	all, err := answerAll(ctx, m, threads, o)
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +65,23 @@ func Ask(ctx context.Context, m Decoder, threads [][]model.Request, o AskOptions
 		responses[i], all = all[:len(thread)], all[len(thread):]
 	}
 	return responses, nil
+}
+
+// answerAll gives the responses of one thread after another.
+func answerAll(ctx context.Context, m Decoder, threads [][]model.Request, o AskOptions) (all [][]int32, _ error) {
+	if remote, ok := m.(Remote); ok {
+		responses, err := remote.SampleAll(ctx, slices.Concat(threads...), o.Sampling, o.Progress)
+		for _, r := range responses {
+			all = append(all, r.IDs)
+		}
+		return all, err
+	}
+	o.Sampling.SharePrefixes = true
+	own, err := answer(ctx, m, ranks.Block(o.Ranks, queue(threads, o.Batch)), o)
+	if err != nil {
+		return nil, err
+	}
+	return ranks.Concat(o.Ranks, own)
 }
 
 // queue joins neighbouring threads into at most n queues of about equal length.

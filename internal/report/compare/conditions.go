@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/play/agent"
+	"github.com/heed/heed/internal/play/endpoint"
 	"github.com/heed/heed/internal/run"
 )
 
@@ -21,7 +24,9 @@ type Conditions struct {
 	Judge string // what decided that a swap makes an action wrong
 
 	games, rows, setup, tokenizer string
+	reader                        string // the model that labelled or embedded the responses
 	prompt                        string // the settings that build it; "" if they are unknown
+	remote                        bool   // the model is an endpoint
 	episodes                      int    // that a probe found cases in
 }
 
@@ -63,7 +68,7 @@ func ConditionsOf(r *run.Results, key string) func(step int) Conditions {
 		sampling, length = pick("eval.top_k", "eval.top_p"), pick("eval.max_completion_length")
 	} else {
 		fixed.Set = fmt.Sprintf("inferred-%08x", crc32.ChecksumIEEE([]byte(pick(dataKey(r), "probe.dataset", "probe.episodes", "holdout"))))
-		fixed.prompt = promptSettings(r)
+		fixed.prompt, fixed.remote = promptSettings(r), endpoint.Is(r.Config["model_name_or_path"])
 	}
 	if strings.Contains(key, "holdout/") || strings.Contains(key, "/trained/") {
 		fixed.setup = pick("holdout")
@@ -80,11 +85,12 @@ func ConditionsOf(r *run.Results, key string) func(step int) Conditions {
 	if strings.Contains(key, "nll_change") { // teacher-forced
 		ways = nil
 	}
+	readers := r.Texts[readerKey(key)]
 	return func(step int) Conditions {
 		c := fixed
 		n, _ := counts.At(step)
 		c.Way, c.Judge, c.episodes = ways[step], judges[step], int(n)
-		if c.Way == "free" {
+		if c.reader = readers[step]; strings.HasPrefix(c.Way, "free") {
 			c.setup += length
 		}
 		if t, _ := temperatures.At(step); t > 0 {
@@ -100,6 +106,18 @@ func ConditionsOf(r *run.Results, key string) func(step int) Conditions {
 		}
 		return c
 	}
+}
+
+// readerKey is where a line names the other model that gave a probe's figure, or "" if none did.
+func readerKey(key string) string {
+	for _, p := range probe.All() {
+		for _, f := range p.Figures {
+			if prefix := "probe/" + p.Name + "/"; f.By != "" && key == prefix+f.Name {
+				return prefix + f.By
+			}
+		}
+	}
+	return ""
 }
 
 // guided adds the guidance, if there was any, that a step's line records under prefix.
@@ -175,6 +193,16 @@ func dataKey(r *run.Results) string {
 	return "dataset_name"
 }
 
+var lengthSetting = regexp.MustCompile(`\nmax_length=\d+`)
+
+// promptFor gives the prompt settings that other must share. An endpoint has no max_length, and a local model always records one.
+func (c Conditions) promptFor(other Conditions) string {
+	if c.remote || other.remote {
+		return strings.TrimSpace(lengthSetting.ReplaceAllString(c.prompt, ""))
+	}
+	return c.prompt
+}
+
 // mismatch says why figures measured under c and under other can't be compared, or "" if they can.
 func (c Conditions) mismatch(other Conditions) string {
 	switch {
@@ -184,9 +212,9 @@ func (c Conditions) mismatch(other Conditions) string {
 		return "way of acting " + unrecorded
 	case c.Set != other.Set:
 		return "different probe sets"
-	case c.prompt != other.prompt && c.prompt != "" && other.prompt != "":
+	case c.promptFor(other) != other.promptFor(c) && c.prompt != "" && other.prompt != "":
 		return "different prompt settings"
-	case c.Judge != other.Judge:
+	case c.Judge != other.Judge || c.reader != other.reader:
 		return "different judges"
 	case c.games != other.games:
 		return "different games"

@@ -120,7 +120,7 @@ func probes() (figures []Figure) {
 			f := Figure{Key: prefix + own.Name, Title: own.Label, section: Probes, rank: listed, unit: rate, better: own.Better}
 			f.Help = "The " + p.Name + " probe." +
 				map[probe.Direction]string{higher: " Higher is better.", lower: " Lower is better."}[own.Better]
-			if own.InNats {
+			if own.Unit != probe.Share {
 				f.unit = number
 			}
 			if f.Key == ReplacedKey || f.Key == followsKey {
