@@ -68,7 +68,7 @@ MODEL is a model or adapter folder, a name on the hub, or a run folder, which me
 With --data the model takes each recorded step of the file again or, if the job has reward_funcs, answers its prompts.
 Otherwise it plays the games that the eval section names.
 CONFIG is a YAML file or a shipped recipe; without one, a heed run's own settings are the defaults.
-See docs/evaluation.md and, for --mistakes, --backtrack and --candidates, docs/failures.md.
+See docs/evaluation.md and, for --mistakes, --locator, --backtrack and --candidates, docs/failures.md.
 
 ` + endpointHelp
 	cmd.Example = `  heed eval runs/agent --data test.jsonl
@@ -80,6 +80,7 @@ See docs/evaluation.md and, for --mistakes, --backtrack and --candidates, docs/f
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON, keyed as in metrics.jsonl")
 	cmd.Flags().StringVarP(&o.output, "output", "o", "", "a new or empty folder for the results (default: a new eval-N here)")
 	cmd.Flags().BoolVar(&o.mistakes, "mistakes", false, "also report on the first mistakes of the lost games")
+	cmd.Flags().StringVar(&o.locator, "locator", "", "let this `MODEL` mark first mistakes too (see heed label); implies --mistakes")
 	cmd.Flags().BoolVar(&o.backtrack, "backtrack", false,
 		"play each game again from its first mistake, and from a random step; implies --mistakes")
 	cmd.Flags().IntVar(&o.candidates, "candidates", 1, "choose each action among `N` by the job's reward_funcs or, with none, by stages")
@@ -89,6 +90,7 @@ See docs/evaluation.md and, for --mistakes, --backtrack and --candidates, docs/f
 
 type evalOptions struct {
 	data, output        string
+	locator             string
 	mistakes, backtrack bool
 	candidates          int
 	remote              *endpoint.Model // if MODEL is an endpoint
@@ -100,8 +102,8 @@ func (o evalOptions) check() error {
 	if o.candidates < 1 || o.candidates > mostCandidates {
 		return fmt.Errorf("--candidates must be from 1 to %d, not %d", mostCandidates, o.candidates)
 	}
-	if o.data != "" && (o.mistakes || o.backtrack || o.candidates > 1) {
-		return errors.New("--mistakes, --backtrack and --candidates are for games, and --data plays none")
+	if o.data != "" && (o.mistakes || o.locator != "" || o.backtrack || o.candidates > 1) {
+		return errors.New("--mistakes, --locator, --backtrack and --candidates are for games, and --data plays none")
 	}
 	if o.candidates > 1 && o.backtrack {
 		return errors.New("--backtrack finishes a game with no scorer, so it can't be compared with --candidates; run them one at a time")
@@ -174,7 +176,7 @@ func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (line run.L
 	notifier(cmd)("The results, and what the model said, go to " + dir)
 	o.countRequests(cmd, suite, file, config.Env.MaxSteps)
 	save := func(name string, text []byte) error { return files.Create(filepath.Join(dir, name), text) }
-	line, err = playSuite(cmd, suite.Guided(p.Agent), p, scorer, o, save)
+	line, err = playSuite(cmd, config, suite.Guided(p.Agent), p, scorer, o, save)
 	if err != nil {
 		return line, err
 	}
@@ -201,15 +203,24 @@ func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (line run.L
 }
 
 // playSuite plays the games, with the analyses that the flags ask for. The scorer is nil without --candidates.
-func playSuite(cmd *cobra.Command, suite *eval.Suite, p *player, scorer *reward.Scorer, o evalOptions, save eval.Saver) (run.Line, error) {
+func playSuite(cmd *cobra.Command, config *configs.Job, suite *eval.Suite, p *player, scorer *reward.Scorer, o evalOptions,
+	save eval.Saver) (run.Line, error) {
 	var policy env.Policy = p
 	var analyses []eval.Analysis
 	if scorer != nil {
 		chooser := suite.Chooser(p, scorer, o.candidates)
 		policy, analyses = chooser, append(analyses, chooser.Tally)
 	}
-	if o.mistakes || o.backtrack {
-		analyses = append(analyses, eval.Mistakes())
+	if o.mistakes || o.locator != "" || o.backtrack {
+		analyses = append(analyses, eval.Mistakes)
+	}
+	if o.locator != "" {
+		l, free, err := job.LoadLocator(cmd.Context(), config, o.locator, notifier(cmd))
+		if err != nil {
+			return run.Line{}, fmt.Errorf("--locator %s: %w", o.locator, err)
+		}
+		defer free()
+		analyses = append(analyses, eval.Locate(l))
 	}
 	if o.backtrack {
 		analyses = append(analyses, suite.Backtrack(p.Greedy()))

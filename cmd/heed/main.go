@@ -54,7 +54,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	root.SetVersionTemplate("heed {{.Version}}\n")
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(sftCommand(), grpoCommand(), resumeCommand(), studyCommand(), inspectCommand(), probeCommand(), exportCommand(),
-		compareCommand(), diffCommand(), evalCommand(), collectCommand(), playCommand(), chatCommand(), serveCommand(),
+		compareCommand(), diffCommand(), evalCommand(), collectCommand(), labelCommand(), playCommand(), chatCommand(), serveCommand(),
 		recipeCommand(), keysCommand(), doctorCommand())
 	// An error from before the command proper begins is cobra's own: a wrong command, flag or argument.
 	began := false

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/heed/heed/data"
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/files"
 )
@@ -27,6 +28,7 @@ type Record struct {
 	Failure      string          `json:"failure,omitempty" parquet:"-"`
 	Solved       string          `json:"solved,omitempty" parquet:"-"`        // the task that was fulfilled instead
 	FirstMistake *int            `json:"first_mistake,omitempty" parquet:"-"` // a response, counted from 0
+	Located      *int            `json:"located,omitempty" parquet:"-"`       // likewise: the first mistake by a locator
 	WentBack     *int            `json:"went_back,omitempty" parquet:"-"`     // in a second try, the response that was replaced
 
 	Episode  *env.Episode `json:"-" parquet:"-"` // as it was played
@@ -57,6 +59,17 @@ func (j *JSON) UnmarshalJSON(text []byte) error {
 
 // Steps counts the commands given.
 func (r *Record) Steps() int { return len(r.Admissible) }
+
+// Turns gives the messages as they would be read back from a file.
+func (r *Record) Turns() []data.Turn {
+	turns := make([]data.Turn, len(r.Messages))
+	for i, m := range r.Messages {
+		if turns[i] = (data.Turn{Role: m.Role, Content: m.Content}); m.ToolCalls != "" {
+			turns[i].Extra = json.RawMessage(`{"tool_calls":` + m.ToolCalls + "}")
+		}
+	}
+	return turns
+}
 
 // NewRecord writes down an episode of a game.
 func NewRecord(g Game, e *env.Episode) (r Record, err error) {

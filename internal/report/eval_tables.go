@@ -133,26 +133,38 @@ func shareTable(w io.Writer, title string, line run.Line, groups []evalGroup, fa
 	Table(w, title, append([]string{"split", "tasks"}, names...), rows)
 }
 
-// mistakeTables show how well the expert's marks can be guessed, and what going back won and lost.
+// mistakeTables show how well guesses and a locator find the expert's marks, and what going back won and lost.
 func mistakeTables(w io.Writer, line run.Line) {
-	var marks, tries [][]string
+	var marks, found, tries [][]string
+	outOf := func(key string) string { return count(line, key) + " of " + count(line, key+"_n") }
+	points := func(key string) string {
+		if !line.Has(key + "_low") {
+			return number("%+.1f", line, key, 100)
+		}
+		return number("%+.1f", line, key, 100) + " (" + interval("%+.1f", line, key, 100) + ")"
+	}
 	for _, g := range evalSplits(line) {
-		if p := g.prefix + "mistake/"; line.Has(p + "chance") {
+		p := g.prefix + "mistake/"
+		if line.Has(p + "chance") {
 			marks = append(marks, []string{g.split, count(line, p+"marked"), share(line, p+"chance"), share(line, p+"constant")})
 		}
-		for _, locator := range eval.LocatorNames() {
-			p := g.prefix + "backtrack/" + locator + "/"
-			outOf := func(name string) string { return count(line, p+name) + " of " + count(line, p+name+"_n") }
-			if line.Has(p + "success") {
-				tries = append(tries, []string{g.split, locator, outOf("rescued"), outOf("spoiled"), count(line, p+"unchanged"),
-					count(line, p+"lost"), share(line, p+"success"), share(line, p+"success_either")})
+		if line.Has(p + "located") {
+			found = append(found, []string{g.split, count(line, p+"located"), share(line, p+"agree"), interval("%.1f", line, p+"agree", 100),
+				points(p + "over_chance"), points(p + "over_constant"), outOf(p + "false_alarms")})
+		}
+		for _, by := range eval.MarkNames() {
+			if p := g.prefix + "backtrack/" + by + "/"; line.Has(p + "success") {
+				tries = append(tries, []string{g.split, by, outOf(p + "rescued"), outOf(p + "spoiled"), count(line, p+"unchanged"),
+					count(line, p+"lost"), share(line, p+"success"), points(p + "gain"), share(line, p+"success_either")})
 			}
 		}
 	}
 	Table(w, "\nFirst mistakes: lost games that the expert marks, and how often a guess hits the mark",
 		[]string{"split", "games", "random step %", "best constant %"}, marks)
+	Table(w, "\nThe locator: how often it hits those marks, and marks a game that has no mistake",
+		[]string{"split", "games marked", "hits %", "95% interval", "over random", "over constant", "false alarms"}, found)
 	Table(w, "\nBacktracking: lost games that a second try wins, and won games that it loses",
-		[]string{"split", "back to", "rescued", "spoiled", "unchanged", "left out", "won %", "either try %"}, tries)
+		[]string{"split", "back to", "rescued", "spoiled", "unchanged", "left out", "won %", "gain (95% interval)", "either try %"}, tries)
 }
 
 // candidateTable shows how much say a scorer had.

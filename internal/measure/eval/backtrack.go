@@ -19,50 +19,52 @@ type Proposer interface {
 	Propose(ctx context.Context, episodes []*env.Episode, draws int) ([][]env.Action, error)
 }
 
-// LocatorNames lists the ways of choosing the step to go back to.
-func LocatorNames() []string { return []string{"expert", "random"} }
+// MarkNames lists the ways of choosing the step to go back to.
+func MarkNames() []string { return []string{"expert", "locator", "random"} }
 
-// locate gives the step to go back to, or nil if the locator marks none.
-func (s *Suite) locate(locator string, r play.Record) *int {
+// locate gives the step to go back to, or nil if none is marked.
+func (s *Suite) locate(by string, r play.Record) *int {
 	switch {
 	case r.Lost != nil || r.Steps() == 0:
 		return nil
-	case locator == "expert":
+	case by == "expert":
 		return r.FirstMistake
+	case by == "locator":
+		return r.Located
 	}
 	return new(int(stats.Draw("backtrack", r.Episode.Seed, int(s.options.Seed), 0) % uint64(r.Steps())))
 }
 
-// Backtrack plays each game again from each locator's mark, with another action there.
+// Backtrack plays each game again from each kind of mark, with another action there. It comes after [Locate].
 // Won games are tried too, since where nobody knows the outcome that is what going back costs.
 func (s *Suite) Backtrack(greedy Proposer) Analysis {
 	return func(ctx context.Context, p played) (map[string]float64, error) {
 		metrics := map[string]float64{}
-		for _, locator := range LocatorNames() {
-			some, err := s.retry(ctx, greedy, p, locator)
+		for _, by := range MarkNames() {
+			some, err := s.retry(ctx, greedy, p, by)
 			if err != nil {
-				return nil, fmt.Errorf("going back to the %s step: %w", locator, err)
+				return nil, fmt.Errorf("going back (%s): %w", by, err)
 			}
 			for key, value := range some {
-				metrics["backtrack/"+locator+"/"+key] = value
+				metrics["backtrack/"+by+"/"+key] = value
 			}
 		}
 		return metrics, nil
 	}
 }
 
-// retry saves one locator's second tries, and scores them. It gives nothing if the locator marks no game.
-func (s *Suite) retry(ctx context.Context, greedy Proposer, p played, locator string) (map[string]float64, error) {
+// retry saves the second tries from one kind of mark, and scores them. It gives nothing if no game has such a mark.
+func (s *Suite) retry(ctx context.Context, greedy Proposer, p played, by string) (map[string]float64, error) {
 	set, policy := &play.Set{}, backtracker{greedy, map[string]fork{}}
 	for i, r := range p.records {
-		if at := s.locate(locator, r); at != nil {
+		if at := s.locate(by, r); at != nil {
 			set.Games, policy.forks[r.Episode.Name] = append(set.Games, p.Games[i]), fork{r, *at}
 		}
 	}
 	if set.Games == nil {
 		return nil, nil
 	}
-	tries, err := set.Play(ctx, policy, s.playOptions(func(text string) { p.progress("back to " + locator + ": " + text) }))
+	tries, err := set.Play(ctx, policy, s.playOptions(func(text string) { p.progress("back to " + by + ": " + text) }))
 	if err == nil {
 		err = review(set, tries)
 	}
@@ -98,12 +100,19 @@ func (s *Suite) retry(ctx context.Context, greedy Proposer, p played, locator st
 	before := score(p.records)
 	m["success_either"] = before["success"] + m["rescued"]/before["episodes"]
 	m["success"] = before["success"] + (m["rescued"]-m["spoiled"])/before["episodes"]
-	name := p.name + ".back-to-" + locator
+	gain(m["rescued"], m["spoiled"], before["episodes"]).Put(m, "gain")
+	name := p.name + ".back-to-" + by
 	if m["diverged"] > 0 {
 		s.options.Notify(fmt.Sprintf("%s: in %.0f of %d games the same commands got other observations than before, "+
 			"so those are not quite the same games", name, m["diverged"], len(tries)))
 	}
 	return m, s.transcribe(name, kept, p.save)
+}
+
+// gain is the change in the share of games won, paired by game.
+func gain(rescued, spoiled, games float64) stats.Estimate {
+	times := func(change, n float64) [][]float64 { return slices.Repeat([][]float64{{change}}, int(n)) }
+	return stats.Mean(slices.Concat(times(1, rescued), times(-1, spoiled), times(0, games-rescued-spoiled)))
 }
 
 // A fork is a game's first try, and the step at which the second leaves it.
