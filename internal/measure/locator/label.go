@@ -27,7 +27,8 @@ type Labelled struct {
 // Read reads conversations whose first mistake is known. One with no mark is all right, unless it was lost:
 // then a mistake went unmarked, and it is left out.
 func Read(ctx context.Context, paths []string, notify func(string)) (all []Labelled, _ error) {
-	set, err := read.Files(ctx, paths, read.Options{KeepFailed: true, Keep: []string{ownColumn, usualColumn, "won"}})
+	set, err := read.Files(ctx, paths, read.Options{KeepFailed: true, Keep: []string{ownColumn, usualColumn, "won"},
+		Ignore: []string{"failure", "solved"}})
 	if err != nil {
 		return nil, err
 	}
