@@ -105,6 +105,9 @@ func (o evalOptions) check() error {
 	if o.data != "" && (o.mistakes || o.locator != "" || o.backtrack || o.candidates > 1) {
 		return errors.New("--mistakes, --locator, --backtrack and --candidates are for games, and --data plays none")
 	}
+	if endpoint.Is(o.locator) {
+		return errors.New("--locator needs a model's weights, so it can't be an endpoint; name its folder")
+	}
 	if o.candidates > 1 && o.backtrack {
 		return errors.New("--backtrack finishes a game with no scorer, so it can't be compared with --candidates; run them one at a time")
 	}
