@@ -5,32 +5,33 @@ const (
 	relabelKey = "task_perturbation.relabel"
 )
 
-// armKeys are those of the baselines and extensions in docs/arms.md.
+// armKeys are those of the baselines and extensions in configs/studies/README.md.
 func (j *Job) armKeys() []key {
 	a, rows := &j.Augmentation, limit{"from 0 to 1", func(x float64) bool { return 0 <= x && x <= 1 }}
 	return []key{
 		{name: "coin_weight", field: &j.CoINWeight, limit: notNegative,
-			doc: "In SFT, the weight of [CoIN's contrastive loss](arms.md#coin), which is lowered wherever the term would exceed the NLL."},
+			doc: "In SFT, the weight of [CoIN's contrastive loss](method.md#baselines), " +
+				"which is lowered wherever the term would exceed the NLL."},
 		{name: swapKey, field: &j.Perturbation.Swap, choices: []string{"nearest", "contrast", "random", "removed"},
 			doc: "In SFT, what stands in the task's place: a near task, as in the paper; " +
 				"a near task that [calls for another action](method.md#contrasts); " +
-				"or, [as a baseline](arms.md#the-swaps-strength), any other training task, or nothing."},
+				"or, [as a baseline](method.md#baselines), any other training task, or nothing."},
 		{name: "prompt.task_boost", field: &j.Prompt.TaskBoost,
 			limit: limit{"from 0 to 100", func(x float64) bool { return 0 <= x && x <= 100 }},
-			doc: "[Added to the attention logits](arms.md#a-fixed-attention-boost) of the task's tokens, " +
+			doc: "[Added to the attention logits](method.md#baselines) of the task's tokens, " +
 				"in SFT and whenever heed runs the model."},
 		{name: "augmentation.paraphrase", field: &a.Paraphrase, limit: rows,
-			doc: "The share of rows whose task is [reworded](arms.md#task-augmentation), drawn anew each epoch."},
+			doc: "The share of rows whose task is [reworded](method.md#baselines), drawn anew each epoch."},
 		{name: "augmentation.paraphrase_table", field: &a.Table, path: true, free: true,
 			unset: "the other wordings of ALFWorld and the house",
 			doc:   "A table like that of `probe.paraphrases`, for `augmentation.paraphrase` and `coin_weight` to train on."},
 		{name: "augmentation.rename", field: &a.Rename, limit: rows,
-			doc: "The share of rows whose object, verbs and appliances get [other names](arms.md#rename-augmentation)."},
+			doc: "The share of rows whose object, verbs and appliances get [other names](method.md#baselines)."},
 		{name: "augmentation.relabel", field: &a.Relabel, limit: rows,
-			doc: "The share of rows that the expert also [finishes under another task](arms.md#counterfactual-relabelling). " +
+			doc: "The share of rows that the expert also [finishes under another task](method.md#baselines). " +
 				"Rows must name their games."},
 		{name: "augmentation.new_verb", field: &a.NewVerb, limit: rows,
-			doc: "The share of ALFWorld's rows that treat an object whose task asks for [a new verb](arms.md#new-verbs) instead. " +
+			doc: "The share of ALFWorld's rows that treat an object whose task asks for [a new verb](method.md#baselines) instead. " +
 				"Rows must name their games."},
 	}
 }

@@ -18,7 +18,7 @@ type Data struct {
 	TrainSplit, TestSplit string
 	TestSize              float64 // test_split_size; 0: none
 
-	// The columns section, which docs/data-files.md explains.
+	// The columns section, which docs/data.md explains.
 	Messages, Prompt, Completion                  string
 	Steps, Observation, Response, Result, Episode string
 	Trained, Masked, Reward                       string
@@ -93,37 +93,41 @@ func (j *Job) datasetKeys() []key {
 	size := limit{"a fraction under 1, or a whole number of rows", func(x float64) bool { return x >= 0 && (x < 1 || x == math.Trunc(x)) }}
 	return []key{
 		{name: "datasets", field: &mixtureField{j}, free: true, unset: "`dataset_name`",
-			doc: "TRL's [mixture](data-files.md#several-data-sets), in place of `dataset_name`: a list of `path`, with `name`, " +
+			doc: "TRL's [mixture](data.md#files), in place of `dataset_name`: a list of `path`, with `name`, " +
 				"`data_dir`, `data_files`, `split`, `columns`, `fraction` and `weight`."},
 		{name: "dataset_config", field: &d.Config, unset: "the data set's default",
 			doc: "Which configuration of a hub data set or a folder to read."},
 		{name: "dataset_train_split", field: &d.TrainSplit,
-			doc: "The [split](data-files.md#splits) to train on. It may be a slice or a sum, as in `train[:10%]+validation`."},
+			doc: "The [split](data.md#splits-and-held-out-rows) to train on. It may be a slice or a sum, as in `train[:10%]+validation`."},
 		{name: "dataset_test_split", field: &d.TestSplit,
 			doc: "The split that `eval_strategy` measures."},
 		{name: "test_split_size", field: &d.TestSize, limit: size, unset: "none",
 			doc: "Take this share, or this number, of the training rows to be the test split."},
 		{name: "on_bad_row", field: &d.OnBadRow, choices: []string{"stop", "skip"},
-			doc: "What a [row that can't be read or rendered](data-files.md#bad-rows) does. Skipped ones are counted by cause."},
+			doc: "What a [row that can't be read or rendered](data.md) does. Skipped ones are counted by cause."},
 		{name: "failed_rows", field: &d.FailedRows, choices: []string{"skip", "train"},
-			doc: "What becomes of a [row that the data marks as failed](data-files.md#failed-rows), by a label or a reward."},
+			doc: "What becomes of a [row that the data marks as failed](data.md#what-is-trained), by a label or a reward."},
 		{name: "min_reward", field: &d.MinReward, unset: "above 0, if rewards are pass or fail",
 			doc: "The least reward of a row to train on."},
 		{name: "dataset_text_field", field: &d.TextField,
-			doc: "The column of [text](data-files.md#text), for rows that are neither conversations nor prompts."},
+			doc: "The column of [text](data.md#layouts), for rows that are neither conversations nor prompts."},
 		{name: "assistant_only_loss", field: &d.AssistantOnly, unset: "true, unless `completion_only_loss` is false",
-			doc: "`false` puts the [loss on every token](data.md#loss-on-every-token), which is TRL's default."},
+			doc: "`false` puts the [loss on every token](data.md#what-is-trained), which is TRL's default."},
 		{name: "completion_only_loss", field: &d.CompletionOnly, unset: "true",
 			doc: "In a row with a prompt and a completion, leave the whole prompt untrained."},
 
 		{name: "columns.messages", field: &d.Messages, unset: "told from the content",
-			doc: "The column that holds the conversation. Dots lead into objects, as in `request.messages`."},
+			doc: "The column that holds the conversation. Dots lead into objects, as in `request.messages`. " +
+				"A turn's `role`, `from` or `speaker` is `system` (or `developer`), `user` (`human`, `prompter`, `customer`), " +
+				"`assistant` (`gpt`, `chatgpt`, `model`, `bot`, `chatbot`, `ai`, `agent`, `bing`, `bard`, `function_call`, `tool_call`) or " +
+				"`tool` (`observation`, `function`, `ipython`, `environment`, `tool_response`, `tool_result`, `function_response`, " +
+				"`function_result`)."},
 		{name: "columns.prompt", field: &d.Prompt, unset: "told from the content",
 			doc: "The column that holds the prompt, as text or as turns."},
 		{name: "columns.completion", field: &d.Completion, unset: "told from the content",
 			doc: "The column that holds the response to the prompt, or to the conversation's last turn."},
 		{name: "columns.steps", field: &d.Steps, unset: "none",
-			doc: "The column that holds a [log of steps](data-files.md#a-log-of-steps)."},
+			doc: "The column that holds a [log of steps](data.md#layouts)."},
 		{name: "columns.response", field: &d.Response, unset: "none",
 			doc: "The field of a step that holds what the agent gave."},
 		{name: "columns.observation", field: &d.Observation, unset: "none",
@@ -132,13 +136,18 @@ func (j *Job) datasetKeys() []key {
 			doc: "The field of a step that holds what the agent saw after its response."},
 		{name: "columns.episode", field: &d.Episode, unset: "a usual name, such as `session_id`",
 			doc: "The column that tells episodes apart, in a file with [a record for each turn or " +
-				"step](data-files.md#where-the-rows-are)."},
+				"step](data.md#layouts)."},
 		{name: "columns.reward", field: &d.Reward, unset: "the usual names",
-			doc: "The column that says [how well a row went](data-files.md#failed-rows): a number, or true or false."},
+			doc: "The column that says [how well a row went](data.md#what-is-trained): a number, or true or false. " +
+				"The usual names include `success`, `won`, `solved`, `passed`, `correct`, `label`, `failed`, `mistake_index`, `reward`, " +
+				"`score` and `rating`, also within `metadata` or `info`."},
 		{name: "columns.trained", field: &d.Trained, unset: "the usual names",
-			doc: "A further [flag](data-files.md#masks), on a row, a turn or a part, that is false where that is only context."},
+			doc: "A further [flag](data.md#what-is-trained), on a row, a turn or a part, that is false where that is only context. " +
+				"The usual names are `loss`, `weight`, `loss_weight`, `loss_scale`, `sample_weight`, `loss_mask`, `step_loss_mask`, " +
+				"`compute_loss`, `train`, `training` and `trainable`. axolotl's `train_detail` is read too."},
 		{name: "columns.masked", field: &d.Masked, unset: "the usual names",
-			doc: "A further flag that is true where that is only context."},
+			doc: "A further flag that is true where that is only context. The usual names are `masked`, `no_loss`, `ignore_loss` " +
+				"and `is_demo`. In a `mask`, the value that the user's turns have means masked."},
 		{name: "columns.ignore", field: &d.Ignore, unset: "none",
 			doc: "Columns, and fields of turns, that have no bearing on training, whatever their names suggest."},
 	}

@@ -11,16 +11,6 @@ import (
 
 var update = flag.Bool("update", false, "rewrite schema.json and docs/keys.md")
 
-const docPath = "../docs/configuration.md"
-
-func readDoc(t *testing.T) string {
-	text, err := os.ReadFile(docPath)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
-
 const referenceOpening = `<!-- Written from the table of keys in configs/ by: go test ./configs -update -->
 # Keys
 
@@ -33,6 +23,14 @@ to 1e-6 and 'dataset_name' is optional. A default of null is described in words.
 when a run is resumed; a path among them may lead to a new place, but the contents there must be the same.
 A run writes the 'heed' section into its own 'config.yaml', so don't write that one yourself.
 
+A config is one YAML or JSON document of up to 512 KiB. Anchors and merges work, and a top-level key that starts with 'x-' may
+exist only to hold an anchor. Duplicate keys and custom tags are refused. As in Python's YAML, 'yes' and 'no' are booleans.
+'warmup_steps', 'logging_steps', 'eval_steps' and 'save_steps' take a number of updates or, under 1, a fraction of the run.
+
+On the command line, a switch may stand alone, as '--use_peft' or '--no_use_peft', and a list may be written as
+'--lora_target_modules q_proj v_proj'. An override that the command would not use is refused, but a file may hold the keys of
+other commands, so that one config serves them all.
+
 ## Keys outside any section
 `
 
@@ -42,6 +40,9 @@ const trlOpening = `
 Each key of 'trl sft' and 'trl grpo' in TRL 1.20, and each older one below, is either one of the keys above, or is translated,
 refused or ignored. A key that would change what is learned is refused, unless it asks for what heed does anyway; an override
 such as 'deepspeed=null' undoes it. A key that cannot change what is learned is ignored, and one notice lists all such keys.
+
+In 'env', a name that starts with a capital or ends in '_proxy' is an environment variable, as in TRL. Its value is never written
+to the run folder, so 'heed resume' needs it in its own environment.
 `
 
 // quoted turns the quotes round a name into backticks, which a raw string cannot hold.
@@ -96,21 +97,5 @@ func checkCurrent(t *testing.T, path, want string) {
 		}
 	} else if got, _ := os.ReadFile(path); string(got) != want {
 		t.Errorf("%s is out of step with the keys: run go test ./configs -update", path)
-	}
-}
-
-func TestTheDocsExamplesHold(t *testing.T) {
-	doc := readDoc(t)
-	example := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(doc)[1]
-	mustLoad(t, example)
-
-	_, err := loadText(base+"learning_rte: 1e-4\nload_in_4bit: true\nsave_strategy: epochs\nprobe:\n  weight: 0.3\n", "max_steps=1.5")
-	if !strings.Contains(doc, fmt.Sprintf("```text\n%v\n```", err)) {
-		t.Errorf("the docs don't show these messages:\n%v", err)
-	}
-	for _, name := range recipeNames() {
-		if !strings.Contains(doc, "../configs/"+name+".yaml") {
-			t.Errorf("the docs don't list the recipe %s", name)
-		}
 	}
 }

@@ -127,7 +127,7 @@ func refusedKeys() []foreign {
 		{switches: "use_dora", same: "false", refusal: "adapters are plain LoRA, or with `use_rslora` rank-stabilised"},
 		{names: "lora_task_type", same: "CAUSAL_LM", refusal: "heed trains causal language models, `CAUSAL_LM`"},
 		{names: "reward_model_name_or_path", refusal: "there are no reward models: call yours from a program in `reward_funcs`; " +
-			"see docs/rewards.md"},
+			"see docs/grpo.md"},
 		{names: "top_p repetition_penalty", same: "1", refusal: wholeDraw},
 		{names: "top_k", same: "0 -1", refusal: wholeDraw},
 		{names: "min_p generation_kwargs", same: "0", refusal: wholeDraw},

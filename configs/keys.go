@@ -71,7 +71,7 @@ func (j *Job) keys() []key {
 			doc: "How the model is trained. `heed sft` and `heed grpo` set it; elsewhere a key that only GRPO has makes it `grpo`."},
 		{name: modelKey, field: &j.Model, required: true, path: true, free: true,
 			doc: "A Hugging Face model folder, a name on the hub, or `scratch:house`, the untrained model of the [quick " +
-				"start](quickstart.md)."},
+				"start](training.md#with-no-model-or-data)."},
 		{name: "model_revision", field: &j.ModelRevision,
 			doc: "The branch, tag or commit of a hub model."},
 		{name: templateKey, field: &j.ChatTemplate, unset: "the model's own",
@@ -82,7 +82,7 @@ func (j *Job) keys() []key {
 		{name: "chat_template_kwargs", field: &j.ChatTemplateKwargs, unset: "none",
 			doc: "Variables for the model's chat template, such as `{enable_thinking: false}`."},
 		{name: datasetKey, field: &namesField{j}, required: j.Method != "grpo" && j.Dataset == "", free: true,
-			doc: "The [data](data-files.md): a file, a folder, a glob, a name on the hub, or a list of them. " +
+			doc: "The [data](data.md): a file, a folder, a glob, a name on the hub, or a list of them. " +
 				"`house:A-B` is the expert's episodes in those houses."},
 		{name: "max_length", field: &j.MaxLength, limit: notNegative, unset: "the model's context",
 			doc: "The most tokens in a sequence. A longer episode is split into windows that each keep the task."},
@@ -94,7 +94,7 @@ func (j *Job) keys() []key {
 		{name: "gradient_accumulation_steps", field: &j.Accumulation, limit: positive,
 			doc: "Batches in an update. The loss is a mean over all of the update's tokens."},
 		{name: "num_processes", field: &j.Processes, limit: processCount, unset: "as many as were launched",
-			doc: "An update takes this many times those batches, however many [processes](scaling.md) share them. " +
+			doc: "An update takes this many times those batches, however many [processes](scale.md#several-devices) share them. " +
 				"A run keeps the number that it began with."},
 		{name: "num_train_epochs", field: &j.NumTrainEpochs, limit: positive, free: true,
 			doc: "Passes over the data; it needn't be whole."},
@@ -123,10 +123,10 @@ func (j *Job) keys() []key {
 		{name: "on_non_finite", field: &j.OnNonFinite, choices: []string{"stop", "skip"}, free: true,
 			doc: "When a loss or gradient is NaN or infinite: stop the run, or skip the update and record that."},
 		{name: "observation_weight", field: &j.ObservationWeight, limit: notNegative,
-			doc: "In SFT, the weight of a [loss on the observations](method.md#the-next-observation-loss) that follow the model's " +
+			doc: "In SFT, the weight of a [loss on the observations](method.md#baselines) that follow the model's " +
 				"actions."},
 		{name: "weight_mask", field: &j.WeightMask, path: true, free: true, unset: "none",
-			doc: "Train only the weights in this mask, which [`heed diff`](diff.md) saves."},
+			doc: "Train only the weights in this mask, which [`heed diff`](comparing.md#what-training-changed) saves."},
 
 		{name: "output_dir", field: &j.OutputDir, required: true, path: true, free: true,
 			doc: "The run folder. It must be new or empty, unless the run in it is being resumed."},
@@ -139,7 +139,7 @@ func (j *Job) keys() []key {
 		{name: "logging_steps", field: &j.LoggingSteps, limit: interval, free: true,
 			doc: "Updates between lines of metrics.jsonl."},
 		{name: "report_to", field: &j.ReportTo, choices: []string{"none", "tensorboard", "mlflow"}, free: true, unset: "none",
-			doc: "Where metrics go besides metrics.jsonl: a name or a list. See [tracking.md](tracking.md)."},
+			doc: "Where metrics go besides metrics.jsonl: a name or a list. See [training.md](training.md#live-curves)."},
 		{name: "save_strategy", field: &j.SaveStrategy, choices: strategies(), free: true,
 			doc: "When to save a checkpoint. The last step is always saved, as is a run that is stopped."},
 		{name: "save_steps", field: &j.SaveSteps, limit: interval, free: true,
@@ -159,10 +159,10 @@ func (j *Job) keys() []key {
 		{name: "bf16", field: &j.BF16, unset: "by device",
 			doc: "Compute in bfloat16. Master weights and moments are float32 either way."},
 		{name: "activation_checkpointing", field: &j.ActivationCheckpointing, free: true,
-			doc: "Compute every layer again in the backward pass, which [saves memory](performance.md#memory) and changes no bit of " +
+			doc: "Compute every layer again in the backward pass, which [saves memory](scale.md#memory) and changes no bit of " +
 				"the result. Otherwise that is done only for long episodes. TRL's default is `true`."},
 		{name: "check_memory", field: &j.CheckMemory, free: true,
-			doc: "On a CPU, refuse a job that is [estimated](runtime.md#the-memory-check) not to fit. `false` lets it try, as with swap."},
+			doc: "On a CPU, refuse a job that is [estimated](scale.md#memory) not to fit. `false` lets it try, as with swap."},
 
 		{name: "task.column", field: &j.Task.Column,
 			doc: "The column that holds each episode's task, if the data has one."},
@@ -210,8 +210,8 @@ func (j *Job) keys() []key {
 			doc: "Episodes with one of these values are measured apart, and never trained on."},
 
 		{name: "probe.episodes", field: &j.Probe.Episodes, limit: notNegative,
-			doc: "Episodes on which attention and the [probes](probes.md) are measured, at step 0 and at each checkpoint; " +
-				"0 turns that off."},
+			doc: "Episodes on which attention and the [probes](measuring.md#does-the-model-read-its-task) are measured, " +
+				"at step 0 and at each checkpoint; 0 turns that off."},
 		{name: "probe.dataset", field: &j.Probe.Dataset, path: true, free: true, unset: "the validation split, or else the training data",
 			doc: "Where they come from. Those set aside from the training data are at most a tenth of it."},
 		{name: "probe.run", field: &j.Probe.Run, choices: []string{"replaced", "corrupted", "placebo", "paraphrase", "rename", "knockout",
@@ -225,12 +225,13 @@ func (j *Job) keys() []key {
 		{name: "probe.wrong_column", field: &j.Probe.WrongColumn, unset: "the expert or the rule judges",
 			doc: "A column with the steps that those swaps make wrong: a list of assistant turns, counted from 0, or `true` for all."},
 		{name: "probe.paraphrases", field: &j.Probe.Paraphrases, path: true, free: true, unset: "none",
-			doc: "A table with `task` and `paraphrases` columns, in any [format](data-files.md#formats) of data."},
+			doc: "A table with `task` and `paraphrases` columns, in any [format](data.md#files) of data. " +
+				"`paraphrase` or ALFRED's `human_task_descs` may hold the wordings too."},
 		{name: "probe.boost", field: &j.Probe.Boost, limit: positive,
 			doc: "What the boost probe adds to the attention logits of the task's tokens."},
 
 		{name: "env.games", field: &j.Env.Games, path: true, free: true,
-			unset: "the [training split](evaluation.md#keeping-evaluation-games-out-of-training)",
+			unset: "the [training split](environments.md#games)",
 			doc: "The games that rows name, and that GRPO and `heed collect` play: a file, a folder, an archive, `house:A-B`, " +
 				"[a server's](environments.md#games) or [a Go program's](plugin.md#your-own-games-and-rewards)."},
 		{name: "env.max_steps", field: &j.Env.MaxSteps, limit: positive,
@@ -241,7 +242,7 @@ func (j *Job) keys() []key {
 				"`eval.games.unseen=PATH` sets one split and leaves the others, `eval.games.unseen=null` removes it, " +
 				"and `eval.games=null` removes all."},
 		{name: "eval.dataset", field: &j.Eval.Dataset, path: true, free: true, unset: "none",
-			doc: "A file to [score the model on](evaluation.md#scoring-a-file) at each checkpoint, named as `dataset_name` is."},
+			doc: "A file to [score the model on](measuring.md#scoring-a-file) at each checkpoint, named as `dataset_name` is."},
 		{name: "eval.episodes", field: &j.Eval.Episodes, limit: notNegative, free: true, unset: "all",
 			doc: "Take a fixed sample of this many games of each split, and rows of `eval.dataset`, the same for every seed."},
 		{name: "eval.last_step_only", field: &j.Eval.LastStepOnly, free: true,
@@ -259,14 +260,15 @@ func (j *Job) keys() []key {
 		{name: "eval.top_p", field: &j.Eval.TopP, limit: share, free: true,
 			doc: "Draw from only the likeliest tokens that together have this probability."},
 		{name: "eval.guidance", field: &j.Eval.Guidance, free: true,
-			doc: "The strength of [guidance](evaluation.md#guidance), which favours what the task makes likelier than its contrasts do, " +
+			doc: "The strength of [guidance](measuring.md#guidance), which favours what the task makes likelier than its contrasts do, " +
 				"or `auto`. 0 is off."},
 		{name: "eval.contrasts", field: &j.Eval.Contrasts, free: true, unset: "chosen for each task",
 			doc: "Up to 8 tasks of your own for guidance to set against each task. `\"\"` is the empty task."},
 		{name: "eval.max_completion_length", field: &j.Eval.MaxCompletionLength, limit: notNegative, free: true,
 			unset: "from training or the data",
 			doc: "The most tokens in a free response, and the room that a prompt leaves for one. " +
-				"See [the limit on a response](evaluation.md#the-limit-on-a-response)."},
+				"After SFT the default is 1.5 times the longest trained response, plus 64; after GRPO, its `max_completion_length`; " +
+				"and with no run to tell, 512."},
 
 		{name: "collect.policy", field: &j.Collect.Policy, choices: []string{"expert", "model"}, free: true,
 			doc: "Who plays in `heed collect`. The model acts as the eval section says."},

@@ -20,7 +20,7 @@ func (j *Job) loraKeys() []key {
 	l := &j.LoRA
 	return []key{
 		{name: "use_peft", field: &l.On,
-			doc: "Freeze the model and train [LoRA](lora.md) adapters. Checkpoints are then PEFT adapter folders."},
+			doc: "Freeze the model and train [LoRA](training.md#lora) adapters. Checkpoints are then PEFT adapter folders."},
 		{name: "lora_r", field: &l.Rank, limit: positive,
 			doc: "The adapters' rank."},
 		{name: "lora_alpha", field: &l.Alpha, limit: positive,

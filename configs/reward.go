@@ -40,11 +40,13 @@ func (j *Job) rewardKeys() []key {
 	keys := []key{
 		{name: rewardFuncsKey, field: &r.Funcs, ordered: true, unset: "`env`",
 			doc: "What scores an episode: a name or a list of `env`, `stages`, `valid`, `exact`, `numeric`, `regex`, `program` and, " +
-				"from Go, `go:NAME`. With `dataset_name` it is required. See [rewards.md](rewards.md)."},
+				"from Go, `go:NAME`. With `dataset_name` it is required. See [grpo.md](grpo.md#rewards)."},
 		{name: rewardWeightsKey, field: &r.Weights, unset: "1 for each",
 			doc: "A weight for each of `reward_funcs`. An episode's reward is their weighted sum."},
 		{name: "reward.answer_column", field: &r.AnswerColumn, unset: "found by its name",
-			doc: "The column with each prompt's right answer, with dots for nested fields, as in `reward_model.ground_truth`."},
+			doc: "The column with each prompt's right answer, with dots for nested fields. The names that are tried, in order, are " +
+				"`reward_model.ground_truth`; `ground_truth`; `answer`, `final_answer`, `expected_answer`, `answers` or `target`; " +
+				"`solution`; `label`; `completion`; and `output`."},
 		{name: rewardPatternKey, field: &r.Pattern, unset: "none",
 			doc: "The regular expression, in Go's syntax, that `regex` looks for in a completion. " +
 				"A group named `answer` must also equal the row's answer."},
@@ -105,7 +107,7 @@ func (j *Job) validateReward(report func(key, problem string)) {
 
 // rewardAdvice ends a sentence about a name that is none of heed's.
 func rewardAdvice(name string) string {
-	const program = "name program, and compute it in reward.command: see docs/rewards.md"
+	const program = "name program, and compute it in reward.command: see docs/grpo.md"
 	switch leafOf(name) {
 	case "accuracy_reward", "reasoning_accuracy_reward", "accuracy": // the short names are Open R1's
 		return "which heed lacks; numeric is the nearest, and compares numbers but not formulas. For those, " + program

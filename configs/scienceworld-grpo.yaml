@@ -3,7 +3,7 @@
 #   heed grpo scienceworld-grpo
 #   heed eval runs/scienceworld-grpo scienceworld-grpo
 #
-# It needs Java and `pip install './servers[scienceworld]'`: see docs/scienceworld.md.
+# It needs Java and `pip install './servers[scienceworld]'`: see servers/README.md.
 # Add task_perturbation=null, and another output_dir, for the plain GRPO baseline.
 
 method: grpo

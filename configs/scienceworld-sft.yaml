@@ -4,7 +4,7 @@
 #   heed sft scienceworld-sft
 #   heed eval runs/scienceworld-sft scienceworld-sft
 #
-# It needs Java and `pip install './servers[scienceworld]'`: see docs/scienceworld.md.
+# It needs Java and `pip install './servers[scienceworld]'`: see servers/README.md.
 # Add task_perturbation=null, and another output_dir, for the plain SFT baseline.
 
 model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct

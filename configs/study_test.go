@@ -58,12 +58,12 @@ func TestAStudysMistakesAreToldOnceWithTheirPlace(t *testing.T) {
 }
 
 func TestEveryShippedStudyLoadsAndIsListed(t *testing.T) {
-	doc, err := os.ReadFile("../docs/study.md")
+	doc, err := os.ReadFile("studies/README.md")
 	if err != nil || len(shippedStudies.names()) == 0 {
 		t.Fatal("no studies are embedded, or", err)
 	}
 	for _, name := range shippedStudies.names() {
-		if !strings.Contains(string(doc), "../configs/studies/"+name+".yaml") {
+		if !strings.Contains(string(doc), "("+name+".yaml)") {
 			t.Errorf("the docs don't list the study %s", name)
 		}
 		variants := [][]string{nil}

@@ -52,7 +52,7 @@ func translations() []translation {
 		{name: generationBatchKey, late: true, apply: (*loader).generationBatch,
 			doc: "`steps_per_generation` times `per_device_train_batch_size` times the processes"},
 		{name: "packing", isSwitch: true, late: true, apply: (*loader).packing,
-			doc: "accepted, and [needless](#packing): a batch is never padded"},
+			doc: "accepted, and [needless](training.md#coming-from-trl): a batch is never padded"},
 		{name: "metric_for_best_model", late: true, apply: (*loader).bestModel,
 			doc: "ignored, but refused beside `save_total_limit` and validation, where TRL would spare the best checkpoint and heed " +
 				"would delete it"},
@@ -152,7 +152,7 @@ func (l *loader) settleTrackers() {
 		case name == "all":
 			kept = append(kept, "tensorboard") // the one that needs no server
 		case slices.Contains(otherTrackers(), name):
-			l.ignore(name+" in report_to", "metrics are in metrics.jsonl; see docs/tracking.md")
+			l.ignore(name+" in report_to", "metrics are in metrics.jsonl; see docs/training.md")
 		default:
 			kept = append(kept, name)
 		}

@@ -267,7 +267,7 @@ func TestIgnoredKeysShareOneNotice(t *testing.T) {
 	j := mustLoad(t, base+"dataloader_num_workers: 4\nattn_implementation: sdpa\npush_to_hub: true\nfp16: false\nreport_to: wandb",
 		"use_cache=true")
 	want := "these settings can't change what is learned, and are ignored: attn_implementation, dataloader_num_workers, " +
-		"push_to_hub (nothing is uploaded), use_cache, wandb in report_to (metrics are in metrics.jsonl; see docs/tracking.md)"
+		"push_to_hub (nothing is uploaded), use_cache, wandb in report_to (metrics are in metrics.jsonl; see docs/training.md)"
 	if diff := cmp.Diff(append(baseJob().Notes(), want), j.Notes()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

@@ -18,7 +18,7 @@ func (j *Job) validationKeys() []key {
 	v := &j.Validation
 	return []key{
 		{name: "eval_strategy", field: &v.Strategy, choices: strategies(), free: true,
-			doc: "When to [validate](#validation) on `dataset_test_split`, besides at the end."},
+			doc: "When to [validate](data.md#splits-and-held-out-rows) on `dataset_test_split`, besides at the end."},
 		{name: "eval_steps", field: &v.Steps, limit: duration, free: true, unset: "`logging_steps`",
 			doc: "Updates between validations."},
 		{name: "eval_delay", field: &v.Delay, limit: notNegative, free: true,

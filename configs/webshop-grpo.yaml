@@ -3,7 +3,7 @@
 #   heed grpo webshop-grpo openenv.directory=path/to/WebShop
 #   heed eval runs/webshop-grpo webshop-grpo openenv.directory=path/to/WebShop
 #
-# It needs `pip install ./servers` in WebShop's Python environment: see docs/webshop.md.
+# It needs `pip install ./servers` in WebShop's Python environment: see servers/README.md.
 # Add task_perturbation=null, and another output_dir, for the plain GRPO baseline.
 
 method: grpo

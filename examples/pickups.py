@@ -2,7 +2,7 @@
 
 It means to encourage a step towards the goal, but pays for every object that is picked up, each
 time. Picking things up and putting them down therefore pays better than winning. See
-docs/gaming.md.
+docs/grpo.md.
 """
 
 import json

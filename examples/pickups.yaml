@@ -1,4 +1,4 @@
-# GRPO on a flawed reward, which the agent learns to game: see docs/gaming.md. In the repository's root:
+# GRPO on a flawed reward, which the agent learns to game: see docs/grpo.md. In the repository's root:
 #
 #   heed sft quickstart save_steps=150 output_dir=runs/quickstart-sft
 #   heed inspect examples/pickups.yaml

@@ -1,6 +1,6 @@
 // Package train runs fine-tuning jobs.
 //
-// [SFT] and [GRPO] start a job and [Resume] takes one up again. All write a run folder (see docs/checkpoints.md), and a run that is
+// [SFT] and [GRPO] start a job and [Resume] takes one up again. All write a run folder (see docs/files.md), and a run that is
 // stopped or killed at any moment ends, once resumed, with the same bits as one that wasn't: a batch is a function
 // of the seed and the step, and everything else that the next step depends on is in the checkpoint.
 package train

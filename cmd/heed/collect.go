@@ -29,7 +29,7 @@ func collectCommand() *cobra.Command {
 	cmd.Long = cmd.Short + `.
 
 CONFIG is a YAML file or a shipped recipe: env.games names the games, by default the training split,
-and the collect section who plays and which file is written. See docs/evaluation.md.`
+and the collect section who plays and which file is written. See docs/environments.md.`
 	cmd.Example = "  heed collect alfworld-sft env.games=json_2.1.1/train collect.output=expert.parquet"
 	return cmd
 }

@@ -28,7 +28,7 @@ func diffCommand() *cobra.Command {
 		Long: short + `.
 
 A is the model before and B the model after: a folder or a name on the hub, of any architecture; a run (its newest checkpoint);
-or a PEFT adapter. C is another model trained from A; its changed weights are then set against B's. See docs/diff.md.`,
+or a PEFT adapter. C is another model trained from A; its changed weights are then set against B's. See docs/comparing.md.`,
 		Example: "  heed diff runs/quickstart-sft/checkpoint-150 runs/quickstart-grpo --mask changed.safetensors",
 		Args: func(cmd *cobra.Command, names []string) error {
 			if len(names) < 2 || len(names) > 3 {

@@ -68,7 +68,7 @@ MODEL is a model or adapter folder, a name on the hub, or a run folder, which me
 With --data the model takes each recorded step of the file again or, if the job has reward_funcs, answers its prompts.
 Otherwise it plays the games that the eval section names.
 CONFIG is a YAML file or a shipped recipe; without one, a heed run's own settings are the defaults.
-See docs/evaluation.md and, for --mistakes, --locator, --backtrack and --candidates, docs/failures.md.
+See docs/measuring.md.
 
 ` + endpointHelp
 	cmd.Example = `  heed eval runs/agent --data test.jsonl
@@ -167,7 +167,7 @@ func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (line run.L
 		defer file.Close()
 		if recorded, ok := file.(*eval.Recorded); ok && recorded.Verbatim() {
 			notifier(cmd)("The rows have no tool calls and no marked actions, so a response is right only if it is the recorded text. " +
-				"To look for an answer within a response, add reward_funcs=numeric, or see docs/rewards.md")
+				"To look for an answer within a response, add reward_funcs=numeric, or see docs/grpo.md")
 		}
 		episodes = max(episodes, file.Rows())
 	}

@@ -27,7 +27,7 @@ func exportCommand() *cobra.Command {
 RUN is a run folder, which means its newest checkpoint; a checkpoint; a PEFT adapter; or any other model.
 The chat template and stop tokens are set as a heed run used them. For another trainer's model,
 give chat_template_kwargs as an override. A name that ends in .gguf gives a file for llama.cpp,
-with a Modelfile for Ollama beside it. See docs/export.md.`
+with a Modelfile for Ollama beside it. See docs/serving.md.`
 	cmd.Example = `  heed export runs/alfworld-sft -o models/agent --dtype bfloat16
   heed export runs/agent -o agent.gguf --dtype q8_0
   heed export their-adapter --base Qwen/Qwen3-0.6B -o merged chat_template_kwargs.enable_thinking=false`

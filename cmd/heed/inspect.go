@@ -27,7 +27,7 @@ func inspectCommand() *cobra.Command {
 	cmd.Long = cmd.Short + `.
 
 CONFIG and the overrides are those of heed sft or heed grpo. No weights are loaded.
-For GRPO it also checks how often the reward ranks a right action above wrong ones: see docs/gaming.md.`
+For GRPO it also checks how often the reward ranks a right action above wrong ones: see docs/grpo.md.`
 	cmd.Example = "  heed inspect quickstart\n  heed inspect job.yaml --json"
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each training sequence")
 	return cmd

@@ -40,7 +40,7 @@ func inspectReward(cmd *cobra.Command, config *configs.Job, set *play.Set, score
 		rows = append(rows, append([]string{row.Scored, row.Reward, fmt.Sprint(row.First.N)}, figures...))
 	}
 	out := cmd.OutOrStdout()
-	report.Table(out, "\nReward check: "+r.About+" (see docs/gaming.md)",
+	report.Table(out, "\nReward check: "+r.About+" (see docs/grpo.md)",
 		[]string{"scored", "reward", "n", "right first %", "95% interval", "chance %", "tied %", "beaten %"}, rows)
 	for _, note := range r.Notes {
 		fmt.Fprintln(out, ui.SafeText(note))

@@ -49,7 +49,7 @@ func labelCommand() *cobra.Command {
 	cmd.Long = cmd.Short + `.
 
 FILE is a transcript of heed eval, in which the expert has marked each game's first mistake, or any conversations with a column
-first_mistake or mistake_index: the first wrong assistant turn, counted from 0, or null. See docs/failures.md.`
+first_mistake or mistake_index: the first wrong assistant turn, counted from 0, or null. See docs/measuring.md.`
 	cmd.Flags().StringVarP(&output, "output", "o", "", "a new file")
 	return cmd
 }

@@ -56,7 +56,7 @@ func probeCommand() *cobra.Command {
 MODEL is a model or adapter folder, a name on the hub, or a folder of checkpoint-N folders, heed's or TRL's. The results go to
 a new run folder, which heed compare reads. A job's keys work as overrides, and a heed run's own are the defaults.
 It opens with a verdict: follows, ignores, cannot_act or undecided. probe.run chooses the probes (replaced and placebo; all runs
-every one), and probe.episodes how many episodes they take (32). See docs/probes.md.
+every one), and probe.episodes how many episodes they take (32). See docs/measuring.md.
 
 ` + endpointHelp
 	p.cmd.Example = `  heed probe runs/trl --data valid.parquet -o probes/trl

@@ -49,7 +49,7 @@ func studyCommand() *cobra.Command {
 	cmd.Long = cmd.Short + `.
 
 CONFIG is a YAML file or the name of a shipped study. Overrides change what the arms share.
-Run the same command again to go on: finished runs are skipped, and the others resumed. See docs/study.md.`
+Run the same command again to go on: finished runs are skipped, and the others resumed. See docs/comparing.md.`
 	cmd.Example = "  heed study quickstart --only plain,paper seeds=1,2"
 	cmd.Flags().StringSliceVar(&only, "only", nil, "train only these `ARMS`, separated by commas; every finished run is still compared")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "check every arm and list the runs, but train and write nothing")

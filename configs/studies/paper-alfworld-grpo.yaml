@@ -3,7 +3,7 @@
 #   heed study paper-alfworld-grpo
 #   heed study paper-alfworld-grpo model_name_or_path=Qwen/Qwen3-4B output_dir=runs/paper-alfworld-grpo-4b
 #
-# docs/study.md says which settings are the paper's.
+# configs/studies/README.md says which settings are the paper's.
 
 base: alfworld-grpo
 output_dir: runs/paper-alfworld-grpo-8b

@@ -4,7 +4,7 @@
 #   heed study paper-alfworld-sft
 #   heed study paper-alfworld-sft model_name_or_path=Qwen/Qwen3-4B output_dir=runs/paper-alfworld-sft-4b
 #
-# docs/study.md says which settings are the paper's.
+# configs/studies/README.md says which settings are the paper's.
 
 base: alfworld-sft
 output_dir: runs/paper-alfworld-sft-8b

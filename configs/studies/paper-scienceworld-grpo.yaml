@@ -3,7 +3,7 @@
 #   heed study paper-scienceworld-grpo
 #   heed study paper-scienceworld-grpo model_name_or_path=Qwen/Qwen3-4B output_dir=runs/paper-scienceworld-grpo-4b
 #
-# docs/study.md says which settings are the paper's.
+# configs/studies/README.md says which settings are the paper's.
 
 base: scienceworld-grpo
 output_dir: runs/paper-scienceworld-grpo-8b

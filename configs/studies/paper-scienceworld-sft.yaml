@@ -4,7 +4,7 @@
 #   heed study paper-scienceworld-sft
 #   heed study paper-scienceworld-sft model_name_or_path=Qwen/Qwen3-4B output_dir=runs/paper-scienceworld-sft-4b
 #
-# docs/study.md says which settings are the paper's.
+# configs/studies/README.md says which settings are the paper's.
 
 base: scienceworld-sft
 output_dir: runs/paper-scienceworld-sft-8b

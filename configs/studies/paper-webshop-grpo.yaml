@@ -3,7 +3,7 @@
 #   heed study paper-webshop-grpo openenv.directory=path/to/WebShop
 #   heed study paper-webshop-grpo openenv.directory=path/to/WebShop model_name_or_path=Qwen/Qwen3-4B output_dir=runs/paper-webshop-grpo-4b
 #
-# docs/study.md says which settings are the paper's.
+# configs/studies/README.md says which settings are the paper's.
 
 base: webshop-grpo
 output_dir: runs/paper-webshop-grpo-8b

@@ -3,7 +3,7 @@
 #   heed study paper-webshop-sft openenv.directory=path/to/WebShop
 #   heed study paper-webshop-sft openenv.directory=path/to/WebShop model_name_or_path=Qwen/Qwen3-4B output_dir=runs/paper-webshop-sft-4b
 #
-# docs/study.md says which settings are the paper's.
+# configs/studies/README.md says which settings are the paper's.
 
 output_dir: runs/paper-webshop-sft-8b
 seeds: [1, 2, 3]

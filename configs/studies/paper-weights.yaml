@@ -4,7 +4,7 @@
 #   heed study paper-weights
 #   heed study paper-weights model_name_or_path=Qwen/Qwen3-4B output_dir=runs/paper-weights-4b
 #
-# docs/study.md says which settings are the paper's.
+# configs/studies/README.md says which settings are the paper's.
 
 base: alfworld-sft
 output_dir: runs/paper-weights-8b

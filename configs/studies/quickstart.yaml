@@ -3,7 +3,7 @@
 #   heed study quickstart
 #   heed study quickstart --only plain,paper,filter
 #
-# docs/arms.md says what each arm does. Choose settings on the `choose` games, and report the `new` ones.
+# configs/studies/README.md says what each arm does. Choose settings on the `choose` games, and report the `new` ones.
 
 base: quickstart
 output_dir: runs/study-quickstart

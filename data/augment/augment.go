@@ -1,5 +1,5 @@
 // Package augment changes training episodes, so that a model sees more tasks than the data has: it rewords a task,
-// renames its object, or has an expert finish another task from the same start. docs/arms.md describes each change.
+// renames its object, or has an expert finish another task from the same start. configs/studies/README.md describes each change.
 //
 // What is done to an episode depends on the seed, the epoch and its row's number alone, so a resumed run repeats it.
 package augment

@@ -50,8 +50,8 @@ func (b *budget) need(w model.Workload) int64 { return b.outline.Memory(w).Peak(
 // fits reports whether there is room for the workload.
 func (b *budget) fits(w model.Workload) bool { return b.need(w) <= b.room.bytes }
 
-// ample adds to the need what the allocator, the compiler and the data may take. It is above each peak in docs/runtime.md and
-// docs/performance.md.
+// ample adds to the need what the allocator, the compiler and the data may take. It is above each peak
+// that its test lists.
 func (b *budget) ample(w model.Workload) int64 { return b.need(w)/4*5 + 500e6 }
 
 // roomy reports whether there is room for the workload and for what the estimate leaves out.

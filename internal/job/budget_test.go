@@ -98,7 +98,7 @@ func TestAJobIsNotCheckedOnAGPUOrIfItSaysSo(t *testing.T) {
 
 func TestMeasuredPeaksLieBetweenARefusalAndANotice(t *testing.T) {
 	const adapter = 921600
-	for peak, w := range map[float64]model.Workload{ // as in docs/runtime.md
+	for peak, w := range map[float64]model.Workload{ // measured with SmolLM2-135M
 		5.04: {Trained: parameters, Beside: parameters, Tokens: 1566},
 		2.30: {Trained: adapter, Beside: adapter, Tokens: 1566},
 		1.18: {Trained: adapter, Beside: adapter, Episodes: 2, Context: 1},
@@ -110,6 +110,6 @@ func TestMeasuredPeaksLieBetweenARefusalAndANotice(t *testing.T) {
 	}
 	if b, w := smolBudget(t, 3.68, "activation_checkpointing=true"), (model.Workload{Trained: parameters, Tokens: 2034}); !b.fits(w) ||
 		b.roomy(w) {
-		t.Errorf("the peak in docs/performance.md is not between %d and %d bytes", b.need(w), b.ample(w))
+		t.Errorf("the measured peak is not between %d and %d bytes", b.need(w), b.ample(w))
 	}
 }

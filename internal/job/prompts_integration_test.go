@@ -18,8 +18,9 @@ import (
 )
 
 func TestGSM8KsOwnSolutionsScoreOnlyOnTheirRowsWithTheDocumentedProgramToo(t *testing.T) {
-	_, example, _ := strings.Cut(string(golden.Must(os.ReadFile(golden.Path("docs", "rewards.md")))), "```python\n")
+	_, example, _ := strings.Cut(string(golden.Must(os.ReadFile(golden.Path("docs", "grpo.md")))), "```python title=reward.py\n")
 	example, _, _ = strings.Cut(example, "```")
+	example = strings.Replace(example, `["answer"]`, `["reward_model"]["ground_truth"]`, 1) // where verl keeps it
 	script := filepath.Join(t.TempDir(), "reward.py")
 	if err := os.WriteFile(script, []byte(example), 0o666); err != nil {
 		t.Fatal(err)

@@ -1,1 +1,1 @@
-"""OpenEnv servers for ScienceWorld and WebShop: see docs/scienceworld.md and docs/webshop.md."""
+"""OpenEnv servers for ScienceWorld and WebShop: see servers/README.md."""

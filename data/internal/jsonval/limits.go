@@ -1,6 +1,6 @@
 package jsonval
 
-// The limits that docs/data-files.md states.
+// Past one of these limits, a row or a file is refused at once, in bounded memory.
 const (
 	MaxRow   = 32 << 20 // bytes in a row
 	MaxDepth = 100      // lists and objects within each other

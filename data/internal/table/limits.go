@@ -2,7 +2,7 @@ package table
 
 import "fmt"
 
-// The limits that docs/data-files.md states.
+// Past one of these limits, a row or a file is refused at once, in bounded memory.
 const (
 	// A file may unpack to maxExpansion times its size, or to freeExpansion bytes if that is more.
 	maxExpansion  = 500

@@ -1,5 +1,5 @@
 // Command alfworld times heed's ALFWorld engine beside the official one, on the same
-// games and commands, and checks that both say the same. See docs/alfworld.md.
+// games and commands, and checks that both say the same. See dev/bench/README.md.
 package main
 
 import (
@@ -150,7 +150,7 @@ func timeOfficial(ctx context.Context, python string, walks []walk) (r result, e
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), os.Stderr
 	output, err := cmd.Output()
 	if err != nil {
-		return r, fmt.Errorf("the official engine failed (docs/alfworld.md says how to install it): %w", err)
+		return r, fmt.Errorf("the official engine failed (dev/bench/README.md says how to install it): %w", err)
 	}
 	err = json.Unmarshal(output, &r)
 	return r, err

@@ -3,7 +3,7 @@
 //	go build -ldflags=-s -o heed-gpu ./dev/bench/gpu
 //	./heed-gpu [-device cuda|cpu] [checks|0.6B|1.7B|8B|tiny]...
 //
-// With no part named it runs all but tiny. docs/runtime.md explains what it prints.
+// With no part named it runs all but tiny. dev/bench/README.md explains what it prints.
 package main
 
 import (

@@ -1,4 +1,4 @@
-// Command mistakes scores a locator on conversations whose first mistake is known, such as BIG-Bench Mistake's. See docs/failures.md.
+// Command mistakes scores a locator on conversations whose first mistake is known, such as BIG-Bench Mistake's. See docs/measuring.md.
 package main
 
 import (

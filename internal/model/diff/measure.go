@@ -22,7 +22,7 @@ const tolerance = 1e-5
 // changed is also true where either value is not finite.
 func changed(before, after float64) bool { return !(math.Abs(after-before) <= tolerance) }
 
-// A Report is every figure of a [Diff]. docs/diff.md describes its JSON.
+// A Report is every figure of a [Diff]. docs/files.md describes its JSON.
 type Report struct {
 	Format  int       `json:"format"`
 	From    string    `json:"from"`

@@ -7,7 +7,7 @@ import (
 )
 
 var errNoStages = errors.New("the reward function stages needs a game of ALFWorld or the house whose task heed understands; " +
-	"for any other, name program in reward_funcs and let it answer with a checklist: see docs/rewards.md")
+	"for any other, name program in reward_funcs and let it answer with a checklist: see docs/grpo.md")
 
 // stagesReached is the share of the game's sub-goals that the episode ever reached, so that repeating one earns nothing.
 func (p Played) stagesReached() (float64, error) {

@@ -137,7 +137,7 @@ func newScorer(o Options, rows []play.Game) (s *Scorer, err error) {
 		if o.Dataset != "" {
 			return nil, errors.New("reward_funcs is required with dataset_name: " +
 				"numeric or exact compares a completion with its row's answer, " +
-				"regex looks for a pattern, and program asks a program of yours; see docs/rewards.md")
+				"regex looks for a pattern, and program asks a program of yours; see docs/grpo.md")
 		}
 		s.Names = []string{"env"}
 	}
