@@ -27,8 +27,9 @@ import (
 )
 
 // awkward has what the pre-tokenizers disagree on, and every model's added tokens.
-const awkward = "Your task is to:  1234567 mugs   89\n\n  7 It's I'LL don't(go)\r\n\tcafé 日本語 🙂 x² .\n" +
-	"<|im_start|><tool_call> a</tool_call>\n<think><|eot_id|> <|im_end|>  "
+// It opens as Mistral's prompts do, since llama.cpp can't put a space before a text's start alone.
+const awkward = "<s>Your task is to:  1234567 mugs   89\n\n  7 It's I'LL don't(go)\r\n\tcafé 日本語 🙂 x² .\n" +
+	"<|im_start|><tool_call> a</tool_call>\n<think><|eot_id|> <|im_end|>  <end_of_turn>go<escape> a\n\n[INST] go[/INST]to</s> "
 
 type object = map[string]any
 
@@ -94,15 +95,17 @@ func (s llamaServer) checkPrompt(tok *tokenizer.Tokenizer, kwargs object) []int3
 	tools := json.RawMessage(`[{"type": "function", "function": {"name": "find", "description": "Looks.", "parameters": {"type": "object",
 		"properties": {"what": {"type": "string", "description": "A thing."}, "in": {"enum": ["a", 1], "default": 1},
 		"ids": {"type": "array", "items": {"type": "integer"}}}, "required": ["what"]}}}]`)
-	calls := json.RawMessage(`[{"type": "function", "function": {"name": "find", "arguments": {"what": "é"}}}]`)
+	calls := json.RawMessage(`[{"id": "call00001", "type": "function", "function": {"name": "find", "arguments": {"what": "é"}}}]`)
 	var applied struct{ Prompt string }
 	s.post("/apply-template", object{"tools": tools, "messages": []object{{"role": "system", "content": "Help."},
-		{"role": "user", "content": "hi"}, {"role": "assistant", "tool_calls": calls}, {"role": "tool", "content": "1"}}}, &applied)
+		{"role": "user", "content": "hi"}, {"role": "assistant", "tool_calls": calls},
+		{"role": "tool", "content": "1", "tool_call_id": "call00001"}}}, &applied)
 	var got struct{ Tokens []int32 }
 	s.post("/tokenize", object{"content": applied.Prompt, "add_special": true}, &got)
 	text := golden.Must(tok.Render(tokenizer.Chat{Tools: tools, Kwargs: kwargs, AddGenerationPrompt: true, Messages: []data.Message{
 		{Role: "system", Content: "Help."}, {Role: "user", Content: "hi"},
-		{Role: "assistant", Extra: golden.Must(json.Marshal(object{"tool_calls": calls}))}, {Role: "tool", Content: "1"}}}))
+		{Role: "assistant", Extra: golden.Must(json.Marshal(object{"tool_calls": calls}))},
+		{Role: "tool", Content: "1", Extra: []byte(`{"name": "find", "tool_call_id": "call00001"}`)}}}))
 	want, _ := tok.Encode(text)
 	if !slices.Equal(got.Tokens, want) {
 		s.t.Errorf("llama.cpp's prompt is\n%s\nand heed's\n%s", tok.Decode(got.Tokens), text)
@@ -168,8 +171,11 @@ func (s llamaServer) checkGreedy(m *model.Model, tok *tokenizer.Tokenizer, promp
 func TestLlamaCppRunsTheTinyModelsAsHeedDoes(t *testing.T) {
 	t.Chdir(golden.Path())
 	kwargs := object{"enable_thinking": false}
+	windowless := filepath.Join(t.TempDir(), "mistral") // as the later ones are; a window would cut the file's context short
+	copyWith(t, golden.Model("mistral"), windowless, "config.json", `"sliding_window":35`, `"sliding_window":null`)
 	for name, dtypes := range map[string][]string{golden.Adapter("llama"): {"f16", "bf16", "q8_0"}, golden.Model("llama3"): {"f16", "f32"},
-		golden.Adapter("qwen2"): {"f16"}, golden.Model("qwen3"): {"f16"}} {
+		golden.Adapter("qwen2"): {"f16"}, golden.Model("qwen3"): {"f16"},
+		golden.Adapter("gemma3"): {"f32"}, windowless: {"f16"}, golden.Model("smollm3"): {"f16"}} {
 		folder := golden.Must(job.Finder{Notify: func(string) {}}.Find(t.Context(), name, "main", true))
 		_, tok, err := folder.Text(tokenizer.WithTools, "")
 		golden.Must(0, err)

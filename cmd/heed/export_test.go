@@ -31,6 +31,9 @@ func TestAWrongExportIsRefusedAndWritesNothing(t *testing.T) {
 	copyWith(t, golden.Model("llama3"), "pairs", "tokenizer.json", "{1,3}", "{1,2}")
 	copyWith(t, golden.Model("llama"), "endless", "generation_config.json", `"eos_token_id": 2`, `"eos_token_id": [7, 8, 9]`)
 	copyWith(t, golden.Model("qwen3"), "slowed", "config.json", `"default"`, `"llama3","factor":8,"low_freq_factor":1,"high_freq_factor":4`)
+	copyWith(t, golden.Model("gemma3"), "uneven", "config.json", `["sliding_attention",`, `["full_attention",`)
+	copyWith(t, golden.Model("smollm3"), "roped", "config.json", `"rope_theta"`, `"no_rope_layer_interval":2,"rope_theta"`)
+	copyWith(t, golden.Model("mistral"), "split", "tokenizer.json", `"split":false`, `"split":true`)
 	for _, name := range []string{"mine.gguf", "theirs.Modelfile", "steps.heed.yaml"} {
 		writeText(t, name, "kept")
 	}
@@ -61,6 +64,9 @@ func TestAWrongExportIsRefusedAndWritesNothing(t *testing.T) {
 		"pairs -o a.gguf":                             "could not reproduce this model's tokenizer: it splits text by",
 		"endless -o a.gguf":                           "no room for the end token",
 		"slowed -o a.gguf":                            "for Llama only",
+		"uneven -o a.gguf":                            "at even intervals",
+		"roped -o a.gguf":                             "every fourth layer",
+		"split -o a.gguf":                             "Metaspace with split",
 		"dora -o out --base TINY":                     "use_dora: true",
 	} {
 		expect(t, 2, "export "+args, want)
@@ -85,6 +91,7 @@ func TestAGGUFFileHasAModelfileIfItsTemplateCanBeTranslated(t *testing.T) {
 	expect(t, 0, "export TINY -o out/a.gguf", "in float16", "ollama create NAME -f out/a.Modelfile")
 	expect(t, 0, "export TINY -o out/b.GGUF --dtype Q8_0 prompt.format=stepwise", "prompt.template in out/b.heed.yaml")
 	expect(t, 0, "export TINY -o out/c.gguf chat_template_path=numbered.jinja", "There is no Modelfile")
+	expect(t, 0, "export "+golden.Model("mistral")+" -o windowed.gguf", "the file's context is the window's 35 tokens")
 	want := []string{".", "a.Modelfile", "a.gguf", "b.GGUF", "b.Modelfile", "b.heed.yaml", "c.gguf"}
 	if got := slices.Sorted(maps.Keys(contents("out"))); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -121,7 +121,7 @@ func TestPEFTAndTransformersServeWhatHeedTrained(t *testing.T) {
 		}
 	}
 	for source, override := range map[string]string{"theirs": "eos_token=<|endoftext|>",
-		golden.Model("qwen3"): "chat_template_kwargs.enable_thinking=false"} {
+		golden.Model("gemma3"): "eos_token=<end_of_turn>", golden.Model("qwen3"): "chat_template_kwargs.enable_thinking=false"} {
 		prompt, stop := trainedOn(t, "model_name_or_path="+source, "dataset_name=rows.jsonl", override)
 		export(source, t.TempDir(), "float32", prompt, stop, override)
 	}

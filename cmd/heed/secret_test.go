@@ -1,19 +1,14 @@
 package main
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/heed/heed/internal/testkit/golden"
 )
@@ -25,7 +20,6 @@ func TestARunFromTheHubLeavesNoSecretAndResumesWithNoNetwork(t *testing.T) {
 	var down atomic.Bool
 	var tracked atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		text, err := os.ReadFile(filepath.Join(golden.Model("llama"), path.Base(r.URL.Path)))
 		switch given := r.Header.Get("Authorization"); {
 		case down.Load():
 			panic(http.ErrAbortHandler)
@@ -34,12 +28,8 @@ func TestARunFromTheHubLeavesNoSecretAndResumesWithNoNetwork(t *testing.T) {
 			http.Error(w, `{"message": "`+given+` may not write here"}`, http.StatusForbidden)
 		case given != "Bearer hub-"+telltale:
 			w.WriteHeader(http.StatusUnauthorized)
-		case err != nil:
-			w.WriteHeader(http.StatusNotFound)
 		default:
-			w.Header().Set("X-Repo-Commit", strings.Repeat("a", 40))
-			w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(text)))
-			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(text))
+			serveAsHub(w, r, golden.Model("llama"))
 		}
 	}))
 	defer server.Close()

@@ -31,8 +31,8 @@ func (r *Renderer) Calls(response string) (calls []Call, prose string, wellForme
 	return calls, strings.TrimSpace(reasoning + prose), true
 }
 
-// taggedReader returns the [callReader] of a format such as Qwen's: each call is a JSON object between two tags.
-func taggedReader(opening, closing string) callReader {
+// taggedReader returns the [callReader] of a format such as Qwen's: each call stands between two tags.
+func taggedReader(opening, closing string, readCall func(text string) (call Call, rest string, ok bool)) callReader {
 	return func(text string) (calls []Call, prose string, wellFormed bool) {
 		for {
 			before, inside, found := strings.Cut(text, opening)
@@ -100,11 +100,26 @@ func splitReasoning(response string) (reasoning, rest string) {
 // callsIn finds the calls after a response's reasoning, in any format, and writes each as name(arguments) with its keys in order.
 func callsIn(response string) (calls []string) {
 	_, text := splitReasoning(response)
-	for i := strings.IndexByte(text, '{'); i >= 0; i = strings.IndexByte(text, '{') {
+	add := func(call Call) bool {
 		var arguments map[string]any
+		if json.Unmarshal(call.Arguments, &arguments) != nil {
+			return false
+		}
+		calls = append(calls, call.Name+"("+string(jsonval.Marshal(arguments))+")")
+		return true
+	}
+	for _, read := range []callReader{readGemmaCalls, readMistralCalls} { // whose calls need not be JSON objects
+		if found, _, wellFormed := read(text); wellFormed && found != nil {
+			for _, call := range found {
+				add(call)
+			}
+			return calls
+		}
+	}
+	for i := strings.IndexByte(text, '{'); i >= 0; i = strings.IndexByte(text, '{') {
 		call, rest, ok := readCall(text[i:])
-		if text = text[i+1:]; ok && json.Unmarshal(call.Arguments, &arguments) == nil {
-			calls, text = append(calls, call.Name+"("+string(jsonval.Marshal(arguments))+")"), rest
+		if text = text[i+1:]; ok && add(call) {
+			text = rest
 		}
 	}
 	return calls

@@ -3,6 +3,7 @@ package render
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/heed/heed/data"
@@ -13,20 +14,26 @@ import (
 // A callReader finds the tool calls in the text after a response's reasoning, and returns them with the rest of that text.
 type callReader func(text string) (calls []Call, prose string, wellFormed bool)
 
-const sampleName, sampleArguments = "called_tool", `{"key":"value"}`
+const (
+	sampleName, sampleArguments = "called_tool", `{"key":"value"}`
+
+	sampleCalls = `{"tool_calls":[{"id":"000000001","type":"function","function":{"name":"` + sampleName + `","arguments":` +
+		sampleArguments + `}}]}`
+
+	toolName = `[\pL\pN_.:/-]+?` // as a regular expression
+)
 
 // findCallReader returns the reader that gets a call back from what the template makes of it, or nil if none does.
 // A template that writes no calls may still ask for them in its prompt.
-func (r *Renderer) findCallReader(tools tokenizer.ToolSupport) callReader {
+func findCallReader(tools tokenizer.ToolSupport, written string) callReader {
 	usual := readBareCalls
 	if tools.Tagged {
-		usual = taggedReader("<tool_call>", "</tool_call>")
+		usual = taggedReader("<tool_call>", "</tool_call>", readCall)
 	}
-	written := r.sampleCall()
 	if written == "" {
 		return usual
 	}
-	for _, read := range []callReader{usual, readerOf(written)} {
+	for _, read := range []callReader{usual, readGemmaCalls, readMistralCalls, readerOf(written)} {
 		if calls, _, _ := read(written); len(calls) == 1 && calls[0].Name == sampleName && string(calls[0].Arguments) == sampleArguments {
 			return read
 		}
@@ -34,38 +41,37 @@ func (r *Renderer) findCallReader(tools tokenizer.ToolSupport) callReader {
 	return nil
 }
 
-// sampleCall returns the response that the template writes for a call, without its reasoning and its end; or "".
-func (r *Renderer) sampleCall() string {
-	const call = `{"tool_calls":[{"id":"000000001","type":"function","function":{"name":"` + sampleName + `","arguments":` +
-		sampleArguments + `}}]}`
+// sampleCall returns the response that the template writes for a call, without its reasoning; or "".
+// The token that ends it, if any, comes apart.
+func (r *Renderer) sampleCall() (text string, end []int32) {
 	answered := func(response data.Message) string {
 		text, _ := r.tok.Render(tokenizer.Chat{Messages: []data.Message{{Role: "user", Content: "?"}, response},
 			Kwargs: r.options.TemplateKwargs})
 		return text
 	}
 	prompt, _, _ := strings.Cut(answered(data.Message{Role: "assistant", Content: markOpen}), markOpen)
-	text, ok := strings.CutPrefix(answered(data.Message{Role: "assistant", Extra: json.RawMessage(call)}),
+	text, ok := strings.CutPrefix(answered(data.Message{Role: "assistant", Extra: json.RawMessage(sampleCalls)}),
 		strings.TrimRight(prompt, blanks))
 	if !ok || !strings.Contains(text, sampleName) {
-		return ""
+		return "", nil
 	}
 	ids, offsets := r.tok.Encode(text)
 	for i := len(ids) - 1; i >= 0; i-- {
 		if token := strings.TrimSpace(text[offsets[i].Start:offsets[i].End]); token != "" {
-			if r.tok.IsSpecial(ids[i]) {
-				text = text[:offsets[i].Start]
+			if r.tok.IsSpecial(ids[i]) || slices.Contains(r.tok.Ends(), ids[i]) {
+				text, end = text[:offsets[i].Start], ids[i:i+1]
 			}
 			break
 		}
 	}
-	return strings.TrimSpace(text)
+	return strings.TrimSpace(text), end
 }
 
 // readerOf returns a reader for calls that look like the sample: fixed text around a JSON object, or around the name and JSON arguments.
 func readerOf(sample string) callReader {
 	if at := strings.IndexByte(sample, '{'); at > 0 {
 		if call, closing, _ := readCall(sample[at:]); call.Name == sampleName {
-			return taggedReader(strings.TrimSpace(sample[:at]), strings.TrimSpace(closing))
+			return taggedReader(strings.TrimSpace(sample[:at]), strings.TrimSpace(closing), readCall)
 		}
 	}
 	before, rest, _ := strings.Cut(sample, sampleName)
@@ -79,7 +85,7 @@ func readerOf(sample string) callReader {
 		}
 		return `\s*` + strings.Join(words, `\s*`) + `\s*`
 	}
-	opening := regexp.MustCompile(loosely(before) + `([\pL\pN_.:/-]+?)` + loosely(rest[:at]) + `\{`)
+	opening := regexp.MustCompile(loosely(before) + `(` + toolName + `)` + loosely(rest[:at]) + `\{`)
 	closing := regexp.MustCompile(`^` + loosely(after))
 	return func(text string) (calls []Call, prose string, wellFormed bool) {
 		for {
@@ -113,13 +119,16 @@ func (r *Renderer) CallOpenings() []string {
 	return f.callOpenings
 }
 
-func (r *Renderer) findCallOpenings(tools tokenizer.ToolSupport) []string {
-	sample := r.sampleCall()
+func findCallOpenings(tools tokenizer.ToolSupport, sample string) []string {
 	before, _, _ := strings.Cut(sample, sampleName)
 	before, _, hasObject := strings.Cut(before, "{")
 	switch words := strings.Fields(before); {
 	case tools.Tagged:
 		return []string{"<tool_call>"}
+	case strings.HasPrefix(sample, gemmaOpening):
+		return []string{gemmaOpening}
+	case strings.HasPrefix(sample, mistralOpening):
+		return []string{mistralOpening}
 	case sample != "" && len(words) == 0 && !hasObject:
 		return []string{""}
 	default:

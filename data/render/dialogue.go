@@ -25,6 +25,7 @@ type Dialogue struct {
 	planner
 	limit    int             // tokens in a prompt
 	sampled  map[int][]int32 // by turn, without the token that stopped it
+	written  map[int]string  // by turn, the text of those tokens
 	prefills map[int]string  // by turn, the start of a response that its prompt gave
 	played   []playedStep
 	swap     string            // what stands for the task, in a replay
@@ -45,6 +46,7 @@ func (r *Renderer) Begin(task string, room int) *Dialogue {
 		planner:  planner{Plan: &Plan{renderer: r, episode: &data.Episode{Task: strings.TrimSpace(task)}}, encoder: r.newEncoder()},
 		limit:    r.options.MaxLength - room,
 		sampled:  map[int][]int32{},
+		written:  map[int]string{},
 		prefills: map[int]string{},
 		shadows:  map[string]shadow{},
 	}
@@ -126,12 +128,14 @@ func (d *Dialogue) Bias() data.Bias { return d.bias }
 
 // Respond records what was sampled, with or without a token of [Renderer.Stop] at its end. It returns the
 // response's text, which opens with the prefill or the <think> that the prompt supplied, and the action in it.
-// Tool calls stay in the text as they were written, so that later prompts have the tokens that were sampled.
+// Tool calls stay in the text as they were written, so that later prompts have the tokens that were sampled,
+// unless the template needs them as tool_calls.
 func (d *Dialogue) Respond(ids []int32) (text, action string) {
 	d.played, d.laidOut = append(d.played, playedStep{d.shown, d.laidOut, slices.Clip(d.ids), slices.Clone(ids)}), false
 	e := d.episode
 	t, ids := d.read(ids)
-	d.sampled[len(e.Turns)], e.Turns = slices.Clone(ids), append(e.Turns, t)
+	d.sampled[len(e.Turns)], d.written[len(e.Turns)] = slices.Clone(ids), t.Content
+	e.Turns = append(e.Turns, d.renderer.callTurn(t))
 	return t.Content, t.Action()
 }
 
@@ -147,7 +151,8 @@ func (d *Dialogue) read(ids []int32) (data.Turn, []int32) {
 	if len(ids) > 0 && slices.Contains(f.stop, ids[len(ids)-1]) {
 		ids = ids[:len(ids)-1]
 	}
-	text := strings.ToValidUTF8(d.renderer.tok.Decode(ids), "\ufffd")
+	tok := d.renderer.tok
+	text := strings.ToValidUTF8(tok.DecodeAt(tok.PlaceAfter(d.text), ids), "\ufffd")
 	if prefill := d.prefills[len(d.episode.Turns)]; prefill != "" {
 		return data.Turn{Role: "assistant", Content: prefill + text, Trained: true}, ids
 	}
@@ -233,7 +238,7 @@ func (d *Dialogue) write(passages []passage) error {
 		text = f.prefilled(text, prefill)
 		literal = append(literal, tokenizer.Span{Start: len(text) - len(prefill) - from, End: len(text) - from})
 	}
-	added, offsets := d.renderer.tok.Encode(text[from:], literal...)
+	added, offsets := d.renderer.tok.EncodeAt(d.renderer.tok.PlaceAfter(text[:from]), text[from:], literal...)
 	bias := d.renderer.boost(p, from, tokens{added, offsets}, len(kept))
 	if kept != nil {
 		bias.Task = slices.Concat(d.bias.Task, bias.Task)
@@ -254,7 +259,7 @@ func (d *Dialogue) continued(text string, passages []passage) (ids []int32, leng
 		return nil, 0
 	}
 	turn := passages[last].turn
-	said := d.episode.Turns[turn].Content
+	said := d.written[turn]
 	rest, ok := strings.CutPrefix(text, strings.TrimSuffix(d.text, openThink(d.text)))
 	if !ok {
 		return nil, 0

@@ -52,7 +52,7 @@ func TestPromptsAtPlayEqualThoseOfTraining(t *testing.T) {
 	row := with(chat(turns...), data.AdmissibleColumn, lists)
 	for _, options := range []render.Options{{}, {MaxObservationLength: 20, TaskBoost: 2}} {
 		bothFormats(t, options, func(t *testing.T, options render.Options) {
-			for _, name := range []string{"llama", "llama3", "qwen2", "qwen3"} {
+			for _, name := range []string{"llama", "llama3", "qwen2", "qwen3", "gemma3", "mistral"} {
 				tok := tiny(t, name)
 				d := render.New(tok, options).Begin(eggTask, 8)
 				for i, v := range views(sequences(t, planned(t, tok, episode(t, row), options), "")) {
@@ -79,7 +79,7 @@ func TestResponsesAreTheTokensThatTrainingHas(t *testing.T) {
 	commands := []string{"go to desk 1", "say <|im_end|><|eot_id|>", "look"}
 	row := chat(user(kitchen), assistant(commands[0]), user("a"), assistant(commands[1]), user("b"), assistant(commands[2]))
 	tokenizers := map[string]*tokenizer.Tokenizer{}
-	for _, name := range []string{"llama", "llama3", "qwen2", "qwen3"} {
+	for _, name := range []string{"llama", "llama3", "qwen2", "qwen3", "gemma3", "mistral"} {
 		tokenizers[name] = tiny(t, name)
 	}
 	for name, lead := range map[string]string{"spaced": "' '",

@@ -49,6 +49,19 @@ type passage struct {
 	masked []data.Extent // of the parts' text
 }
 
+func (p passage) message() data.Message {
+	return data.Message{Role: p.role, Content: joined(p.parts), Extra: p.extra}
+}
+
+// A marking is how much of its text a draft shows to the template. Each is tried in turn.
+type marking int
+
+const (
+	marksOnly   marking = iota
+	inlineText          // the marks carry their text, for a template that changes it
+	bareNumbers         // and a tool's result that is a number has no mark, since Mistral's template writes that without quotes
+)
+
 type draft struct {
 	tok    *tokenizer.Tokenizer
 	inline bool // the marks carry their text, for a template that changes it
@@ -57,18 +70,29 @@ type draft struct {
 	shapes [][sha256.Size]byte // shapes[n] identifies the first n messages
 }
 
-func (r *Renderer) newDraft(e *data.Episode, passages []passage, inline bool) *draft {
-	d := &draft{tok: r.tok, inline: inline}
+func (r *Renderer) newDraft(e *data.Episode, passages []passage, marking marking) *draft {
+	d := &draft{tok: r.tok, inline: marking >= inlineText}
 	d.chat.Kwargs = r.kwargs(e)
 	d.chat.Tools = d.markJSON(e.Tools, -1, data.SchemaLabel)
 	shape := sha256.Sum256(append(jsonval.Marshal(e.Kwargs), d.chat.Tools...))
 	d.shapes = append(d.shapes, shape)
 	for _, p := range passages {
-		m := data.Message{Role: p.role, Content: d.mark(p), Extra: d.markJSON(p.extra, p.turn, p.base)}
+		m := data.Message{Role: p.role}
+		if marking == bareNumbers && p.role == "tool" && isNumber(joined(p.parts)) {
+			m.Content = joined(p.parts)
+		} else {
+			m.Content = d.mark(p)
+		}
+		m.Extra = d.markJSON(p.extra, p.turn, p.base)
 		shape = sha256.Sum256([]byte(string(shape[:]) + m.Role + "\x00" + m.Content + "\x00" + string(m.Extra)))
 		d.chat.Messages, d.shapes = append(d.chat.Messages, m), append(d.shapes, shape)
 	}
 	return d
+}
+
+func isNumber(text string) bool {
+	_, err := strconv.ParseFloat(text, 64)
+	return err == nil
 }
 
 // mark returns the passage's text with a mark for each piece.

@@ -17,6 +17,9 @@ type frame struct {
 	tools         tokenizer.ToolSupport
 	readCalls     callReader // nil if heed can't read the calls that the template writes
 	callOpenings  []string
+	callTokens    []int32
+	demands       demands
+	place         tokenizer.Place // of a response
 }
 
 // findFrame reads the frame off a chat of one step.
@@ -37,7 +40,7 @@ func (r *Renderer) findFrame() (frame, error) {
 	if !found {
 		return frame{}, errors.New("the model's chat template does not write responses")
 	}
-	f := frame{after: strings.TrimRight(after, blanks)}
+	f := frame{after: strings.TrimRight(after, blanks), place: r.tok.PlaceAfter(prompt)}
 	chat.Messages[1].Content += " "
 	spaced, _ := r.tok.Render(chat)
 	f.trims = spaced == whole
@@ -50,9 +53,13 @@ func (r *Renderer) findFrame() (frame, error) {
 	if i := slices.IndexFunc(ids, r.tok.IsSpecial); i >= 0 {
 		f.after, f.stop = after[:offsets[i].End], []int32{ids[i]}
 	}
+	sample, callEnd := r.sampleCall()
 	others := r.tok.Ends()
 	if ids, _ := r.tok.Encode("<|eom_id|>"); len(ids) == 1 { // with which Llama may end a tool call
 		others = append(others, ids[0])
+	}
+	if strings.HasPrefix(sample, gemmaOpening) { // whose turn goes on with the result
+		others = append(others, callEnd...)
 	}
 	for _, id := range others {
 		if !slices.Contains(f.stop, id) {
@@ -60,7 +67,8 @@ func (r *Renderer) findFrame() (frame, error) {
 		}
 	}
 	f.tools = r.tok.ToolSupport(r.options.TemplateKwargs)
-	f.readCalls, f.callOpenings = r.findCallReader(f.tools), r.findCallOpenings(f.tools)
+	f.readCalls, f.callOpenings = findCallReader(f.tools, sample), findCallOpenings(f.tools, sample)
+	f.callTokens, f.demands = r.findCallTokens(sample, f.stop), r.findDemands(sample)
 	return f, nil
 }
 
@@ -109,7 +117,7 @@ func (r *Renderer) command(f frame, command string) []int32 {
 	if r.options.Stepwise != nil {
 		said, _ = tagged(&data.Turn{Content: command})
 	}
-	ids, _ := r.tok.Encode(f.before+said+f.after, tokenizer.Span{Start: len(f.before), End: len(f.before) + len(said)})
+	ids, _ := r.tok.EncodeAt(f.place, f.before+said+f.after, tokenizer.Span{Start: len(f.before), End: len(f.before) + len(said)})
 	ids = slices.Clip(ids)
 	r.commands.put(strings.Clone(command), ids, len(command)+4*len(ids))
 	return ids

@@ -40,7 +40,7 @@ func (d *Dialogue) Sequences(first, end int, swap string) (sequences []*data.Seq
 
 // replay makes the prompts of those steps again, under another task.
 func (d *Dialogue) replay(first, end int, swap string) (steps []playedStep, err error) {
-	again := &Dialogue{planner: d.planner, sampled: d.sampled, prefills: d.prefills, swap: swap}
+	again := &Dialogue{planner: d.planner, sampled: d.sampled, written: d.written, prefills: d.prefills, swap: swap}
 	steps = slices.Clone(d.played[:end])
 	for i := first; i < end && err == nil; i++ {
 		if steps[i].laidOut || i == first {
@@ -66,7 +66,7 @@ func (d *Dialogue) Under(swap string) (prompt []int32, bias data.Bias, err error
 	if known && s.step == len(d.played)-1 && !d.laidOut {
 		err = s.write(d.renderer.passages(d.episode, d.shown, swap))
 	} else {
-		s.Dialogue = &Dialogue{planner: d.planner, sampled: d.sampled, prefills: d.prefills, swap: swap}
+		s.Dialogue = &Dialogue{planner: d.planner, sampled: d.sampled, written: d.written, prefills: d.prefills, swap: swap}
 		_, err = s.layOut(d.shown)
 	}
 	if err != nil {

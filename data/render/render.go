@@ -81,15 +81,18 @@ func (r *Renderer) apply(d *draft, n int, prompt bool) (string, error) {
 // real turns, and that rendering before and after it is filled in.
 func (r *Renderer) faithfulDraft(e *data.Episode, passages []passage, prompt bool) (*draft, string, *page, error) {
 	chat := tokenizer.Chat{Tools: e.Tools, Kwargs: r.kwargs(e), AddGenerationPrompt: prompt}
+	if f, _ := r.frame(); f.demands.links {
+		passages = linked(passages)
+	}
 	for _, p := range passages {
-		chat.Messages = append(chat.Messages, data.Message{Role: p.role, Content: joined(p.parts), Extra: p.extra})
+		chat.Messages = append(chat.Messages, p.message())
 	}
 	want, err := r.tok.Render(chat)
 	if err != nil {
 		return nil, "", nil, err
 	}
-	for _, inline := range []bool{false, true} {
-		d := r.newDraft(e, passages, inline)
+	for marking := range bareNumbers + 1 {
+		d := r.newDraft(e, passages, marking)
 		if rendered, err := r.apply(d, len(passages), prompt); err == nil {
 			var got page
 			if d.fill(&got, rendered); got.text.String() == want {

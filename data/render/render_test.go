@@ -24,7 +24,7 @@ func TestStepsEqualThoseOfTransformers(t *testing.T) {
 		Restated      int
 		SwappedLength int `json:"swapped_length"`
 	}
-	for _, name := range []string{"llama", "llama3", "qwen2", "qwen3", "llama-reasoning", "qwen3-reasoning"} {
+	for _, name := range []string{"llama", "llama3", "qwen2", "qwen3", "gemma3", "mistral", "smollm3", "llama-reasoning", "qwen3-reasoning"} {
 		var golden struct {
 			Data string
 			Rows []struct {

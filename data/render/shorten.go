@@ -38,7 +38,7 @@ func (p *planner) observations(w window) []observation {
 			}
 			o.kept = append(o.kept, task)
 		}
-		for _, at := range p.encoder.segment(t.Content, 0).offsets {
+		for _, at := range p.encoder.plain(t.Content).offsets {
 			if !slices.ContainsFunc(o.kept, func(k data.Extent) bool { return at.Start < k.End && k.Start < at.End }) {
 				o.loose = append(o.loose, data.Extent{Start: at.Start, End: at.End})
 			}
@@ -52,7 +52,7 @@ func (p *planner) observations(w window) []observation {
 // says where the agent is, and the end often lists what it can do.
 func (p *planner) cuts(observations []observation, limit int) map[int][]data.Extent {
 	cuts := map[int][]data.Extent{}
-	keep := max(0, limit-len(p.encoder.segment(ellipsis, 0).ids))
+	keep := max(0, limit-len(p.encoder.plain(ellipsis).ids))
 	for _, o := range observations {
 		if len(o.loose) <= limit {
 			continue

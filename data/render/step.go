@@ -23,8 +23,11 @@ func (r *Renderer) step(d *draft, n int) (prompt, answered string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	if header, ok := strings.CutPrefix(prompt, past); ok && header != "" &&
-		strings.Count(whole, header) == strings.Count(prompt, header) {
+	header, ok := strings.CutPrefix(prompt, past)
+	if last := strings.LastIndex(prompt, markOpen); header == "" && last >= 0 { // Mistral's has none, so the last text serves
+		header = prompt[last:]
+	}
+	if ok && header != "" && strings.Count(whole, header) == strings.Count(prompt, header) {
 		return prompt, prompt + whole[strings.LastIndex(whole, header)+len(header):], nil
 	}
 	return "", "", errors.New("the chat template does not write this response as a continuation of its own prompt; " +

@@ -19,13 +19,14 @@ type tagger struct {
 	tokens
 	text      string
 	specials  []data.Extent
+	inCalls   []int32 // those of them that end no turn
 	labels    []data.Label
 	schemas   bool        // the tool schemas were found
 	stretches []data.Span // trained, but parted from their steps by masks
 }
 
 func newTagger(b *branch, c *encoder) *tagger {
-	t := &tagger{branch: b, text: b.text.String()}
+	t := &tagger{branch: b, text: b.text.String(), inCalls: c.inCalls}
 	t.tokens, t.specials = c.branch(b)
 	t.labels = slices.Repeat([]data.Label{data.TemplateLabel}, len(t.ids))
 	return t
@@ -135,7 +136,7 @@ func (t *tagger) call(i int) data.Extent {
 		to = t.placed[i+next].Start
 	}
 	start := name.Start
-	for _, opening := range []string{"<tool_call>", "{"} {
+	for _, opening := range []string{"<tool_call>", gemmaOpening, mistralOpening, "{"} {
 		if at := strings.LastIndex(t.text[from:name.Start], opening); at >= 0 {
 			start = from + at
 			break
@@ -152,7 +153,8 @@ func (t *tagger) endOfTurn(x data.Extent) data.Extent {
 		if s.End > x.End {
 			break
 		}
-		if token := t.text[s.Start:s.End]; !strings.Contains(token, "tool") && !strings.Contains(token, "think") {
+		token, inCall := t.text[s.Start:s.End], slices.Contains(t.inCalls, t.ids[t.overlapping(s).Start])
+		if !inCall && !strings.Contains(token, "tool") && !strings.Contains(token, "think") {
 			return s
 		}
 	}
@@ -160,7 +162,7 @@ func (t *tagger) endOfTurn(x data.Extent) data.Extent {
 	return data.Extent{Start: end, End: end}
 }
 
-var roleHeader = regexp.MustCompile(`(?i)^\W*(?:system|user)(?:[^\w\s]*\n|[^\w\s]*:|\W*$)|\n\W*(?:user|human)\W*$`)
+var roleHeader = regexp.MustCompile(`(?i)^\W*(?:system|developer|user)(?:[^\w\s]*\n|[^\w\s]*:|\W*$)|\n\W*(?:user|human)\W*$`)
 
 // labelPreamble labels what the template itself says before the conversation: its prose, which is a default
 // system prompt or explains the tools, and the tool schemas.
@@ -194,9 +196,15 @@ func (t *tagger) labelPreamble(e *data.Episode) {
 		proses = append(proses, prose)
 		from = next.End
 	}
-	if e.Tools != nil {
-		if t.labelSchemas(end); !t.schemas {
-			t.labelSignatures(e.Tools, proses)
+	if e.Tools == nil {
+		return
+	}
+	if t.labelSchemas(0, end); !t.schemas {
+		t.labelSignatures(e.Tools, proses)
+	}
+	for i := 1; i < len(t.placed) && !t.schemas; i++ { // Mistral's template puts them before the latest user's turn
+		if t.placed[i].base == data.ObservationLabel && !t.placed[i-1].call || t.placed[i].base == data.StyleLabel {
+			t.labelSchemas(t.placed[i-1].End, t.placed[i].Start)
 		}
 	}
 }
@@ -208,10 +216,13 @@ func (t *tagger) labelSignatures(tools json.RawMessage, proses []data.Extent) {
 		return
 	}
 	name := read.ToolName(list[0])
-	for _, written := range []string{"\n" + name + "(", name + "(", name + ":", "\n" + name} { // the name may be a word of the prose too
+	// The name may be a word of the prose too. The first two are Python's way to print a schema, which SmolLM3's template takes.
+	for _, written := range []string{"{'type': 'function'", "{'name': '" + name, "\n" + name + "(", name + "(", name + "{", name + ":",
+		"\n" + name} {
 		for _, prose := range proses {
 			if at := strings.Index(t.text[prose.Start:prose.End], written); at >= 0 {
-				t.paint(data.Trimmed(t.text, data.Extent{Start: prose.Start + at, End: prose.End}), data.SchemaLabel)
+				listed, _, _ := strings.Cut(t.text[prose.Start+at:prose.End], "</tools>")
+				t.paint(data.Trimmed(t.text, data.Extent{Start: prose.Start + at, End: prose.Start + at + len(listed)}), data.SchemaLabel)
 				t.schemas = true
 				return
 			}
@@ -219,9 +230,9 @@ func (t *tagger) labelSignatures(tools json.RawMessage, proses []data.Extent) {
 	}
 }
 
-// labelSchemas labels the JSON objects before end that describe a function.
-func (t *tagger) labelSchemas(end int) {
-	for i := 0; i < end; i++ {
+// labelSchemas labels the JSON objects from start up to end that describe a function.
+func (t *tagger) labelSchemas(start, end int) {
+	for i := start; i < end; i++ {
 		if t.text[i] != '{' {
 			continue
 		}

@@ -1,4 +1,5 @@
-// Bench measures heed's command line beside TRL, transformers and the official ALFWorld engine, which it installs.
+// Bench measures heed's command line beside TRL, transformers and the official ALFWorld engine, which it installs,
+// and beside llama.cpp's server.
 //
 // Run it from the repository's root, on an idle Linux machine:
 //
@@ -44,6 +45,7 @@ var scenarios = []scenario{
 	{"grpo", (*bench).grpo, true},
 	{"eval", (*bench).eval, true},
 	{"probe", (*bench).probe, true},
+	{"serve", (*bench).serve, false},
 	{"memory", (*bench).memory, true},
 	{"start", (*bench).start, false},
 	{"rows", (*bench).rows, false},
@@ -57,9 +59,9 @@ func main() {
 	flag.StringVar(&b.games, "games", "../shared/data/alfworld/valid_unseen.games.tar.xz", "tar `file` of ALFWorld's games")
 	flag.StringVar(&b.model, "model", "HuggingFaceTB/SmolLM2-135M-Instruct", "hub name or folder")
 	flag.StringVar(&b.large, "large", "HuggingFaceTB/SmolLM2-360M-Instruct", "the larger `model` of the memory scenario")
-	flag.IntVar(&b.steps, "steps", 0, "steps of a run, or of a game")
-	flag.IntVar(&b.rounds, "rounds", 0, "repeats of eval, probe and start")
-	flag.IntVar(&b.size, "size", 0, "episodes, games or rows")
+	flag.IntVar(&b.steps, "steps", 0, "steps of a run, of a game or of a conversation")
+	flag.IntVar(&b.rounds, "rounds", 0, "repeats of eval, probe, serve and start")
+	flag.IntVar(&b.size, "size", 0, "episodes, games, rows, or tokens of a reply")
 	flag.Parse()
 	if err := b.run(flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

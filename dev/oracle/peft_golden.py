@@ -5,6 +5,7 @@ matrices get a gradient. Its base is named from the repository's root.
 """
 
 import os
+import sys
 from typing import Any
 
 import peft
@@ -27,6 +28,10 @@ ADAPTERS: dict[str, dict[str, Any]] = {
         "lora_alpha": 4,
         "trainable_token_indices": {"embed_tokens": [387, 385], "lm_head": [32, 387, 386]},
     },
+    # Gemma scales its embeddings, the trained rows too.
+    "gemma3": {"r": 2, "lora_alpha": 4, "trainable_token_indices": [5, 6, 14]},
+    "mistral": {"r": 2, "lora_alpha": 4},
+    "smollm3": {"r": 1, "lora_alpha": 2, "target_modules": ["q_proj", "k_proj"]},
 }
 CASES = {"llama": {"paper": PAPER | {"learning_rate": 1e-2}, "plain": PLAIN}}
 
@@ -91,7 +96,7 @@ def make(family: str) -> dict[str, Any]:
 
 def main() -> None:
     os.chdir(ROOT)
-    for family in ADAPTERS:
+    for family in sys.argv[1:] or ADAPTERS:
         write(f"lora-{family}", make(family))
 
 

@@ -10,10 +10,14 @@ from typing import Any
 
 REGIONS = ["task", "actions", "style", "observation", "history", "other"]  # by precedence
 TURN = re.compile(
-    r"(?:<\|im_start\|>|<\|start_header_id\|>)(?P<role>\w+)(?:\n|<\|end_header_id\|>\n\n)"
-    r"(?P<text>.*?)(?:<\|im_end\|>|<\|eot_id\|>)",
+    r"(?:<\|im_start\|>|<\|start_header_id\|>|<start_of_turn>)(?P<role>\w+)"
+    r"(?:\n|<\|end_header_id\|>\n\n)(?P<text>.*?)(?:<\|im_end\|>|<\|eot_id\|>|<end_of_turn>)",
     re.DOTALL,
 )
+MISTRAL_TURN = re.compile(
+    r"(?P<role>\[INST\]|(?<=\[/INST\])) (?P<text>.*?)(?:\[/INST\]|</s>)", re.DOTALL
+)
+RESPONDERS = ["assistant", "model", ""]  # the last is Mistral's
 ACTION = re.compile(r"<action>(.*?)</action>", re.DOTALL)
 RESTATEMENT = re.compile(r"Task: .*\n")
 
@@ -35,12 +39,12 @@ def character_regions(turns: list[re.Match[str]], task: str) -> list[str]:
     """Return a region for each character, as the last of the turns sees it."""
     regions = ["other"] * turns[-1].end()
     past = turns[:-1]
-    answered = max((i for i, turn in enumerate(past) if turn["role"] == "assistant"), default=-1)
+    answered = max((i for i, turn in enumerate(past) if turn["role"] in RESPONDERS), default=-1)
     for i, turn in enumerate(past):
         start, end = turn.span("text")
         region = "observation" if i > answered else "history"
         regions[start:end] = ["style" if turn["role"] == "system" else region] * (end - start)
-        if turn["role"] != "assistant":
+        if turn["role"] not in RESPONDERS:
             for found in re.finditer(re.escape(task), turn["text"]):
                 regions[start + found.start() : start + found.end()] = ["task"] * len(task)
     return regions
@@ -50,10 +54,12 @@ def last_step(tokenizer: Any, messages: Messages, task: str) -> Step:
     """Return the step whose response is the last of the messages."""
     render = tokenizer.apply_chat_template
     prompt = render(messages[:-1], tokenize=False, add_generation_prompt=True)
-    turns = list(TURN.finditer(render(messages, tokenize=False)))
+    turns = list(
+        (MISTRAL_TURN if "[INST]" in prompt else TURN).finditer(render(messages, tokenize=False))
+    )
     response = turns[-1]
     text = response.string[: response.end()]
-    assert text[: response.start("text")] == prompt
+    assert text[: response.start("text")] in (prompt, prompt + " ")
     assert response["text"] == messages[-1]["content"]
 
     encoded = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)

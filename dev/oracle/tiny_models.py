@@ -1,25 +1,41 @@
-"""Write testdata's episodes and four tiny random models, one for each family that heed loads.
+"""Write testdata's episodes and tiny random models, one for each family that heed loads.
 
 Weights are large, and norms and biases are random, so that leaving out any one feature of an
-architecture moves the logits by far more than the tests' tolerance.
+architecture moves the logits by far more than the tests' tolerance. Windows are far
+shorter than an episode.
+
+Usage: tiny_models.py [NAME ...]; with no name, every model is written.
 """
 
 import json
 import shutil
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
+from pieces import train_pieces
 from tiny_episodes import episodes, reasoning_episodes
-from tokenizers import Regex, Tokenizer, decoders, models, normalizers, processors, trainers
+from tokenizers import (
+    AddedToken,
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    processors,
+    trainers,
+)
 from tokenizers import pre_tokenizers as pre
 from transformers import AutoConfig, AutoModelForCausalLM
 
 ORACLE = Path(__file__).resolve().parent
-TESTDATA = ORACLE.parent / "testdata"
+TESTDATA = ORACLE.parents[1] / "testdata"
 BPE_SIZE = 384
 CHATML = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+LLAMA3_WORDS = ["llama3", "smollm3"]
+SENTENCEPIECE = ["gemma3", "mistral"]
 SHAPE = {
     "hidden_size": 32,
     "intermediate_size": 48,
@@ -43,6 +59,7 @@ class Family:
     plain_tokens: list[str] = field(default_factory=list)  # added, but not special
     spare_rows: int = 0  # embeddings that no token has
     shard_size: str = "1GB"
+    tokenizer_class: str = "PreTrainedTokenizerFast"
 
 
 FAMILIES = [
@@ -117,6 +134,65 @@ FAMILIES = [
         {"eos_token": "<|im_end|>", "pad_token": "<|endoftext|>"},
         plain_tokens=["<think>", "</think>"],
     ),
+    Family(
+        "gemma3",
+        "bfloat16",
+        {
+            "model_type": "gemma3_text",
+            "architectures": ["Gemma3ForCausalLM"],
+            "hidden_act": "gelu_pytorch_tanh",
+            "num_hidden_layers": 3,
+            "num_key_value_heads": 1,
+            "head_dim": 16,
+            "query_pre_attn_scalar": 24,
+            "sliding_window": 21,
+            "layer_types": ["sliding_attention", "full_attention", "sliding_attention"],
+            "rope_theta": 8000.0,
+            "rope_scaling": {"rope_type": "linear", "factor": 2.0},
+            "rope_local_base_freq": 200.0,
+        },
+        [
+            *["<pad>", "<eos>", "<bos>", "<unk>", "<mask>"],
+            *["<start_of_turn>", "<end_of_turn>", "<start_function_response>"],
+        ],
+        {"bos_token": "<bos>", "eos_token": "<eos>", "pad_token": "<pad>", "unk_token": "<unk>"},
+        plain_tokens=[
+            *["<start_function_declaration>", "<end_function_declaration>", "<escape>"],
+            *["<start_function_call>", "<end_function_call>", "<end_function_response>"],
+            *["\n", "\n\n", "▁▁"],
+        ],
+        tokenizer_class="GemmaTokenizer",
+    ),
+    Family(
+        "mistral",
+        "bfloat16",
+        {
+            "model_type": "mistral",
+            "architectures": ["MistralForCausalLM"],
+            "rms_norm_eps": 1e-5,
+            "rope_theta": 3000.0,
+            "sliding_window": 35,
+        },
+        [
+            *["<unk>", "<s>", "</s>", "[INST]", "[/INST]", "[TOOL_CALLS]"],
+            *["[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]", "[TOOL_RESULTS]", "[/TOOL_RESULTS]"],
+        ],
+        {"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"},
+        tokenizer_class="LlamaTokenizer",
+    ),
+    Family(
+        "smollm3",
+        "bfloat16",
+        {
+            "model_type": "smollm3",
+            "architectures": ["SmolLM3ForCausalLM"],
+            "num_hidden_layers": 4,
+            "rope_theta": 4000.0,
+        },
+        ["<|begin_of_text|>", "<|im_start|>", "<|im_end|>"],
+        {"eos_token": "<|im_end|>", "pad_token": "<|im_end|>"},
+        plain_tokens=["<tool_call>", "</tool_call>"],
+    ),
 ]
 
 
@@ -132,7 +208,7 @@ def pre_tokenizer(name: str) -> Any:
     words = [
         r"(?i:'s|'t|'re|'ve|'m|'ll|'d)",
         r"[^\r\n\p{L}\p{N}]?\p{L}+",
-        r"\p{N}{1,3}" if name == "llama3" else r"\p{N}",
+        r"\p{N}{1,3}" if name in LLAMA3_WORDS else r"\p{N}",
         r" ?[^\s\p{L}\p{N}]+[\r\n]*",
         r"\s*[\r\n]+",
         r"\s+(?!\S)",
@@ -142,8 +218,31 @@ def pre_tokenizer(name: str) -> Any:
     return pre.Sequence([split, pre.ByteLevel(add_prefix_space=False, use_regex=False)])
 
 
+def piece_tokenizer(family: Family, texts: list[str]) -> Tokenizer:
+    vocab, merges = train_pieces(texts, family.specials + family.plain_tokens, size=140)
+    tokenizer = Tokenizer(
+        models.BPE(vocab, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True)
+    )
+    if family.name == "gemma3":
+        tokenizer.normalizer = normalizers.Replace(" ", "▁")
+        tokenizer.pre_tokenizer = pre.Split(" ", "merged_with_previous")
+    else:
+        tokenizer.pre_tokenizer = pre.Metaspace(prepend_scheme="first", split=False)
+    stages = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
+    tokenizer.decoder = decoders.Sequence(stages)
+    tokenizer.add_special_tokens(family.specials)
+    tokenizer.add_tokens([AddedToken(token, normalized=False) for token in family.plain_tokens])
+    bos = family.named_tokens["bos_token"]
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single=f"{bos} $A", special_tokens=[(bos, vocab[bos])]
+    )
+    return tokenizer
+
+
 def train_tokenizer(family: Family, texts: list[str]) -> Tokenizer:
-    tokenizer = Tokenizer(models.BPE(ignore_merges=family.name == "llama3"))
+    if family.name in SENTENCEPIECE:
+        return piece_tokenizer(family, texts)
+    tokenizer = Tokenizer(models.BPE(ignore_merges=family.name in LLAMA3_WORDS))
     tokenizer.pre_tokenizer = pre_tokenizer(family.name)
     tokenizer.decoder = decoders.ByteLevel()
     if family.name.startswith("qwen"):
@@ -170,11 +269,11 @@ def train_tokenizer(family: Family, texts: list[str]) -> Tokenizer:
 
 def write_tokenizer(family: Family, tokenizer: Tokenizer, folder: Path) -> None:
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-    config = {"tokenizer_class": "PreTrainedTokenizerFast", "model_max_length": 512}
+    config = {"tokenizer_class": family.tokenizer_class, "model_max_length": 512}
     config |= family.named_tokens
     template = (ORACLE / "templates" / f"{family.name}.jinja").read_text()
     # Older models keep their template in the config, and newer ones beside it.
-    if family.name.startswith("qwen"):
+    if not family.name.startswith("llama"):
         (folder / "chat_template.jinja").write_text(template)
     else:
         config["chat_template"] = template
@@ -197,7 +296,8 @@ def write_model(family: Family, tokenizer: Tokenizer, folder: Path) -> None:
     with torch.no_grad():
         for name, weight in model.named_parameters():
             noise = torch.randn(weight.shape, generator=rng)
-            weight.copy_(1 + 0.3 * noise if "norm" in name else 0.22 * noise)
+            unit = 0 if family.name == "gemma3" else 1  # which adds the 1 itself
+            weight.copy_(unit + 0.3 * noise if "norm" in name else 0.22 * noise)
     model.to(getattr(torch, family.dtype)).save_pretrained(folder, max_shard_size=family.shard_size)
     # Saving rewrites the config in the newest spelling; the tests want the old ones too.
     (folder / "config.json").write_text(compact(config))
@@ -209,6 +309,8 @@ def main() -> None:
         (TESTDATA / f"{name}.jsonl").write_text("".join(map(compact, rows)))
         texts += [m[key] for row in rows for m in row["messages"] for key in ("role", "content")]
     for family in FAMILIES:
+        if sys.argv[1:] and family.name not in sys.argv[1:]:
+            continue
         folder = TESTDATA / "models" / family.name
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)

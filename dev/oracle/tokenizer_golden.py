@@ -4,14 +4,17 @@ With --answer, answer one JSON request from standard input instead, for the inte
 """
 
 import json
+import re
 import sys
 import tempfile
 import unicodedata
+from datetime import date
 from importlib.metadata import distribution
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from pieces import train_pieces
 from text_only import load_tokenizer
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
@@ -34,7 +37,9 @@ TEXTS = [
     "<é> <e\u0301> <ü> <u\u0308> <extra> <pad> <late>",
     "th\x04e \x04\x04 x\x04",
     "unmerged unmerged. aaaaaaaaaaaaaaaaaaaaaaa",
+    "▁go ▁ to<|end|>▁desk <0x0A><|end|> <s>the</s>  the",
 ]
+CLOCK = re.compile(r"strftime_now(\([^()]*\))")
 LLAMA3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -50,7 +55,7 @@ def train() -> tuple[dict[str, int], list[list[str]]]:
         vocab_size=480, initial_alphabet=alphabet, max_token_length=4, show_progress=False
     )
     tokenizer.train_from_iterator(
-        [text.replace("\x04", "") for text in TEXTS[:6] * 3 + TEXTS[6:]], trainer
+        [text.replace("\x04", "") for text in TEXTS[:6] * 3 + TEXTS[6:-1]], trainer
     )
     model = json.loads(tokenizer.to_str())["model"]
     vocab = model["vocab"]
@@ -151,6 +156,51 @@ def folders(size: int) -> dict[str, Json]:
     }
 
 
+def piece_folders(size: int) -> dict[str, Json]:
+    """Return SentencePiece's kinds of tokenizer, with "$pieces" and "$joins" as shared parts."""
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], False)
+    added = [
+        flags | {"id": size, "content": "<|end|>", "special": True},
+        flags | {"id": size + 1, "content": "<think>", "normalized": True},
+        flags | {"id": size + 2, "content": "<right>", "rstrip": True},
+    ]
+    mark = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
+    prepend = {"type": "Sequence", "normalizers": [{"type": "Prepend", "prepend": "▁"}, mark]}
+    unmark = {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}
+    decoder = {"type": "Sequence", "decoders": [unmark, {"type": "ByteFallback"}, {"type": "Fuse"}]}
+    model = {"type": "BPE", "vocab": "$pieces", "merges": "$joins", "byte_fallback": True}
+
+    def metaspace(scheme: str, split: bool = False) -> Json:
+        return {"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme, "split": split}
+
+    def folder(model_type: str, config: Json, normalizer: Json | None, pre: Json | None) -> Json:
+        return {
+            "config.json": {"model_type": model_type},
+            "tokenizer_config.json": config,
+            "tokenizer.json": {
+                "version": "1.0",
+                "added_tokens": added,
+                "normalizer": normalizer,
+                "pre_tokenizer": pre,
+                "decoder": decoder,
+                "model": model,
+            },
+        }
+
+    llama, plain = {"tokenizer_class": "LlamaTokenizer"}, {"tokenizer_class": "TokenizersBackend"}
+    return {
+        "gemma by its model type": folder("gemma3_text", {}, prepend, None),
+        "mistral as its file says": folder("mistral", llama, prepend, None),
+        "mistral with Metaspace": folder(
+            "mistral", llama | {"legacy": True, "add_prefix_space": True}, None, metaspace("first")
+        ),
+        "llama2 is rebuilt": folder("llama", llama, prepend, None),
+        "llama2 with legacy": folder("llama", llama | {"legacy": True}, prepend, None),
+        "llama2 with no prefix": folder("llama", llama | {"add_prefix_space": False}, mark, None),
+        "Metaspace that splits": folder("llama", plain, None, metaspace("always", split=True)),
+    }
+
+
 def encode(tokenizer: Any, texts: list[str]) -> list[Json]:
     """Return ids, and offsets in bytes where they mean the same as heed's."""
     results = []
@@ -167,7 +217,8 @@ def encode(tokenizer: Any, texts: list[str]) -> list[Json]:
 
 def render(tokenizer: Any, template: str | None, chat: Json) -> str | None:
     """Return the text, or None if transformers fails."""
-    # heed leaves strftime_now undefined, so that no text depends on the clock.
+    # heed leaves strftime_now undefined, and gives a call of it a fixed date.
+    template = template and CLOCK.sub(lambda m: date(2026, 1, 1).strftime(m[1]), template)
     template = template and template.replace("strftime_now", "no_clock")
     try:
         text: str = tokenizer.apply_chat_template(
@@ -185,9 +236,16 @@ def render(tokenizer: Any, template: str | None, chat: Json) -> str | None:
 
 def write_golden() -> None:
     vocab, pairs = train()
-    shared = {"$vocab": vocab, "$pairs": pairs, "$strings": [" ".join(pair) for pair in pairs]}
+    shared: Json = {
+        "$vocab": vocab,
+        "$pairs": pairs,
+        "$strings": [" ".join(pair) for pair in pairs],
+    }
+    first = ["<unk>", "<s>", "</s>"]
+    pieces, joins = train_pieces([*TEXTS[1:3] * 3, *TEXTS[9:12]], first, size=110)
+    shared |= {"$pieces": pieces, "$joins": joins}
     tokenizers = []
-    for name, files in folders(len(vocab)).items():
+    for name, files in (piece_folders(len(pieces)) | folders(len(vocab))).items():
         with tempfile.TemporaryDirectory() as directory:
             for file, content in files.items():
                 text = json.dumps(content)

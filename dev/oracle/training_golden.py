@@ -23,9 +23,13 @@ TINY = {
     "llama3": ("llama3", EPISODES),
     "qwen2": ("qwen2", EPISODES),
     "qwen3": ("qwen3", EPISODES),
+    "gemma3": ("gemma3", EPISODES),
+    "mistral": ("mistral", EPISODES),
+    "smollm3": ("smollm3", EPISODES),
     "llama-reasoning": ("llama", REASONING),
     "qwen3-reasoning": ("qwen3", REASONING),
 }
+LATER = ["gemma3", "mistral", "smollm3"]
 TERM = {"weight": 0.3, "eps": 0.01, "swap_column": "swap"}
 PLAIN: Config = {
     "per_device_train_batch_size": 4,
@@ -116,9 +120,22 @@ def make(name: str, rows: dict[int, Row], cases: dict[str, Config], tiny: bool) 
 def tiny_golden(family: str, data: str) -> dict[str, Any]:
     rows = dict(enumerate(first_rows(data, 4)))
     cases = {"paper": PAPER, "margin": MARGIN, "plain": PLAIN}
+    if family in LATER:  # the other cases differ only in the loss
+        cases = {"paper": PAPER}
     if data == REASONING:  # where one template appends and the other branches
         cases["observed"] = MARGIN | {"observation_weight": 0.5}
-    return {"data": data} | make(f"testdata/models/{family}", rows, cases, tiny=True)
+    golden = {"data": data} | make(f"testdata/models/{family}", rows, cases, tiny=True)
+    if family in LATER:
+        golden["greedy"] = greedy(family, golden["rows"][0]["steps"][0]["ids"][:10])
+    return golden
+
+
+def greedy(family: str, prompt: list[int]) -> dict[str, list[int]]:
+    """Decode with transformers' cache, from within a sliding window to far beyond it."""
+    model = load_model(str(ROOT / "testdata" / "models" / family))
+    model.generation_config.eos_token_id = None
+    ids = model.generate(torch.tensor([prompt]), do_sample=False, max_new_tokens=70)
+    return {"prompt": prompt, "response": ids[0, len(prompt) :].tolist()}
 
 
 def smollm2_golden() -> dict[str, Any]:

@@ -49,6 +49,11 @@ func (r *repo) fill(ctx context.Context, s snapshot, config string) error {
 	if !r.weights || s.has(weightsFile) {
 		return nil
 	}
+	if r.check != nil && s.lacks(true) != "" {
+		if err := r.check(s.dir()); err != nil {
+			return fmt.Errorf("%s: %w", r.name, err)
+		}
+	}
 	if !s.has(indexFile) {
 		if err := r.fetch(ctx, s, weightsFile); !isAbsent(err) {
 			return r.explain(err, weightsFile)

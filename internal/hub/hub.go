@@ -31,6 +31,9 @@ type Options struct {
 	Revision  string       // a branch, a tag, refs/pr/N or a full commit; empty means main
 	NoWeights bool         // fetch only the configuration and the tokenizer
 	Notify    func(string) // told of downloads, retries and falling back on the cache; may be nil
+
+	// Check is given the folder with the small files, before any weights are downloaded, and may refuse the model. It may be nil.
+	Check func(dir string) error
 }
 
 // Resolve returns the folder that holds the model, and the commit that the revision stood for.
@@ -91,6 +94,7 @@ const (
 type repo struct {
 	kind, name, revision string
 	weights              bool
+	check                func(dir string) error
 	settings             Settings
 	client               download.Client
 	tokenRejected        bool // so the client goes without
@@ -104,7 +108,7 @@ func newRepo(kind, name string, o Options, client download.Client) (*repo, error
 	settings, err := ReadSettings()
 	client.Token = settings.Token
 	client.Timeout, client.Stall = cmp.Or(settings.askTimeout, client.Timeout), cmp.Or(settings.downloadTimeout, client.Stall)
-	return &repo{kind: kind, name: name, revision: revision, weights: !o.NoWeights, settings: settings, client: client}, err
+	return &repo{kind: kind, name: name, revision: revision, weights: !o.NoWeights, check: o.Check, settings: settings, client: client}, err
 }
 
 // askFirst makes the first request for the repository. If the cache can answer instead, it tries once and waits only briefly.

@@ -13,7 +13,7 @@ import (
 
 // DiffSources finds and checks the models that heed diff compares.
 func DiffSources(ctx context.Context, names []string, notify func(string)) (sources []diff.Source, err error) {
-	find := Finder{Notify: notify}
+	find := Finder{Notify: notify, AnyFamily: true}
 	if slices.Contains(names, House) {
 		i := slices.IndexFunc(names, func(name string) bool { return RunConfig(name) != "" })
 		if i < 0 {

@@ -85,8 +85,8 @@ func exportGGUF(ctx context.Context, m *Model, path string, o export.Options, st
 	if file.Beside[export.Modelfile] != nil {
 		notify("To add it to Ollama: ollama create NAME -f " + export.Beside(path, export.Modelfile))
 	}
-	if file.Notice != "" {
-		notify(file.Notice)
+	for _, notice := range file.Notices {
+		notify(notice)
 	}
 	return nil
 }

@@ -22,6 +22,8 @@ type Finder struct {
 	Base    string            // the base of any adapter, in place of the one that it names
 	Commits map[string]string // by NAME@REVISION, the commit that a hub name is pinned to; unless it is nil, new names are added
 	Notify  func(string)
+
+	AnyFamily bool // download even the weights of a model that heed can't run
 }
 
 // A Folder is a model on this machine.
@@ -98,6 +100,9 @@ func (f Finder) find(ctx context.Context, name, revision string, weights bool) (
 func (f Finder) resolve(ctx context.Context, name, revision string, weights bool) (dir, commit string, err error) {
 	key := name + "@" + revision
 	options := hub.Options{Revision: cmp.Or(f.Commits[key], revision), NoWeights: !weights, Notify: f.Notify}
+	if !f.AnyFamily {
+		options.Check = checkRunnable
+	}
 	dir, commit, err = Resolve(ctx, name, f.Seed, options)
 	if commit != "" && f.Commits != nil {
 		f.Commits[key] = commit

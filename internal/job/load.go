@@ -46,7 +46,8 @@ func Models(ctx context.Context, config *configs.Job, notify func(string)) ([]ru
 	if checkpoints, _ := run.Checkpoints(config.Model); len(checkpoints) > 0 {
 		return checkpoints, nil
 	}
-	dir, _, err := Resolve(ctx, config.Model, config.Seed, hub.Options{Revision: config.ModelRevision, Notify: notify})
+	options := hub.Options{Revision: config.ModelRevision, Notify: notify, Check: checkRunnable}
+	dir, _, err := Resolve(ctx, config.Model, config.Seed, options)
 	if err != nil {
 		return nil, ui.WrongIfMissing(err)
 	}

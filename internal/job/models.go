@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/heed/heed/internal/hub"
+	"github.com/heed/heed/internal/model"
+	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/play/endpoint"
 	"github.com/heed/heed/internal/ui"
 )
@@ -29,4 +31,13 @@ func Resolve(ctx context.Context, name string, seed int64, o hub.Options) (dir, 
 		return "", "", fmt.Errorf("the only untrained model is %s, not %s: %w", House, name, fs.ErrNotExist)
 	}
 	return hub.Resolve(ctx, name, o)
+}
+
+// checkRunnable refuses, from its small files, a model that heed could not run.
+func checkRunnable(dir string) error {
+	_, err := model.ReadConfig(dir)
+	if err == nil {
+		_, err = tokenizer.Load(dir)
+	}
+	return ui.Wrong(err)
 }

@@ -15,7 +15,7 @@ type treeAttention interface {
 	// zeros begins the cotangents of a tile's queries, keys and values.
 	zeros(m *Model, t activations) qkv
 	// backward adds to d what follows from dAttended, the cotangent of what tile i attended to.
-	backward(p *Pass, layer []activations, i int, dAttended device.Array, d []qkv, live []bool)
+	backward(p *Pass, l int, layer []activations, i int, dAttended device.Array, d []qkv, live []bool)
 	// measurer returns what adds a layer's attention to the pass's masses, and what frees it after the last.
 	measurer(p *Pass) (measure func(l int, layer []activations), free func())
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"math"
+	"strconv"
 
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
@@ -16,11 +17,12 @@ type pair struct {
 	q, k    device.Array
 	queries device.Array // their nodes
 	keys    keyMask
+	window  int
 }
 
-// pair takes the queries of tile i and the keys of tile j.
-func (p *Pass) pair(layer []activations, i, j int) pair {
-	return pair{layer[i].q, layer[j].k, p.tiles[i].nodes, p.tiles[j].keyMask}
+// pair takes the queries of tile i and the keys of tile j, in layer l.
+func (p *Pass) pair(l int, layer []activations, i, j int) pair {
+	return pair{layer[i].q, layer[j].k, p.tiles[i].nodes, p.tiles[j].keyMask, p.model.config.windowOf(l)}
 }
 
 // runPair applies a kernel to a pair's logits [kvHeads, query rows, keys], its keys and more inputs.
@@ -30,8 +32,8 @@ func (m *Model) runPair(name string, kernel func(logits, k *Node, more []*Node) 
 	if p.keys.bias != nil {
 		inputs = append(inputs, p.keys.bias)
 	}
-	return m.run(name, func(in []*Node) []*Node {
-		logits := m.maskedLogits(in[0], in[1], in[2], in[3], in[4])
+	return m.run(windowed(name, p.window), func(in []*Node) []*Node {
+		logits := m.maskedLogits(in[0], in[1], in[2], in[3], in[4], p.window)
 		if p.keys.bias != nil {
 			logits = Add(logits, InsertAxes(in[len(in)-1], 0, 0))
 		}
@@ -39,23 +41,33 @@ func (m *Model) runPair(name string, kernel func(logits, k *Node, more []*Node) 
 	}, inputs...)
 }
 
-func (a arithmetic) maskedLogits(q, k, query, key, end *Node) *Node {
-	key, end = InsertAxes(key, 0, 0), InsertAxes(end, 0, 0)
-	query = Reshape(BroadcastPrefix(query, a.config.heads/a.config.kvHeads), 1, -1, 1)
+// windowed names a kernel apart for each window, which is a constant in it.
+func windowed(name string, window int) string { return name + " within " + strconv.Itoa(window) }
+
+// maskedLogits takes the queries' and the keys' nodes as [Model.uploadNodes] gives them.
+func (a arithmetic) maskedLogits(q, k, queries, keys, end *Node, window int) *Node {
+	const number, position = 0, 1
+	key := func(row int) *Node { return Reshape(SliceAxis(keys, 0, AxisElem(row)), 1, 1, -1) }
+	query := func(row int) *Node {
+		return Reshape(BroadcastPrefix(SliceAxis(queries, 0, AxisElem(row)), a.config.heads/a.config.kvHeads), 1, -1, 1)
+	}
+	visible := LogicalAnd(LessOrEqual(key(number), query(number)), LessThan(query(number), InsertAxes(end, 0, 0)))
+	if window > 0 {
+		visible = LogicalAnd(visible, LessThan(Sub(query(position), key(position)), ConstAs(end, window)))
+	}
 	logits := a.product(q, 2, k, 1)
-	visible := BroadcastToDims(LogicalAnd(LessOrEqual(key, query), LessThan(query, end)), logits.Shape().Dimensions...)
-	return Where(visible, logits, Infinity(q.Graph(), logits.DType(), -1))
+	return Where(BroadcastToDims(visible, logits.Shape().Dimensions...), logits, Infinity(q.Graph(), logits.DType(), -1))
 }
 
 // tilesOnDevice is the [treeAttention] of a tree on a GPU.
 type tilesOnDevice struct{}
 
-func (tilesOnDevice) attend(p *Pass, _ int, layer []activations, i int) {
+func (tilesOnDevice) attend(p *Pass, l int, layer []activations, i int) {
 	m, t := p.model, &layer[i]
 	t.attended, t.logSum = m.emptySoftmax(t.q)
-	for _, j := range p.tiles[i].sees {
+	for _, j := range p.seen(l, i) {
 		p.checkContext()
-		device.Replace(m.runPair("attend", m.attendKernel, p.pair(layer, i, j), layer[j].v, t.attended, t.logSum), &t.attended, &t.logSum)
+		device.Replace(m.runPair("attend", m.attendKernel, p.pair(l, layer, i, j), layer[j].v, t.attended, t.logSum), &t.attended, &t.logSum)
 	}
 }
 
@@ -83,7 +95,7 @@ func (tilesOnDevice) zeros(m *Model, t activations) qkv {
 	return qkv{m.zerosLike(t.q), m.zerosLike(t.k), m.zerosLike(t.v)}
 }
 
-func (tilesOnDevice) backward(p *Pass, layer []activations, i int, dAttended device.Array, d []qkv, live []bool) {
+func (tilesOnDevice) backward(p *Pass, l int, layer []activations, i int, dAttended device.Array, d []qkv, live []bool) {
 	m, t := p.model, layer[i]
 	// What every key tile needs is worked out once. XLA multiplies faster when the left operand is summed over its last axis.
 	once := m.run("attend backward, once", func(in []*Node) []*Node {
@@ -92,13 +104,13 @@ func (tilesOnDevice) backward(p *Pass, layer []activations, i int, dAttended dev
 	}, t.q, t.attended, dAttended)
 	defer device.Free(once...)
 
-	for _, j := range p.tiles[i].sees {
+	for _, j := range p.seen(l, i) {
 		if !live[j] {
 			continue
 		}
 		p.checkContext()
 		in := []device.Array{layer[j].v, t.logSum, dAttended, once[0], once[1], once[2], d[i].q, d[j].k, d[j].v}
-		device.Replace(m.runPair("attend backward", m.attendBackwardKernel, p.pair(layer, i, j), in...), &d[i].q, &d[j].k, &d[j].v)
+		device.Replace(m.runPair("attend backward", m.attendBackwardKernel, p.pair(l, layer, i, j), in...), &d[i].q, &d[j].k, &d[j].v)
 	}
 }
 

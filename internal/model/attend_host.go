@@ -1,6 +1,7 @@
 package model
 
 import (
+	"github.com/heed/heed/data"
 	"github.com/heed/heed/internal/compute/device"
 	"github.com/heed/heed/internal/compute/native"
 )
@@ -12,9 +13,14 @@ func (c Config) nativeHeads() native.Heads {
 	return native.Heads{Query: c.heads, KV: c.kvHeads, Dim: c.headDim}
 }
 
-// hostKeys views the keys and values of the tiles up to last, or their cotangents.
-func (p *Pass) hostKeys(last int, of func(tile int) (k, v device.Array)) *native.Keys {
-	keys := &native.Keys{Heads: p.model.config.nativeHeads(), Ends: p.tree.End, Bias: p.tree.Bias}
+func (c Config) nativeMask(l int, tree *data.Tree) native.Mask {
+	return native.Mask{Ends: tree.End, Bias: tree.Bias, Positions: tree.Positions, Window: c.windowOf(l)}
+}
+
+// hostKeys views layer l's keys and values of the tiles up to last, or their cotangents.
+func (p *Pass) hostKeys(l, last int, of func(tile int) (k, v device.Array)) *native.Keys {
+	c := p.model.config
+	keys := &native.Keys{Heads: c.nativeHeads(), Mask: c.nativeMask(l, p.tree)}
 	for i := range last + 1 {
 		k, v := of(i)
 		keys.AddTile(p.model.device.View(k), p.model.device.View(v))
@@ -23,19 +29,19 @@ func (p *Pass) hostKeys(last int, of func(tile int) (k, v device.Array)) *native
 }
 
 // hostQueries views the queries of tile i, without its padding.
-func (p *Pass) hostQueries(layer []activations, i int) native.Queries {
+func (p *Pass) hostQueries(l int, layer []activations, i int) native.Queries {
 	m, t := p.model, layer[i]
-	keys := p.hostKeys(i, func(j int) (k, v device.Array) { return layer[j].k, layer[j].v })
+	keys := p.hostKeys(l, i, func(j int) (k, v device.Array) { return layer[j].k, layer[j].v })
 	all := native.Queries{Keys: keys, Node: i * m.tileSize, Q: m.device.View(t.q), Attended: m.device.View(t.attended),
 		LogSum: m.device.View(t.logSum)}
 	return all.Slice(0, min(m.tileSize, len(p.tree.Tokens)-all.Node))
 }
 
-func (tilesOnHost) attend(p *Pass, _ int, layer []activations, i int) {
+func (tilesOnHost) attend(p *Pass, l int, layer []activations, i int) {
 	p.checkContext()
 	m, t := p.model, &layer[i]
 	t.attended, t.logSum = m.blankLike(t.q), m.device.Blank(m.tileSize, m.config.heads)
-	native.Attend(p.hostQueries(layer, i))
+	native.Attend(p.hostQueries(l, layer, i))
 }
 
 func (m *Model) blankLike(a device.Array) device.Array {
@@ -46,8 +52,8 @@ func (tilesOnHost) zeros(m *Model, t activations) qkv {
 	return qkv{m.blankLike(t.q), m.blankLike(t.k), m.blankLike(t.v)}
 }
 
-func (tilesOnHost) backward(p *Pass, layer []activations, i int, dAttended device.Array, d []qkv, _ []bool) {
+func (tilesOnHost) backward(p *Pass, l int, layer []activations, i int, dAttended device.Array, d []qkv, _ []bool) {
 	p.checkContext()
-	dKeys := p.hostKeys(i, func(j int) (k, v device.Array) { return d[j].k, d[j].v })
-	p.hostQueries(layer, i).Backward(p.model.device.View(dAttended), p.model.device.View(d[i].q), dKeys)
+	dKeys := p.hostKeys(l, i, func(j int) (k, v device.Array) { return d[j].k, d[j].v })
+	p.hostQueries(l, layer, i).Backward(p.model.device.View(dAttended), p.model.device.View(d[i].q), dKeys)
 }

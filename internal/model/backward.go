@@ -45,6 +45,7 @@ func (p *Pass) backward(cotangents []float32, head func(rows, []float32) device.
 		if !live[i] {
 			continue
 		}
+		dx[i] = m.scaleEmbeddings(dx[i])
 		m.embedTrainedBackward(t.tokens, dx[i], grads)
 		if sum := grads[embeddingName]; sum != nil {
 			grads[embeddingName] = m.run("embed backward", m.embedBackwardKernel, sum, t.tokens, dx[i])[0]
@@ -100,9 +101,8 @@ func (p *Pass) layerBackward(l int, dx []device.Array, live []bool, grads Tensor
 			continue
 		}
 		dMix := m.backward(m.mix, prefix, arrays{t.x, t.attended, p.tiles[i].dropoutKeys(l)}, t.mixed, arrays{dx[i]}, grads)
-		m.treeAttention().backward(p, layer, i, dMix[1], d, live)
-		inputs := arrays{t.x, p.tiles[i].cos, p.tiles[i].sin, p.tiles[i].dropoutKeys(l)}
-		dProject := m.backward(m.project, prefix, inputs, t.projected, arrays{d[i].q, d[i].k, d[i].v}, grads)
+		m.treeAttention().backward(p, l, layer, i, dMix[1], d, live)
+		dProject := m.backward(m.project, prefix, p.projectInputs(l, i, t.x), t.projected, arrays{d[i].q, d[i].k, d[i].v}, grads)
 		device.Free(dx[i], dMix[1], d[i].q, d[i].k, d[i].v)
 		dx[i] = m.add(dMix[0], dProject[0])
 	}

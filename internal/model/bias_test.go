@@ -53,7 +53,7 @@ func TestBiasEqualsMaskingInTransformers(t *testing.T) {
 	if err := json.Unmarshal(golden.Must(os.ReadFile(golden.Path("testdata", "golden", "bias.json"))), &g); err != nil {
 		t.Fatal(err)
 	}
-	for _, family := range golden.Families() {
+	for _, family := range []string{"llama", "llama3", "qwen2", "qwen3"} {
 		t.Run(family, func(t *testing.T) {
 			m, prompt, cases := load(t, golden.Model(family)), g.Models[family].Prompt, g.Models[family].Cases
 			var sequences []*data.Sequence

@@ -41,7 +41,7 @@ type block struct {
 	cache          *Cache
 	page           int
 	keys           []keyMask    // for the pages up to its own
-	nodes          device.Array // [rows]
+	nodes          device.Array // [2, rows]
 	take, put, add device.Array // the places for a splice from tile to block, from block to tile, and from tile to page
 }
 
@@ -71,9 +71,11 @@ func (e *onDevice) layOut(m *Model, tileSize, at int, cache *Cache, tree *data.T
 	for node := len(cache.ids); node < len(tree.Tokens); {
 		inTile, inPage := at%tileSize, node%pageSize
 		n := min(rows, len(tree.Tokens)-node, tileSize-inTile, pageSize-inPage)
+		nodes := m.uploadNodes(tree, node, rows)
+		e.arrays = append(e.arrays, nodes)
 		e.blocks[at/tileSize] = append(e.blocks[at/tileSize], block{
 			cache: cache, page: node / pageSize, keys: keys[:node/pageSize+1],
-			nodes: upload(places(rows, 0, rows, node)),
+			nodes: nodes,
 			take:  upload(places(rows, 0, n, inTile)),
 			put:   upload(places(tileSize, inTile, n, 0)),
 			add:   upload(places(pageSize, inPage, n, inTile)),
@@ -119,7 +121,8 @@ func (b block) attendByPage(m *Model, l int, old *page, t *activations) {
 	attended, logSum := m.emptySoftmax(q)
 	for n, keys := range b.keys {
 		page := b.cache.pages[n][l]
-		device.Replace(m.runPair("attend", m.attendKernel, pair{q, page.k, b.nodes, keys}, page.v, attended, logSum), &attended, &logSum)
+		both := pair{q, page.k, b.nodes, keys, m.config.windowOf(l)}
+		device.Replace(m.runPair("attend", m.attendKernel, both, page.v, attended, logSum), &attended, &logSum)
 	}
 	device.Replace(m.run("close block", m.closeBlockKernel, t.attended, attended, b.put), &t.attended)
 	device.Free(q, attended, logSum)
@@ -135,14 +138,15 @@ func (b block) attendAtOnce(m *Model, l int, old *page, t *activations) {
 		}
 		inputs = append(inputs, page.k, page.v, keys.nodes, keys.ends)
 	}
-	out := m.run("whole block", func(in []*Node) []*Node {
+	window := m.config.windowOf(l)
+	out := m.run(windowed("whole block", window), func(in []*Node) []*Node {
 		queries, tile, put, pages := in[5], in[6], in[7], slices.Collect(slices.Chunk(slices.Clone(in[8:]), 4))
 		own := pages[len(pages)-1]
 		opened := m.openBlockKernel(slices.Concat(own[:2], in[:5]))
 		own[0], own[1] = opened[0], opened[1]
 		q, softmax := opened[2], emptySoftmaxKernel(opened[2:])
 		for _, page := range pages {
-			logits := m.maskedLogits(q, page[0], queries, page[2], page[3])
+			logits := m.maskedLogits(q, page[0], queries, page[2], page[3], window)
 			softmax = m.attendKernel(logits, nil, []*Node{page[1], softmax[0], softmax[1]})
 		}
 		return []*Node{own[0], own[1], m.closeBlockKernel([]*Node{tile, softmax[0], put})[0]}

@@ -39,7 +39,7 @@ func (e *onHost) attend(p *Pass, l int, layer []activations, i int) {
 	for j, r := range e.runs[i] {
 		own := &r.cache.host[l]
 		own.Write(heads, r.node, k[r.start*floats:r.end*floats], v[r.start*floats:r.end*floats])
-		tile.Keys, tile.Node = own.Keys(heads, r.tree.End, r.tree.Bias), r.node-r.start
+		tile.Keys, tile.Node = own.Keys(heads, m.config.nativeMask(l, r.tree)), r.node-r.start
 		queries[j] = tile.Slice(r.start, r.end)
 	}
 	native.Attend(queries...)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,17 +18,39 @@ type Config struct {
 	ContextLength int // the most tokens that the model was made to read
 	Vocabulary    int
 
+	family                  string // config.json's model_type
 	layers, width, mlpWidth int
 	heads, kvHeads, headDim int
 	normEps                 float64
-	rope                    rope
+	queryScalar             float64 // attention's logits are divided by its root
+	embeddingScale          float64
+
+	rope, otherRope rope
+	otherRopeLayers layerSet
+
+	window  int // how many tokens, itself included, a token sees in a sliding layer; 0 for all
+	sliding layerSet
 
 	padToken int // -1 for none
 
 	tied                      bool // the head is the embedding
 	qkvBias, outBias, mlpBias bool
 	qkNorm                    bool
+	postNorms                 bool // what attention and the MLP add is normalised first
+	normsFromZero             bool // a norm multiplies by 1 plus its weight
+	gelu                      bool // the MLP gates by GELU, and not by SiLU
 }
+
+// windowOf is how many tokens a token sees in layer l, or 0 for all.
+func (c Config) windowOf(l int) int {
+	if c.sliding.has(l) {
+		return c.window
+	}
+	return 0
+}
+
+// The kinds of layer in layer_types.
+const fullLayer, slidingLayer = "full_attention", "sliding_attention"
 
 // configFile is what heed reads of config.json.
 type configFile struct {
@@ -48,18 +71,30 @@ type configFile struct {
 	MLPBias       bool     `json:"mlp_bias"`
 
 	// transformers 5 writes rope_parameters; earlier versions wrote the other two.
-	RopeParameters *rope   `json:"rope_parameters"`
-	RopeScaling    *rope   `json:"rope_scaling"`
-	RopeTheta      float64 `json:"rope_theta"`
+	RopeParameters *ropeParameters `json:"rope_parameters"`
+	RopeScaling    *rope           `json:"rope_scaling"`
+	RopeTheta      float64         `json:"rope_theta"`
+
+	// Only some families have these.
+	LayerTypes      []string `json:"layer_types"`
+	Window          int      `json:"sliding_window"`
+	WindowPattern   int      `json:"sliding_window_pattern"`
+	LocalRopeTheta  float64  `json:"rope_local_base_freq"`
+	QueryScalar     float64  `json:"query_pre_attn_scalar"`
+	GemmaActivation string   `json:"hidden_activation"`
+	RopeLayers      []int    `json:"no_rope_layers"` // despite its name, 1 for a layer with a rope
+	NoRopeInterval  int      `json:"no_rope_layer_interval"`
 
 	// Read only to be refused.
-	Activation    string         `json:"hidden_act"`
-	Dropout       float64        `json:"attention_dropout"`
-	SlidingWindow bool           `json:"use_sliding_window"`
-	LayerTypes    []string       `json:"layer_types"`
-	PartialRotary float64        `json:"partial_rotary_factor"`
-	Interleaved   bool           `json:"rope_interleaved"`
-	Quantization  map[string]any `json:"quantization_config"`
+	Softcap          float64        `json:"final_logit_softcapping"`
+	AttentionSoftcap float64        `json:"attn_logit_softcapping"`
+	Bidirectional    bool           `json:"use_bidirectional_attention"`
+	Activation       string         `json:"hidden_act"`
+	Dropout          float64        `json:"attention_dropout"`
+	SlidingWindow    bool           `json:"use_sliding_window"`
+	PartialRotary    float64        `json:"partial_rotary_factor"`
+	Interleaved      bool           `json:"rope_interleaved"`
+	Quantization     map[string]any `json:"quantization_config"`
 }
 
 // ReadConfig reads a model folder's config.json. Whatever heed can't compute exactly is refused by name.
@@ -77,54 +112,48 @@ func ReadConfig(dir string) (Config, error) {
 }
 
 func parseConfig(text []byte) (Config, error) {
-	var f configFile
-	err := json.Unmarshal(text, &f)
-	// Another family may give these keys other types, and its name is the more useful message.
-	if (err == nil || f.ModelType != "") && !slices.Contains([]string{"llama", "qwen2", "qwen3"}, f.ModelType) {
-		return Config{}, fmt.Errorf("model_type %q is not supported; heed runs llama (which includes SmolLM2), qwen2 and qwen3",
-			f.ModelType)
+	family, err := familyOf(text)
+	if err != nil {
+		return Config{}, err
 	}
+	f, err := family.read(text)
 	if err != nil {
 		return Config{}, fmt.Errorf("not a valid model configuration: %w", err)
 	}
-	if err := errors.Join(f.unsupported(), f.missing()); err != nil {
+	if err := errors.Join(f.unsupported(family), f.missing()); err != nil {
 		return Config{}, err
 	}
 
-	// Absent keys take transformers' defaults.
+	f.ContextLength = cmp.Or(f.ContextLength, 32768)
 	c := Config{
-		ContextLength: cmp.Or(f.ContextLength, 32768), Vocabulary: f.Vocabulary,
+		ContextLength: f.ContextLength, Vocabulary: f.Vocabulary, family: f.ModelType,
 		layers: f.Layers, width: f.Width, mlpWidth: f.MLPWidth,
 		heads: f.Heads, kvHeads: cmp.Or(f.KVHeads, f.Heads), headDim: cmp.Or(f.HeadDim, f.Width/f.Heads),
 		normEps: *cmp.Or(f.NormEps, new(1e-6)), padToken: *cmp.Or(f.PadToken, new(-1)),
-		rope: *cmp.Or(f.RopeScaling, f.RopeParameters, &rope{}),
+		rope: cmp.Or(f.RopeScaling, &cmp.Or(f.RopeParameters, &ropeParameters{}).rope).settled(f.RopeTheta, &f),
 		tied: f.Tied, qkvBias: f.AttentionBias, outBias: f.AttentionBias,
 	}
-	switch f.ModelType {
-	case "llama":
-		c.ContextLength, c.mlpBias = cmp.Or(f.ContextLength, 2048), f.MLPBias
-	case "qwen2":
-		c.qkvBias, c.outBias = true, false
-	case "qwen3":
-		c.headDim, c.qkNorm = cmp.Or(f.HeadDim, 128), true
+	c.queryScalar, c.embeddingScale = float64(c.headDim), 1
+	if err := family.differ(&c, &f); err != nil {
+		return Config{}, err
 	}
-	c.rope.Theta = cmp.Or(c.rope.Theta, f.RopeTheta, 10000)
-	c.rope.Type = cmp.Or(c.rope.Type, c.rope.OldType, "default")
-	c.rope.Partial = cmp.Or(c.rope.Partial, f.PartialRotary, 1)
-	c.rope.OriginalLength = cmp.Or(c.rope.OriginalLength, float64(c.ContextLength))
 
 	switch {
+	case !c.gelu && !slices.Contains([]string{"", "silu", "swish"}, f.Activation):
+		return Config{}, fmt.Errorf("hidden_act %q is not supported, only silu", f.Activation)
 	case c.kvHeads < 1 || c.heads%c.kvHeads != 0:
 		return Config{}, fmt.Errorf("num_key_value_heads (%d) must divide num_attention_heads (%d)", c.kvHeads, c.heads)
 	case c.headDim < 2 || c.headDim%2 != 0:
 		return Config{}, fmt.Errorf("head_dim must be positive and even, not %d", c.headDim)
+	case c.window < 0 || c.window > math.MaxInt32:
+		return Config{}, fmt.Errorf("sliding_window must be positive or null, not %d", c.window)
 	case c.ContextLength < 1:
 		return Config{}, fmt.Errorf("max_position_embeddings must be positive, not %d", c.ContextLength)
 	}
 	return c, c.rope.check()
 }
 
-func (f *configFile) unsupported() error {
+func (f *configFile) unsupported(family family) error {
 	var errs []error
 	refuse := func(found bool, format string, args ...any) {
 		if found {
@@ -134,9 +163,11 @@ func (f *configFile) unsupported() error {
 	for _, name := range f.Architectures {
 		refuse(!strings.HasSuffix(name, "ForCausalLM"), "architecture %q is not supported; heed needs a causal language model", name)
 	}
-	sliding := slices.ContainsFunc(f.LayerTypes, func(kind string) bool { return kind != "full_attention" })
-	refuse(sliding || f.SlidingWindow && f.LayerTypes == nil, "sliding-window attention (use_sliding_window, layer_types) is not supported")
-	refuse(!slices.Contains([]string{"", "silu", "swish"}, f.Activation), "hidden_act %q is not supported, only silu", f.Activation)
+	for _, kind := range slices.Compact(slices.Sorted(slices.Values(f.LayerTypes))) {
+		refuse(kind != fullLayer && kind != slidingLayer, "%q in layer_types is not supported", kind)
+	}
+	sliding := slices.Contains(f.LayerTypes, slidingLayer) || f.SlidingWindow && f.LayerTypes == nil
+	refuse(sliding && !family.windows, "sliding-window attention (use_sliding_window, layer_types) is not supported for %s", f.ModelType)
 	refuse(f.Dropout != 0, "attention_dropout %g is not supported; set it to 0", f.Dropout)
 	refuse(f.Interleaved, "rope_interleaved is not supported")
 	refuse(f.Quantization != nil, "quantization_config is not supported; use the model's unquantised weights")

@@ -69,7 +69,7 @@ func projectStage(c Config) *stage {
 		if c.qkNorm {
 			q, k = b.rmsNorm("self_attn.q_norm", b.keep(q)), b.rmsNorm("self_attn.k_norm", b.keep(k))
 		}
-		q = MulScalar(rotate(q, cos, sin), 1/math.Sqrt(float64(c.headDim)))
+		q = MulScalar(rotate(q, cos, sin), 1/math.Sqrt(c.queryScalar))
 		k = rotate(k, cos, sin)
 		if !b.gpu {
 			return []*Node{q, k, v}
@@ -89,19 +89,33 @@ func mixStage(c Config) *stage {
 		linearWeights("mlp.gate_proj", c.mlpWidth, c.width, c.mlpBias),
 		linearWeights("mlp.up_proj", c.mlpWidth, c.width, c.mlpBias),
 		linearWeights("mlp.down_proj", c.width, c.mlpWidth, c.mlpBias))
+	if c.postNorms {
+		s.uses(normWeights("pre_feedforward_layernorm", c.width), normWeights("post_feedforward_layernorm", c.width))
+	}
 	s.build = func(b *builder, in []*Node) []*Node {
 		b.dropBy(in[2:])
 		x, attended, tokens := in[0], in[1], in[0].Shape().Dim(0)
 		if b.gpu {
 			attended = Transpose(Reshape(attended, c.heads, tokens, c.headDim), 0, 1)
 		}
-		x = b.keep(Add(x, b.linear("self_attn.o_proj", Reshape(attended, tokens, -1))))
-
-		normed := b.rmsNorm("post_attention_layernorm", x)
-		gate, up := b.keep(b.linear("mlp.gate_proj", normed)), b.keep(b.linear("mlp.up_proj", normed))
-		return []*Node{Add(x, b.linear("mlp.down_proj", Mul(Mul(gate, Sigmoid(gate)), up)))}
+		attended = b.linear("self_attn.o_proj", Reshape(attended, tokens, -1))
+		if !c.postNorms {
+			x = b.keep(Add(x, attended))
+			return []*Node{Add(x, b.mlp(b.rmsNorm("post_attention_layernorm", x)))}
+		}
+		x = Add(x, b.rmsNorm("post_attention_layernorm", b.keep(attended)))
+		return []*Node{Add(x, b.rmsNorm("post_feedforward_layernorm", b.keep(b.mlp(b.rmsNorm("pre_feedforward_layernorm", x)))))}
 	}
 	return s
+}
+
+func (b *builder) mlp(x *Node) *Node {
+	gate, up := b.keep(b.linear("mlp.gate_proj", x)), b.keep(b.linear("mlp.up_proj", x))
+	logit := gate
+	if b.config.gelu { // in its approximation by tanh, since (1 + tanh u)/2 is the sigmoid of 2u
+		logit = MulScalar(Mul(gate, OnePlus(MulScalar(Square(gate), 0.044715))), 2*math.Sqrt(2/math.Pi))
+	}
+	return b.linear("mlp.down_proj", Mul(Mul(gate, Sigmoid(logit)), up))
 }
 
 func (b *builder) linear(name string, x *Node) *Node {
@@ -121,7 +135,11 @@ func (b *builder) linear(name string, x *Node) *Node {
 
 func (b *builder) rmsNorm(name string, x *Node) *Node {
 	rms := Sqrt(AddScalar(ReduceAndKeep(Square(x), ReduceMean, -1), b.config.normEps))
-	return Mul(Mul(x, Reciprocal(rms)), ExpandLeftToRank(b.weights[name+".weight"], x.Rank()))
+	weight := b.weights[name+".weight"]
+	if b.config.normsFromZero {
+		weight = OnePlus(weight)
+	}
+	return Mul(Mul(x, Reciprocal(rms)), ExpandLeftToRank(weight, x.Rank()))
 }
 
 // rotate applies the rope to x [tokens, heads, headDim], pairing each dimension with the one half a head on.

@@ -143,15 +143,24 @@ func (p *Pass) embed() []device.Array {
 			zeros := BroadcastToDims(ScalarZero(in[0].Graph(), in[0].DType()), in[1].Shape().Dim(0), in[0].Shape().Dim(1))
 			return []*Node{splice(zeros, in[0], in[1], 0)}
 		}, p.model.Weights[embeddingName], t.tokens)[0]
-		x[i] = p.model.embedTrained(x[i], t.tokens)
+		x[i] = p.model.scaleEmbeddings(p.model.embedTrained(x[i], t.tokens))
 	}
 	return x
+}
+
+// scaleEmbeddings serves for their cotangents too. It frees x.
+func (m *Model) scaleEmbeddings(x device.Array) device.Array {
+	if m.config.embeddingScale == 1 {
+		return x
+	}
+	defer device.Free(x)
+	return m.run("scale embeddings", func(in []*Node) []*Node { return []*Node{MulScalar(in[0], m.config.embeddingScale)} }, x)[0]
 }
 
 // layerForward runs layer l on tile i, after the tiles before it, and returns its output.
 func (p *Pass) layerForward(l int, layer []activations, i int) device.Array {
 	m, t := p.model, &layer[i]
-	out := m.forward(m.project, layerPrefix(l), t.x, p.tiles[i].cos, p.tiles[i].sin, p.tiles[i].dropoutKeys(l))
+	out := m.forward(m.project, layerPrefix(l), p.projectInputs(l, i, t.x)...)
 	t.q, t.k, t.v, t.projected = out[0], out[1], out[2], out[3:]
 	p.attender.attend(p, l, layer, i)
 	out = m.forward(m.mix, layerPrefix(l), t.x, t.attended, p.tiles[i].dropoutKeys(l))

@@ -52,7 +52,7 @@ func writeFolder(t *testing.T, files map[string]func(io.Writer) error) string {
 }
 
 func TestAnAdaptersScoresAndGradientsEqualPEFTs(t *testing.T) {
-	for _, family := range []string{"llama", "qwen2", "qwen3", "llama3"} { // the last two have trained rows
+	for _, family := range golden.Families() { // those of llama3, qwen3 and gemma3 have trained rows
 		g, source := golden.Read(t, "lora-"+family), adapted(family)
 		sequences, want := stepsOf(g)
 		m := loadSource(t, source)

@@ -84,10 +84,10 @@ func (p *Pass) columns(g stepGroup) (byTile [][]int32, keys []attention.Keys) {
 func (p *Pass) measure(g stepGroup, l int, layer []activations) {
 	m, c := p.model, p.model.config
 	byTile, keys := p.columns(g)
-	for _, j := range p.tiles[g.tile].sees {
+	for _, j := range p.seen(l, g.tile) {
 		p.checkContext()
 		columns := device.Upload(m.device, byTile[j], stepsPerCall, m.tileSize)
-		out := m.runPair("mass", m.massKernel, p.pair(layer, g.tile, j), layer[g.tile].logSum, g.queries, columns)
+		out := m.runPair("mass", m.massKernel, p.pair(l, layer, g.tile, j), layer[g.tile].logSum, g.queries, columns)
 		values := device.Download[float32](m.device, out[0])
 		for row, s := range g.steps {
 			for head := range c.heads {

@@ -14,7 +14,7 @@ func (tilesOnHost) measurer(p *Pass) (measure func(int, []activations), free fun
 		p.checkContext()
 		tiles := make([]native.Queries, len(layer))
 		for i := range tiles {
-			tiles[i] = p.hostQueries(layer, i)
+			tiles[i] = p.hostQueries(l, layer, i)
 		}
 		onPaths := make([][]float64, len(steps)) // added up afterwards, in a fixed order
 		native.Each(len(steps), func(i int) {

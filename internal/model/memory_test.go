@@ -22,7 +22,7 @@ func bytesHeld(arrays ...device.Array) (bytes int64) {
 func TestTheMemoryEstimateIsJustUnderWhatAPassHolds(t *testing.T) {
 	const tokens = 60
 	for what, m := range map[string]*Model{"llama": load(t, golden.Model("llama")), "qwen3": load(t, golden.Model("qwen3")),
-		"an adapter": loadSource(t, adapted("llama"))} {
+		"gemma3": load(t, golden.Model("gemma3")), "an adapter": loadSource(t, adapted("llama"))} {
 		var weights, held int64
 		for _, w := range m.Weights {
 			weights += bytesHeld(w)

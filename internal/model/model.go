@@ -1,5 +1,5 @@
-// Package model is the decoder (Llama, SmolLM2, Qwen2 and Qwen3) and the one question that every job asks of it:
-// how likely are these tokens after those, and where did it look?
+// Package model is the decoder and the one question that every job asks of it: how likely are these tokens after those,
+// and where did it look? Each family_*.go says how a family, such as Qwen3 or Gemma 3, differs from that one decoder.
 //
 // [Open] checks a Hugging Face folder and [Source.Load] puts its weights on a device. [Model.Forward] scores a
 // [data.Tree]; [Pass.Backward] takes the cotangents of those scores, so an objective is any function of log-probabilities.
@@ -81,6 +81,9 @@ func (c Config) layerFloats() int {
 	floats := 2*c.width + 2*c.mlpWidth + 2*queries + 2*keys
 	if c.qkNorm {
 		floats += queries + keys
+	}
+	if c.postNorms {
+		floats += c.width
 	}
 	return floats
 }

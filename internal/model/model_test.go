@@ -29,9 +29,10 @@ func load(t testing.TB, dir string) *Model {
 func (m *Model) asOnGPU() { m.gpu, m.ownProducts = true, false }
 
 // onEitherDevice runs a test with the kernels of a CPU, and with those of a GPU.
+// Its model has layers with a sliding window, longer than a tile, and one without.
 func onEitherDevice(t *testing.T, test func(*testing.T, *Model)) {
 	for _, name := range []string{"CPU", "GPU"} {
-		m := load(t, golden.Model("qwen3"))
+		m := load(t, golden.Model("gemma3"))
 		if name == "GPU" {
 			m.asOnGPU()
 		}

@@ -2,7 +2,6 @@ package model
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 
@@ -106,25 +105,42 @@ type Shape struct {
 	Family                  string // config.json's model_type
 	Layers, Width, MLPWidth int
 	Heads, KVHeads, HeadDim int
-	NormEps, RopeTheta      float64
-	RopeDivisors            []float32 // by how much each of a head's frequencies is slowed; nil if none is
-	OutputBias              bool      // attention's output projection has a bias
+	NormEps                 float64
+	QueryScalar             float64 // attention's logits are divided by its root
+	OutputBias              bool    // attention's output projection has a bias
+
+	Rope, OtherRope Rope
+	Window          int // the tokens that a token sees in a sliding layer; 0 for all
+
+	// Which layers have OtherRope, and which slide.
+	HasOtherRope, Slides func(layer int) bool
+}
+
+// Rope describes a rotary position embedding. The zero value is none.
+type Rope struct {
+	Type          string // default, linear or llama3
+	Theta, Factor float64
+	Divisors      []float32 // by how much each of a head's frequencies is slowed; nil if none is
+}
+
+func (r rope) describe(headDim int) Rope {
+	described := Rope{Type: r.Type, Theta: r.Theta, Factor: r.Factor}
+	if r.Type != "default" && r.Type != "" {
+		described.Divisors = rope{Theta: r.Theta}.frequencies(headDim)
+		for i, slowed := range r.frequencies(headDim) {
+			described.Divisors[i] /= slowed
+		}
+	}
+	return described
 }
 
 // Shape describes the source's decoder.
 func (s *Source) Shape() Shape {
-	var file configFile
-	_ = json.Unmarshal(s.files["config.json"], &file) // Open has parsed it
 	c := s.Config
-	shape := Shape{Family: file.ModelType, Layers: c.layers, Width: c.width, MLPWidth: c.mlpWidth,
-		Heads: c.heads, KVHeads: c.kvHeads, HeadDim: c.headDim, NormEps: c.normEps, RopeTheta: c.rope.Theta, OutputBias: c.outBias}
-	if c.rope.Type != "default" {
-		shape.RopeDivisors = rope{Theta: c.rope.Theta}.frequencies(c.headDim)
-		for i, slowed := range c.rope.frequencies(c.headDim) {
-			shape.RopeDivisors[i] /= slowed
-		}
-	}
-	return shape
+	return Shape{Family: c.family, Layers: c.layers, Width: c.width, MLPWidth: c.mlpWidth,
+		Heads: c.heads, KVHeads: c.kvHeads, HeadDim: c.headDim, NormEps: c.normEps, QueryScalar: c.queryScalar, OutputBias: c.outBias,
+		Rope: c.rope.describe(c.headDim), OtherRope: c.otherRope.describe(c.headDim), HasOtherRope: c.otherRopeLayers.has,
+		Window: c.window, Slides: c.sliding.has}
 }
 
 func narrow(name string, values []float32, dtype safetensors.DType) []byte {

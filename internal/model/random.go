@@ -17,9 +17,10 @@ func RandomWeights(c Config, seed uint64, deviation float64) ([]byte, error) {
 		}
 		values := make([]float32, size)
 		for i := range values {
-			values[i] = 1
 			if len(w.dims) > 1 {
 				values[i] = float32(deviation * random.NormFloat64())
+			} else if !c.normsFromZero {
+				values[i] = 1
 			}
 		}
 		var err error

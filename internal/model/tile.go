@@ -11,12 +11,47 @@ import (
 
 // tile is a run of consecutive nodes of a tree. Every tile has the same size, so no kernel is compiled for a new length.
 type tile struct {
-	keyMask               // on a GPU
-	tokens   device.Array // [size]; -1 in the padding
-	cos, sin device.Array // [size, headDim/2]
-	sees     []int        // the tiles that hold a node visible from this one, its own first
+	keyMask                      // on a GPU
+	tokens          device.Array // [size]; -1 in the padding
+	rope, otherRope angles
+	sees            []int // the tiles that hold a node visible from this one, its own first
+
+	shallowest, deepest int // of its nodes' positions
 
 	dropout []device.Array // by layer, each token's key [size]; nil in a pass without dropout
+}
+
+// angles are a rope's for a tile, each [size, headDim/2].
+type angles struct{ cos, sin device.Array }
+
+func (m *Model) angles(r rope, positions []int32) angles {
+	cos, sin := r.table(positions, m.config.headDim)
+	size, pairs := len(positions), m.config.headDim/2
+	return angles{device.Upload(m.device, cos, size, pairs), device.Upload(m.device, sin, size, pairs)}
+}
+
+// projectInputs are those of the project stage of layer l, for tile i.
+func (p *Pass) projectInputs(l, i int, x device.Array) []device.Array {
+	t := p.tiles[i]
+	rope := t.rope
+	if p.model.config.otherRopeLayers.has(l) {
+		rope = t.otherRope
+	}
+	return []device.Array{x, rope.cos, rope.sin, t.dropoutKeys(l)}
+}
+
+// seen lists the tiles that hold a node visible from tile i in layer l.
+func (p *Pass) seen(l, i int) []int {
+	t, window := p.tiles[i], p.model.config.windowOf(l)
+	return slices.DeleteFunc(slices.Clone(t.sees), func(j int) bool { return window > 0 && t.shallowest-p.tiles[j].deepest >= window })
+}
+
+// uploadNodes gives the numbers and the positions of a tree's nodes from start on, as [2, size]. A window counts in positions.
+func (m *Model) uploadNodes(tree *data.Tree, start, size int) device.Array {
+	values := places(2*size, 0, size, start)
+	clear(values[size:])
+	copy(values[size:], tree.Positions[start:])
+	return device.Upload(m.device, values, 2, size)
 }
 
 // keyMask says which queries see each key of a tile or a page, and with what bias. That is nil where no key has any.
@@ -25,7 +60,7 @@ type keyMask struct{ nodes, ends, bias device.Array }
 // keyMask covers the nodes of a tree from start on, one for each of the ends.
 func (m *Model) keyMask(tree *data.Tree, start int, ends []int32) keyMask {
 	size := len(ends)
-	mask := keyMask{nodes: device.Upload(m.device, places(size, 0, size, start), size), ends: device.Upload(m.device, ends, size)}
+	mask := keyMask{nodes: m.uploadNodes(tree, start, size), ends: device.Upload(m.device, ends, size)}
 	if bias := tree.Bias[start:min(start+size, len(tree.Bias))]; slices.ContainsFunc(bias, func(b float32) bool { return b != 0 }) {
 		mask.bias = device.Upload(m.device, slices.Concat(bias, make([]float32, size-len(bias))), size)
 	}
@@ -42,15 +77,16 @@ func (m *Model) cut(tree *data.Tree) []tile {
 		start := i * size
 		tokens, positions, ends := slices.Repeat([]int32{-1}, size), make([]int32, size), places(size, 0, size, start+1)
 		copy(tokens, tree.Tokens[start:])
-		copy(positions, tree.Positions[start:])
+		filled := positions[:copy(positions, tree.Positions[start:])]
 		copy(ends, tree.End[start:])
 		reach[i] = int(slices.Max(ends))
-		cos, sin := m.config.rope.table(positions, m.config.headDim)
 
 		t := tile{
-			tokens: device.Upload(m.device, tokens, size),
-			cos:    device.Upload(m.device, cos, size, len(cos)/size),
-			sin:    device.Upload(m.device, sin, size, len(sin)/size),
+			tokens: device.Upload(m.device, tokens, size), rope: m.angles(m.config.rope, positions),
+			shallowest: int(slices.Min(filled)), deepest: int(slices.Max(filled)),
+		}
+		if m.config.otherRopeLayers != "" {
+			t.otherRope = m.angles(m.config.otherRope, positions)
 		}
 		if m.gpu {
 			t.keyMask = m.keyMask(tree, start, ends)
@@ -90,6 +126,6 @@ func checkBias(b data.Bias) error {
 }
 
 func (t tile) free() {
-	device.Free(t.tokens, t.nodes, t.ends, t.bias, t.cos, t.sin)
+	device.Free(t.tokens, t.nodes, t.ends, t.bias, t.rope.cos, t.rope.sin, t.otherRope.cos, t.otherRope.sin)
 	device.Free(t.dropout...)
 }

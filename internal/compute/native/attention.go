@@ -21,11 +21,18 @@ import (
 // Heads is the shape of attention.
 type Heads struct{ Query, KV, Dim int }
 
-// Keys is one layer's keys and values for the nodes of a tree. Node i sees node j if j <= i < Ends[j], with Bias[j] added to the logit.
+// Mask says that node i of a tree sees node j if j <= i < Ends[j], with Bias[j] added to the logit.
+// Unless Window is 0, Positions[i] - Positions[j] must also be less than that.
+type Mask struct {
+	Ends, Positions []int32
+	Bias            []float32
+	Window          int
+}
+
+// Keys is one layer's keys and values for the nodes of a tree.
 type Keys struct {
 	Heads
-	Ends []int32
-	Bias []float32
+	Mask
 
 	k, v                              []*C.float // by page
 	pageTokens, tokenPitch, headPitch int
@@ -72,9 +79,13 @@ func (q Queries) appendPieces(pieces []piece, tokens int) []piece {
 func (p piece) over(k *Keys) (C.keys, C.queries) {
 	last := p.Node + p.count() - 1
 	_, _, _ = k.k[last/k.pageTokens], k.Ends[last], k.Bias[last] // C checks no bounds
+	if k.Window > 0 {
+		_ = k.Positions[last]
+	}
 	return C.keys{
 			heads: C.int(k.Query), kv_heads: C.int(k.KV), dim: C.int(k.Dim), page_tokens: C.int(k.pageTokens), token_pitch: C.int(k.tokenPitch), head_pitch: C.int(k.headPitch),
 			k: &k.k[0], v: &k.v[0], ends: (*C.int32_t)(&k.Ends[0]), bias: first(k.Bias),
+			positions: (*C.int32_t)(unsafe.SliceData(k.Positions)), window: C.int(k.Window),
 		}, C.queries{
 			node: C.int(p.Node), count: C.int(p.count()), kv_head: C.int(p.kvHead), q: first(p.Q), attended: first(p.Attended), log_sum: first(p.LogSum),
 		}

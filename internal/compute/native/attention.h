@@ -22,6 +22,8 @@ typedef struct {
 
 	int count, vectors;
 	int32_t list[WIDE], nodes[WIDE]; // rows of q, and their nodes
+	int32_t positions[WIDE];         // of those nodes, if there is a window
+	int shallowest, deepest;         // among the positions
 	long size;                       // the floats that they take, packed either way
 	float *q;
 
@@ -41,6 +43,13 @@ FUNCTION bool next_panel(panel *p, const float *cotangent) {
 	}
 	if (p->count == 0) return false;
 	for (int i = p->count; i < WIDE; i++) p->list[i] = p->list[p->count - 1], p->nodes[i] = p->nodes[p->count - 1];
+	if (k->window) {
+		p->shallowest = INT32_MAX, p->deepest = 0;
+		for (int i = 0; i < WIDE; i++) {
+			int position = p->positions[i] = k->positions[p->nodes[i]];
+			p->shallowest = MIN(p->shallowest, position), p->deepest = position > p->deepest ? position : p->deepest;
+		}
+	}
 	p->vectors = PARTS(p->count, LANES), p->key = p->run = 0;
 	pack_along(p->q, 0, rows_of(p, p->queries->q), p->count, k->dim, false);
 	return true;
@@ -50,11 +59,18 @@ FUNCTION panel new_panel(const keys *k, const queries *q, float *scratch) {
 	return (panel){k, q, .size = PARTS(k->dim, WIDE) * WIDE * WIDE, .q = scratch};
 }
 
+// behind reports whether a key lies too far back for a query at that position.
+INLINE bool behind(const keys *k, int key, int position) { return k->window && position - k->positions[key] >= k->window; }
+
 // next_run finds the next keys, all in one page, that some query of the panel sees.
 FUNCTION bool next_run(panel *p) {
 	const keys *k = p->keys;
 	int first = p->nodes[0], last = p->nodes[WIDE - 1];
-	for (p->key += p->run; p->key <= last && k->ends[p->key] <= first;) p->key = k->ends[p->key]; // its descendants are hidden too
+	for (p->key += p->run; p->key <= last;) {
+		if (k->ends[p->key] <= first) p->key = k->ends[p->key]; // its descendants are hidden too
+		else if (behind(k, p->key, p->shallowest)) p->key++;
+		else break;
+	}
 	if (p->key > last) return false;
 	int page = p->key / k->page_tokens, at = p->key % k->page_tokens, most = MIN(MIN(RUN, k->page_tokens - at), last + 1 - p->key);
 	for (p->run = 1; p->run < most && k->ends[p->key + p->run] > first;) p->run++;
@@ -83,6 +99,9 @@ FUNCTION void blend(const panel *p, float *rows, const float *weights, float *ou
 INLINE floats logit(const panel *p, const floats *products, int j, int v) {
 	int key = p->key + j, end = p->keys->ends[key];
 	floats x = products[j * PANEL + v] + p->keys->bias[key];
+	if (behind(p->keys, key, p->deepest)) {
+		x = choose(((const ints *)p->positions)[v] - p->keys->positions[key] < p->keys->window, x, splat(-INFINITY));
+	}
 	if (key <= p->nodes[0] && p->nodes[WIDE - 1] < end) return x;
 	ints nodes = ((const ints *)p->nodes)[v];
 	return choose((bits)(nodes - key) < (uint32_t)(end - key), x, splat(-INFINITY));

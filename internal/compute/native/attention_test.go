@@ -14,24 +14,29 @@ const nodes = 250
 // A scene is a tree with a branch, a second root and biases, and one layer's arrays for it.
 type scene struct {
 	native.Heads
-	q, k, v, bias []float32
-	ends          []int32
+	native.Mask
+	q, k, v []float32
 }
 
 func newScene(h native.Heads) *scene {
-	s := &scene{h, draw(1, nodes*h.Query*h.Dim), draw(2, nodes*h.KV*h.Dim), draw(3, nodes*h.KV*h.Dim), make([]float32, nodes),
-		make([]int32, nodes)}
+	mask := native.Mask{Ends: make([]int32, nodes), Positions: make([]int32, nodes), Bias: make([]float32, nodes)}
+	s := &scene{h, mask, draw(1, nodes*h.Query*h.Dim), draw(2, nodes*h.KV*h.Dim), draw(3, nodes*h.KV*h.Dim)}
 	for i := range s.q {
 		s.q[i] /= float32(math.Sqrt(float64(h.Dim)))
 	}
-	for j := range s.ends {
-		if s.ends[j] = 200; j >= 200 {
-			s.ends[j] = nodes
+	for j := range s.Ends {
+		if s.Ends[j] = 200; j >= 200 {
+			s.Ends[j] = nodes
 		} else if 60 <= j && j < 140 {
-			s.ends[j] = 140
+			s.Ends[j] = 140
+		}
+		for _, end := range s.Ends[:j] {
+			if j < int(end) { // an ancestor
+				s.Positions[j]++
+			}
 		}
 	}
-	s.bias[0], s.bias[5], s.bias[80], s.bias[190] = float32(math.Inf(-1)), 3, -200, float32(math.Inf(-1))
+	s.Bias[0], s.Bias[5], s.Bias[80], s.Bias[190] = float32(math.Inf(-1)), 3, -200, float32(math.Inf(-1))
 	return s
 }
 
@@ -43,7 +48,7 @@ func (s *scene) cache(t *testing.T, k, v []float32) *native.Layer {
 }
 
 func (s *scene) attend(l *native.Layer) native.Queries {
-	q := native.Queries{Keys: l.Keys(s.Heads, s.ends, s.bias), Q: s.q, Attended: make([]float32, len(s.q)),
+	q := native.Queries{Keys: l.Keys(s.Heads, s.Mask), Q: s.q, Attended: make([]float32, len(s.q)),
 		LogSum: make([]float32, nodes*s.Query)}
 	native.Attend(q.Slice(0, 1), q.Slice(1, nodes))
 	return q
@@ -64,8 +69,8 @@ func (s *scene) formula(cotangent []float32) (attended, weights, dq, dk, dv []fl
 		key := func(j int) int { return (j*s.KV + head/(s.Query/s.KV)) * s.Dim }
 		p, sum, mean := make([]float64, i+1), math.SmallestNonzeroFloat64, 0.0
 		for j := range p {
-			if i < int(s.ends[j]) {
-				p[j] = math.Exp(dot(s.q[at:], s.k[key(j):]) + float64(s.bias[j]))
+			if i < int(s.Ends[j]) && (s.Window == 0 || int(s.Positions[i]-s.Positions[j]) < s.Window) {
+				p[j] = math.Exp(dot(s.q[at:], s.k[key(j):]) + float64(s.Bias[j]))
 				sum += p[j]
 			}
 		}
@@ -97,7 +102,7 @@ func wantNear(t *testing.T, name string, got []float32, want []float64) {
 }
 
 func (s *scene) backward(q native.Queries, cotangent []float32) (dq, dk, dv []float32) {
-	d := &native.Keys{Heads: s.Heads, Ends: s.ends, Bias: s.bias}
+	d := &native.Keys{Heads: s.Heads, Mask: s.Mask}
 	dq, dk, dv = make([]float32, len(s.q)), make([]float32, len(s.k)), make([]float32, len(s.v))
 	var pins runtime.Pinner
 	defer pins.Unpin()
@@ -109,8 +114,10 @@ func (s *scene) backward(q native.Queries, cotangent []float32) (dq, dk, dv []fl
 }
 
 func TestAttentionAndItsGradientEqualTheFormula(t *testing.T) {
-	for _, h := range []native.Heads{{Query: 6, KV: 2, Dim: 10}, {Query: 2, KV: 2, Dim: 64}, {Query: 7, KV: 1, Dim: 128}} {
+	for _, c := range []struct{ query, kv, dim, window int }{{6, 2, 10, 0}, {2, 2, 64, 0}, {7, 1, 128, 0}, {4, 1, 256, 70}, {2, 2, 10, 7}} {
+		h := native.Heads{Query: c.query, KV: c.kv, Dim: c.dim}
 		s := newScene(h)
+		s.Window = c.window
 		cotangent := draw(4, len(s.q))
 		clear(cotangent[100*h.Query*h.Dim : 170*h.Query*h.Dim])
 		attended, weights, dq, dk, dv := s.formula(cotangent)

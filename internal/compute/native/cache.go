@@ -79,8 +79,8 @@ func (l *Layer) Write(h Heads, node int, keys, values []float32) {
 }
 
 // Keys is what the layer holds, until the next Write.
-func (l *Layer) Keys(h Heads, ends []int32, bias []float32) *Keys {
-	k := &Keys{Heads: h, Ends: ends, Bias: bias, k: l.pages, v: make([]*C.float, len(l.pages)), pageTokens: PageTokens, tokenPitch: h.Dim,
+func (l *Layer) Keys(h Heads, mask Mask) *Keys {
+	k := &Keys{Heads: h, Mask: mask, k: l.pages, v: make([]*C.float, len(l.pages)), pageTokens: PageTokens, tokenPitch: h.Dim,
 		headPitch: PageTokens * h.Dim}
 	for i, page := range l.pages {
 		k.v[i] = (*C.float)(unsafe.Add(unsafe.Pointer(page), 4*h.KV*k.headPitch))

@@ -30,12 +30,14 @@ typedef struct {
 	int block;
 } product_thread;
 
-// keys are one layer's keys and values for the nodes of a tree, in pages. Node i sees node j if j <= i < ends[j].
+// keys are one layer's keys and values for the nodes of a tree, in pages. Node i sees node j if j <= i < ends[j]
+// and, where there is a window, positions[i] - positions[j] < window.
 typedef struct {
 	int heads, kv_heads, dim;
 	int page_tokens, token_pitch, head_pitch;
 	float *const *k, *const *v;
-	const int32_t *ends;
+	const int32_t *ends, *positions;
+	int window;        // 0 for none
 	const float *bias; // added to the logits on each node
 } keys;
 

@@ -56,8 +56,8 @@ func CheckGGUF(path string, beside ...string) error {
 
 // A GGUF is a model that is ready to be written for llama.cpp and Ollama.
 type GGUF struct {
-	Beside map[string][]byte // the Modelfile, if there can be one, and the options' extra files
-	Notice string            // what Ollama will not be able to do, if anything
+	Beside  map[string][]byte // the Modelfile, if there can be one, and the options' extra files
+	Notices []string          // what llama.cpp or Ollama will not be able to do, if anything
 
 	path    string
 	keys    []key
@@ -73,8 +73,8 @@ func PlanGGUF(ctx context.Context, source *model.Source, tok *tokenizer.Tokenize
 	if err := CheckGGUF(path, slices.Collect(maps.Keys(o.Extra))...); err != nil {
 		return nil, err
 	}
-	shape := source.Shape()
-	if err := checkShape(shape); err != nil {
+	decoder, err := newDecoder(source)
+	if err != nil {
 		return nil, err
 	}
 	p, err := newPrompting(tok, o.TemplateKwargs)
@@ -87,24 +87,28 @@ func PlanGGUF(ctx context.Context, source *model.Source, tok *tokenizer.Tokenize
 	}
 	// There is no general.name: llama.cpp changes how it tokenises if that has certain words in it.
 	general := []key{
-		{"general.architecture", shape.Family}, {"general.type", "model"},
+		{"general.architecture", decoder.architecture}, {"general.type", "model"},
 		{"general.file_type", dtype.fileType}, {"general.quantization_version", uint32(2)},
 		{"general.sampling.temp", p.Temperature}, {"general.sampling.top_k", p.TopK}, {"general.sampling.top_p", p.TopP},
 		{"general.sampling.min_p", p.MinP}, {"general.sampling.penalty_repeat", p.RepetitionPenalty},
 	}
-	g := &GGUF{Beside: map[string][]byte{}, path: path, keys: slices.Concat(general, decoderKeys(source.Config, shape), tokenizerKeys),
-		tensors: decoderTensors(ctx, source, shape, dtype.matrices)}
+	g := &GGUF{Beside: map[string][]byte{}, path: path, keys: slices.Concat(general, decoder.keys(), tokenizerKeys),
+		tensors: decoder.tensors(ctx, dtype.matrices)}
+	if decoder.context < source.Config.ContextLength {
+		g.Notices = append(g.Notices, fmt.Sprintf("llama.cpp has no sliding window for this family, "+
+			"so the file's context is the window's %d tokens", decoder.context))
+	}
 	maps.Copy(g.Beside, o.Extra)
 	template, err := p.ollamaTemplate(true)
 	if err != nil {
 		if template, err = p.ollamaTemplate(false); err != nil {
-			g.Notice = "There is no Modelfile, because heed can't translate this chat template for Ollama: " + err.Error()
+			g.Notices = append(g.Notices, "There is no Modelfile, because heed can't translate this chat template for Ollama: "+err.Error())
 			return g, nil
 		}
-		g.Notice = "Ollama will refuse requests with tools, because heed can't translate how this chat template " +
-			"writes them. llama-server runs the template itself"
+		g.Notices = append(g.Notices, "Ollama will refuse requests with tools, because heed can't translate how this chat template "+
+			"writes them. llama-server runs the template itself")
 	}
-	g.Beside[Modelfile] = p.modelfile(filepath.Base(path), template, source.Config.ContextLength)
+	g.Beside[Modelfile] = p.modelfile(filepath.Base(path), template, decoder.context)
 	return g, nil
 }
 
@@ -128,10 +132,11 @@ func (g *GGUF) Write() error {
 type prompting struct {
 	tokenizer.Description
 	sampling
-	tok    *tokenizer.Tokenizer
-	kwargs map[string]any
-	stop   []int32 // the token that ends a turn is first
-	bos    string  // the token that a server is to put before a prompt, if any
+	tok     *tokenizer.Tokenizer
+	kwargs  map[string]any
+	stop    []int32 // the token that ends a turn is first
+	inCalls []int32 // the special tokens within a tool call
+	bos     string  // the token that a server is to put before a prompt, if any
 }
 
 // sampling is what generation_config.json says of it.
@@ -163,7 +168,8 @@ func newPrompting(tok *tokenizer.Tokenizer, kwargs map[string]any) (*prompting, 
 		if !strings.HasPrefix(prompt, opening) { // training had only what the template writes
 			opening = ""
 		}
-		p.stop = render.New(tok, render.Options{TemplateKwargs: kwargs}).Stop()
+		r := render.New(tok, render.Options{TemplateKwargs: kwargs})
+		p.stop, p.inCalls = r.Stop(), r.CallTokens()
 	}
 	if opening == p.Named["bos_token"] {
 		p.bos = opening

@@ -19,7 +19,7 @@ const (
 	ggufAlignment = 32
 )
 
-// A key's value is a string, a bool, a uint32, an int32 or a float32, or a list of strings or of int32.
+// A key's value is a string, a bool, a uint32, an int32 or a float32, or a list of strings, of int32 or of float32.
 type key struct {
 	name  string
 	value any
@@ -109,7 +109,7 @@ func valueType(value any) uint32 {
 		return 7
 	case string:
 		return 8
-	case []string, []int32:
+	case []string, []int32, []float32:
 		return 9
 	}
 	panic(fmt.Sprintf("GGUF has no type for %T", value))
@@ -127,6 +127,8 @@ func appendAll(raw []byte, values ...any) []byte {
 			}
 		case []int32:
 			raw, _ = binary.Append(appendAll(raw, valueType(int32(0)), uint64(len(v))), binary.LittleEndian, v)
+		case []float32:
+			raw, _ = binary.Append(appendAll(raw, valueType(float32(0)), uint64(len(v))), binary.LittleEndian, v)
 		default:
 			raw, _ = binary.Append(raw, binary.LittleEndian, v) // it fails only for a type with no fixed size
 		}

@@ -1,6 +1,7 @@
 package export
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,41 +23,37 @@ var preTokenizers = []struct {
 	{"qwen2", []string{tokenizer.Qwen2Words}, false},
 	{"llama-bpe", []string{tokenizer.Llama3Words}, true},
 	{"smaug-bpe", []string{tokenizer.Llama3Words}, false},
+	{"tekken", []string{tokenizer.TekkenWords}, true},
 }
 
 // preTokenizer names the one that gives the tokens of training.
 func preTokenizer(d tokenizer.Description) (string, error) {
-	if len(d.Quirks) > 0 {
-		return "", errors.New(d.Quirks[0])
-	}
 	for _, p := range preTokenizers {
 		if slices.Equal(p.patterns, d.Patterns) && p.ignoreMerges == d.IgnoreMerges {
 			return p.name, nil
 		}
 	}
 	return "", fmt.Errorf("it splits text by the patterns %#q with ignore_merges %t, "+
-		"which is not GPT-2's, SmolLM's, Llama 3's or Qwen2's way", d.Patterns, d.IgnoreMerges)
+		"which is not GPT-2's, SmolLM's, Llama 3's, Qwen2's or Tekken's way", d.Patterns, d.IgnoreMerges)
 }
 
 // The kinds of token. The text of a control token is left out of a reply; it and a user-defined token are matched whole.
 const (
 	normalToken      int32 = 1
+	unknownToken     int32 = 2
 	controlToken     int32 = 3
 	userDefinedToken int32 = 4
 	unusedToken      int32 = 5
+	byteToken        int32 = 6
 )
 
 // llama.cpp knows these tokens by their text. It stops at the first sort, and warns unless both sorts are control tokens.
 var (
-	knownEnd    = regexp.MustCompile(`^<\|(im_end|eot_id|eom_id|endoftext|end_of_text)\|>$`)
+	knownEnd    = regexp.MustCompile(`^<\|(im_end|eot_id|eom_id|endoftext|end_of_text)\|>$|^<end_of_turn>$`)
 	knownInfill = regexp.MustCompile(`^<\|?(fim_|file_sep|repo_?name)`)
 )
 
 func (p *prompting) tokenizerKeys(vocabulary int) ([]key, error) {
-	pre, err := preTokenizer(p.Description)
-	if err != nil {
-		return nil, fmt.Errorf("llama.cpp could not reproduce this model's tokenizer: %w", err)
-	}
 	// There must be a token for each row of the embedding, which may have more rows than the tokenizer has tokens.
 	tokens, kinds := make([]string, vocabulary), slices.Repeat([]int32{normalToken}, vocabulary)
 	copy(tokens, p.Tokens)
@@ -71,8 +68,14 @@ func (p *prompting) tokenizerKeys(vocabulary int) ([]key, error) {
 			kinds[id] = controlToken
 		}
 	}
-	keys := []key{{"model", "gpt2"}, {"pre", pre}, {"tokens", tokens}, {"token_type", kinds}, {"merges", p.Merges},
-		{"add_bos_token", p.bos != ""}, {"add_eos_token", false}}
+	for _, id := range p.inCalls { // llama-server finds calls in a reply's text
+		kinds[id] = userDefinedToken
+	}
+	keys, err := p.vocabularyKeys(tokens, kinds)
+	if err != nil {
+		return nil, fmt.Errorf("llama.cpp could not reproduce this model's tokenizer: %w", err)
+	}
+	keys = append(keys, key{"add_bos_token", p.bos != ""}, key{"add_eos_token", false})
 	for _, name := range [][2]string{{"bos_token", "bos_token_id"}, {"pad_token", "padding_token_id"}} {
 		if token := p.Named[name[0]]; token != "" {
 			keys = append(keys, key{name[1], uint32(slices.Index(tokens, token))})
@@ -90,6 +93,22 @@ func (p *prompting) tokenizerKeys(vocabulary int) ([]key, error) {
 		keys = append(keys, key{"tokenizer.chat_template.tool_use", p.forLlamaCpp(p.ToolTemplate)})
 	}
 	return keys, err
+}
+
+// vocabularyKeys says how text is cut into those tokens.
+func (p *prompting) vocabularyKeys(tokens []string, kinds []int32) ([]key, error) {
+	if len(p.Quirks) > 0 {
+		return nil, errors.New(p.Quirks[0])
+	}
+	if p.SentencePiece {
+		return p.sentencePieceKeys(tokens, kinds)
+	}
+	merges := make([]string, len(p.Merges))
+	for i, pair := range p.Merges {
+		merges[i] = pair[0] + " " + pair[1]
+	}
+	pre, err := preTokenizer(p.Description)
+	return []key{{"model", "gpt2"}, {"pre", pre}, {"tokens", tokens}, {"token_type", kinds}, {"merges", merges}}, err
 }
 
 // endKeys makes llama.cpp stop where heed does. It has three keys for that, besides the tokens that it knows.
@@ -115,7 +134,7 @@ func (p *prompting) endKeys() ([]key, error) {
 // forLlamaCpp gives a template the variables of training. llama.cpp always sets a few, so a default would never apply
 // to those; and of the special tokens it sets only two, from the ids in the file.
 func (p *prompting) forLlamaCpp(template string) string {
-	template = strings.ReplaceAll(template, "strftime_now", noClock) // llama.cpp's functions can't be undefined
+	template = strings.ReplaceAll(tokenizer.StopClock(template), "strftime_now", noClock) // llama.cpp's functions can't be undefined
 	fixed := map[string]string{"date_string": noClock, "datetime": noClock, "bos_token": `""`, "eos_token": `""`}
 	for name, token := range p.Named {
 		fixed[name] = literal(token)
@@ -131,5 +150,20 @@ func (p *prompting) forLlamaCpp(template string) string {
 			lines.WriteString(assignment(name, fixed[name]) + "\n")
 		}
 	}
+	if p.needsResultsNamed() {
+		lines.WriteString(namedResults)
+	}
 	return lines.String() + withDefaults(template, p.kwargs)
+}
+
+//go:embed named_results.jinja
+var namedResults string
+
+// needsResultsNamed reports whether the template refuses a tool's result only for want of a name, as FunctionGemma's does.
+func (p *prompting) needsResultsNamed() bool {
+	result := say("tool", 1)
+	_, unnamed := p.render(twoTools(), true, say("user", 1), calling("", 1), result)
+	result.Extra = []byte(`{"name": "tool"}`)
+	_, named := p.render(twoTools(), true, say("user", 1), calling("", 1), result)
+	return unnamed != nil && named == nil
 }

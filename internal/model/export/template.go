@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/heed/heed/internal/model/tokenizer"
 )
 
 const (
@@ -44,6 +46,7 @@ var identifier = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
 // withDefaults puts before a template what makes a server's variables those of training. A request can still set its own.
 // Each line is a block, whose line break Jinja drops under transformers' settings.
 func withDefaults(template string, kwargs map[string]any) string {
+	template = tokenizer.StopClock(template)
 	var lines []string
 	for _, name := range slices.Sorted(maps.Keys(kwargs)) {
 		set := assignment(name, literal(kwargs[name]))

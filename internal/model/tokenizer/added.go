@@ -54,17 +54,14 @@ type addedTokens struct {
 	special         map[int32]bool
 }
 
-func newAddedTokens(tokens []addedToken, nfc bool) *addedTokens {
+func newAddedTokens(tokens []addedToken, p *pipeline) *addedTokens {
 	a := &addedTokens{all: tokens, special: map[int32]bool{}}
 	for _, token := range tokens {
 		a.special[token.ID] = token.Special
-		switch {
-		case !token.isNormalized():
+		if token.isNormalized() {
+			a.normalized.insert(p.normalized(token.Content), &token)
+		} else {
 			a.raw.insert(token.Content, &token)
-		case nfc:
-			a.normalized.insert(normalize(passage{text: token.Content}).text, &token)
-		default:
-			a.normalized.insert(token.Content, &token)
 		}
 	}
 	return a

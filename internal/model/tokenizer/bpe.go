@@ -51,8 +51,8 @@ func (s *bpeSpec) check() error {
 		return unsupported("the model type %q", s.Type)
 	case s.Merges == nil:
 		return unsupported("a model without merges (WordPiece, Unigram or WordLevel)")
-	case s.ByteFallback:
-		return unsupported("byte_fallback (SentencePiece)")
+	case s.ByteFallback && s.IgnoreMerges:
+		return unsupported("byte_fallback with ignore_merges")
 	case s.Dropout != 0:
 		return unsupported("dropout")
 	case s.Prefix != "":
@@ -63,9 +63,10 @@ func (s *bpeSpec) check() error {
 	return nil
 }
 
-// A bpe merges the bytes of a word into tokens.
+// A bpe merges the bytes, or the characters, of a word into tokens.
 type bpe struct {
 	bytes       [256]int32
+	characters  map[string]int32 // nil unless it is SentencePiece's
 	merges      map[[2]int32]merge
 	whole       map[string]int32 // with ignore_merges: words that are tokens as they stand
 	unknown     int32
@@ -88,17 +89,10 @@ func newBPE(spec *bpeSpec, vocab map[string]int32) (*bpe, error) {
 		fuseUnknown: spec.FuseUnknown,
 		cache:       map[string][]piece{},
 	}
-	for i := range b.bytes {
-		b.bytes[i] = noToken
-	}
-	for token, id := range vocab {
-		text, ok := tokenBytes(token)
-		if ok && len(text) == 1 {
-			b.bytes[text[0]] = id
-		}
-		if ok && spec.IgnoreMerges {
-			b.whole[text] = id
-		}
+	if !spec.ByteFallback {
+		b.readBytes(vocab, spec.IgnoreMerges)
+	} else if err := b.readCharacters(vocab); err != nil {
+		return nil, err
 	}
 	if spec.Unknown != nil {
 		var ok bool
@@ -120,6 +114,22 @@ func newBPE(spec *bpeSpec, vocab map[string]int32) (*bpe, error) {
 		b.merges[[2]int32{ids[0], ids[1]}] = merge{int32(rank), ids[2]}
 	}
 	return b, nil
+}
+
+// readBytes finds the tokens of single bytes and, if asked, of whole words.
+func (b *bpe) readBytes(vocab map[string]int32, words bool) {
+	for i := range b.bytes {
+		b.bytes[i] = noToken
+	}
+	for token, id := range vocab {
+		text, ok := tokenBytes(token)
+		if ok && len(text) == 1 {
+			b.bytes[text[0]] = id
+		}
+		if ok && words {
+			b.whole[text] = id
+		}
+	}
 }
 
 // tokenBytes undoes the vocabulary's spelling of bytes as printable characters:
@@ -154,6 +164,8 @@ func (b *bpe) encode(word string) []piece {
 	}
 	if id, ok := b.whole[word]; ok {
 		pieces = []piece{{id, 0, int32(len(word))}}
+	} else if b.characters != nil {
+		pieces = b.merge(b.spellCharacters(word))
 	} else {
 		pieces = b.merge(b.spell(word))
 	}

@@ -25,8 +25,7 @@ type Chat struct {
 // template that needs something unsupported is an error.
 //
 // The result never depends on the clock, or a resumed run would train on other
-// text than it began with: strftime_now is undefined. Llama 3.2's template then
-// uses its own fixed date, or date_string from Kwargs.
+// text than it began with. See [StopClock].
 func (t *Tokenizer) Render(chat Chat) (string, error) {
 	variables, err := t.chat.variables(chat)
 	if err != nil {
@@ -96,7 +95,7 @@ func newChatTemplates(files map[string][]byte, config *config) chatTemplates {
 }
 
 func parseTemplate(where, source string) chatTemplate {
-	parsed, err := jinja.Parse(source)
+	parsed, err := jinja.Parse(StopClock(source))
 	if err != nil {
 		err = fmt.Errorf("%s: %w; to use another template, %s", where, err, templateAdvice)
 	}

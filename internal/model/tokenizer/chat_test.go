@@ -59,7 +59,7 @@ func TestRenderNamesWhatATemplateCannotDo(t *testing.T) {
 		"{{ '%d' % 1 }}":                                              "can't apply % to a string and an integer",
 		"{{ {1: 2} }}":                                                "expected a string, found an integer",
 		"{{ raise_exception('Roles must\x1b alternate') }}":           `refuses this chat: "Roles must\x1b alternate"`,
-		"{{ strftime_now('%Y') }}":                                    "a resumed run must see the same text",
+		"{{ strftime_now('%j') }}":                                    "a resumed run must see the same text",
 		"{{ " + strings.Repeat("(", 1000) + " }}":                     "nested too deeply",
 		"{% for x in 'a' %}{{ loop.cycle(1) }}{% endfor %}":           "loop.cycle is not supported",
 		"{% for m in messages %}{{ m.name + ':' }}{% endfor %}":       `the undefined "name"`,

@@ -13,12 +13,15 @@ import (
 const (
 	gpt2Class  = "GPT2Tokenizer"
 	qwen2Class = "Qwen2Tokenizer"
+	gemmaClass = "GemmaTokenizer"
+	llamaClass = "LlamaTokenizer"
 )
 
 // config is what transformers knows of a tokenizer besides tokenizer.json.
 type config struct {
 	Class          string               `json:"tokenizer_class"`
-	AddPrefixSpace bool                 `json:"add_prefix_space"`
+	AddPrefixSpace *bool                `json:"add_prefix_space"`
+	Legacy         bool                 `json:"legacy"`
 	SplitSpecial   bool                 `json:"split_special_tokens"`
 	Added          map[int32]addedToken `json:"added_tokens_decoder"`
 	ChatTemplate   json.RawMessage      `json:"chat_template"`
@@ -27,7 +30,7 @@ type config struct {
 	extra []addedToken          // special tokens without a name
 }
 
-func readConfig(files map[string][]byte) (*config, error) {
+func readConfig(files map[string][]byte, sentencePiece bool) (*config, error) {
 	c := &config{}
 	var model struct {
 		Type  string `json:"model_type"`
@@ -46,7 +49,7 @@ func readConfig(files map[string][]byte) (*config, error) {
 	if c.SplitSpecial {
 		return nil, fmt.Errorf("%s: %w", configFile, unsupported("split_special_tokens"))
 	}
-	if err := c.chooseClass(cmp.Or(c.Class, model.Class), model.Type); err != nil {
+	if err := c.chooseClass(cmp.Or(c.Class, model.Class), model.Type, sentencePiece); err != nil {
 		return nil, fmt.Errorf("%s: %w", configFile, err)
 	}
 	if err := c.readSpecials(fields); err != nil {
@@ -57,24 +60,30 @@ func readConfig(files map[string][]byte) (*config, error) {
 
 // chooseClass settles on the class that AutoTokenizer would, or on "" where
 // that runs tokenizer.json as it stands.
-func (c *config) chooseClass(declared, modelType string) error {
+func (c *config) chooseClass(declared, modelType string, sentencePiece bool) error {
 	switch class := strings.TrimSuffix(declared, "Fast"); {
 	case modelType == "qwen2", class == "" && modelType == "qwen3":
 		c.Class = qwen2Class
 	case class == "" && modelType == "gpt2":
 		c.Class = gpt2Class
-	case class == gpt2Class, class == qwen2Class:
-		c.Class = class
-	case class == "", class == "PreTrainedTokenizer", class == "TokenizersBackend", class == "LlamaTokenizer":
+	case class == "" && modelType == "gemma3_text":
+		c.Class = gemmaClass
+	case class == llamaClass && (!sentencePiece || modelType == "mistral"),
+		class == "", class == "PreTrainedTokenizer", class == "TokenizersBackend":
 		c.Class = ""
+	case class == gpt2Class, class == qwen2Class, class == gemmaClass, class == llamaClass:
+		c.Class = class
 	default:
 		return unsupported("the tokenizer_class %q", declared)
+	}
+	if c.Class != "" && sentencePiece != (c.Class == gemmaClass || c.Class == llamaClass) {
+		return unsupported("the class %s with this kind of vocabulary", c.Class)
 	}
 	return nil
 }
 
-// rebuild does to spec what transformers 5 does: its GPT-2 and Qwen2 classes
-// keep only the vocabulary and merges. SmolLM2 thereby loses its Digits stage.
+// rebuild does to spec what transformers 5 does: each of its classes
+// keeps only the vocabulary and merges. SmolLM2 thereby loses its Digits stage.
 func (c *config) rebuild(spec *tokenizerSpec) {
 	byteLevel := stageSpec{Type: "ByteLevel", AddPrefixSpace: c.AddPrefixSpace, UseRegex: new(c.Class == gpt2Class)}
 	switch c.Class {
@@ -84,10 +93,18 @@ func (c *config) rebuild(spec *tokenizerSpec) {
 		split := stageSpec{Type: "Split", Behavior: "Isolated", Pattern: patternSpec{Regex: Qwen2Words}}
 		spec.Normalizer = &stageSpec{Type: "NFC"}
 		spec.PreTokenizer = &stageSpec{Type: "Sequence", PreTokenizers: []stageSpec{split, byteLevel}}
+	case gemmaClass:
+		spec.Normalizer, spec.PreTokenizer = &stageSpec{Type: "Replace", Pattern: patternSpec{String: " "}, Content: spaceMark}, nil
+	case llamaClass:
+		metaspace := stageSpec{Type: "Metaspace", Replacement: spaceMark, AddPrefixSpace: c.AddPrefixSpace, Split: new(false)}
+		if !c.Legacy {
+			metaspace.PrependScheme = PrefixFirst
+		}
+		spec.Normalizer, spec.PreTokenizer = nil, &metaspace
 	default:
 		return
 	}
-	spec.Model = bpeSpec{Vocab: spec.Model.Vocab, Merges: spec.Model.Merges}
+	spec.Model = bpeSpec{Vocab: spec.Model.Vocab, Merges: spec.Model.Merges, ByteFallback: spec.Model.ByteFallback}
 	if c.Added != nil {
 		spec.AddedTokens = nil
 	}
@@ -101,13 +118,16 @@ func standardNames() []string {
 
 func (c *config) readSpecials(fields map[string]json.RawMessage) error {
 	c.named = map[string]addedToken{}
-	defaults := map[string][]string{
-		gpt2Class:  {"bos_token", "eos_token", "unk_token"},
-		qwen2Class: {"eos_token", "unk_token", "pad_token"},
+	const end = "<|endoftext|>"
+	defaults := map[string]map[string]string{
+		gpt2Class:  {"bos_token": end, "eos_token": end, "unk_token": end},
+		qwen2Class: {"eos_token": end, "unk_token": end, "pad_token": end},
+		gemmaClass: {"bos_token": "<bos>", "eos_token": "<eos>", "unk_token": "<unk>", "pad_token": "<pad>", "mask_token": "<mask>"},
+		llamaClass: {"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"},
 	}
-	for _, name := range defaults[c.Class] {
+	for name, content := range defaults[c.Class] {
 		if _, set := fields[name]; !set {
-			c.named[name] = addedToken{Content: "<|endoftext|>"}
+			c.named[name] = addedToken{Content: content}
 		}
 	}
 	for name, field := range fields {

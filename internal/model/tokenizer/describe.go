@@ -9,12 +9,16 @@ import (
 
 // A Description is a tokenizer as heed runs it, which may not be as tokenizer.json has it, for another program to copy.
 type Description struct {
-	Tokens       []string // by id, as the files spell them; "" where an id has no token
-	Added        []int32  // the tokens that are matched whole
-	Merges       []string // by rank, each as "left right"
-	IgnoreMerges bool     // a word that is a token is taken whole
-	Patterns     []string // which split text into words, one after another
-	Opening      []int32  // what comes before plain text
+	Tokens       []string    // by id, as the files spell them; "" where an id has no token
+	Added        []int32     // the tokens that are matched whole
+	Merges       [][2]string // by rank
+	IgnoreMerges bool        // a word that is a token is taken whole
+	Patterns     []string    // which split text into words, one after another
+	Opening      []int32     // what comes before plain text
+
+	SentencePiece bool    // it merges characters, and falls back on Bytes
+	Bytes         []int32 // the tokens such as <0x0A>
+	Prefix        Prefix
 
 	Template, ToolTemplate string            // the second is for chats with tools, if they have their own
 	Named                  map[string]string // bos_token and the like
@@ -26,17 +30,20 @@ type Description struct {
 // Describe lists what makes the tokenizer what it is.
 func (t *Tokenizer) Describe() Description {
 	d := Description{Tokens: make([]string, t.Size()), IgnoreMerges: len(t.bpe.whole) > 0, Opening: t.opening,
-		Template: t.chat.plain.source, Named: map[string]string{}}
+		Template: t.chat.plain.source, Named: map[string]string{}, SentencePiece: t.bpe.characters != nil, Prefix: t.pipeline.prefix}
 	var spec struct {
 		Model struct{ Vocab map[string]int32 }
 	}
 	_ = decodeFile(t.files, tokenizerFile, &spec) // Load has parsed it
 	for token, id := range spec.Model.Vocab {
 		d.Tokens[id] = token
+		if _, isByte := byteOfToken[token]; isByte && d.SentencePiece {
+			d.Bytes = append(d.Bytes, id)
+		}
 	}
 	byRank := func(a, b [2]int32) int { return cmp.Compare(t.bpe.merges[a].rank, t.bpe.merges[b].rank) }
 	for _, pair := range slices.SortedFunc(maps.Keys(t.bpe.merges), byRank) {
-		d.Merges = append(d.Merges, d.Tokens[pair[0]]+" "+d.Tokens[pair[1]])
+		d.Merges = append(d.Merges, [2]string{d.Tokens[pair[0]], d.Tokens[pair[1]]})
 	}
 	for _, token := range t.added.all {
 		d.Tokens[token.ID], d.Added = token.Content, append(d.Added, token.ID)

@@ -57,7 +57,7 @@ func LoadFor(dir, modelDir string) (*Tokenizer, error) {
 		case !errors.Is(err, fs.ErrNotExist):
 			return nil, err
 		case name == tokenizerFile:
-			return nil, fmt.Errorf("%w; if the model has only vocab.json and merges.txt, "+
+			return nil, fmt.Errorf("%w; if the model has only tokenizer.model, or vocab.json and merges.txt, "+
 				"load its tokenizer in transformers and call save_pretrained", err)
 		}
 	}
@@ -80,7 +80,7 @@ func parse(files map[string][]byte) (*Tokenizer, error) {
 	if _, err := newPipeline(&spec); err != nil {
 		return nil, fmt.Errorf("%s: %w", tokenizerFile, err)
 	}
-	config, err := readConfig(files)
+	config, err := readConfig(files, spec.Model.ByteFallback)
 	if err != nil {
 		return nil, err
 	}
@@ -112,6 +112,9 @@ func build(spec *tokenizerSpec, config *config) (t *Tokenizer, err error) {
 			return nil, fmt.Errorf("the token %q has the impossible id %d", token, id)
 		}
 		text, _ := tokenBytes(token)
+		if spec.Model.ByteFallback {
+			text = pieceText(token)
+		}
 		t.setText(id, text)
 	}
 	if t.pipeline, err = newPipeline(spec); err != nil {
@@ -122,9 +125,11 @@ func build(spec *tokenizerSpec, config *config) (t *Tokenizer, err error) {
 	}
 	added := config.addedTokens(spec.AddedTokens, vocab)
 	for _, token := range added {
-		t.setText(token.ID, token.Content)
+		if t.setText(token.ID, token.Content); spec.Model.ByteFallback {
+			t.setText(token.ID, pieceText(token.Content))
+		}
 	}
-	t.added = newAddedTokens(added, t.pipeline.nfc)
+	t.added = newAddedTokens(added, &t.pipeline)
 	return t, nil
 }
 
@@ -160,6 +165,6 @@ func decodeFile(contents map[string][]byte, name string, v any) error {
 }
 
 func unsupported(format string, args ...any) error {
-	return fmt.Errorf("%s is not supported; heed reads byte-level BPE as in GPT-2, SmolLM2, Llama 3, Qwen2 and Qwen3",
-		fmt.Sprintf(format, args...))
+	return fmt.Errorf("%s is not supported; heed reads byte-level BPE, as in Llama 3 and Qwen, and SentencePiece's BPE "+
+		"with byte fallback, as in Gemma and Mistral", fmt.Sprintf(format, args...))
 }

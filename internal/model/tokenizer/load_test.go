@@ -31,7 +31,7 @@ func TestLoadNamesWhatItRefuses(t *testing.T) {
 		{bpe, `"type": "WordPiece"`, `"WordPiece" is not supported`},
 		{`"BPE", "vocab": {"a": 0, "b": 1, "ab": 2}`, `"Unigram", "vocab": [["a", -1.5]]`, `"Unigram" is not supported`},
 		{`, "merges": ["a b"]`, ``, "without merges"},
-		{bpe, bpe + `, "byte_fallback": true`, "byte_fallback (SentencePiece) is not supported"},
+		{bpe, bpe + `, "byte_fallback": true`, `the pre-tokenizer "ByteLevel" with byte_fallback`},
 		{bpe, bpe + `, "dropout": 0.1`, "dropout is not supported"},
 		{bpe, bpe + `, "continuing_subword_prefix": "##"`, "continuing_subword_prefix"},
 		{bpe, bpe + `, "end_of_word_suffix": "</w>"`, "end_of_word_suffix"},

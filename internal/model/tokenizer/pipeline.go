@@ -10,6 +10,9 @@ const (
 	GPT2Words   = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`
 	Qwen2Words  = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 	Llama3Words = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	TekkenWords = `[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|` +
+		`[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|` +
+		`\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 )
 
 // A stageSpec is a normalizer, pre-tokenizer or decoder of tokenizer.json.
@@ -19,12 +22,17 @@ type stageSpec struct {
 	PreTokenizers []stageSpec `json:"pretokenizers"`
 	Decoders      []stageSpec `json:"decoders"`
 
-	AddPrefixSpace   bool        `json:"add_prefix_space"`  // ByteLevel
+	AddPrefixSpace   *bool       `json:"add_prefix_space"`  // ByteLevel and Metaspace
 	UseRegex         *bool       `json:"use_regex"`         // ByteLevel; nil means true
 	IndividualDigits bool        `json:"individual_digits"` // Digits
-	Pattern          patternSpec `json:"pattern"`           // Split
+	Pattern          patternSpec `json:"pattern"`           // Split and Replace
 	Behavior         string      `json:"behavior"`          // Split
 	Invert           bool        `json:"invert"`            // Split
+	Content          string      `json:"content"`           // Replace
+	Prepend          string      `json:"prepend"`           // Prepend
+	Replacement      string      `json:"replacement"`       // Metaspace
+	PrependScheme    Prefix      `json:"prepend_scheme"`    // Metaspace
+	Split            *bool       `json:"split"`             // Metaspace; nil means true
 }
 
 type patternSpec struct{ Regex, String string }
@@ -52,10 +60,32 @@ type pipeline struct {
 	splitters   []*splitter // each splits the parts that the one before made
 	prefixSpace bool        // then each part gets a leading space if it has none
 	last        *splitter   // and is split once more, if this is set
+
+	// These are SentencePiece's.
+	prefix      Prefix
+	prepends    bool // the normalizer adds that space, even before another
+	marksSpaces bool // the normalizer, and not the pre-tokenizer, marks spaces
+}
+
+// normalized is an added token's text as the normalizer leaves it.
+func (p *pipeline) normalized(text string) string {
+	if p.nfc {
+		text = normalize(passage{text: text}).text
+	}
+	if p.marksSpaces {
+		text = strings.ReplaceAll(text, spaceMark, " ")
+	}
+	if p.prepends {
+		text = " " + text
+	}
+	return text
 }
 
 func newPipeline(spec *tokenizerSpec) (pipeline, error) {
-	var p pipeline
+	if spec.Model.ByteFallback {
+		return newPiecePipeline(spec)
+	}
+	p := pipeline{prefix: PrefixNever}
 	for _, stage := range spec.Normalizer.flatten() {
 		if stage.Type != "NFC" {
 			return p, unsupported("the normalizer %q", stage.Type)
@@ -73,7 +103,7 @@ func newPipeline(spec *tokenizerSpec) (pipeline, error) {
 		}
 	}
 	if !byteLevel {
-		return p, unsupported("BPE without a ByteLevel pre-tokenizer")
+		return p, unsupported("BPE without a ByteLevel pre-tokenizer or byte_fallback")
 	}
 	for _, stage := range spec.Decoder.flatten() {
 		if stage.Type != "ByteLevel" {
@@ -87,7 +117,7 @@ func (p *pipeline) add(stage stageSpec) (err error) {
 	var pattern string
 	switch {
 	case stage.Type == "ByteLevel":
-		p.prefixSpace = stage.AddPrefixSpace
+		p.prefixSpace = stage.AddPrefixSpace != nil && *stage.AddPrefixSpace
 		if stage.UseRegex == nil || *stage.UseRegex {
 			p.last, err = newSplitter(GPT2Words)
 		}
@@ -117,10 +147,11 @@ func (p *pipeline) add(stage stageSpec) (err error) {
 
 // words calls yield with each word of text and its position. A word's first
 // byte lies before floor if it is a space that text doesn't have.
-func (p *pipeline) words(text string, yield func(word string, at, floor int)) {
+func (p *pipeline) words(text string, place Place, yield func(word string, at, floor int)) {
+	prefixed := p.prefixSpace || !p.prepends && p.prefix.appliesAt(place) && !strings.HasPrefix(text, spaceMark)
 	splitInTurn(p.splitters, text, 0, func(part string, floor int) {
 		at := floor
-		if p.prefixSpace && !strings.HasPrefix(part, " ") {
+		if prefixed && !strings.HasPrefix(part, " ") {
 			part, at = " "+part, at-1
 		}
 		if p.last == nil {

@@ -13,8 +13,9 @@
 // The package also knows which tokens end generation ([Tokenizer.Ends]), and can
 // add tools to a template that has none ([WithTools]).
 //
-// Encode covers the byte-level BPE of GPT-2, SmolLM2, Llama 3, Qwen2 and Qwen3.
-// [Load] refuses any other kind of tokenizer by name.
+// Encode covers the byte-level BPE of GPT-2, SmolLM, Llama 3, Qwen and Mistral's
+// Tekken, and SentencePiece's BPE with byte fallback, which Gemma and the earlier
+// Mistrals have. [Load] refuses any other kind of tokenizer by name.
 package tokenizer
 
 import (
@@ -52,9 +53,15 @@ type Span struct{ Start, End int }
 // then each gets all of it. Invalid UTF-8 is encoded byte for byte. A byte that
 // the vocabulary lacks is dropped, as in transformers.
 func (t *Tokenizer) Encode(text string, literal ...Span) (ids []int32, offsets []Span) {
+	return t.EncodeAt(AtStart, text, literal...)
+}
+
+// EncodeAt is [Tokenizer.Encode] for a part of a longer text. See [Tokenizer.PlaceAfter].
+func (t *Tokenizer) EncodeAt(place Place, text string, literal ...Span) (ids []int32, offsets []Span) {
 	const bytesPerToken = 3 // a little under what prose has
 	e := encoder{
 		Tokenizer: t,
+		place:     place,
 		literal:   literal,
 		ids:       make([]int32, 0, len(text)/bytesPerToken),
 		offsets:   make([]Span, 0, len(text)/bytesPerToken),
@@ -86,6 +93,7 @@ func (t *Tokenizer) Files() map[string][]byte { return maps.Clone(t.files) }
 // An encoder is the state of one call to Encode.
 type encoder struct {
 	*Tokenizer
+	place     Place // of the text that comes next
 	literal   []Span
 	addedOnly bool // leave out the text between added tokens
 	ids       []int32
@@ -96,6 +104,8 @@ func (e *encoder) encode(text string) {
 	e.cutAdded(&e.added.raw, passage{text: text}, func(raw passage) {
 		if e.pipeline.nfc {
 			raw = normalize(raw)
+		} else if e.pipeline.prepends && e.pipeline.prefix.appliesAt(e.place) {
+			raw = prepend(raw)
 		}
 		e.cutAdded(&e.added.normalized, raw, e.encodeWords)
 	})
@@ -113,7 +123,7 @@ func (e *encoder) cutAdded(tokens *trie, p passage, rest func(passage)) {
 			rest(p.slice(done, at.Start))
 		}
 		e.emit(token.ID, p.source(at))
-		done = at.End
+		done, e.place = at.End, afterAddedToken
 	}
 	if done < len(p.text) {
 		rest(p.slice(done, len(p.text)))
@@ -128,9 +138,13 @@ func (e *encoder) encodeWords(p passage) {
 	if e.addedOnly {
 		return
 	}
-	e.pipeline.words(p.text, func(word string, at, floor int) {
+	e.pipeline.words(p.text, e.place, func(word string, at, floor int) {
 		for _, piece := range e.bpe.encode(word) {
-			e.emit(piece.id, p.source(Span{max(at+int(piece.start), floor), at + int(piece.end)}))
+			source := p.source(Span{max(at+int(piece.start), floor), at + int(piece.end)})
+			if e.bpe.characters != nil { // a prefixed space that stands alone goes with the first byte
+				source.End = max(source.End, source.Start+1)
+			}
+			e.emit(piece.id, source)
 		}
 	})
 }

@@ -18,6 +18,11 @@ const WithTools = "with_tools"
 //go:embed with_tools.jinja
 var toolsPrelude string
 
+// callsPrelude is enough for a template that shows tools and their results, and only leaves out the calls, as SmolLM3's does.
+//
+//go:embed with_calls.jinja
+var callsPrelude string
+
 // ToolSupport says what a chat template does with tools.
 type ToolSupport struct {
 	Shown   bool // the prompt names the tools
@@ -46,11 +51,16 @@ func (t *Tokenizer) ToolSupport(kwargs map[string]any) (s ToolSupport) {
 // templateWithTools returns the text that [WithTools] stands for, or "" if the template writes calls already or does not run.
 func (t *Tokenizer) templateWithTools() string {
 	const instructions = "the system's words"
-	user := data.Message{Role: "user", Content: "?"}
-	if _, err := t.Render(Chat{Messages: []data.Message{user}}); err != nil || t.chat.toolUse != nil || t.ToolSupport(nil).Written {
+	user, support := data.Message{Role: "user", Content: "?"}, t.ToolSupport(nil)
+	if _, err := t.Render(Chat{Messages: []data.Message{user}}); err != nil || t.chat.toolUse != nil || support.Written {
 		return ""
 	}
-	text, _ := t.Render(Chat{Messages: []data.Message{{Role: "system", Content: instructions}, user}})
+	const result = "the tool's words"
+	text, _ := t.Render(Chat{Messages: []data.Message{user, {Role: "assistant", Content: "!"}, {Role: "tool", Content: result}}})
+	if support.Shown && support.Tagged && strings.Contains(text, result) {
+		return callsPrelude + t.chat.plain.source
+	}
+	text, _ = t.Render(Chat{Messages: []data.Message{{Role: "system", Content: instructions}, user}})
 	return fmt.Sprintf("{%%- set heed_has_system_role = %t %%}\n", strings.Contains(text, instructions)) + toolsPrelude +
 		t.chat.plain.source
 }

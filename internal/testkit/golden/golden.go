@@ -12,7 +12,9 @@ import (
 )
 
 // Families names the tiny models, one for each architecture, and their goldens.
-func Families() []string { return []string{"llama", "llama3", "qwen2", "qwen3"} }
+func Families() []string {
+	return []string{"llama", "llama3", "qwen2", "qwen3", "gemma3", "mistral", "smollm3"}
+}
 
 // Path resolves a path given from the repository's root.
 func Path(parts ...string) string {
@@ -33,7 +35,7 @@ var root = func() string {
 // Model is the folder of a tiny model.
 func Model(family string) string { return Path("testdata", "models", family) }
 
-// Adapter is the folder of a PEFT adapter of a tiny model, llama or qwen2. It names its base from the repository's root.
+// Adapter is the folder of a PEFT adapter of a tiny model. It names its base from the repository's root.
 func Adapter(family string) string { return Path("testdata", "adapters", family) }
 
 // File is one golden.
@@ -48,6 +50,7 @@ type File struct {
 			LogProbs []float64
 		}
 	}
+	Greedy    struct{ Prompt, Response []int32 }
 	Probe     map[string]float64
 	Heads     map[string][][]float64
 	Gradients map[string][]float32 // of the mean NLL, by each of an adapter's matrices

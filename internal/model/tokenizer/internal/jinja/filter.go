@@ -59,10 +59,9 @@ func (m *meter) plainFilter(name string, v any) any {
 	case "string":
 		return m.keepMark(v, m.str(v))
 	case "float":
-		if x, ok := number(v); ok {
-			return x
-		}
-		panic(fail("the filter \"float\" is not supported for %s", describe(v)))
+		return toFloat(v)
+	case "int":
+		return toInt(v)
 	case "safe":
 		return markup(m.str(v))
 	case "list":

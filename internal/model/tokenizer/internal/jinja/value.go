@@ -74,7 +74,8 @@ func as[T any](v any) T {
 	t, ok := v.(T)
 	if !ok {
 		if v == undefined("strftime_now") {
-			panic(fail("strftime_now is not supported, because a resumed run must see the same text; write a date into the template"))
+			panic(fail("this use of strftime_now is not supported, because a resumed run must see the same text; " +
+				"write a date into the template"))
 		}
 		panic(fail("expected %s, found %s", describe(t), describe(v)))
 	}
