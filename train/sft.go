@@ -41,6 +41,8 @@ func (m *sft) update(ctx context.Context) (map[string]float64, error) {
 	defer grads.Free()
 	for examples := range m.microBatches(batch) {
 		tree, tokens := packExamples(examples)
+		// The reference's scores are not kept from epoch to epoch. They depend by rounding on the rest of the batch,
+		// so an exact resume would have to save them all.
 		withReference := m.reference != nil && tokens.steps > 0
 		err := m.backpropagate(ctx, tree, model.Want{}, withReference, grads, func(scored scores) lossGraph {
 			t.correct += tokens.countCorrect(tree, scored.likeliest)
