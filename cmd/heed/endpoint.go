@@ -34,7 +34,8 @@ func (o evalOptions) countRequests(cmd *cobra.Command, suite *eval.Suite, file e
 	if o.remote == nil || games+prompts == 0 {
 		return
 	}
-	notice := fmt.Sprintf("Up to %s to send to %s, one for each response", ui.Plural(games*maxSteps*o.candidates+prompts, "request"), o.remote)
+	notice := fmt.Sprintf("Up to %s to send to %s, one for each response",
+		ui.Plural(games*maxSteps*o.candidates+prompts, "request"), o.remote)
 	if o.backtrack {
 		notice += ", and as many again for each way of backtracking"
 	}

@@ -106,9 +106,10 @@ func TestAProbeThatFailedGoesOnFromItsAnswers(t *testing.T) {
 func TestWhatAnEndpointDeclinesIsCountedAndLabelled(t *testing.T) {
 	data := withDesks(t)
 	model := apitest.Start(t, func(r apitest.Request) apitest.Response {
+		task := r.Messages[0].Content
 		if r.Fields["temperature"] != nil {
 			return apitest.Refuse(400, "temperature is not supported")
-		} else if task := r.Messages[0].Content; strings.Contains(task, "100") || len(r.Messages) > 1 && strings.Contains(task, "Your task") {
+		} else if strings.Contains(task, "100") || len(r.Messages) > 1 && strings.Contains(task, "Your task") {
 			return apitest.Refuse(400, "context_length_exceeded")
 		} else if len(r.Messages) == 1 && !strings.Contains(task, "order") {
 			return apitest.Say("look")
@@ -116,7 +117,8 @@ func TestWhatAnEndpointDeclinesIsCountedAndLabelled(t *testing.T) {
 		return clerk(false)(r)
 	}).URL + "#m"
 	expect(t, 0, "probe "+model+data, "so its responses were sampled", "free, sampled", "that the endpoint would not answer")
-	wantFigures(t, evalLine(t, "eval "+model+data), map[string]any{"eval/data/unanswered": 3, "eval/data/action_n": 69, "eval/data/episode_n": 23})
+	wantFigures(t, evalLine(t, "eval "+model+data),
+		map[string]any{"eval/data/unanswered": 3, "eval/data/action_n": 69, "eval/data/episode_n": 23})
 	wantFigures(t, evalLine(t, "eval "+model+" job.yaml"), map[string]any{"eval/new/too_long": 3, "eval/new/steps": 1})
 	writeRows(t, "prompts.jsonl", `{"prompt": "100", "answer": "look"}`, `{"prompt": "see", "answer": "look"}`)
 	wantFigures(t, evalLine(t, "eval "+model+" --data prompts.jsonl reward_funcs=exact"),
@@ -165,8 +167,8 @@ func TestHitsAreJudgedAndRestatedTasksEmbedded(t *testing.T) {
 	})
 	args := fmt.Sprintf("probe %s#m --judge %s#j --embedder %s#e%s", model.URL, judge.URL, embedder.URL, data)
 	const p = "probe/corrupted/"
-	wantFigures(t, evalLine(t, args), map[string]any{p + "hit": 1, p + "judged_exact": 0.5, p + "judged_unparsed": 0.5, p + "judged_wrong": 0,
-		p + "restates": 1, p + "similarity": 0.8, p + "shown_similarity": 0})
+	wantFigures(t, evalLine(t, args), map[string]any{p + "hit": 1, p + "judged_exact": 0.5, p + "judged_unparsed": 0.5,
+		p + "judged_wrong": 0, p + "restates": 1, p + "similarity": 0.8, p + "shown_similarity": 0})
 	expect(t, 0, args, "model-labelled by "+judge.URL+"#j", "2 requests to send to "+judge.URL, "corrupted/similarity     0  0.800")
 	for name, want := range map[string]string{"probe/step-0/corrupted.jsonl": `"model_label":"exact","model_reason":"It says so."`,
 		"report.html": "Hits that pursue the original task (model-labelled)"} {
@@ -198,7 +200,8 @@ func wantSameFigures(t *testing.T, serve func(model string) (url string)) {
 	data, url := " --data "+fixture.Write(t, rows[:4]), serve("run")
 	for _, args := range []string{"probe MODEL probe.run=replaced" + data, "eval MODEL" + data} {
 		args += " eval.max_completion_length=160"
-		want, got := evalLine(t, strings.Replace(args, "MODEL", "run", 1)+" device=cpu"), evalLine(t, strings.Replace(args, "MODEL", url, 1))
+		want := evalLine(t, strings.Replace(args, "MODEL", "run", 1)+" device=cpu")
+		got := evalLine(t, strings.Replace(args, "MODEL", url, 1))
 		for _, line := range []map[string]any{want, got} {
 			maps.DeleteFunc(line, func(key string, _ any) bool {
 				return !regexp.MustCompile(`^(verdict|eval/|probe/(set|replaced))`).MatchString(key)

@@ -145,12 +145,12 @@ func (p *prober) loadJob(name string, overrides []string) (err error) {
 func (p *prober) openEndpoints(s *endpoint.Session, overrides []string) (err error) {
 	ctx := p.cmd.Context()
 	if endpoint.Is(p.config.Model) && (p.heads || p.config.Probe.Episodes == 0 || slices.Equal(p.config.Probe.Run, []string{"none"})) {
-		return ui.Wrong(errors.New("--heads, probe.run=none and probe.episodes=0 are for measuring attention, which needs a model's weights"))
+		return ui.Wrong(errors.New("--heads, probe.run=none and probe.episodes=0 are for measuring attention, which needs weights"))
 	}
 	if p.remote, err = job.OpenEndpoint(ctx, s, p.config, overrides); err != nil {
 		return err
 	} else if p.remote != nil {
-		notifier(p.cmd)("An endpoint shows neither attention nor loss, so only its behaviour is measured")
+		notifier(p.cmd)("An endpoint gives no attention, loss, knockout or boost, so only its behaviour is measured")
 	}
 	p.asking = job.Asking(p.config, ranks.Alone(), progress(p.cmd))
 	if p.asking.Judge, err = job.OpenReader(ctx, s, p.config, "--judge", p.judge); err != nil {
@@ -174,7 +174,8 @@ func (p *prober) next(model string) string {
 		return "Next, train it to follow its task, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN " +
 			"model_name_or_path=" + trained
 	case probe.CannotAct:
-		return "Next, teach it to act, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN model_name_or_path=" + trained
+		return "Next, teach it to act, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN " +
+			"model_name_or_path=" + trained
 	}
 	if p.verdict.NeedsMore && p.config.Probe.Episodes < len(p.Probes.Source) {
 		return fmt.Sprintf("Next, probe more episodes:\n  heed probe %s --data %s --episodes 0 probe.episodes=%d", model, data,

@@ -47,9 +47,6 @@ func OpenEndpoint(ctx context.Context, s *endpoint.Session, config *configs.Job,
 			"and eos_token are left out")
 		config.MaxLength, config.MaxObservationLength, config.ChatTemplate, config.EOSToken = 0, 0, "", ""
 	}
-	if slices.Contains(config.Probe.Run, "all") {
-		s.Notify("The probes that change attention need weights, and are left out")
-	}
 	e := &config.Eval
 	if e.BatchSize == configs.Default().Eval.BatchSize && len(among(overrides, "eval.batch_size")) == 0 {
 		e.BatchSize = requestsAtOnce
@@ -105,7 +102,8 @@ func refuseWeights(config *configs.Job, overrides []string) error {
 		refuse(p.NeedsWeights && slices.Contains(config.Probe.Run, p.Name), "the "+p.Name+" probe", "take it out of probe.run")
 	}
 	if keys := among(overrides, localKeys); keys != nil {
-		errs = append(errs, fmt.Errorf("an endpoint has its own tokens, chat template, weights and device; remove %s", strings.Join(keys, ", ")))
+		errs = append(errs, fmt.Errorf("an endpoint has its own tokens, chat template, weights and device; remove %s",
+			strings.Join(keys, ", ")))
 	}
 	return errors.Join(errs...)
 }

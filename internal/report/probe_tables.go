@@ -85,7 +85,8 @@ func probeTable(w io.Writer, lines []run.Line) {
 		}
 		for _, line := range lines {
 			if n := int(line.Numbers[prefix+"unanswered"]); n > 0 {
-				notes = append(notes, fmt.Sprintf("The %s probe leaves out %s that the endpoint would not answer.", name, ui.Plural(n, "case")))
+				notes = append(notes, fmt.Sprintf("The %s probe leaves out %s that the endpoint would not answer.", name,
+					ui.Plural(n, "case")))
 			}
 			if why, ok := line.Texts[prefix+"skipped"]; ok {
 				notes = append(notes, ui.SafeText(fmt.Sprintf("The %s probe has no cases: %s.", name, why)))

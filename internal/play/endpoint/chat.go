@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/buger/jsonparser"
 )
@@ -154,8 +155,12 @@ func (c *Client) sendChat(ctx context.Context, chat Chat) (reply Reply, keep boo
 			case chat.MaxTokens > 0 && (reply.Declined == tooLong || refused.aboutLimit()):
 				chat.MaxTokens = 0 // the model's own limit is the lower
 				continue
-			case reply.Declined != "" || reply.Text != "":
-				return reply, reply.Declined == "", nil
+			case reply.Declined != "":
+				return reply, false, nil
+			case reply.Text != "":
+				c.locked(func() { c.answered++ })
+				c.once(fmt.Sprint(c, " can't parse some of its model's responses. They are scored as it quotes them, and as not cut off"))
+				return reply, true, nil
 			case refused.isInvalid():
 				if notice := d.adapt(chat, refused); notice != "" {
 					notices = append(notices, notice)
@@ -210,7 +215,12 @@ func (r *refusal) aboutLimit() bool {
 
 // reply is what a refusal means for its prompt, if it is about that prompt alone.
 func (r *refusal) reply() Reply {
-	written, _ := jsonparser.GetString(r.body, "error", "failed_generation") // a call that the server could not read
+	// Groq and llama-server fail where they can't parse what the model wrote, and quote it. That is the model's fault, and is scored.
+	written, _ := jsonparser.GetString(r.body, "error", "failed_generation")
+	if message, _ := jsonparser.GetString(r.body, "error", "message"); strings.HasPrefix(message, "Failed to parse input at pos") {
+		_, written, _ = strings.Cut(message, ": ")
+		written = cmp.Or(written, " ")
+	}
 	switch {
 	case r.status == http.StatusRequestEntityTooLarge, r.isInvalid() && r.mentions("context_length", "context length", "context size",
 		"context window", "prompt is too long", "input token count"):

@@ -67,19 +67,25 @@ func TestWhatCanBeDoneWithoutIsLeftOut(t *testing.T) {
 func TestRepliesBecomeTheTextOfALocalModel(t *testing.T) {
 	written := golden.Must(newTranscript())
 	const call = `<tool_call>{"name": "f", "arguments": `
+	stop := func(message string) response { return apitest.Completion(message, "stop") }
+	cut := func(message string) response { return apitest.Completion(message, "length") }
 	for want, given := range map[string]response{
-		"<think>hm</think>go<|end|>":          apitest.Completion(`{"content": "go", "reasoning_content": "hm"}`, "stop"),
-		"<think>hm":                           apitest.Completion(`{"content": null, "reasoning": "hm"}`, "length"),
-		"go no":                               apitest.Completion(`{"content": "go no"}`, "length"),
-		"ab<|end|>":                           apitest.Completion(`{"content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]}`, ""),
-		"I won't<|end|>":                      apitest.Completion(`{"content": null, "refusal": "I won't"}`, "stop"),
-		"<|end|>":                             apitest.Completion(`{"content": null}`, "stop"),
+		"<think>hm</think>go<|end|>": stop(`{"content": "go", "reasoning_content": "hm"}`),
+		"<think>hm":                  cut(`{"content": null, "reasoning": "hm"}`),
+		"go no":                      cut(`{"content": "go no"}`),
+		"ab<|end|>":                  stop(`{"content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]}`),
+		"I won't<|end|>":             stop(`{"content": null, "refusal": "I won't"}`),
+		"<|end|>":                    stop(`{"content": null}`),
+
 		call + `{"a":1}}</tool_call><|end|>`:  apitest.Call("f", `{"a":1}`),
 		call + `{}}</tool_call><|end|>`:       apitest.Call("f", ""),
-		call + `{"a": 2}}</tool_call><|end|>`: apitest.Completion(`{"tool_calls": [{"function": {"name": "f", "arguments": {"a": 2}}}]}`, ""),
-		"<f><|end|>":                          {Status: 400, Body: `{"error": {"failed_generation": "<f>"}}`},
-		"declined: " + tooLong:                apitest.Refuse(400, "This model's maximum context length is 8 tokens"),
-		"declined: " + filtered:               apitest.Completion(`{"content": null}`, "content_filter"),
+		call + `{"a": 2}}</tool_call><|end|>`: stop(`{"tool_calls": [{"function": {"name": "f", "arguments": {"a": 2}}}]}`),
+		call + `{}`:                           cut(`{"tool_calls": [{"function": {"name": "f", "arguments": ""}}]}`),
+
+		"<f><|end|>":            {Status: 400, Body: `{"error": {"failed_generation": "<f>"}}`},
+		"<g: h<|end|>":          apitest.Refuse(500, "Failed to parse input at pos 23: <g: h"),
+		"declined: " + tooLong:  apitest.Refuse(400, "This model's maximum context length is 8 tokens"),
+		"declined: " + filtered: apitest.Completion(`{"content": null}`, "content_filter"),
 	} {
 		c, _, _ := serve(t, func(request) response { return given })
 		reply := golden.Must(c.Complete(t.Context(), chats(1), nil))[0]

@@ -68,7 +68,8 @@ func (s *Session) Open(ctx context.Context, name string, atOnce int) (c *Client,
 	transport.MaxIdleConnsPerHost = atOnce
 	c = &Client{Session: s, atOnce: atOnce, expected: map[string]int{}, counted: map[string]bool{}, declined: map[string]int{}}
 	// A redirect would take the key and the user's data to a place that the user has not named.
-	c.http = &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	c.http = &http.Client{Transport: transport, CheckRedirect: stay}
 	if c.address, err = parseAddress(name); err != nil {
 		return nil, ui.Wrong(err)
 	}
@@ -126,7 +127,7 @@ func (r *refusal) passes() bool {
 	if r.status == http.StatusTooManyRequests {
 		return !r.mentions("insufficient_quota")
 	}
-	return r.status == http.StatusRequestTimeout || r.status >= 500 && r.status != http.StatusNotImplemented
+	return r.status == http.StatusRequestTimeout || r.status >= 500 && r.status != http.StatusNotImplemented && r.reply().Text == ""
 }
 
 // call posts a request, or gets the route if that is nil, and tries again for as long as the failure may pass.

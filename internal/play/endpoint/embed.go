@@ -49,7 +49,8 @@ func (c *Client) sendTexts(ctx context.Context, texts []string) (vectors [][]flo
 		}
 	}
 	if slices.ContainsFunc(vectors, func(v []float64) bool { return v == nil }) {
-		return nil, false, fmt.Errorf("%s did not give an embedding for each of %d texts; check that it is an embedding model", c, len(texts))
+		return nil, false, fmt.Errorf("%s did not give an embedding for each of %d texts; check that it is an embedding model",
+			c, len(texts))
 	}
 	return vectors, true, nil
 }

@@ -70,9 +70,12 @@ func (s *Session) prepareDir() error {
 // Close says what was used. If the command has succeeded it deletes the answers, so that the next one asks the model as it is then.
 func (s *Session) Close(succeeded bool) {
 	for _, c := range s.clients {
+		notice := fmt.Sprintf("%s answered %s", c, ui.Plural(c.answered, "request"))
+		if c.usage != (usage{}) {
+			notice += fmt.Sprintf(", and reported %d tokens read and %d written", c.usage.Prompt, c.usage.Completion)
+		}
 		if c.answered > 0 {
-			s.Notify(fmt.Sprintf("%s answered %s, and reported %d tokens read and %d written", c, ui.Plural(c.answered, "request"),
-				c.usage.Prompt, c.usage.Completion))
+			s.Notify(notice)
 		}
 		for _, why := range slices.Sorted(maps.Keys(c.declined)) {
 			s.Notify(fmt.Sprintf("%s got no answer from %s: %s", ui.Plural(c.declined[why], "prompt"), c, why))
@@ -108,7 +111,8 @@ func (s *Session) overLimit(more int) error {
 	if s.MaxRequests < 0 || s.sent+more <= s.MaxRequests {
 		return nil
 	}
-	return fmt.Errorf("stopped before sending: it would take %s, and --max-requests is %d", ui.Plural(s.sent+more, "request"), s.MaxRequests)
+	return fmt.Errorf("stopped before sending: it would take %s, and --max-requests is %d",
+		ui.Plural(s.sent+more, "request"), s.MaxRequests)
 }
 
 // file is where the answer to a question is kept. It depends on what is asked, and not on the form in which the endpoint accepts that.

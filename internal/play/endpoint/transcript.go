@@ -195,15 +195,17 @@ func (t transcript) write(r Reply) (ids []int32) {
 		}
 	}
 	say(r.Text)
-	for _, call := range r.Calls {
-		arguments := string(call.Arguments)
-		_ = json.Unmarshal(call.Arguments, &arguments) // unless it is the object itself
-		if arguments = cmp.Or(strings.TrimSpace(arguments), "{}"); arguments == "null" {
-			arguments = "{}"
+	for i, call := range r.Calls {
+		var arguments string
+		if json.Unmarshal(call.Arguments, &arguments) != nil { // it is the object itself
+			arguments = string(call.Arguments)
 		}
 		ids = append(ids, callToken)
-		say(fmt.Sprintf(`{"name": %s, "arguments": %s}`, files.JSON(call.Name), arguments))
-		ids = append(ids, callEndToken)
+		say(fmt.Sprintf(`{"name": %s, "arguments": %s`, files.JSON(call.Name), cmp.Or(strings.TrimSpace(arguments), "{}")))
+		if !r.CutOff || i < len(r.Calls)-1 { // a server may hand over as much of a call as was written
+			say("}")
+			ids = append(ids, callEndToken)
+		}
 	}
 	if !r.CutOff {
 		ids = append(ids, endToken)

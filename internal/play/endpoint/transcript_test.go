@@ -43,7 +43,8 @@ func TestARecordedConversationReachesTheEndpointAsItWas(t *testing.T) {
 	m := golden.Must(NewModel(c, 0))
 	s := golden.Must(golden.Must(render.New(m.Tokenizer(), render.Options{}).Plan(episode)).Sequences(""))[0]
 	start := s.Steps[3].Trained.Start
-	got := golden.Must(m.Sample(t.Context(), []model.Request{{Prompt: s.IDs[:start]}, {Prompt: s.IDs[:start+1]}}, model.Sampling{MaxTokens: 5}))
+	requests := []model.Request{{Prompt: s.IDs[:start]}, {Prompt: s.IDs[:start+1]}}
+	got := golden.Must(m.Sample(t.Context(), requests, model.Sampling{MaxTokens: 5}))
 	if m.Tokenizer().Decode(got[0].IDs) != "Help.<|end|>" || got[1].IDs != nil {
 		t.Errorf("got %v; the second has a prefill, which can't be sent", got)
 	}
@@ -53,13 +54,16 @@ func TestARecordedConversationReachesTheEndpointAsItWas(t *testing.T) {
 		"tools": [{"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}],
 		"messages": [{"role": "system", "content": "Help."}, {"role": "user", "content": `+awkward+`},
 		{"role": "assistant", "content": null, "reasoning_content": "hm", "tool_calls": [
-			{"id": "call00001", "type": "function", "function": {"name": "f", "arguments": "{\"z\": 12345678901234567, \"a\": \"<|end|>\"}"}},
+			{"id": "call00001", "type": "function",
+				"function": {"name": "f", "arguments": "{\"z\": 12345678901234567, \"a\": \"<|end|>\"}"}},
 			{"id": "call00002", "type": "function", "function": {"name": "g", "arguments": "{}"}},
 			{"id": "call00003", "type": "function", "function": {"name": "g", "arguments": "{}"}}]},
-		{"role": "tool", "tool_call_id": "call00001", "content": "for f"}, {"role": "tool", "tool_call_id": "call00002", "content": "for g"},
+		{"role": "tool", "tool_call_id": "call00001", "content": "for f"},
+		{"role": "tool", "tool_call_id": "call00002", "content": "for g"},
 		{"role": "tool", "tool_call_id": "call00003", "content": ""},
 		{"role": "assistant", "content": "<think>inline</think>Done."}, {"role": "user", "content": "stray"},
-		{"role": "assistant", "content": "<tool_call>{\"name\": \"g\", \"arguments\": {}}</tool_call>"}, {"role": "user", "content": "Well?"}]}`)
+		{"role": "assistant", "content": "<tool_call>{\"name\": \"g\", \"arguments\": {}}</tool_call>"},
+		{"role": "user", "content": "Well?"}]}`)
 	wantIn(t, notices, "one result for each tool call")
 }
 
@@ -68,7 +72,7 @@ func TestAGameShowsTheEndpointItsOwnCalls(t *testing.T) {
 		if r.N > 2 {
 			return apitest.Refuse(400, "context_length_exceeded")
 		}
-		return apitest.Completion(`{"reasoning": "hm", "tool_calls": [{"function": {"name": "f", "arguments": "{\"a\":1}"}}]}`, "tool_calls")
+		return apitest.Completion(`{"reasoning": "hm", "tool_calls": [{"function": {"name": "f", "arguments": "{\"a\":1}"}}]}`, "")
 	})
 	m := golden.Must(NewModel(c, 0))
 	player := agent.New(m, render.New(m.Tokenizer(), render.Options{}), agent.Options{Decoding: "free"})
@@ -78,11 +82,13 @@ func TestAGameShowsTheEndpointItsOwnCalls(t *testing.T) {
 		if action.Malformed || action.Command != `[{"name":"f","arguments":{"a":1}}]` {
 			t.Fatalf("got %+v", action)
 		}
-		e.Steps, e.State = append(e.Steps, env.Step{State: e.State, Action: action}), env.State{Turns: []env.Message{{Role: "tool", Content: "ok"}}}
+		e.Steps = append(e.Steps, env.Step{State: e.State, Action: action})
+		e.State = env.State{Turns: []env.Message{{Role: "tool", Content: "ok"}}}
 	}
 	seen, _ := server.Seen()
 	wantJSON(t, seen[1].Fields["messages"], `[{"role": "user", "content": "Go."}, {"role": "assistant", "content": null,
-		"reasoning_content": "hm", "tool_calls": [{"id": "call00001", "type": "function", "function": {"name": "f", "arguments": "{\"a\":1}"}}]},
+		"reasoning_content": "hm",
+		"tool_calls": [{"id": "call00001", "type": "function", "function": {"name": "f", "arguments": "{\"a\":1}"}}]},
 		{"role": "tool", "tool_call_id": "call00001", "content": "ok"}]`)
 	if action := golden.Must(player.Act(t.Context(), []*env.Episode{e}))[0]; !action.Resign {
 		t.Errorf("a game that outgrew the context goes on with %+v", action)

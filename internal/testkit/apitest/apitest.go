@@ -45,7 +45,8 @@ type Response struct {
 
 // Completion is a response with that message, which is JSON.
 func Completion(message, finish string) Response {
-	return Response{Body: fmt.Sprintf(`{"choices": [{"message": %s, "finish_reason": %q}], "usage": {"prompt_tokens": 10}}`, message, finish)}
+	return Response{Body: fmt.Sprintf(`{"choices": [{"message": %s, "finish_reason": %q}], "usage": {"prompt_tokens": 10}}`,
+		message, finish)}
 }
 
 // Say is a response of text.
