@@ -110,7 +110,8 @@ func followPage(t *testing.T, page string) (ran int) {
 func runSmall(t *testing.T, page, line, command string) string {
 	more := smaller[command]
 	if command == "grpo" && strings.Contains(line, "quickstart-grpo") {
-		more += " model_name_or_path=runs/quickstart-sft" // which has not reached the checkpoint that the recipe names
+		// The short run has not reached the checkpoint that the recipe names.
+		more += " model_name_or_path=runs/quickstart-sft env.games=house:10000-10019 eval.games.new=house:1000000"
 	} else if strings.Contains(line, "sft quickstart") || strings.Contains(line, "study quickstart") {
 		more += " dataset_name=house:0-49"
 	}
