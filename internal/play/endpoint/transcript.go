@@ -24,23 +24,25 @@ const (
 	turnToken
 	schemasToken
 	kwargsToken
-	thinkToken // the response's <think> block is a field of its own, and not part of its content
+	thinkToken // a recorded response's <think> block is a field of its own, and not part of its content
 	callToken
 	callEndToken
-
-	// unseenThinkToken is thinkToken in a response that the endpoint gave. It is outside the vocabulary, so it has no text.
-	unseenThinkToken int32 = 1 << 20
 )
 
 const thinkEnd = "</think>"
 
 // A transcript is a way to write conversations as tokens, one for each byte, that can be undone.
-type transcript struct{ *tokenizer.Tokenizer }
+type transcript struct {
+	*tokenizer.Tokenizer
+	// thoughts are the reasoning that the endpoint gave apart from its content. A response shows it in <think> tags, as a local
+	// model's does, and when that response comes back in a prompt, it is set apart again.
+	thoughts map[string]bool
+}
 
 func newTranscript() (transcript, error) {
 	tok, err := tokenizer.Bytes([]string{"<|end|>", "<|turn|>", "<|schemas|>", "<|kwargs|>", "<|think|>", "<tool_call>", "</tool_call>"},
 		template)
-	return transcript{tok}, err
+	return transcript{tok, map[string]bool{}}, err
 }
 
 // A turn is a message as a transcript has it.
@@ -85,9 +87,11 @@ func (t transcript) readTurn(ids []int32) turn {
 	if n, err := strconv.Atoi(index); err == nil {
 		read.answers = n
 	}
-	if slices.Contains(ids, thinkToken) || slices.Contains(ids, unseenThinkToken) {
-		_, text, _ = strings.Cut(text, "<think>")
-		read.reasoning, read.text, _ = strings.Cut(text, thinkEnd)
+	recorded := slices.Contains(ids, thinkToken)
+	if text, thinks := strings.CutPrefix(strings.TrimPrefix(text, "<|think|>"), "<think>"); thinks && role == "assistant" {
+		if thought, rest, _ := strings.Cut(text, thinkEnd); recorded || t.thoughts[thought] {
+			read.reasoning, read.text = thought, rest
+		}
 	}
 	for _, call := range parts[1:] {
 		read.calls = append(read.calls, strings.TrimSuffix(call, "</tool_call>"))
@@ -189,8 +193,9 @@ func (t transcript) write(r Reply) (ids []int32) {
 	}
 	ranOut := r.CutOff && r.Text == "" && r.Calls == nil // while it reasoned
 	if r.Reasoning != "" || ranOut {
-		ids = append(ids, unseenThinkToken)
-		if say("<think>" + strings.ReplaceAll(r.Reasoning, thinkEnd, "")); !ranOut {
+		thought := strings.ReplaceAll(r.Reasoning, thinkEnd, "")
+		t.thoughts[thought] = true
+		if say("<think>" + thought); !ranOut {
 			say(thinkEnd)
 		}
 	}

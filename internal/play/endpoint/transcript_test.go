@@ -88,7 +88,7 @@ func TestAGameShowsTheEndpointItsOwnCalls(t *testing.T) {
 	seen, _ := server.Seen()
 	wantJSON(t, seen[1].Fields["messages"], `[{"role": "user", "content": "Go."}, {"role": "assistant", "content": null,
 		"reasoning_content": "hm",
-		"tool_calls": [{"id": "call00001", "type": "function", "function": {"name": "f", "arguments": "{\"a\":1}"}}]},
+		"tool_calls": [{"id": "call00001", "type": "function", "function": {"name": "f", "arguments": "{\"a\": 1}"}}]},
 		{"role": "tool", "tool_call_id": "call00001", "content": "ok"}]`)
 	if action := golden.Must(player.Act(t.Context(), []*env.Episode{e}))[0]; !action.Resign {
 		t.Errorf("a game that outgrew the context goes on with %+v", action)
