@@ -1,4 +1,4 @@
-"""Serves a sentence-transformers model that pools by the mean, on 127.0.0.1, with OpenAI's embeddings API.
+"""Serves a mean-pooled sentence-transformers model on 127.0.0.1, with OpenAI's embeddings API.
 
 python serve_embeddings.py sentence-transformers/all-MiniLM-L6-v2 8081
 """

@@ -56,7 +56,8 @@ func (c *Comparison) Caveats() (caveats []string) {
 }
 
 func (c *Comparison) promptCaveat() []string {
-	if len(armsBy(c.Measures, func(b *bundle) string { return b.prompt })) < 2 {
+	others := Conditions{remote: slices.ContainsFunc(c.Arms, func(arm *Arm) bool { return isEndpoint(arm.Runs[0]) })}
+	if len(armsBy(c.Measures, func(b *bundle) string { return b.promptFor(others) })) < 2 {
 		return nil
 	}
 	var keys []string

@@ -262,3 +262,12 @@ func TestValidationIsComparedOnlyOnTheSameRows(t *testing.T) {
 		t.Errorf("with responses cut off: %q, %q", got, c.Caveats())
 	}
 }
+
+func TestAnEndpointIsComparedWithALocalModelOnWhatBothHave(t *testing.T) {
+	measured := checkpoint(0, 0.5)
+	c := load(t, reporttest.Run(t, t.TempDir(), "model_name_or_path: m\nmax_length: 99\nlearning_rate: 0.1", measured),
+		reporttest.Run(t, t.TempDir(), "model_name_or_path: http://a.example/v1#m", measured))
+	if settings, caveats := c.SettingsOf(c.Arms[1]), c.Caveats(); len(settings) != 1 || strings.Contains(fmt.Sprint(caveats), "prompts") {
+		t.Errorf("the settings are %q, and the caveats %q", settings, caveats)
+	}
+}

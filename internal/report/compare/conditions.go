@@ -68,7 +68,7 @@ func ConditionsOf(r *run.Results, key string) func(step int) Conditions {
 		sampling, length = pick("eval.top_k", "eval.top_p"), pick("eval.max_completion_length")
 	} else {
 		fixed.Set = fmt.Sprintf("inferred-%08x", crc32.ChecksumIEEE([]byte(pick(dataKey(r), "probe.dataset", "probe.episodes", "holdout"))))
-		fixed.prompt, fixed.remote = promptSettings(r), endpoint.Is(r.Config["model_name_or_path"])
+		fixed.prompt, fixed.remote = promptSettings(r), isEndpoint(r)
 	}
 	if strings.Contains(key, "holdout/") || strings.Contains(key, "/trained/") {
 		fixed.setup = pick("holdout")
@@ -193,12 +193,14 @@ func dataKey(r *run.Results) string {
 	return "dataset_name"
 }
 
+func isEndpoint(r *run.Results) bool { return endpoint.Is(r.Config["model_name_or_path"]) }
+
 var lengthSetting = regexp.MustCompile(`\nmax_length=\d+`)
 
 // promptFor gives the prompt settings that other must share. An endpoint has no max_length, and a local model always records one.
 func (c Conditions) promptFor(other Conditions) string {
-	if c.remote || other.remote {
-		return strings.TrimSpace(lengthSetting.ReplaceAllString(c.prompt, ""))
+	if c.prompt != "" && (c.remote || other.remote) {
+		return "\n" + strings.TrimSpace(lengthSetting.ReplaceAllString(c.prompt, ""))
 	}
 	return c.prompt
 }

@@ -66,8 +66,9 @@ func (c *Comparison) SettingsOf(arm *Arm) (changes []string) {
 	if arm.Runs[0].Config == nil || c.Arms[0].Runs[0].Config == nil {
 		return []string{"how the settings differ is unknown"}
 	}
+	partial := isEndpoint(arm.Runs[0]) || isEndpoint(c.Arms[0].Runs[0]) // how an endpoint's model was trained is unknown, and not unset
 	for _, s := range c.Settings {
-		if this, base := s.Values[arm.Index], s.Values[0]; this != base {
+		if this, base := s.Values[arm.Index], s.Values[0]; this != base && !(partial && (this == "" || base == "")) {
 			this, base = cmp.Or(this, "unset"), cmp.Or(base, "unset")
 			changes = append(changes, fmt.Sprintf("%s is %s against %s", s.Key, whereItDiffers(this, base), whereItDiffers(base, this)))
 		}
