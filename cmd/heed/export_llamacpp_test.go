@@ -96,10 +96,11 @@ func (s llamaServer) checkPrompt(tok *tokenizer.Tokenizer, kwargs object) []int3
 		"properties": {"what": {"type": "string", "description": "A thing."}, "in": {"enum": ["a", 1], "default": 1},
 		"ids": {"type": "array", "items": {"type": "integer"}}}, "required": ["what"]}}}]`)
 	calls := json.RawMessage(`[{"id": "call00001", "type": "function", "function": {"name": "find", "arguments": {"what": "é"}}}]`)
+	logged := json.RawMessage(bytes.ReplaceAll(calls, []byte("call00001"), []byte("a_longer_id"))) // as llama-server makes them
 	var applied struct{ Prompt string }
 	s.post("/apply-template", object{"tools": tools, "messages": []object{{"role": "system", "content": "Help."},
-		{"role": "user", "content": "hi"}, {"role": "assistant", "tool_calls": calls},
-		{"role": "tool", "content": "1", "tool_call_id": "call00001"}}}, &applied)
+		{"role": "user", "content": "hi"}, {"role": "assistant", "tool_calls": logged},
+		{"role": "tool", "content": "1", "tool_call_id": "a_longer_id"}}}, &applied)
 	var got struct{ Tokens []int32 }
 	s.post("/tokenize", object{"content": applied.Prompt, "add_special": true}, &got)
 	text := golden.Must(tok.Render(tokenizer.Chat{Tools: tools, Kwargs: kwargs, AddGenerationPrompt: true, Messages: []data.Message{

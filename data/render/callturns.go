@@ -114,10 +114,17 @@ func linked(passages []passage) []passage {
 	return passages
 }
 
-// CallTokens lists the reserved tokens within a tool call, such as Mistral's [TOOL_CALLS]. They end no turn.
-func (r *Renderer) CallTokens() []int32 {
+// A CallFormat is what another server must know of how the template writes tool calls.
+type CallFormat struct {
+	Tokens []int32 // the reserved ones within a call, such as Mistral's [TOOL_CALLS], which end no turn
+	Linked bool    // the template refuses a result that has no name, or no short id
+	Gemma  bool    // the calls are FunctionGemma's
+}
+
+// CallFormat describes the template's calls.
+func (r *Renderer) CallFormat() CallFormat {
 	f, _ := r.frame()
-	return slices.Clone(f.callTokens)
+	return CallFormat{slices.Clone(f.callTokens), f.demands.links, slices.Contains(f.callOpenings, gemmaOpening)}
 }
 
 func (r *Renderer) findCallTokens(sample string, stop []int32) []int32 {

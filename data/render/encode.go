@@ -31,7 +31,7 @@ type encoder struct {
 	tok     *tokenizer.Tokenizer
 	known   map[segment]tokens
 	phrases *memo[segment, tokens] // the renderer's
-	inCalls []int32                // see [Renderer.CallTokens]
+	inCalls []int32                // see [CallFormat]
 }
 
 // A segment is text in which only the first special bytes may be read as reserved tokens.
@@ -45,7 +45,7 @@ type segment struct {
 const longestPhrase = 96
 
 func (r *Renderer) newEncoder() *encoder {
-	return &encoder{r.tok, map[segment]tokens{}, &r.phrases, r.CallTokens()}
+	return &encoder{r.tok, map[segment]tokens{}, &r.phrases, r.CallFormat().Tokens}
 }
 
 // segment tokenises the part x of a page's text.

@@ -98,6 +98,10 @@ func PlanGGUF(ctx context.Context, source *model.Source, tok *tokenizer.Tokenize
 		g.Notices = append(g.Notices, fmt.Sprintf("llama.cpp has no sliding window for this family, "+
 			"so the file's context is the window's %d tokens", decoder.context))
 	}
+	if p.calls.Gemma {
+		g.Notices = append(g.Notices, "llama-server may fail to parse FunctionGemma's calls. "+
+			"With --skip-chat-parsing it returns them as text; heed serve returns them as tool_calls")
+	}
 	maps.Copy(g.Beside, o.Extra)
 	template, err := p.ollamaTemplate(true)
 	if err != nil {
@@ -132,11 +136,11 @@ func (g *GGUF) Write() error {
 type prompting struct {
 	tokenizer.Description
 	sampling
-	tok     *tokenizer.Tokenizer
-	kwargs  map[string]any
-	stop    []int32 // the token that ends a turn is first
-	inCalls []int32 // the special tokens within a tool call
-	bos     string  // the token that a server is to put before a prompt, if any
+	tok    *tokenizer.Tokenizer
+	kwargs map[string]any
+	stop   []int32 // the token that ends a turn is first
+	calls  render.CallFormat
+	bos    string // the token that a server is to put before a prompt, if any
 }
 
 // sampling is what generation_config.json says of it.
@@ -169,7 +173,7 @@ func newPrompting(tok *tokenizer.Tokenizer, kwargs map[string]any) (*prompting, 
 			opening = ""
 		}
 		r := render.New(tok, render.Options{TemplateKwargs: kwargs})
-		p.stop, p.inCalls = r.Stop(), r.CallTokens()
+		p.stop, p.calls = r.Stop(), r.CallFormat()
 	}
 	if opening == p.Named["bos_token"] {
 		p.bos = opening

@@ -68,7 +68,7 @@ func (p *prompting) tokenizerKeys(vocabulary int) ([]key, error) {
 			kinds[id] = controlToken
 		}
 	}
-	for _, id := range p.inCalls { // llama-server finds calls in a reply's text
+	for _, id := range p.calls.Tokens { // llama-server finds calls in a reply's text
 		kinds[id] = userDefinedToken
 	}
 	keys, err := p.vocabularyKeys(tokens, kinds)
@@ -150,20 +150,11 @@ func (p *prompting) forLlamaCpp(template string) string {
 			lines.WriteString(assignment(name, fixed[name]) + "\n")
 		}
 	}
-	if p.needsResultsNamed() {
-		lines.WriteString(namedResults)
+	if p.calls.Linked {
+		lines.WriteString(linkedCalls)
 	}
 	return lines.String() + withDefaults(template, p.kwargs)
 }
 
-//go:embed named_results.jinja
-var namedResults string
-
-// needsResultsNamed reports whether the template refuses a tool's result only for want of a name, as FunctionGemma's does.
-func (p *prompting) needsResultsNamed() bool {
-	result := say("tool", 1)
-	_, unnamed := p.render(twoTools(), true, say("user", 1), calling("", 1), result)
-	result.Extra = []byte(`{"name": "tool"}`)
-	_, named := p.render(twoTools(), true, say("user", 1), calling("", 1), result)
-	return unnamed != nil && named == nil
-}
+//go:embed linked_calls.jinja
+var linkedCalls string
