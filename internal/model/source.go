@@ -12,6 +12,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -151,6 +152,9 @@ func (s *Source) load(ctx context.Context, m *Model, shared Tensors) (_ *Model, 
 			}
 			if m.Weights[w.name] = shared[w.name]; shared == nil {
 				m.Weights[w.name] = device.Upload(m.device, s.values(stored, w), w.dims...)
+			}
+			if w.size() > 1<<24 { // Go would keep the copy's memory, which for Gemma's embedding is most of the model's
+				debug.FreeOSMemory()
 			}
 		}
 		return nil
