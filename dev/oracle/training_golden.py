@@ -124,7 +124,8 @@ def tiny_golden(family: str, data: str) -> dict[str, Any]:
         cases = {"paper": PAPER}
     if data == REASONING:  # where one template appends and the other branches
         cases["observed"] = MARGIN | {"observation_weight": 0.5}
-    golden = {"data": data} | make(f"testdata/models/{family}", rows, cases, tiny=True)
+    golden: dict[str, Any] = {"data": data}
+    golden |= make(f"testdata/models/{family}", rows, cases, tiny=True)
     if family in LATER:
         golden["greedy"] = greedy(family, golden["rows"][0]["steps"][0]["ids"][:10])
     return golden
