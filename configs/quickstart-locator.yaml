@@ -15,10 +15,10 @@ adam_beta2: 0.95
 warmup_steps: 0.05
 weight_decay: 0.1
 per_device_train_batch_size: 16
-num_train_epochs: 2
+num_train_epochs: 4 # after 2, false alarms still vary much with the seed
 seed: 1
 
-logging_steps: 75
+logging_steps: 150
 
 # A locator reads an episode as one conversation, however its agent was prompted. It takes no action for the probes to measure.
 prompt:
