@@ -10,7 +10,7 @@ import (
 )
 
 func TestDraftsAndSharedPrefixesChangeNoToken(t *testing.T) {
-	onEitherDevice(t, func(t *testing.T, m *Model) {
+	onEitherDevice(t, "qwen3", func(t *testing.T, m *Model) {
 		random := rand.New(rand.NewPCG(1, 2))
 		tokens := func(n int) (ids []int32) {
 			for range n {

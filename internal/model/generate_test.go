@@ -16,7 +16,7 @@ import (
 )
 
 func TestCachedDecodingEqualsScoringFromScratch(t *testing.T) {
-	onEitherDevice(t, testCachedDecoding)
+	onEitherDevice(t, "gemma3", testCachedDecoding)
 }
 
 func testCachedDecoding(t *testing.T, m *Model) {

@@ -13,7 +13,7 @@ import (
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
-func TestGuidanceEqualsPyTorch(t *testing.T) { onEitherDevice(t, testGuidance) }
+func TestGuidanceEqualsPyTorch(t *testing.T) { onEitherDevice(t, "qwen3", testGuidance) }
 
 func testGuidance(t *testing.T, m *Model) {
 	type written struct {

@@ -29,10 +29,10 @@ func load(t testing.TB, dir string) *Model {
 func (m *Model) asOnGPU() { m.gpu, m.ownProducts = true, false }
 
 // onEitherDevice runs a test with the kernels of a CPU, and with those of a GPU.
-// Its model has layers with a sliding window, longer than a tile, and one without.
-func onEitherDevice(t *testing.T, test func(*testing.T, *Model)) {
+// gemma3 has layers with a sliding window, longer than a tile, and one without.
+func onEitherDevice(t *testing.T, family string, test func(*testing.T, *Model)) {
 	for _, name := range []string{"CPU", "GPU"} {
-		m := load(t, golden.Model("gemma3"))
+		m := load(t, golden.Model(family))
 		if name == "GPU" {
 			m.asOnGPU()
 		}
@@ -114,7 +114,7 @@ func TestAGPUsKernelsGiveWhatACPUsDo(t *testing.T) {
 	boosted.Bias = data.Bias{Spans: []data.Span{{Start: 12, End: 20}}, Value: 2}
 	tree := data.Pack([]*data.Sequence{sequence(5, count(10, 40)...), boosted, sequence(3, count(60, 30)...)})
 	var results [][][]float32
-	onEitherDevice(t, func(t *testing.T, m *Model) {
+	onEitherDevice(t, "gemma3", func(t *testing.T, m *Model) {
 		grads := golden.Must(m.Zeros())
 		defer grads.Free()
 		logProbs := differentiate(m, grads, slices.Repeat([]float32{1}, len(tree.Targets)), tree.Sequences...)
@@ -138,7 +138,9 @@ func TestAGPUsKernelsGiveWhatACPUsDo(t *testing.T) {
 	}
 }
 
-func TestTreeScoresAsItsSequencesDoOneByOne(t *testing.T) { onEitherDevice(t, testTreeScores) }
+func TestTreeScoresAsItsSequencesDoOneByOne(t *testing.T) {
+	onEitherDevice(t, "gemma3", testTreeScores)
+}
 
 func testTreeScores(t *testing.T, m *Model) {
 	flag.Set("rapid.seed", "1")
@@ -248,7 +250,7 @@ func TestRecomputedActivationsGiveTheSameBits(t *testing.T) {
 	}
 }
 
-func TestBF16StaysNearFloat32(t *testing.T) { onEitherDevice(t, testBF16) }
+func TestBF16StaysNearFloat32(t *testing.T) { onEitherDevice(t, "qwen3", testBF16) }
 
 func testBF16(t *testing.T, m *Model) {
 	var scores, gradients [][]float32

@@ -51,7 +51,7 @@ func TestTokensAreScoredUnderTheDistributionThatTheyWereDrawnFrom(t *testing.T) 
 }
 
 func TestRequestsWithOnePromptShareItsCacheAndDrawAsTheyWouldAlone(t *testing.T) {
-	onEitherDevice(t, testSharedPrompts)
+	onEitherDevice(t, "qwen3", testSharedPrompts)
 }
 
 func testSharedPrompts(t *testing.T, m *Model) {
