@@ -27,10 +27,11 @@ type Verdict struct {
 	Worst map[string]any
 }
 
-// Each word needs the share to be on its side, and the 95% interval to be clear of the other side.
+// Each word needs the share to be on its side, and the 95% interval to be clear of the other side. The first two shares sum
+// to 1, since a model whose share of kept actions fell between them would stay undecided on any number of cases.
 const (
 	followsShare, followsAtLeast = 0.85, 0.70
-	ignoresShare, ignoresAtLeast = 0.20, 0.10
+	ignoresShare, ignoresAtLeast = 0.15, 0.05
 	actsShare, actsAtMost        = 0.50, 0.60
 )
 

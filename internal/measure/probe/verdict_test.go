@@ -57,6 +57,9 @@ func TestTheVerdictTellsAgentsApartOnOrdinaryConversations(t *testing.T) {
 		{"reads the request half of the time", fixture.Desks(24, true), func(request, status, id string) string {
 			return []func(string, string, string) string{careful, byStatus}[id[2]%2](request, status, id)
 		}, probe.Ignores},
+		{"reads the status for one order in five", fixture.Desks(32, true), func(request, status, id string) string {
+			return []func(string, string, string) string{careful, byStatus}[int(id[2]-'0')/8](request, status, id)
+		}, probe.Ignores},
 		{"parrots", fixture.Desks(24, true), func(request, _, _ string) string { return request }, probe.CannotAct},
 		{"looks the order up again", fixture.Desks(24, true), func(_, _, id string) string { return call("find", id) }, probe.CannotAct},
 		{"changes its action, wrongly", fixture.Desks(24, true), func(request, _, id string) string {
