@@ -1,7 +1,7 @@
 package main
 
 import (
-	"encoding/json"
+	"bytes"
 	"fmt"
 	"maps"
 	"os"
@@ -78,15 +78,15 @@ func (t trial) measure(dir string) error {
 		if err := os.RemoveAll(out); err != nil {
 			return err
 		}
-		line, err := runHeed(append(commands[test], "--json", "-o", out)...)
+		printed, err := runHeed(append(commands[test], "--json", "-o", out)...)
 		if err != nil {
 			return err
 		}
-		var metrics object
-		if err := json.Unmarshal(line, &metrics); err != nil {
+		checkpoints, err := decodeLines[object](bytes.NewReader(printed)) // a run that was stopped has several
+		if err != nil {
 			return err
 		}
-		if err := addFigures(t, test, metrics); err != nil {
+		if err := addFigures(t, test, checkpoints[len(checkpoints)-1]); err != nil {
 			return err
 		}
 	}

@@ -27,8 +27,8 @@ func TestATrainingPassMovesOnlyItsTokensAndTheirScores(t *testing.T) {
 		defer grads.Free()
 		differentiate(m, grads, slices.Repeat([]float32{1}, targets), sequence(targets, count(10, tokens+1)...))
 	})
-	// A token has its id, node, end and rope angles; a target its id, place and cotangent, and then its score and the likeliest token.
-	if wantUp, wantDown := tokens*(3+m.config.headDim)+3*targets, 2*targets; up != wantUp || down != wantDown {
+	// A token has its id, node, position, end and rope angles; a target its id, place and cotangent, and then its score and the likeliest token.
+	if wantUp, wantDown := tokens*(4+m.config.headDim)+3*targets, 2*targets; up != wantUp || down != wantDown {
 		t.Errorf("%d values went up and %d down, want %d and %d", up, down, wantUp, wantDown)
 	}
 }
@@ -51,7 +51,7 @@ func TestDecodingFetchesOnlyTheLogitsThatItDrawsAmong(t *testing.T) {
 		})
 		r.Cache.Free()
 		// Beside a tile's own, a few lists of places; no page of keys and no hidden states.
-		most := m.tileSize*(3+m.config.headDim+4) + 2*blockRows + 2*m.headRows()
+		most := m.tileSize*(4+m.config.headDim+4) + 2*blockRows + 2*m.headRows()
 		if c.choices != nil {
 			most += c.down
 		}
