@@ -275,7 +275,7 @@ func (j *Job) keys() []key {
 		{name: "collect.episodes", field: &j.Collect.Episodes, limit: notNegative, free: true, unset: "all",
 			doc: "Play a fixed sample of this many of `env.games`."},
 		{name: "collect.output", field: &j.Collect.Output, required: true, path: true, free: true,
-			doc: "The Parquet file to write. It must not exist."},
+			doc: "The file to write, which must not exist. It is JSONL if its name ends so, and otherwise Parquet."},
 		{name: "collect.keep_lost", field: &j.Collect.KeepLost, free: true,
 			doc: "Write the games that were lost too."},
 	}

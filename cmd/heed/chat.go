@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -89,16 +90,16 @@ func readTools(path string) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	var schemas []json.RawMessage
-	if text = files.Text(text); json.Unmarshal(text, &schemas) != nil || len(schemas) == 0 {
-		return nil, errors.New(`it must hold a JSON list of schemas, as in [{"type": "function", "function": {"name": ...}}]`)
-	}
-	if i := slices.IndexFunc(schemas, func(schema json.RawMessage) bool { return read.ToolName(schema) == "" }); i >= 0 {
-		return nil, fmt.Errorf("schema %d names no function", i+1)
+	text = files.Text(text)
+	if syntax, invalid := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(any))); invalid {
+		return nil, fmt.Errorf("invalid JSON in line %d: %w", 1+bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n")), syntax)
 	}
 	chat, err := read.Chat([]byte("[]"), text)
-	if err != nil {
-		return nil, err
+	if err != nil || chat.Tools == nil || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) {
+		return nil, errors.New(`it must hold a JSON list of schemas, as in [{"type": "function", "function": {"name": ...}}]`)
+	}
+	if i := slices.Index(chat.ToolNames(), ""); i >= 0 {
+		return nil, fmt.Errorf("schema %d names no function", i+1)
 	}
 	return chat.Tools, nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -85,6 +86,24 @@ func TestChatAndServeRefuseAWrongRequestAtOnce(t *testing.T) {
 	} {
 		if _, stderr := call(t, 2, args...); !strings.Contains(stderr, want) {
 			t.Errorf("heed %.200q said %q, want %q", args, stderr, want)
+		}
+	}
+}
+
+func TestChatReadsToolsAsARowDoesAndPlacesAFault(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "tools.json")
+	for text, want := range map[string]string{
+		`[{"function_declarations": [{"name": "find"}]}]`: `"name":"find"`,
+		"[\n{\"name\": \"find\"},\n]\n":                   "invalid JSON in line 3",
+		"":                                                "invalid JSON in line 1",
+		"[]":                                              "must hold a JSON list",
+		"[1]":                                             "must hold a JSON list",
+	} {
+		if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		if tools, err := readTools(path); !strings.Contains(fmt.Sprint(string(tools), err), want) {
+			t.Errorf("%q gives %s and %v, want %q", text, tools, err, want)
 		}
 	}
 }

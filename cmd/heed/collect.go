@@ -18,7 +18,7 @@ import (
 )
 
 func collectCommand() *cobra.Command {
-	cmd := overridingCommand("collect CONFIG", "Record the expert's or a model's episodes as Parquet", []string{"CONFIG"},
+	cmd := overridingCommand("collect CONFIG", "Record the expert's or a model's episodes as Parquet or JSONL", []string{"CONFIG"},
 		func(cmd *cobra.Command, operands, overrides []string) error {
 			config, err := loadPlayJob(cmd, operands[0], overrides)
 			if err != nil {
@@ -38,6 +38,9 @@ func collect(cmd *cobra.Command, config *configs.Job) error {
 	c := config.Collect
 	if c.Policy == "model" && config.Model == "" {
 		return ui.Wrong(errors.New("collect.policy is model, so model_name_or_path is required"))
+	}
+	if hasExtension(c.Output, ".json", ".csv", ".tsv", ".gz", ".gzip", ".zst", ".zstd", ".xz") {
+		return ui.Wrong(fmt.Errorf("collect.output: heed writes no %s file; end the name in .parquet or .jsonl", filepath.Ext(c.Output)))
 	}
 	if _, err := os.Lstat(c.Output); err == nil {
 		return ui.Wrong(fmt.Errorf("%s exists, and is never overwritten; name a new file with collect.output=PATH", c.Output))
@@ -87,7 +90,11 @@ func collect(cmd *cobra.Command, config *configs.Job) error {
 	if len(records) == 0 {
 		return fmt.Errorf("nothing to write: %s. collect.keep_lost=true keeps lost games in which a command was given", outcome)
 	}
-	file, err := play.Parquet(records)
+	format := play.Parquet
+	if namesJSONLines(c.Output) {
+		format = play.JSONL
+	}
+	file, err := format(records)
 	if err != nil {
 		return err
 	}

@@ -139,6 +139,11 @@ func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (line run.L
 	if err != nil {
 		return line, ui.Wrong(err)
 	}
+	if o.locator != "" {
+		if err := job.CheckLocatorGames(cmd.Context(), o.locator, games, suite, notifier(cmd)); err != nil {
+			return line, err
+		}
+	}
 	var scorer *reward.Scorer
 	if o.candidates > 1 {
 		if scorer, err = suite.Scorer(reward.Options{Reward: config.Reward, Dataset: config.Dataset}); err != nil {

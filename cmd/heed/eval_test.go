@@ -150,6 +150,11 @@ func TestCollectCountsLostGamesAndKeepsThemOnlyIfAsked(t *testing.T) {
 	expect(t, 0, collect+"collect.output=new/won.parquet", "of which 0 kept")
 	expect(t, 0, collect+"collect.keep_lost=true", "Wrote 20 episodes")
 	expect(t, 2, collect, "never overwritten")
+	expect(t, 2, collect+"collect.output=won.csv", "writes no .csv file")
+	expect(t, 0, collect+"collect.output=won.jsonl")
+	if text := string(golden.Must(os.ReadFile("won.jsonl"))); !strings.HasPrefix(text, `{"game":"house:`) {
+		t.Errorf("won.jsonl starts with %.20q", text)
+	}
 	expect(t, 2, collect+"collect.output=out/", "names a folder")
 	expect(t, 1, collect+"collect.output=none.parquet env.max_steps=1", "nothing to write")
 	expect(t, 2, collect+"collect.output=none.parquet collect.policy=model", "model_name_or_path")

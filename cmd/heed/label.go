@@ -15,14 +15,14 @@ func labelCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "label FILE... -o FILE.jsonl",
 		Short: "Write the training data for a locator of first mistakes",
-		Example: `  heed eval runs/agent eval.games.train=house:10000-15999 -o played
+		Example: `  heed eval runs/quickstart eval.games.train=house:10000-15999 -o played
   heed label played/train.jsonl -o steps.jsonl
-  heed sft quickstart-locator model_name_or_path=runs/agent dataset_name=steps.jsonl
-  heed eval runs/agent --locator runs/quickstart-locator --backtrack`,
+  heed sft quickstart-locator model_name_or_path=runs/quickstart dataset_name=steps.jsonl
+  heed eval runs/quickstart --locator runs/quickstart-locator --backtrack`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if output == "" {
-				return ui.Wrong(errors.New("name the file to write with -o FILE.jsonl"))
+			if !namesJSONLines(output) {
+				return ui.Wrong(errors.New("name the file to write with -o; it must end in .jsonl"))
 			}
 			all, err := locator.Read(cmd.Context(), paths, notifier(cmd))
 			if err != nil {
@@ -49,7 +49,7 @@ func labelCommand() *cobra.Command {
 	cmd.Long = cmd.Short + `.
 
 FILE is a transcript of heed eval, in which the expert has marked each game's first mistake, or any conversations with a column
-first_mistake or mistake_index: the first wrong assistant turn, counted from 0, or null. See docs/measuring.md.`
+first_mistake or mistake_index: the first wrong assistant message, counted from 0, or null. See docs/measuring.md.`
 	cmd.Flags().StringVarP(&output, "output", "o", "", "a new file")
 	return cmd
 }

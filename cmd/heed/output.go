@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 )
 
 // claimOutput checks that the folder asked for is new or empty or, if none is, makes the first free STEM-N.
@@ -45,3 +47,11 @@ func worksInside(dir string) bool {
 	}
 	return false
 }
+
+// hasExtension reports whether the path ends in one of the extensions, in any case.
+func hasExtension(path string, extensions ...string) bool {
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path)))
+}
+
+// namesJSONLines reports whether other programs would take the file for JSON Lines.
+func namesJSONLines(path string) bool { return hasExtension(path, ".jsonl", ".ndjson") }

@@ -122,11 +122,11 @@ var onlyThought = regexp.MustCompile(`(?s)^\s*(?:<think>.*</think>\s*)?$`)
 
 // continues reports whether two turns are one response that a log has written in pieces: calls, and whatever comes just
 // before them, or reasoning and then text. Left apart, they would teach the model to end its turn before it acts.
-func continues(a, b data.Turn) bool {
+func (p *rowParser) continues(a, b data.Turn) bool {
 	if !a.IsResponse() || !b.IsResponse() {
 		return false
 	}
-	return b.Calls() != nil || a.Calls() == nil && onlyThought.MatchString(a.Content)
+	return b.Calls() != nil && !p.CallsApart || a.Calls() == nil && onlyThought.MatchString(a.Content)
 }
 
 // joinResponses makes one turn of two. A piece that is not trained stays so, as masked text. A call can't be masked

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+
+	"github.com/heed/heed/data"
 )
 
 const keepFailed = "failed_rows=train trains on every row"
@@ -19,6 +21,12 @@ func (r *setReader) dropFailed(name string) error {
 		}
 	}
 	if r.KeepFailed {
+		r.set.Failed = map[*data.Episode]bool{}
+		for _, row := range r.rows {
+			if o := row.outcome; row.episode != nil && (o.failed || o.earnedNothing()) {
+				r.set.Failed[row.episode] = true
+			}
+		}
 		return nil
 	}
 	if err := cmp.Or(r.checkVague(), r.checkRewards(name)); err != nil {
@@ -33,7 +41,7 @@ func (r *setReader) dropFailed(name string) error {
 			why = fmt.Sprintf("that `%s` marks as failed", o.verdictColumn)
 		case o.rewardColumn != "" && r.MinReward != nil && o.reward < *r.MinReward:
 			why = fmt.Sprintf("whose `%s` is under min_reward", o.rewardColumn)
-		case o.rewardColumn != "" && r.MinReward == nil && o.verdictColumn == "" && o.reward <= 0:
+		case r.MinReward == nil && o.earnedNothing():
 			why = fmt.Sprintf("whose `%s` is 0 or less", o.rewardColumn)
 		default:
 			left++
@@ -46,6 +54,11 @@ func (r *setReader) dropFailed(name string) error {
 		return fmt.Errorf("%s: no row is left: heed does not imitate rows %s; %s", name, why, keepFailed)
 	}
 	return nil
+}
+
+// earnedNothing reports whether a row that has no verdict has a reward of 0 or less.
+func (o outcome) earnedNothing() bool {
+	return o.rewardColumn != "" && o.verdictColumn == "" && o.reward <= 0
 }
 
 // checkVague stops at a value that may or may not mean failure, unless something else in the row settles that.

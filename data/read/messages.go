@@ -181,7 +181,7 @@ func (p *rowParser) appendMessage(turns []data.Turn, message jsonval.Record) (_ 
 		if err != nil {
 			return nil, err
 		}
-		for !p.Format1 && len(turns) > 0 && continues(turns[len(turns)-1], t) {
+		for !p.Format1 && len(turns) > 0 && p.continues(turns[len(turns)-1], t) {
 			t, turns = p.joinResponses(turns[len(turns)-1], t), turns[:len(turns)-1]
 		}
 		turns = append(turns, t)

@@ -30,6 +30,8 @@ type Options struct {
 	MinReward *float64
 	// KeepFailed keeps the rows that are marked as failed.
 	KeepFailed bool
+	// CallsApart leaves each message with calls as a turn of its own, for a column that counts the file's assistant messages.
+	CallsApart bool
 
 	// Prompts leaves out each row's final response, so that a model can give its own.
 	Prompts bool

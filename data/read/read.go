@@ -30,6 +30,8 @@ type Set struct {
 	Notices  []string // about the choice of files
 	Notes    []Note
 	Digest   string // of the files' content; their names and times play no part
+
+	Failed map[*data.Episode]bool // those that only Options.KeepFailed has kept: their verdict is false, or else their reward 0 or less
 }
 
 // Has reports whether any row has the column that a name stands for or leads into.

@@ -12,7 +12,7 @@ import (
 )
 
 // bookkeeping matches the names of columns that nobody expects a model to read.
-var bookkeeping = regexp.MustCompile(`(?i)(?:^|[_.])(?:id|uuid|idx|index)$|^(?:key|split|fold|game|task_type|admissible_actions)$`)
+var bookkeeping = regexp.MustCompile(`(?i)(?:^|[_.])(?:id|uuid|idx|index)$|^(?:key|split|fold|game|from_game|task_type|admissible_actions)$`)
 
 // unreadText lists the row's columns that hold text which is in none of its turns, and which the job has no other use for.
 func (p *rowParser) unreadText() (unread []string) {

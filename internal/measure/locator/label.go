@@ -18,17 +18,21 @@ import (
 // The first is in heed eval's transcripts, and the second is BIG-Bench Mistake's name.
 const ownColumn, usualColumn = "first_mistake", "mistake_index"
 
+// GameColumn names the game that a locator's training row is about. It is not [data.GameColumn], since the row is no play of that game.
+const GameColumn = "from_game"
+
 // A Labelled is an episode's [Steps], and which of them is the first mistake.
 type Labelled struct {
 	Steps   []string
-	Mistake int // from 0, or -1 if every step is right
+	Mistake int    // from 0, or -1 if every step is right
+	Game    string // "" if it is not known
 }
 
-// Read reads conversations whose first mistake is known. One with no mark is all right, unless it was lost:
+// Read reads conversations whose first mistake is known. One with no mark is all right, unless it is marked as failed:
 // then a mistake went unmarked, and it is left out.
 func Read(ctx context.Context, paths []string, notify func(string)) (all []Labelled, _ error) {
-	set, err := read.Files(ctx, paths, read.Options{KeepFailed: true, Keep: []string{ownColumn, usualColumn, "won"},
-		Ignore: []string{"failure", "solved"}})
+	set, err := read.Files(ctx, paths, read.Options{KeepFailed: true, CallsApart: true,
+		Keep: []string{ownColumn, usualColumn, data.GameColumn}, Ignore: []string{"failure", "solved"}})
 	if err != nil {
 		return nil, err
 	}
@@ -36,11 +40,16 @@ func Read(ctx context.Context, paths []string, notify func(string)) (all []Label
 		notify(strings.ReplaceAll(note.Text, "{rows}", ui.Plural(note.Rows, "row")) + " (first " + note.First + ")")
 	}
 	for _, e := range set.Episodes {
+		// A transcript of games has no such column if none of them has a mistake.
+		if !slices.ContainsFunc([]string{ownColumn, usualColumn, data.GameColumn}, e.File.Has) {
+			return nil, fmt.Errorf("%s has no column %q or %q; give each row's first wrong assistant message there, counted from 0, "+
+				"or null if all are right", e.File.Path, ownColumn, usualColumn)
+		}
 		l, err := labelled(e)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", e.Where, err)
 		}
-		if won, _ := e.ColumnText("won"); l.Mistake >= 0 || len(l.Steps) > 0 && !strings.EqualFold(won, "false") {
+		if l.Mistake >= 0 || len(l.Steps) > 0 && !set.Failed[e] {
 			all = append(all, l)
 		}
 	}
@@ -49,13 +58,14 @@ func Read(ctx context.Context, paths []string, notify func(string)) (all []Label
 			strings.Join(paths, ", "), ownColumn, usualColumn)
 	}
 	if len(all) < set.Rows {
-		notify(fmt.Sprintf("%d of %d rows are left out: they have no step, or were lost and have no mark", set.Rows-len(all), set.Rows))
+		notify(fmt.Sprintf("%d of %d rows are left out: they have no step, or failed and have no mark", set.Rows-len(all), set.Rows))
 	}
 	return all, nil
 }
 
 func labelled(e *data.Episode) (Labelled, error) {
 	l := Labelled{Steps: Steps(e.Turns), Mistake: -1}
+	l.Game, _ = e.ColumnText(data.GameColumn)
 	for _, column := range []string{ownColumn, usualColumn} {
 		text, plain := e.ColumnText(column)
 		if text == "" && plain {
@@ -75,8 +85,10 @@ func labelled(e *data.Episode) (Labelled, error) {
 func Conversations(all []Labelled) ([]byte, error) {
 	rows := make([]struct {
 		Messages []play.Message `json:"messages"`
+		Game     string         `json:"from_game,omitempty"`
 	}, len(all))
 	for i, l := range all {
+		rows[i].Game = l.Game
 		for k, step := range l.Steps {
 			answer := play.Message{Role: "assistant", Content: right}
 			if k == l.Mistake {

@@ -28,8 +28,8 @@ func row(columns string) string {
 
 func TestALabelledConversationEndsAtItsFirstMistake(t *testing.T) {
 	all, notices, err := readText(t, row(`"first_mistake":0,"won":false,"first_doubt":1`)+row(`"mistake_index":1.0`)+
-		row(`"mistake_index":null`)+row(`"won":false`))
-	if err != nil || !strings.Contains(notices, "1 of 4 rows are left out") {
+		row(`"mistake_index":null`)+row(`"won":false`)+row(`"success":false`)+row(`"reward":0`))
+	if err != nil || !strings.Contains(notices, "3 of 6 rows are left out") {
 		t.Fatal(notices, err)
 	}
 	const first = `{"messages":[{"role":"user","content":"a\n> b"},{"role":"assistant","content":`
@@ -55,12 +55,32 @@ func TestAGameReadsAsItsTranscriptDoes(t *testing.T) {
 		{Role: "tool", Content: "3"}, {Role: "assistant", Content: "<think>Hm.</think><action>stop</action>"},
 		{Role: "user", Content: "What?"}, {Role: "assistant", Content: ""},
 	}}
-	want := []string{"Be brief.\nAdd.\n> " + string(r.Messages[2].ToolCalls), "3\n> stop", "What?\n> "}
+	want := []string{"Be brief.\nAdd.\n> " + `add({"z":null,"a":"<1>"})`, "3\n> stop", "What?\n> "}
 	all, _, err := readText(t, string(golden.Must(play.JSONL([]play.Record{r}))))
 	if err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff([][]string{want, want}, [][]string{Steps(r.Turns()), all[0].Steps}); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAFileWithNoMarksIsNotTakenForAllRight(t *testing.T) {
+	if _, _, err := readText(t, row(`"first_error":1`)); err == nil || !strings.Contains(err.Error(), "rows.jsonl has no column") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAMarkCountsTheFilesOwnMessages(t *testing.T) {
+	all, _, err := readText(t, `{"first_mistake":3,"messages":[{"role":"user","content":"a"},{"role":"assistant","content":"Wait."},`+
+		`{"role":"assistant","tool_calls":[{"id":"call_7","function":{"arguments":"{\"n\": 1}","name":"f"}}]},`+
+		`{"role":"assistant","tool_calls":[{"name":"g"}]},{"role":"tool","content":"b"},{"role":"tool","content":"c"},`+
+		`{"role":"assistant","content":"Wrong."}]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []Labelled{{Steps: []string{"a\n> Wait.", `> f({"n":1})`, "> g({})", "b\nc\n> Wrong."}, Mistake: 3}}
+	if diff := cmp.Diff(want, all); diff != "" {
 		t.Error(diff)
 	}
 }

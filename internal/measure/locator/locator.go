@@ -6,6 +6,7 @@ package locator
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/render"
+	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/model"
 )
 
@@ -26,9 +29,22 @@ func Steps(turns []data.Turn) (steps []string) {
 			lines = append(lines, turn.Content)
 			continue
 		}
-		steps, lines = append(steps, strings.Join(append(lines, "> "+turn.Action()), "\n")), nil
+		steps, lines = append(steps, strings.Join(append(lines, "> "+action(turn)), "\n")), nil
 	}
 	return steps
+}
+
+// action words tool calls without their ids, which differ from log to log and which games lack.
+func action(turn data.Turn) string {
+	var calls []struct{ Function env.Call }
+	if json.Unmarshal(turn.Calls(), &calls) != nil || len(calls) == 0 {
+		return turn.Action()
+	}
+	written := make([]string, len(calls))
+	for i, call := range calls {
+		written[i] = call.Function.Name + "(" + string(files.JSON(call.Function.Arguments)) + ")"
+	}
+	return strings.Join(written, " ")
 }
 
 // A Locator is a model that judges steps.

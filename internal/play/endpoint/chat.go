@@ -263,7 +263,8 @@ func (c *completion) reply() (r Reply, reasoned bool) {
 			r.Text += part.Text
 		}
 	}
-	r.Text, r.Reasoning, r.CutOff = cmp.Or(r.Text, m.Refusal), cmp.Or(m.ReasoningContent, m.Reasoning), finish == "length"
+	r.Text, r.Reasoning = cmp.Or(r.Text, m.Refusal), cmp.Or(m.ReasoningContent, m.Reasoning)
+	r.CutOff = finish == "length" || finish == "model_length" // the latter is Mistral's, at the end of the context
 	for _, call := range m.Calls {
 		r.Calls = append(r.Calls, call.Function)
 	}

@@ -73,6 +73,7 @@ func TestRepliesBecomeTheTextOfALocalModel(t *testing.T) {
 		"<think>hm</think>go<|end|>": stop(`{"content": "go", "reasoning_content": "hm"}`),
 		"<think>hm":                  cut(`{"content": null, "reasoning": "hm"}`),
 		"go no":                      cut(`{"content": "go no"}`),
+		"go on":                      apitest.Completion(`{"content": "go on"}`, "model_length"),
 		"ab<|end|>":                  stop(`{"content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]}`),
 		"I won't<|end|>":             stop(`{"content": null, "refusal": "I won't"}`),
 		"<|end|>":                    stop(`{"content": null}`),

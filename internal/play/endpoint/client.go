@@ -10,6 +10,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -255,6 +256,11 @@ func (c *Client) read(got *http.Response, body []byte, response any) error {
 	if _, kind, _, _ := jsonparser.Get(body, "error"); status == http.StatusOK && (kind == jsonparser.Object || kind == jsonparser.String) {
 		code, _ := jsonparser.GetInt(body, "error", "code") // a router has sent its status before the model fails
 		status = int(cmp.Or(code, http.StatusBadGateway))
+	}
+	// A server that breaks off a response may send what it has. That is its own failure, and must not be scored as the model's.
+	finish, _ := jsonparser.GetString(body, "choices", "[0]", "finish_reason")
+	if status == http.StatusOK && slices.Contains([]string{"error", "abort", "aborted", "insufficient_system_resource"}, finish) {
+		return &refusal{status: http.StatusBadGateway, message: "it broke off its response, with the finish_reason " + finish}
 	}
 	const shortest = 12 // a shorter key, such as EMPTY, may well be a word of an answer
 	if c.key != "" && (status != http.StatusOK || len(c.key) >= shortest) {

@@ -182,6 +182,7 @@ func TestWhatIsTriedAgain(t *testing.T) {
 	}{
 		"502 Bad Gateway: <html>":      {response{Status: 502, Body: "<html>"}, attempts},
 		"503 Service Unavailable: out": {response{Body: `{"error": {"code": 503, "message": "out"}}`}, attempts},
+		"broke off its response":       {apitest.Completion(`{"content": "go"}`, "error"), attempts},
 		"insufficient_quota":           {apitest.Refuse(429, "insufficient_quota"), 1},
 		"would take 24h":               {response{Status: 429, Header: http.Header{"Retry-After": {"86400"}}}, 1},
 		"No key was sent":              {apitest.Refuse(401, ""), 1},
