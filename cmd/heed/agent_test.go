@@ -16,7 +16,7 @@ func TestOrdinaryConversationsAreInspectedTrainedAndProbedWithNoKeys(t *testing.
 	model := "model_name_or_path=" + golden.Model("llama") // its template has no tools
 
 	shown, notices := call(t, 0, "inspect", "agent", train, model)
-	if !strings.Contains(shown, `hinge: at step 2, where the row has `) || !strings.Contains(notices, `"status: open" is followed by stop in`) {
+	if !strings.Contains(shown, `hinge: at step 1, where the row has `) || !strings.Contains(notices, `"status: open" is followed by stop in`) {
 		t.Errorf("inspect gives:\n%s\n%s", notices, shown)
 	}
 

@@ -55,7 +55,7 @@ func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, er
 			fmt.Fprintf(out, "augmentation: %s\n", strings.Join(e.Changes, ", "))
 		}
 		if e.Pair != nil {
-			fmt.Fprintf(out, "CoIN pairs step %d with: %s\n", e.Pair[0].Steps[0].Index+1, oneLine(e.Paraphrase))
+			fmt.Fprintf(out, "CoIN pairs step %d with: %s\n", e.Pair[0].Steps[0].Index, oneLine(e.Paraphrase))
 		}
 		if filtered {
 			fmt.Fprintf(out, "hinge: %s\n", hingeSteps(e))
@@ -63,7 +63,7 @@ func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, er
 		for _, n := range slices.Compact([]int{0, len(e.True) - 1}) {
 			s, steps := e.True[n], stepsOf(e.True[n])
 			fmt.Fprintf(out, "-- sequence %d of %d: %d tokens, training steps %d to %d\n",
-				n+1, len(e.True), len(s.IDs), steps[0]+1, steps[len(steps)-1]+1)
+				n+1, len(e.True), len(s.IDs), steps[0], steps[len(steps)-1])
 			fmt.Fprintln(out, strings.Join(abridged(highlighted(s, tok, colour)), "\n"))
 		}
 		fmt.Fprintln(out)
@@ -71,11 +71,11 @@ func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, er
 	return nil
 }
 
-// hingeSteps names, counting from 1, the steps that have the hinge.
+// hingeSteps names the steps that have the hinge, counted from 0 as the probes and the files count them.
 func hingeSteps(e corpus.Example) string {
 	var numbers []string
 	for _, index := range stepsOf(e.Swapped...) {
-		numbers = append(numbers, strconv.Itoa(index+1))
+		numbers = append(numbers, strconv.Itoa(index))
 	}
 	if numbers == nil {
 		return "at no step"
