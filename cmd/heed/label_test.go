@@ -25,7 +25,7 @@ func TestALocatorLearnsWhatItIsShownAndMarksGames(t *testing.T) {
 
 	for games, want := range map[string]bool{"house:0-1": true, "house:900": false} {
 		_, notices := call(t, 0, strings.Fields(eval+"--locator locator env.max_steps=1 eval.games.new="+games)...)
-		if strings.Contains(notices, "the locator was trained on 2 games of eval.games.new") != want || strings.Contains(notices, "not known") {
+		if strings.Contains(notices, "was trained on 2 games of eval.games.new") != want || strings.Contains(notices, "not known") {
 			t.Errorf("on %s:\n%s", games, notices)
 		}
 	}
