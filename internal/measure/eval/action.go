@@ -84,7 +84,7 @@ func plainNumbers(value any) any {
 func (a action) metBy(got action) bool {
 	switch a.kind {
 	case kindReply:
-		return got.kind == kindReply
+		return got.kind == kindReply && (strings.TrimSpace(got.text) != "" || strings.TrimSpace(a.text) == "")
 	case kindCall:
 		return got.kind == kindCall && got.text == a.text
 	}

@@ -87,6 +87,7 @@ func TestWhatCountsAsTheRightAction(t *testing.T) {
 		"a call after long prose":     {true, find, ramble[:400] + find, true, false, 1},
 		"prose where a call is due":   {true, find, ramble, false, true, 0},
 		"a reply in other words":      {true, "No tool fits.", "I can't. Action: none taken.", true, false, 0},
+		"no reply at all":             {true, "No tool fits.", " ", false, false, 0},
 		"a long reply":                {true, "No tool fits.", ramble, true, false, 0},
 		"a call where no tool fits":   {true, "No tool fits.", "Let me see. " + find, false, false, 0},
 		"a call after long reasoning": {true, "No tool fits.", "<think>" + ramble[:400] + "</think>Well. " + find, false, false, 0},
