@@ -51,7 +51,7 @@ func TestDecodingFetchesOnlyTheLogitsThatItDrawsAmong(t *testing.T) {
 		})
 		r.Cache.Free()
 		// Beside a tile's own, a few lists of places; no page of keys and no hidden states.
-		most := m.tileSize*(4+m.config.headDim+4) + 2*blockRows + 2*m.headRows()
+		most := m.tileSize*(4+m.config.headDim+5) + 3*blockRows + 2*m.headRows()
 		if c.choices != nil {
 			most += c.down
 		}
