@@ -111,11 +111,10 @@ func (s *sample) part(own, other *parsed, decisive []bool) (parting, bool) {
 		if !inStep(own, other, step) {
 			otherStep = slices.IndexFunc(other.kinds, func(kind string) bool { return !own.takes[kind] })
 		}
-		p := parting{other, step, otherStep}
-		if otherStep < 0 || own.actions[step].tools == nil && own.lacksTool(p) {
-			return p, false // without the tool that the swap needs, a reply is still right
+		if otherStep < 0 || own.actions[step].tools == nil && own.lacksTool(other, otherStep) {
+			return parting{}, false // without the tool that the swap needs, a reply is still right
 		}
-		return p, s.cues.bearsOn(other.words, other.kinds[otherStep])
+		return parting{other, step, otherStep}, s.cues.bearsOn(other.words, other.kinds[otherStep])
 	}
 	return parting{}, false
 }
@@ -144,7 +143,7 @@ func (s *sample) contrast(own *parsed, p parting) Contrast {
 		a.value = c.Adapt(a.value)
 		c.theirQuotes = append(c.theirQuotes, a)
 	}
-	c.MayDecline = own.lacksTool(p)
+	c.MayDecline = own.lacksTool(other, p.otherStep)
 	c.FreeText = !s.acts && count(s.cues.byKind[kind]) < 2
 	fromTaskAlone := p.step == 0 && other.Steps[0].Observation == "" && !other.FollowsUp && other.System == own.System
 	c.Certain = s.canTake(own, p, c.values) && (fromTaskAlone || s.cues.callsFor(other.words, kind))
@@ -171,9 +170,10 @@ func (s *sample) canTake(own *parsed, p parting, values map[string]string) bool 
 		return false
 	}
 	// The other may have called nothing only for want of a tool that this episode has.
-	hadNoTool := theirs.tools == nil && p.other.lacksTool(parting{other: own, otherStep: p.step})
-	return inStep(own, p.other, p.step) && !p.other.Steps[p.otherStep].Untrained && !own.lacksTool(p) && !hadNoTool &&
-		!slices.ContainsFunc(theirs.arguments, lacksValue) && (theirs.tools != nil || !tellsOfOther(own, p))
+	hadNoTool := theirs.tools == nil && p.other.lacksTool(own, p.step)
+	return inStep(own, p.other, p.step) && !p.other.Steps[p.otherStep].Untrained && !hadNoTool &&
+		!own.lacksTool(p.other, p.otherStep) && !slices.ContainsFunc(theirs.arguments, lacksValue) &&
+		(theirs.tools != nil || !tellsOfOther(own, p))
 }
 
 // tellsOfOther reports whether the other's reply or command has a word that it observed, and this episode did not.
@@ -189,12 +189,12 @@ func tellsOfOther(own *parsed, p parting) bool {
 	return slices.ContainsFunc(terms(p.other.Steps[p.otherStep].Action), func(t term) bool { return theirs[t.word] && !ours[t.word] })
 }
 
-// lacksTool reports whether the other episode calls a tool that it was offered, and this one was not.
-func (r *Request) lacksTool(p parting) bool {
+// lacksTool reports whether the other episode calls, at a step, a tool that it was offered and this one was not.
+func (r *Request) lacksTool(other *parsed, step int) bool {
 	lacks := func(name string) bool {
-		return !slices.Contains(r.Tools, name) && (r.Tools != nil || p.other.Tools != nil)
+		return !slices.Contains(r.Tools, name) && (r.Tools != nil || other.Tools != nil)
 	}
-	return slices.ContainsFunc(p.other.actions[p.otherStep].tools, lacks)
+	return slices.ContainsFunc(other.actions[step].tools, lacks)
 }
 
 // Adapt puts this episode's ids and names into text of the other's.
