@@ -72,6 +72,7 @@ type Job struct {
 
 	ActivationCheckpointing bool
 	CheckMemory             bool
+	GPUMemory               float64 // gpu_memory_utilization
 
 	// Task says where an episode's task is found.
 	Task struct {
@@ -220,6 +221,7 @@ func Default() *Job {
 		SaveSteps:       500,
 		Device:          "auto",
 		CheckMemory:     true,
+		GPUMemory:       0.9,
 	}
 	j.Task.Column, j.Task.Role = "task", "user"
 	j.Perturbation.Swap, j.Perturbation.Neighbours = "nearest", 10

@@ -156,13 +156,15 @@ func (j *Job) keys() []key {
 			doc: "Where to train."},
 		{name: "xla_plugin", field: &j.Plugin, path: true, free: true, unset: "found by heed",
 			doc: "The path of the PJRT plugin to load."},
+		{name: "gpu_memory_utilization", field: &j.GPUMemory, limit: share, free: true,
+			doc: "The share of each GPU's memory that heed reserves, as in vLLM. Lower it to leave room for another program."},
 		{name: "bf16", field: &j.BF16, unset: "by device",
 			doc: "Compute in bfloat16. Master weights and moments are float32 either way."},
 		{name: "activation_checkpointing", field: &j.ActivationCheckpointing, free: true,
 			doc: "Compute every layer again in the backward pass, which [saves memory](scale.md#memory) and changes no bit of " +
 				"the result. Otherwise that is done only for long episodes. TRL's default is `true`."},
 		{name: "check_memory", field: &j.CheckMemory, free: true,
-			doc: "On a CPU, refuse a job that is [estimated](scale.md#memory) not to fit. `false` lets it try, as with swap."},
+			doc: "Refuse a job that is [estimated](scale.md#memory) not to fit. `false` lets it try, as with swap."},
 
 		{name: "task.column", field: &j.Task.Column,
 			doc: "The column that holds each episode's task, if the data has one."},

@@ -27,7 +27,7 @@ const chatModelHelp = `MODEL is a run folder, which means its newest checkpoint;
 It is prompted as it was in training. Replies are greedy unless eval.temperature, with eval.top_k and eval.top_p,
 says otherwise, and eval.guidance=auto favours what the task makes likelier. Other overrides: eval.contrasts,
 chat_template, chat_template_kwargs, eos_token, model_revision, max_length, max_observation_length, device, bf16,
-check_memory, task.pattern, task.role and the prompt section.`
+check_memory, gpu_memory_utilization, task.pattern, task.role and the prompt section.`
 
 type chatFlags struct {
 	system, tools string

@@ -24,7 +24,7 @@ const (
 
 	// localKeys are about a model's files, its tokens, or the device that it runs on.
 	localKeys = "model_revision chat_template chat_template_path eos_token max_length max_observation_length device xla_plugin bf16 " +
-		"check_memory num_devices probe.boost"
+		"check_memory gpu_memory_utilization num_devices probe.boost"
 )
 
 // NewSession begins a command's use of endpoints, which keeps their answers in heed's cache. A negative maxRequests is no limit.

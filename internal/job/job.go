@@ -198,7 +198,7 @@ func (j *Job) Close() (err error) {
 }
 
 func openDevice(ctx context.Context, config *configs.Job, notify func(string)) (*xla.Runtime, model.Options, error) {
-	runtime, err := xla.Open(ctx, xla.Options{Device: config.Device, Plugin: config.Plugin, Notify: notify})
+	runtime, err := xla.Open(ctx, xla.Options{Device: config.Device, Plugin: config.Plugin, MemoryShare: config.GPUMemory, Notify: notify})
 	if err != nil {
 		return nil, model.Options{}, ui.WrongIfMissing(err)
 	}

@@ -23,7 +23,7 @@ const (
 		"output_dir resume_from_checkpoint logging_* save_* report_to eval_* *.last_step_only " +
 		"dataset_name dataset_config datasets dataset_train_split dataset_test_split test_split_size"
 	exportKeys = "chat_template* eos_token model_revision prompt"
-	chatKeys   = exportKeys + " task.pattern task.role max_length max_observation_length device bf16 check_memory " +
+	chatKeys   = exportKeys + " task.pattern task.role max_length max_observation_length device bf16 check_memory gpu_memory_utilization " +
 		"eval.temperature eval.top_* eval.batch_size eval.guidance eval.contrasts"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// ChooseGPU hides every GPU but that of a process's local rank, since XLA takes the first and reserves memory on all.
+// ChooseGPU hides every GPU but that of a process's local rank, since heed takes the first.
 // It must come before anything starts CUDA.
 func ChooseGPU(local int) error {
 	chosen, err := gpuOf(local, len(GPUs()), os.Getenv("CUDA_VISIBLE_DEVICES"))

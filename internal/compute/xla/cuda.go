@@ -15,7 +15,7 @@ import (
 const listSitePackages = `import sys; print("\n".join(p for p in sys.path if p))`
 
 // openCUDA opens the first CUDA plugin that starts: a driver too old for CUDA 13 may run CUDA 12.
-func openCUDA(ctx context.Context) (*Runtime, error) {
+func (o Options) openCUDA(ctx context.Context) (*Runtime, error) {
 	plugins := CUDAPlugins(ctx)
 	if len(plugins) == 0 {
 		return nil, errors.New(`no CUDA plugin for XLA was found. Run pip install "jax[cuda13]" ("jax[cuda12]" for a driver older than 580) ` +
@@ -23,7 +23,7 @@ func openCUDA(ctx context.Context) (*Runtime, error) {
 	}
 	var failures []error
 	for _, path := range plugins {
-		rt, err := openGiven(path, CUDA)
+		rt, err := o.openGiven(path, CUDA)
 		if err == nil {
 			return rt, nil
 		}

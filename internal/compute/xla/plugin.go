@@ -21,6 +21,7 @@ static void *pjrt_api(const char *path, char **failure) {
 import "C"
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"debug/elf"
 	"errors"
@@ -53,7 +54,7 @@ var prepareProcess = sync.OnceFunc(func() {
 })
 
 // load opens the plugin at path, which is known to drive device.
-func load(path, device string) (*Runtime, error) {
+func (o Options) load(path, device string) (*Runtime, error) {
 	loading.Lock()
 	defer loading.Unlock()
 	prepareProcess()
@@ -64,7 +65,7 @@ func load(path, device string) (*Runtime, error) {
 	if rt := opened[plugin.Name()]; rt != nil {
 		return rt, nil
 	}
-	flags, options := settings(device)
+	flags, options := o.settings(device)
 	undo := deafen()
 	backend, err := gomlxla.NewWithOptions(plugin.Name()+flags, options)
 	undo()
@@ -84,17 +85,18 @@ func functions(plugin *pjrt.Plugin) unsafe.Pointer {
 }
 
 // settings gives GoMLX's flags for a device, and the plugin's options.
-func settings(device string) (flags string, options pjrt.NamedValuesMap) {
+func (o Options) settings(device string) (flags string, options pjrt.NamedValuesMap) {
 	if device == CPU {
 		return ",shared_buffers", pjrt.NamedValuesMap{"cpu_device_count": int64(1)}
 	}
 	// By default a GPU rounds the operands of a float32 product to TF32's 11 bits. On CUDA, GoMLX's flag of that name does the
-	// opposite of what it says, and asks for full precision. The plugin would also leave a quarter of the memory unused.
-	return ",tf32", pjrt.NamedValuesMap{"memory_fraction": float32(0.9)}
+	// opposite of what it says, and asks for full precision.
+	// The plugin would also start on every GPU in sight, and leave a quarter of the memory unused.
+	return ",tf32", pjrt.NamedValuesMap{"visible_devices": []int64{0}, "memory_fraction": float32(cmp.Or(o.MemoryShare, 0.9))}
 }
 
 // deviceOf starts the plugin at path just long enough to learn its platform.
-func deviceOf(path string) (string, error) {
+func (o Options) deviceOf(path string) (string, error) {
 	loading.Lock()
 	defer loading.Unlock()
 	prepareProcess()
@@ -102,7 +104,9 @@ func deviceOf(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	client, err := plugin.NewClient(nil)
+	// XLA keeps, for the whole process, the GPUs that its first client took. The CPU's plugin passes over these options.
+	_, options := o.settings(CUDA)
+	client, err := plugin.NewClient(options)
 	if err != nil {
 		return "", fmt.Errorf("starting the XLA plugin %s: %w", path, err)
 	}

@@ -19,7 +19,7 @@ func TestAGPUIsAskedForPlainBF16AndForTrueFloat32(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	flags, _ := settings(CUDA)
+	flags, _ := Options{}.settings(CUDA)
 	backend, err := gomlxla.NewWithOptions(plugin.Name()+flags, nil)
 	if err != nil {
 		t.Fatal(err)

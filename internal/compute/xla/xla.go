@@ -36,6 +36,8 @@ type Options struct {
 	Device string       // auto (or empty), cpu or cuda
 	Plugin string       // the path of a plugin, to use instead of looking for one
 	Notify func(string) // told of downloads and waits; may be nil
+
+	MemoryShare float64 // of a GPU's memory, that is reserved; 0 is 0.9. A process keeps the share that it first asks for
 }
 
 // Runtime is an open device.
@@ -60,7 +62,7 @@ func open(ctx context.Context, o Options, hasGPU func() bool) (*Runtime, error) 
 	}
 	client := download.NewClient(o.Notify)
 	if path := cmp.Or(o.Plugin, os.Getenv(PluginEnv)); path != "" {
-		rt, err := openGiven(path, device)
+		rt, err := o.openGiven(path, device)
 		if err != nil && o.Plugin == "" {
 			return nil, fmt.Errorf("$%s: %w", PluginEnv, err)
 		}
@@ -70,10 +72,10 @@ func open(ctx context.Context, o Options, hasGPU func() bool) (*Runtime, error) 
 		return rt, err
 	}
 	if device == CUDA {
-		return openCUDA(ctx)
+		return o.openCUDA(ctx)
 	}
 	if device == Auto && hasGPU() {
-		rt, err := openCUDA(ctx)
+		rt, err := o.openCUDA(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("this machine has an NVIDIA GPU, but heed can't use it: %w\nTo train on the CPU instead, set device=cpu",
 				err)
@@ -84,12 +86,12 @@ func open(ctx context.Context, o Options, hasGPU func() bool) (*Runtime, error) 
 	if err != nil {
 		return nil, err
 	}
-	return load(path, CPU)
+	return o.load(path, CPU)
 }
 
 // openGiven opens a plugin that the user named, asking the plugin itself what device it drives.
-func openGiven(path, device string) (*Runtime, error) {
-	actual, err := deviceOf(path)
+func (o Options) openGiven(path, device string) (*Runtime, error) {
+	actual, err := o.deviceOf(path)
 	if err != nil {
 		return nil, err
 	}
@@ -97,5 +99,5 @@ func openGiven(path, device string) (*Runtime, error) {
 		return nil, fmt.Errorf("device is %s, but the XLA plugin %s is for %s: change device, or name another plugin or none", device, path,
 			actual)
 	}
-	return load(path, actual)
+	return o.load(path, actual)
 }
