@@ -1,8 +1,8 @@
 package main
 
 import (
+	"context"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -19,27 +19,24 @@ and a command that was stopped goes on from the answers that it has.`
 const maxRequestsFlag = "max-requests"
 
 func addMaxRequests(cmd *cobra.Command) {
-	cmd.Flags().Uint32(maxRequestsFlag, 0, "stop rather than send endpoints more than `N` requests; 0 only counts them (default: no limit)")
+	cmd.Flags().Uint32(maxRequestsFlag, 0, "send nothing if all endpoints together may get over `N` requests; 0 only counts them")
 }
 
-// countRequests says how many requests an endpoint's games, and prompts for reward functions, may take. Recorded steps count themselves.
-func (o evalOptions) countRequests(cmd *cobra.Command, suite *eval.Suite, file eval.File, maxSteps int) {
-	games, prompts := 0, 0
-	for _, set := range suite.Splits {
-		games += len(set.Games)
+// countRequests says how many requests the file takes, which may be nil, and how many the games can.
+func (o evalOptions) countRequests(ctx context.Context, suite *eval.Suite, file eval.File) error {
+	if o.remote == nil {
+		return nil
 	}
-	if _, ok := file.(*eval.Prompts); ok {
-		prompts = file.Rows()
+	if file != nil {
+		if err := eval.Expect(ctx, o.remote, file); err != nil {
+			return err
+		}
 	}
-	if o.remote == nil || games+prompts == 0 {
-		return
-	}
-	notice := fmt.Sprintf("Up to %s to send to %s, one for each response",
-		ui.Plural(games*maxSteps*o.candidates+prompts, "request"), o.remote)
+	o.remote.ExpectUpTo(suite.MostResponses(o.candidates), "if every game runs to env.max_steps")
 	if o.backtrack {
-		notice += ", and as many again for each way of backtracking"
+		o.remote.ExpectUpTo(suite.MostBacktracking(o.locator != ""), "for going back in every game")
 	}
-	notifier(cmd)(notice)
+	return o.remote.Announce()
 }
 
 // withEndpoints runs a command's work, and settles its use of endpoints. uses says whether it names any.

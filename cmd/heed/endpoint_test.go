@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -83,6 +84,47 @@ func TestAnEndpointGetsAVerdictFiguresAndAReport(t *testing.T) {
 	}
 	if page := golden.Must(os.ReadFile("bad/report.html")); !strings.Contains(string(page), "does the same as before") {
 		t.Error("the report has no verdict")
+	}
+}
+
+// wantCountedFirst runs a command with no request allowed, with one too few, and with as many as it counted. It returns the counts.
+func wantCountedFirst(t *testing.T, args string, servers ...*apitest.Server) (counted []int) {
+	t.Helper()
+	_, notices := call(t, 1, strings.Fields(strings.Replace(args, "TINY", golden.Model("llama"), 1)+" --max-requests=0")...)
+	total, before := 0, make([]int, len(servers))
+	for i, s := range servers {
+		counted, before[i] = append(counted, 0), s.Count()
+		for _, match := range regexp.MustCompile(`(\d+) requests? to send to `+s.URL).FindAllStringSubmatch(notices, -1) {
+			counted[i] += golden.Must(strconv.Atoi(match[1]))
+		}
+		total += counted[i]
+	}
+	expect(t, 1, fmt.Sprint(args, " --max-requests ", total-1), fmt.Sprintf("may take %d requests", total))
+	for i, s := range servers {
+		if s.Count() > before[i] {
+			t.Errorf("%s got requests over the limit", s.URL)
+		}
+	}
+	expect(t, 0, fmt.Sprint(args, " -o ", t.TempDir(), " --max-requests ", total))
+	for i, s := range servers {
+		if sent := s.Count() - before[i]; sent == 0 || sent > counted[i] {
+			t.Errorf("%s got %d requests, after:\n%s", s.URL, sent, notices)
+		}
+	}
+	return counted
+}
+
+func TestAnEvaluationIsCountedBeforeItsFirstRequest(t *testing.T) {
+	data := withDesks(t)
+	writeRows(t, "prompts.jsonl", `{"prompt": "a", "answer": "look"}`, `{"prompt": "b", "answer": "go"}`, `{"prompt": "b", "answer": "look"}`)
+	for args, exact := range map[string]bool{
+		data: true, " --data prompts.jsonl reward_funcs=exact": true,
+		" job.yaml eval.dataset=prompts.jsonl reward_funcs=exact": false, " job.yaml --backtrack": false, " job.yaml --candidates 2": false,
+	} {
+		server := apitest.Start(t, func(r apitest.Request) apitest.Response { return apitest.Say(fmt.Sprint("look ", r.N)) })
+		if counted := wantCountedFirst(t, "eval "+server.URL+"#m"+args, server)[0]; exact && counted != server.Count() {
+			t.Errorf("%s: %d requests were counted, and %d sent", args, counted, server.Count())
+		}
 	}
 }
 
@@ -166,6 +208,8 @@ func TestHitsAreJudgedAndRestatedTasksEmbedded(t *testing.T) {
 		return apitest.Response{Body: string(files.JSON(fixture.Object{"data": items}))}
 	})
 	args := fmt.Sprintf("probe %s#m --judge %s#j --embedder %s#e%s", model.URL, judge.URL, embedder.URL, data)
+	wantCountedFirst(t, args, model, judge, embedder)
+	wantCountedFirst(t, fmt.Sprintf("probe TINY device=cpu eval.max_completion_length=4 --judge %s#j%s", judge.URL, data), judge)
 	const p = "probe/corrupted/"
 	wantFigures(t, evalLine(t, args), map[string]any{p + "hit": 1, p + "judged_exact": 0.5, p + "judged_unparsed": 0.5,
 		p + "judged_wrong": 0, p + "restates": 1, p + "similarity": 0.8, p + "shown_similarity": 0})

@@ -181,8 +181,10 @@ func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (line run.L
 	}
 	defer p.close()
 
+	if err := o.countRequests(cmd.Context(), suite, file); err != nil {
+		return line, err
+	}
 	notifier(cmd)("The results, and what the model said, go to " + dir)
-	o.countRequests(cmd, suite, file, config.Env.MaxSteps)
 	save := func(name string, text []byte) error { return files.Create(filepath.Join(dir, name), text) }
 	line, err = playSuite(cmd, config, suite.Guided(p.Agent), p, scorer, o, save)
 	if err != nil {

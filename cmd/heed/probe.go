@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -34,8 +35,9 @@ type prober struct {
 	judge, embedder string
 	job.Loader
 
-	remote *endpoint.Model // if MODEL is an endpoint
-	asking probe.Asking
+	remote   *endpoint.Model // if MODEL is an endpoint
+	asking   probe.Asking
+	announce func() error // counts the requests of the whole command, once there is a probe set
 
 	verdict       *probe.Verdict // the newest checkpoint's
 	contextLength int            // that the probes were made for
@@ -100,11 +102,7 @@ func (p *prober) run(s *endpoint.Session, name string, overrides []string) (err 
 	}
 	defer func() { err = errors.Join(err, out.Close()) }()
 
-	if p.remote == nil { // an endpoint's answers are kept if a reader fails, and a local model's are not
-		if err := p.asking.TryReaders(p.cmd.Context()); err != nil {
-			return err
-		}
-	}
+	p.announce = sync.OnceValue(func() error { return p.countRequests(s, len(models)) })
 	lines, err := p.measureEach(models, out)
 	if !p.asJSON {
 		if v := p.verdict; v != nil {
@@ -158,6 +156,20 @@ func (p *prober) openEndpoints(s *endpoint.Session, overrides []string) (err err
 	}
 	p.asking.Embedder, err = job.OpenReader(ctx, s, p.config, "--embedder", p.embedder)
 	return err
+}
+
+// countRequests says what every endpoint will be asked for so many models and, if that is within the limit, tries the readers.
+func (p *prober) countRequests(s *endpoint.Session, models int) error {
+	if p.remote != nil {
+		if err := probe.Expect(p.remote, p.Probes, p.asking); err != nil {
+			return err
+		}
+	}
+	p.asking.ExpectReaders(p.Probes, models)
+	if err := s.Announce(); err != nil {
+		return err
+	}
+	return p.asking.TryReaders(p.cmd.Context())
 }
 
 // next says what to run after the verdict on a model.
@@ -231,6 +243,9 @@ func (p *prober) measure(found run.Checkpoint) (*probe.Measurement, error) {
 	}
 	if err := p.loadSet(m.tokenizer, m.contextLength); err != nil {
 		return nil, ui.Wrong(err)
+	}
+	if err := p.announce(); err != nil {
+		return nil, err
 	}
 	episodes := len(p.Probes.Examples)
 	if p.remote != nil { // the rest are for attention

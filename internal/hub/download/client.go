@@ -14,7 +14,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -136,20 +135,35 @@ func (c Client) retry(ctx context.Context, what string, try func() (progressed b
 		if failures >= c.Attempts || !temporary(err) {
 			return err
 		}
-		pause := max(c.Backoff<<(failures-1), retryAfter(err))
+		pause := c.Backoff << (failures - 1)
+		if status, ok := errors.AsType[*StatusError](err); ok && RetryAfter(status.Header) > 0 {
+			pause = max(pause, min(RetryAfter(status.Header), 5*time.Minute)+time.Second) // the hub's windows; it rounds down
+		}
 		c.Notify(fmt.Sprintf("%s: %v; trying again in %v", what, err, pause))
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
+}
+
+// Sleep waits out a pause, unless the context ends first.
+func Sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-time.After(pause):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// MayPass reports whether a request that got this status may succeed later.
+func MayPass(status int) bool {
+	return status >= 500 && status != http.StatusNotImplemented || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 }
 
 // temporary reports whether err is the network's or the server's fault, and so may pass.
 func temporary(err error) bool {
 	if status, ok := errors.AsType[*StatusError](err); ok {
-		return status.Code >= 500 || status.Code == http.StatusTooManyRequests || status.Code == http.StatusRequestTimeout
+		return MayPass(status.Code)
 	}
 	_, hopeless := errors.AsType[permanent](err)
 	_, local := errors.AsType[*fs.PathError](err)
@@ -159,19 +173,17 @@ func temporary(err error) bool {
 // usedUp matches a limit in a RateLimit header that has no requests left, and the seconds until it has: "resolvers";r=0;t=55.
 var usedUp = regexp.MustCompile(`;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)`)
 
-// retryAfter is the pause that a rate-limiting server asked for, up to the five minutes of the hub's windows.
-func retryAfter(err error) time.Duration {
-	status, ok := errors.AsType[*StatusError](err)
-	if !ok {
-		return 0
+// RetryAfter is the pause that a server asks for, or 0: by the hub's header, by OpenAI's in milliseconds, or in seconds or as a date.
+func RetryAfter(h http.Header) time.Duration {
+	asked := []string{h.Get("Retry-After-Ms") + "ms", h.Get("Retry-After") + "s"}
+	if limit := usedUp.FindStringSubmatch(strings.Join(h.Values("RateLimit"), ",")); limit != nil {
+		asked = slices.Insert(asked, 0, limit[1]+"s")
 	}
-	asked := status.Header.Get("Retry-After")
-	if limit := usedUp.FindStringSubmatch(strings.Join(status.Header.Values("RateLimit"), ",")); limit != nil {
-		asked = limit[1]
+	for _, text := range asked {
+		if wait, err := time.ParseDuration(text); err == nil && wait > 0 {
+			return wait
+		}
 	}
-	seconds, err := strconv.Atoi(asked)
-	if err != nil {
-		return 0
-	}
-	return time.Duration(min(seconds, 300)+1) * time.Second // the server rounds down
+	date, _ := http.ParseTime(h.Get("Retry-After")) // without one, it is long past
+	return max(time.Until(date), 0)
 }

@@ -56,6 +56,10 @@ func (p *Prompts) Score(ctx context.Context, m agent.Decoder, guide agent.Guide,
 		}
 	}
 	episodes = slices.DeleteFunc(episodes, func(e *env.Episode) bool { return e.Resigned })
+	scores := &Scores{Guide: guide, Metrics: map[string]float64{DataPrefix + "max_completion_length": float64(p.Agent.MaxTokens())}}
+	if err := scores.leaveOut(p.Rows()-len(episodes), len(episodes)); err != nil {
+		return nil, err
+	}
 	rewards, err := p.Scorer.Score(ctx, played)
 	if err != nil {
 		return nil, err
@@ -76,10 +80,6 @@ func (p *Prompts) Score(ctx context.Context, m agent.Decoder, guide agent.Guide,
 			lines[i].Rewards[name] = add("rewards/"+name, rewards[i][k])
 		}
 		cutOff[i] = []bool{said.CutOff}
-	}
-	scores := &Scores{Guide: guide, Metrics: map[string]float64{DataPrefix + "max_completion_length": float64(p.Agent.MaxTokens())}}
-	if err := scores.leaveOut(p.Rows()-len(episodes), len(episodes)); err != nil {
-		return nil, err
 	}
 	if guide.Strength > 0 {
 		scores.Metrics[DataPrefix+"guided"] = policy.ShareGuided(episodes)

@@ -88,20 +88,6 @@ func (a *asker) sampling(t Trial) model.Sampling {
 	return model.Sampling{Temperature: t.temperature, MaxTokens: a.MaxTokens, Stop: a.set.Renderer.Stop()}
 }
 
-// forewarn tells an endpoint what every trial will ask, so that all its requests are counted before the first is sent.
-func (a *asker) forewarn(remote agent.Remote) error {
-	for _, t := range a.set.Trials {
-		_, threads, err := a.unasked(t)
-		if err == nil {
-			err = remote.Expect(slices.Concat(threads...), a.sampling(t))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // ask gets the responses to a trial's cases that it doesn't have yet.
 func (a *asker) ask(ctx context.Context, t Trial) error {
 	asked, threads, err := a.unasked(t)

@@ -51,9 +51,6 @@ func Measure(ctx context.Context, m agent.Decoder, set *Set, step int, o Asking)
 		}
 	case agent.Remote:
 		out.Line.Set("probe/episodes", float64(len(set.Examples)))
-		if err := a.forewarn(m); err != nil {
-			return nil, err
-		}
 	}
 	for _, t := range set.Trials {
 		records, err := out.run(ctx, a, t)

@@ -64,14 +64,3 @@ func (a *asker) embedRestatements(ctx context.Context, results []result) error {
 	}
 	return nil
 }
-
-// TryReaders sends one request each to the judge and the embedder, so that a fault in either is found before a model is measured.
-func (o Asking) TryReaders(ctx context.Context) (err error) {
-	if o.Judge != nil {
-		_, err = Judge(ctx, o.Judge, []Attempt{{"Open the door.", "open door"}}, nil)
-	}
-	if o.Embedder != nil && err == nil {
-		_, err = o.Embedder.Embed(ctx, []string{"Open the door."})
-	}
-	return err
-}

@@ -127,7 +127,7 @@ func (d *dialect) adapt(chat Chat, r *refusal) (notice string) {
 // Complete says how many requests the chats take, and gets the reply to each. progress may be nil.
 func (c *Client) Complete(ctx context.Context, chats []Chat, progress func(done, total int)) ([]Reply, error) {
 	expect(c, chats)
-	if err := c.announce(); err != nil {
+	if err := c.Announce(); err != nil {
 		return nil, err
 	}
 	return c.complete(ctx, chats, progress)

@@ -17,6 +17,7 @@ import (
 	"github.com/buger/jsonparser"
 
 	"github.com/heed/heed/internal/files"
+	"github.com/heed/heed/internal/hub/download"
 	"github.com/heed/heed/internal/ui"
 )
 
@@ -46,6 +47,7 @@ type Client struct {
 
 	expected map[string]int // by file, the size of each question that is yet to be announced
 	counted  map[string]bool
+	bounds   []bound // that are yet to be announced
 
 	// The session's lock guards these.
 	reached  bool      // the server has responded, so a failure to connect may pass
@@ -125,10 +127,7 @@ func (r *refusal) mentions(words ...string) bool {
 
 // passes reports whether the same request may succeed later.
 func (r *refusal) passes() bool {
-	if r.status == http.StatusTooManyRequests {
-		return !r.mentions("insufficient_quota")
-	}
-	return r.status == http.StatusRequestTimeout || r.status >= 500 && r.status != http.StatusNotImplemented && r.reply().Text == ""
+	return download.MayPass(r.status) && !r.mentions("insufficient_quota") && r.reply().Text == ""
 }
 
 // call posts a request, or gets the route if that is nil, and tries again for as long as the failure may pass.
@@ -165,7 +164,7 @@ func (c *Client) call(ctx context.Context, route string, request, response any) 
 				return fmt.Errorf("%w\nThat was the last of %d tries", c.explain(err), attempts)
 			}
 			c.locked(func() { c.Notify(fmt.Sprintf("%v; trying again in %s", c.explain(err), delay.Round(time.Second))) })
-			if err := sleep(ctx, delay); err != nil {
+			if err := download.Sleep(ctx, delay); err != nil {
 				return err
 			}
 		}
@@ -183,18 +182,10 @@ func (c *Client) pause(delay time.Duration) {
 func (c *Client) awaitPause(ctx context.Context) error {
 	for {
 		var left time.Duration
-		if c.locked(func() { left = time.Until(c.paused) }); left <= 0 || sleep(ctx, left) != nil {
+		if c.locked(func() { left = time.Until(c.paused) }); left <= 0 || download.Sleep(ctx, left) != nil {
 			return ctx.Err()
 		}
 	}
-}
-
-func sleep(ctx context.Context, delay time.Duration) error {
-	select {
-	case <-time.After(delay):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }
 
 // explain names the endpoint in an error, and says what to do where that is known.
@@ -269,7 +260,7 @@ func (c *Client) read(got *http.Response, body []byte, response any) error {
 	if status == http.StatusOK && json.Unmarshal(body, response) == nil {
 		return nil
 	}
-	refused := &refusal{status: status, body: body, message: string(body), wait: retryAfter(got.Header)}
+	refused := &refusal{status: status, body: body, message: string(body), wait: download.RetryAfter(got.Header)}
 	for _, path := range [][]string{{"detail"}, {"message"}, {"error"}, {"error", "message"}, {"[0]", "error", "message"}} {
 		if message, err := jsonparser.GetString(body, path...); err == nil {
 			refused.message = message
@@ -285,17 +276,4 @@ func (c *Client) read(got *http.Response, body []byte, response any) error {
 	}
 	refused.message = ui.Clip(ui.OneLine(refused.message), 400)
 	return refused
-}
-
-// retryAfter reads the header in seconds or as a date, or OpenAI's finer one in milliseconds.
-func retryAfter(h http.Header) time.Duration {
-	for _, text := range []string{h.Get("Retry-After-Ms") + "ms", h.Get("Retry-After") + "s"} {
-		if wait, err := time.ParseDuration(text); err == nil && wait > 0 {
-			return wait
-		}
-	}
-	if date, err := http.ParseTime(h.Get("Retry-After")); err == nil {
-		return max(time.Until(date), 0)
-	}
-	return 0
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heed/heed/internal/hub/download"
 	"github.com/heed/heed/internal/testkit/apitest"
 	"github.com/heed/heed/internal/testkit/golden"
 )
@@ -116,7 +117,7 @@ func TestRequestsAreCountedBoundedAndSentOnce(t *testing.T) {
 	})
 	c.MaxRequests = 11
 	_, err := c.Complete(t.Context(), chats(12), nil)
-	if wantIn(t, err, "it would take 12 requests"); server.Count() > 0 {
+	if wantIn(t, err, "it may take 12 requests"); server.Count() > 0 {
 		t.Fatal("it sent some all the same")
 	}
 	c.MaxRequests = 12
@@ -167,10 +168,10 @@ func TestRetryAfterHoldsBackEveryRequest(t *testing.T) {
 		t.Errorf("%d requests in %s", server.Count(), time.Since(start))
 	}
 	later := time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)
-	if got := retryAfter(http.Header{"Retry-After": {later}}); got < 50*time.Minute || got > time.Hour {
+	if got := download.RetryAfter(http.Header{"Retry-After": {later}}); got < 50*time.Minute || got > time.Hour {
 		t.Errorf("a date an hour away is in %s", got)
 	}
-	if got := retryAfter(http.Header{"Retry-After": {"1"}, "Retry-After-Ms": {"20"}}); got != 20*time.Millisecond {
+	if got := download.RetryAfter(http.Header{"Retry-After": {"1"}, "Retry-After-Ms": {"20"}}); got != 20*time.Millisecond {
 		t.Errorf("20 ms are %s", got)
 	}
 }

@@ -11,12 +11,15 @@ import (
 // textsAtOnce is the most that every common server takes in one request.
 const textsAtOnce = 32
 
+// RequestsToEmbed is how many requests one call of [Client.Embed] takes for so many distinct texts.
+func RequestsToEmbed(texts int) int { return (texts + textsAtOnce - 1) / textsAtOnce }
+
 // Embed says how many requests the texts take, and gives each one's embedding, scaled to length 1. No text may be empty.
 func (c *Client) Embed(ctx context.Context, texts []string) (map[string][]float64, error) {
 	texts = slices.Compact(slices.Sorted(slices.Values(texts)))
 	batches := slices.Collect(slices.Chunk(texts, textsAtOnce))
 	expect(c, batches)
-	if err := c.announce(); err != nil {
+	if err := c.Announce(); err != nil {
 		return nil, err
 	}
 	answers, err := askAll(ctx, c, batches, c.sendTexts, nil)

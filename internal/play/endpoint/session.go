@@ -111,7 +111,7 @@ func (s *Session) overLimit(more int) error {
 	if s.MaxRequests < 0 || s.sent+more <= s.MaxRequests {
 		return nil
 	}
-	return fmt.Errorf("stopped before sending: it would take %s, and --max-requests is %d",
+	return fmt.Errorf("stopped before sending: it may take %s in all, and --max-requests is %d",
 		ui.Plural(s.sent+more, "request"), s.MaxRequests)
 }
 
@@ -121,7 +121,7 @@ func (c *Client) file(question any) (path string, size int) {
 	return filepath.Join(c.Dir, fmt.Sprintf("%x.json", sha256.Sum256(fmt.Appendf(nil, "%s\n%s", c, text)))), len(text)
 }
 
-// expect counts questions that are about to be asked, for [Client.announce].
+// expect counts questions that are about to be asked, for [Session.Announce].
 func expect[Q any](c *Client, questions []Q) {
 	for _, q := range questions {
 		if path, size := c.file(q); !c.used[path] && !c.counted[path] {
@@ -130,8 +130,36 @@ func expect[Q any](c *Client, questions []Q) {
 	}
 }
 
-// announce says how many of the expected questions will be sent, and refuses if that is too many.
-func (c *Client) announce() error {
+// A bound is the most requests that some work can take, where their number depends on answers that are yet to come.
+type bound struct {
+	requests int
+	purpose  string
+}
+
+// ExpectUpTo counts such requests, for [Session.Announce]. The purpose completes a sentence.
+func (c *Client) ExpectUpTo(requests int, purpose string) {
+	if requests > 0 {
+		c.bounds = append(c.bounds, bound{requests, purpose})
+	}
+}
+
+// Announce says what has been counted for each endpoint since it was last called, and refuses if the sum is over the limit.
+// A command counts all its work and calls this before its first request.
+func (s *Session) Announce() error {
+	total := 0
+	for _, c := range s.clients {
+		total += c.announce()
+		for _, b := range c.bounds {
+			total += b.requests
+			s.Notify(fmt.Sprintf("Up to %s to send to %s, %s", ui.Plural(b.requests, "request"), c, b.purpose))
+		}
+		c.bounds = nil
+	}
+	return s.overLimit(total)
+}
+
+// announce says how many of the expected questions will be sent, and returns that.
+func (c *Client) announce() int {
 	var fresh, kept, size int
 	for path, n := range c.expected {
 		if _, err := os.Stat(path); err == nil {
@@ -148,7 +176,7 @@ func (c *Client) announce() error {
 	if fresh+kept > 0 {
 		c.Notify(notice)
 	}
-	return c.overLimit(fresh)
+	return fresh
 }
 
 func (c *Client) noteKept() {
