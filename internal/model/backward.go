@@ -29,8 +29,10 @@ func (p *Pass) backward(cotangents []float32, head func(rows, []float32) device.
 	defer p.Close()
 	m, live := p.model, p.live(cotangents)
 
+	m.reach(1+m.config.layers, true)
 	dx := p.headBackward(cotangents, live, head)
 	for l, layer := range slices.Backward(p.layers) {
+		m.reach(1+l, true)
 		for i := range layer {
 			if layer[i].q == nil { // forgotten to save memory; the same kernels give the same bits again
 				device.Free(p.layerForward(l, layer, i))
@@ -41,6 +43,7 @@ func (p *Pass) backward(cotangents []float32, head func(rows, []float32) device.
 			layer[i].free()
 		}
 	}
+	m.reach(0, true)
 	for i, t := range p.tiles {
 		if !live[i] {
 			continue

@@ -100,6 +100,7 @@ func (m *Model) extend(ctx context.Context, caches []*Cache, trees []*data.Tree)
 	fresh.End, fresh.Bias = make([]int32, len(fresh.Tokens)), make([]float32, len(fresh.Tokens))
 
 	sized := *m
+	sized.Reach = nil // decoding reads every weight for each token, so it keeps its copies of them all
 	for _, size := range smallTiles {
 		if len(fresh.Tokens) <= size {
 			sized.tileSize = min(size, m.tileSize)

@@ -81,6 +81,7 @@ func (m *Model) Forward(ctx context.Context, tree *data.Tree, want Want) (_ *Pas
 	}
 	x := p.runLayers(want)
 	defer device.Free(x...)
+	m.reach(1+m.config.layers, false)
 	p.headForward(x, want)
 	return p, nil
 }
@@ -110,8 +111,10 @@ func (p *Pass) runLayers(want Want) []device.Array {
 	}
 	// The last layers are the ones kept whole, since the backward pass frees them first.
 	whole := m.keptLayers(len(p.tiles) * m.tileSize)
+	m.reach(0, false)
 	x := p.embed()
 	for l := range m.config.layers {
+		m.reach(1+l, false)
 		layer := make([]activations, len(x))
 		for i := range layer {
 			layer[i].x = x[i]

@@ -34,6 +34,8 @@ type Model struct {
 	// Weights are the float32 master weights, under their Hugging Face names. An optimiser replaces them between passes.
 	// If there is an adapter, its matrices are among them, and all the others are frozen.
 	Weights Tensors
+	// Reach, if it is set, is told as a pass comes to each of the model's [Source.Parts]. See parts.go.
+	Reach func(part int, backward bool)
 
 	arithmetic
 	device             *device.Device

@@ -33,6 +33,8 @@ type Source struct {
 	files  map[string][]byte // what a checkpoint carries over, by name
 
 	adapter, merged *adapter // at most one: it is kept beside the weights, or added into them
+
+	leftOut map[string]bool // the weights that are not loaded
 }
 
 // Open checks a Hugging Face model folder, reading only the headers of its weights.
@@ -142,13 +144,18 @@ func (s *Source) load(ctx context.Context, m *Model, shared Tensors) (_ *Model, 
 	if a := s.adapter; a != nil {
 		m.adapter, m.frozen = &a.LoRA, s.dir
 		for _, w := range a.weights() {
-			m.Weights[w.name] = device.Upload(m.device, a.values[w.name], w.dims...)
+			if !s.leftOut[w.name] {
+				m.Weights[w.name] = device.Upload(m.device, a.values[w.name], w.dims...)
+			}
 		}
 	}
 	return m, s.withTensors(func(stored storedTensors) error {
 		for w := range s.Config.eachWeight {
 			if err := ctx.Err(); err != nil {
 				return err
+			}
+			if s.leftOut[w.name] {
+				continue
 			}
 			if m.Weights[w.name] = shared[w.name]; shared == nil {
 				m.Weights[w.name] = device.Upload(m.device, s.values(stored, w), w.dims...)

@@ -27,6 +27,13 @@ type Array = *tensors.Tensor
 type Device struct {
 	NativeProducts bool // whether graphs may call the matrix product of package native; set before any use
 
+	*client
+	number backends.DeviceNum
+	copies *copies // nil unless it is one of several: see peers.go
+}
+
+// client is what the devices of one backend share.
+type client struct {
 	backend   backends.Backend
 	mu        sync.Mutex
 	kernels   map[signature]*graph.Graph
@@ -40,9 +47,9 @@ type signature struct {
 	shapes string
 }
 
-// New wraps a backend.
+// New wraps a backend's first device.
 func New(backend backends.Backend) *Device {
-	return &Device{backend: backend, kernels: map[signature]*graph.Graph{}}
+	return &Device{client: &client{backend: backend, kernels: map[signature]*graph.Graph{}}}
 }
 
 // Run applies a kernel to the inputs. The key is any comparable value that, with the inputs' shapes,
@@ -50,7 +57,7 @@ func New(backend backends.Backend) *Device {
 func (d *Device) Run(key any, build func(in []*graph.Node) []*graph.Node, inputs ...Array) []Array {
 	buffers := make([]backends.Buffer, len(inputs))
 	for i, a := range inputs {
-		buffers[i] = must(a.Buffer(d.backend, 0))
+		buffers[i] = d.buffer(d.here(a))
 	}
 	var text []byte
 	for _, a := range inputs {
@@ -62,7 +69,7 @@ func (d *Device) Run(key any, build func(in []*graph.Node) []*graph.Node, inputs
 			parameters[i] = graph.Parameter(g, "in"+strconv.Itoa(i), a.Shape())
 		}
 		return build(parameters)
-	}).RunWithBuffers(buffers, make([]bool, len(inputs)), 0)
+	}).RunWithBuffers(buffers, make([]bool, len(inputs)), d.number)
 }
 
 type zerosKey struct{}
@@ -72,7 +79,7 @@ func (d *Device) Zeros(dims ...int) Array {
 	shape := shapes.Make(dtypes.Float32, dims...)
 	return d.kernel(signature{zerosKey{}, string(appendShape(nil, shape))}, func(g *graph.Graph) []*graph.Node {
 		return []*graph.Node{graph.Zeros(g, shape)}
-	}).RunWithBuffers(nil, nil, 0)[0]
+	}).RunWithBuffers(nil, nil, d.number)[0]
 }
 
 func appendShape(text []byte, shape shapes.Shape) []byte {
@@ -118,27 +125,32 @@ func (d *Device) Moved() (uploaded, downloaded int64) { return d.uploaded.Load()
 func Upload[T float32 | int32](d *Device, values []T, dims ...int) Array {
 	shape := shapes.Make(dtypes.FromGenericsType[T](), dims...)
 	d.uploaded.Add(int64(shape.Memory()))
-	return must(tensors.FromBuffer(d.backend, must(d.backend.BufferFromFlatData(0, values, shape))))
+	return must(tensors.FromBuffer(d.backend, must(d.backend.BufferFromFlatData(d.number, values, shape))))
 }
 
 // Download copies an array to the host.
 func Download[T float32 | int32](d *Device, a Array) []T {
 	values := make([]T, a.Size())
+	DownloadTo(d, a, values)
+	return values
+}
+
+// DownloadTo is [Download] into values, which has the array's size.
+func DownloadTo[T float32 | int32](d *Device, a Array, values []T) {
 	d.downloaded.Add(int64(a.Shape().Memory()))
-	if err := d.backend.BufferToFlatData(must(a.Buffer(d.backend, 0)), values); err != nil {
+	if err := d.backend.BufferToFlatData(d.buffer(a), values); err != nil {
 		panic(err)
 	}
-	return values
 }
 
 // View is a float32 array's own memory, until it is freed. The device must be a CPU.
 func (d *Device) View(a Array) []float32 {
-	return must(d.backend.BufferData(must(a.Buffer(d.backend, 0)))).([]float32)
+	return must(d.backend.BufferData(d.buffer(a))).([]float32)
 }
 
 // Blank makes float32 zeros on a CPU, which may be filled in through [Device.View] until a kernel reads them.
 func (d *Device) Blank(dims ...int) Array {
-	buffer, _, err := d.backend.NewSharedBuffer(0, shapes.Make(dtypes.Float32, dims...))
+	buffer, _, err := d.backend.NewSharedBuffer(d.number, shapes.Make(dtypes.Float32, dims...))
 	if err != nil {
 		panic(err)
 	}
