@@ -40,6 +40,8 @@ type client struct {
 	compiling time.Duration
 
 	uploaded, downloaded atomic.Int64 // bytes
+	executions, uploads  atomic.Int64
+	executing            atomic.Int64 // nanoseconds
 }
 
 type signature struct {
@@ -55,21 +57,40 @@ func New(backend backends.Backend) *Device {
 // Run applies a kernel to the inputs. The key is any comparable value that, with the inputs' shapes,
 // determines the graph that build makes: whatever else build captures is baked in by the first call.
 func (d *Device) Run(key any, build func(in []*graph.Node) []*graph.Node, inputs ...Array) []Array {
-	buffers := make([]backends.Buffer, len(inputs))
-	for i, a := range inputs {
-		buffers[i] = d.buffer(d.here(a))
-	}
+	return d.Update(key, build, 0, inputs...)
+}
+
+// Update is [Device.Run] for a kernel whose first n outputs take over the memory of its first n inputs, so that what it leaves
+// unchanged is not copied. Those inputs are gone afterwards, even if the kernel fails.
+func (d *Device) Update(key any, build func(in []*graph.Node) []*graph.Node, n int, inputs ...Array) []Array {
 	var text []byte
 	for _, a := range inputs {
 		text = appendShape(text, a.Shape())
 	}
-	return d.kernel(signature{key, string(text)}, func(g *graph.Graph) []*graph.Node {
+	g := d.kernel(signature{key, string(text)}, func(g *graph.Graph) []*graph.Node {
 		parameters := make([]*graph.Node, len(inputs))
 		for i, a := range inputs {
 			parameters[i] = graph.Parameter(g, "in"+strconv.Itoa(i), a.Shape())
 		}
+		alias(g, n)
 		return build(parameters)
-	}).RunWithBuffers(buffers, make([]bool, len(inputs)), d.number)
+	})
+	return d.execute(g, n, inputs)
+}
+
+// execute runs a compiled kernel, and gives it the first n inputs to keep.
+func (d *Device) execute(g *graph.Graph, n int, inputs []Array) []Array {
+	buffers, donated := make([]backends.Buffer, len(inputs)), make([]bool, len(inputs))
+	for i, a := range inputs {
+		if donated[i] = i < n; donated[i] {
+			buffers[i] = must(a.DonateBuffer(d.backend, d.number))
+		} else {
+			buffers[i] = d.buffer(d.here(a))
+		}
+	}
+	d.executions.Add(1)
+	defer func(began time.Time) { d.executing.Add(int64(time.Since(began))) }(time.Now())
+	return g.RunWithBuffers(buffers, donated, d.number)
 }
 
 type zerosKey struct{}
@@ -77,9 +98,9 @@ type zerosKey struct{}
 // Zeros makes float32 zeros on the device itself, so that nothing crosses from the host.
 func (d *Device) Zeros(dims ...int) Array {
 	shape := shapes.Make(dtypes.Float32, dims...)
-	return d.kernel(signature{zerosKey{}, string(appendShape(nil, shape))}, func(g *graph.Graph) []*graph.Node {
+	return d.execute(d.kernel(signature{zerosKey{}, string(appendShape(nil, shape))}, func(g *graph.Graph) []*graph.Node {
 		return []*graph.Node{graph.Zeros(g, shape)}
-	}).RunWithBuffers(nil, nil, d.number)[0]
+	}), 0, nil)[0]
 }
 
 func appendShape(text []byte, shape shapes.Shape) []byte {
@@ -121,10 +142,17 @@ func (d *Device) Compiling() time.Duration {
 // Moved is how many bytes have crossed so far, from the host and to it.
 func (d *Device) Moved() (uploaded, downloaded int64) { return d.uploaded.Load(), d.downloaded.Load() }
 
+// Calls is how many kernels have run so far, and how many arrays have gone up. The host waits for each.
+func (d *Device) Calls() (executions, uploads int64) { return d.executions.Load(), d.uploads.Load() }
+
+// Executing is the time that running kernels has taken so far.
+func (d *Device) Executing() time.Duration { return time.Duration(d.executing.Load()) }
+
 // Upload copies values to the device. With no dims it makes a scalar.
 func Upload[T float32 | int32](d *Device, values []T, dims ...int) Array {
 	shape := shapes.Make(dtypes.FromGenericsType[T](), dims...)
 	d.uploaded.Add(int64(shape.Memory()))
+	d.uploads.Add(1)
 	return must(tensors.FromBuffer(d.backend, must(d.backend.BufferFromFlatData(d.number, values, shape))))
 }
 

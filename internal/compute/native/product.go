@@ -8,13 +8,14 @@ import "C"
 
 import (
 	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"unsafe"
 
 	"github.com/gomlx/go-xla/pkg/stablehlo"
 	"github.com/gomlx/gomlx/pkg/core/graph"
+
+	"github.com/heed/heed/internal/compute/device"
 )
 
 const productName = "heed_product"
@@ -42,8 +43,7 @@ func (a attribute) ToStableHLO() string { return string(a) }
 //
 // GoMLX has no such call, so this edits the StableHLO program that it keeps privately. By then the gradients are in it too.
 func LowerProducts(g *graph.Graph, bf16 bool) {
-	builder := reflect.ValueOf(g).Elem().FieldByName("builder").Elem().Elem()
-	main := (*stablehlo.Function)(builder.FieldByName("mainFn").Elem().FieldByName("fn").UnsafePointer())
+	main := device.Program(g)
 	rounding := 0
 	if bf16 {
 		rounding = 1
