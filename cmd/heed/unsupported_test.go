@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -33,6 +34,8 @@ func TestAModelThatCannotRunIsRefusedBeforeItsWeightsAreDownloaded(t *testing.T)
 	inNewFolder(t)
 	copyWith(t, golden.Model("llama"), "repos/phi", "config.json", `"model_type":"llama"`, `"model_type":"phi3"`)
 	copyWith(t, golden.Model("llama"), "repos/unigram", "tokenizer.json", `"type":"BPE"`, `"type":"Unigram"`)
+	copyWith(t, golden.Model("llama"), "repos/huge", "config.json", `"hidden_size":32`, `"hidden_size":1048576`)
+	copyWith(t, "repos/huge", "repos/vast", "config.json", `"num_hidden_layers":2`, `"num_hidden_layers":1000`)
 	repos := golden.Must(filepath.Abs("repos"))
 	var asked atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -47,9 +50,16 @@ func TestAModelThatCannotRunIsRefusedBeforeItsWeightsAreDownloaded(t *testing.T)
 		t.Setenv(name, value)
 	}
 	rows := golden.Path("testdata", "episodes.jsonl")
-	for name, want := range map[string]string{"org/phi": `model_type "phi3" is not supported`, "org/unigram": `"Unigram" is not supported`} {
+	wants := map[string]string{"org/phi": `model_type "phi3" is not supported`, "org/unigram": `"Unigram" is not supported`}
+	if runtime.GOOS == "linux" { // no other system says how much memory is available
+		wants["org/vast"] = "needs at least"
+	}
+	for name, want := range wants {
 		for _, args := range [][]string{{"sft", "agent", "dataset_name=" + rows, "model_name_or_path=" + name}, {"chat", name},
 			{"serve", name, "--port", "0"}, {"export", name, "-o", "a.gguf"}, {"eval", name, "--data", rows}, {"probe", name, "--data", rows}} {
+			if name == "org/vast" && args[0] == "export" { // it holds one weight at a time
+				continue
+			}
 			if _, said := call(t, 2, args...); !strings.Contains(said, want) || asked.Load() > 0 {
 				t.Fatalf("heed %v asked for weights %d times, and said: %s", args, asked.Load(), said)
 			}

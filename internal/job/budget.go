@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -28,24 +29,67 @@ type budget struct {
 	shape  model.Config
 	room   room
 
-	processes int // that share the machine
+	options   model.Options
+	processes int // that share the room
 }
 
-// newBudget returns nil if there is nothing to check: the job asks for no check or runs on a GPU, or the system gives no figures.
-func newBudget(config *configs.Job, shape model.Config) *budget {
-	room, known := available(os.DirFS("/"))
-	if !known || !config.CheckMemory || config.Device == xla.CUDA || config.Device == xla.Auto && len(xla.GPUs()) > 0 {
-		return nil
+// newBudget returns nil if there is nothing to check: the job asks for no check, or the system gives no figures.
+// A GPU is opened, since only its allocator knows how much it may take. The job then gets this same runtime, with these devices.
+func newBudget(ctx context.Context, config *configs.Job, shape model.Config) (*budget, error) {
+	if !config.CheckMemory {
+		return nil, nil
 	}
-	return &budget{shape.Outline(model.Options{Recompute: config.ActivationCheckpointing}), config, shape, room, 1}
+	b := &budget{config: config, shape: shape, processes: 1}
+	var known bool
+	if b.room, known = available(os.DirFS("/")); mayUseGPU(config) {
+		runtime, options, err := openDevice(ctx, config, nil)
+		if err != nil {
+			return nil, err
+		}
+		if b.options = options; options.GPU {
+			_, limit := runtime.Memory()
+			b.room, known = room{bytes: limit}, limit > 0
+		}
+	}
+	if !known {
+		return nil, nil
+	}
+	b.options.Recompute = config.ActivationCheckpointing
+	b.outline = shape.Outline(b.options)
+	return b, nil
 }
 
-// divide leaves the budget its share of the room, among that many processes.
+func mayUseGPU(config *configs.Job) bool {
+	return config.Device == xla.CUDA || config.Device == xla.Auto && len(xla.GPUs()) > 0
+}
+
+// checkRoomFor returns a check that a model's weights fit, for a command that trains nothing and has yet to download them.
+func checkRoomFor(ctx context.Context, config *configs.Job) func(model.Config) error {
+	return func(shape model.Config) error {
+		b, err := newBudget(ctx, config, shape)
+		if b == nil {
+			return err
+		}
+		return b.check(model.Workload{}, model.Workload{}, func(string) {}) // the loader gives notices, once it knows the work
+	}
+}
+
+// divide leaves the budget its share of the room, among the processes of a machine. Each has a GPU of its own.
 func (b *budget) divide(processes int) {
-	b.room.bytes, b.processes = b.room.bytes/int64(processes), processes
+	if !b.options.GPU {
+		b.room.bytes, b.processes = b.room.bytes/int64(processes), processes
+	}
 }
 
-func (b *budget) need(w model.Workload) int64 { return b.outline.Memory(w).Peak() + runtimeBytes }
+func (b *budget) need(w model.Workload) int64 { return b.outline.Memory(w).Peak() + b.runtime() }
+
+// runtime is 0 on a GPU, where CUDA takes its memory from outside heed's share.
+func (b *budget) runtime() int64 {
+	if b.options.GPU {
+		return 0
+	}
+	return runtimeBytes
+}
 
 // fits reports whether there is room for the workload.
 func (b *budget) fits(w model.Workload) bool { return b.need(w) <= b.room.bytes }
@@ -63,13 +107,16 @@ func (b *budget) check(sure, most model.Workload, notify func(string)) error {
 	if b.processes > 1 {
 		there += fmt.Sprintf(" to each of this machine's %d processes", b.processes)
 	}
+	try := "To try it anyway, as with swap"
+	if b.options.GPU {
+		there, try = there+fmt.Sprintf(" on the GPU at gpu_memory_utilization=%g", b.config.GPUMemory), "To try it anyway"
+	}
 	if b.room.limited {
 		there += " under this process's cgroup limit"
 	}
 	if !b.fits(sure) {
-		return ui.Wrong(fmt.Errorf("this job needs at least %s of memory (%s), and %s.\nWhat to change:\n  %s\nTo try it anyway, "+
-			"as with swap, set check_memory=false",
-			ui.Size(b.need(sure)), b.parts(sure), there, strings.Join(b.remedies(sure), "\n  ")))
+		return ui.Wrong(fmt.Errorf("this job needs at least %s of memory (%s), and %s.\nWhat to change:\n  %s\n%s, set check_memory=false",
+			ui.Size(b.need(sure)), b.parts(sure), there, strings.Join(b.remedies(sure), "\n  "), try))
 	}
 	switch {
 	case !b.roomy(sure):
@@ -97,7 +144,8 @@ func (b *budget) parts(w model.Workload) string {
 		add("gradients", m.Gradients)
 		add("activations", m.Activations)
 	}
-	return strings.Join(append(parts, "the runtime "+ui.Size(runtimeBytes)), ", ")
+	add("the runtime", b.runtime())
+	return strings.Join(parts, ", ")
 }
 
 func (b *budget) fewerEpisodes(w model.Workload) string {
@@ -115,11 +163,17 @@ func (b *budget) remedies(w model.Workload) (lines []string) {
 		}
 	}
 	try := func(change string, after model.Workload) { tryWith(change, b, after) }
+	if usual := configs.Default().GPUMemory; b.options.GPU && b.config.GPUMemory < usual {
+		wider := *b
+		wider.room.bytes = int64(float64(b.room.bytes) / b.config.GPUMemory * usual)
+		b, lines = &wider, append(lines, fmt.Sprintf("raise gpu_memory_utilization to %g, which gives %s", usual, ui.Size(wider.room.bytes)))
+	}
 	after := w
 	after.Episodes = min(w.Episodes, 1)
 	try(b.fewerEpisodes(w), after)
 	recomputing := *b
-	recomputing.outline = b.shape.Outline(model.Options{Recompute: true})
+	recomputing.options.Recompute = true
+	recomputing.outline = b.shape.Outline(recomputing.options)
 	tryWith("compute activations again, with activation_checkpointing=true", &recomputing, w)
 	if whole := b.shape.Parameters(); w.Trained >= whole && !b.config.LoRA.On {
 		after = w
@@ -137,7 +191,7 @@ func (b *budget) remedies(w model.Workload) (lines []string) {
 	after.Tokens = min(w.Tokens, 512)
 	try(fmt.Sprintf("read fewer than %d tokens at once, with a lower per_device_train_batch_size or shorter episodes", w.Tokens), after)
 	if !b.fits(w) {
-		lines = append(lines, "use a smaller model, or a machine with more memory")
+		lines = append(lines, "use a smaller model, or a device with more memory")
 	}
 	return lines
 }

@@ -88,11 +88,20 @@ func TestAJobThatOnlyMayNotFitGetsANotice(t *testing.T) {
 	}
 }
 
-func TestAJobIsNotCheckedOnAGPUOrIfItSaysSo(t *testing.T) {
-	for _, override := range []string{"check_memory=false", "device=cuda"} {
-		if b := smolBudget(t, 0, override); newBudget(b.config, b.shape) != nil {
-			t.Errorf("%s is checked", override)
-		}
+func TestAJobIsNotCheckedIfItSaysSo(t *testing.T) {
+	if b := smolBudget(t, 0, "check_memory=false"); golden.Must(newBudget(t.Context(), b.config, b.shape)) != nil {
+		t.Error("it is checked")
+	}
+}
+
+func TestARefusalOnAGPUNamesItsShareFirst(t *testing.T) {
+	b, w := smolBudget(t, 2, "gpu_memory_utilization=0.3"), model.Workload{Trained: parameters, Tokens: 2048}
+	b.options.GPU, b.room.limited = true, false
+	b.divide(8)
+	const want = "2.0 GB is available on the GPU at gpu_memory_utilization=0.3.\nWhat to change:\n" +
+		"  raise gpu_memory_utilization to 0.9, which gives 6.0 GB\nTo try it anyway, set"
+	if err := b.check(w, w, nil); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v\nwant %s", err, want)
 	}
 }
 

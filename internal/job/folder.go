@@ -23,7 +23,8 @@ type Finder struct {
 	Commits map[string]string // by NAME@REVISION, the commit that a hub name is pinned to; unless it is nil, new names are added
 	Notify  func(string)
 
-	AnyFamily bool // download even the weights of a model that heed can't run
+	AnyFamily bool                     // download even the weights of a model that heed can't run
+	Fits      func(model.Config) error // unless it is nil, it may refuse a model before its weights are downloaded
 }
 
 // A Folder is a model on this machine.
@@ -101,7 +102,7 @@ func (f Finder) resolve(ctx context.Context, name, revision string, weights bool
 	key := name + "@" + revision
 	options := hub.Options{Revision: cmp.Or(f.Commits[key], revision), NoWeights: !weights, Notify: f.Notify}
 	if !f.AnyFamily {
-		options.Check = checkRunnable
+		options.Check = checkRunnable(f.Fits)
 	}
 	dir, commit, err = Resolve(ctx, name, f.Seed, options)
 	if commit != "" && f.Commits != nil {

@@ -24,7 +24,8 @@ type Model struct {
 // OpenModel finds and checks the model of that name, and loads no weights. A run stands for its newest checkpoint.
 func OpenModel(ctx context.Context, config *configs.Job, name string, notify func(string)) (*Model, error) {
 	// A model that never met tools can be measured on them all the same. Other chats are rendered as before.
-	return openModel(ctx, Finder{Seed: config.Seed, Notify: notify}, config, name, cmp.Or(config.ChatTemplate, configs.WithTools))
+	finder := Finder{Seed: config.Seed, Notify: notify, Fits: checkRoomFor(ctx, config)}
+	return openModel(ctx, finder, config, name, cmp.Or(config.ChatTemplate, configs.WithTools))
 }
 
 func openModel(ctx context.Context, finder Finder, config *configs.Job, name, template string) (m *Model, err error) {
@@ -46,7 +47,7 @@ func Models(ctx context.Context, config *configs.Job, notify func(string)) ([]ru
 	if checkpoints, _ := run.Checkpoints(config.Model); len(checkpoints) > 0 {
 		return checkpoints, nil
 	}
-	options := hub.Options{Revision: config.ModelRevision, Notify: notify, Check: checkRunnable}
+	options := hub.Options{Revision: config.ModelRevision, Notify: notify, Check: checkRunnable(checkRoomFor(ctx, config))}
 	dir, _, err := Resolve(ctx, config.Model, config.Seed, options)
 	if err != nil {
 		return nil, ui.WrongIfMissing(err)
@@ -67,7 +68,11 @@ type Loader struct {
 // Load checks that there is memory for the model and its work, and loads it. The caller frees its weights.
 func (l *Loader) Load(ctx context.Context, config *configs.Job, source *model.Source, notify func(string)) (_ *model.Model, err error) {
 	if l.runtime == nil { // a later model takes the memory that the first leaves, which the system doesn't count as available
-		if budget := newBudget(config, source.Config); budget != nil {
+		budget, err := newBudget(ctx, config, source.Config)
+		if err != nil {
+			return nil, err
+		}
+		if budget != nil {
 			var sure, most model.Workload
 			addMeasuring(&sure, &most, config, l.Probes, l.Games)
 			if err := budget.check(sure, most, notify); err != nil {

@@ -19,6 +19,7 @@ func LoadLocator(ctx context.Context, config *configs.Job, name string, notify f
 		return nil, nil, err
 	}
 	own.Device, own.Plugin, own.BF16 = config.Device, config.Plugin, config.BF16
+	own.GPUMemory, own.CheckMemory = config.GPUMemory, config.CheckMemory
 	files, err := OpenModel(ctx, own, name, notify)
 	if err != nil {
 		return nil, nil, err

@@ -14,9 +14,12 @@ import (
 // checkMemory needs only the models' shapes and the data, so it comes before any weights are downloaded.
 func (j *Job) checkMemory(ctx context.Context, m models) (err error) {
 	config, group := j.Config, j.options.Group
-	budget := newBudget(config, j.Shape)
-	if budget == nil {
+	if j.options.Purpose == ToCheck && mayUseGPU(config) { // whoever checks would go on holding the GPU that the run needs
 		return nil
+	}
+	budget, err := newBudget(ctx, config, j.Shape)
+	if budget == nil {
+		return err
 	}
 	budget.divide(group.Neighbours)
 	sure := model.Workload{Trained: m.trained, Shards: group.Size}

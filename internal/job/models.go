@@ -33,11 +33,16 @@ func Resolve(ctx context.Context, name string, seed int64, o hub.Options) (dir, 
 	return hub.Resolve(ctx, name, o)
 }
 
-// checkRunnable refuses, from its small files, a model that heed could not run.
-func checkRunnable(dir string) error {
-	_, err := model.ReadConfig(dir)
-	if err == nil {
-		_, err = tokenizer.Load(dir)
+// checkRunnable returns a check that refuses, from its small files, a model that heed could not run. fits may be nil.
+func checkRunnable(fits func(model.Config) error) func(dir string) error {
+	return func(dir string) error {
+		shape, err := model.ReadConfig(dir)
+		if err == nil {
+			_, err = tokenizer.Load(dir)
+		}
+		if err != nil || fits == nil {
+			return ui.Wrong(err)
+		}
+		return fits(shape)
 	}
-	return ui.Wrong(err)
 }

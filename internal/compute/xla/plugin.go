@@ -100,6 +100,11 @@ func (o Options) deviceOf(path string) (string, error) {
 	loading.Lock()
 	defer loading.Unlock()
 	prepareProcess()
+	for _, rt := range opened {
+		if rt.Plugin == path { // a second client would claim the GPU's memory again
+			return rt.Device, nil
+		}
+	}
 	plugin, err := register(path, "unknown")
 	if err != nil {
 		return "", err
