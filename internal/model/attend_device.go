@@ -1,126 +1,118 @@
 package model
 
 import (
+	"cmp"
 	"math"
-	"strconv"
 
+	"github.com/gomlx/gomlx/pkg/core/dtypes"
 	. "github.com/gomlx/gomlx/pkg/core/graph"
+	"github.com/gomlx/gomlx/pkg/core/shapes"
 
+	"github.com/heed/heed/data"
 	"github.com/heed/heed/internal/compute/device"
 )
 
-// On a GPU, attention runs on one pair of tiles at a time, with a running softmax as in FlashAttention (arXiv 2205.14135):
-// memory stays linear in length, and a pair in which nothing is visible costs nothing.
+// This file is attention on a GPU, for trees (layer_device.go) and caches (cache_device.go) alike. It loops over blocks of keys
+// with a running softmax, as in FlashAttention (arXiv 2205.14135), so memory stays linear in length. The number of blocks is data.
+//
+// A tile is divided into lanes of equally many rows, and each lane has keys of its own. A tree's tile is one lane.
 
-// pair is some queries and the keys that they may attend to.
-type pair struct {
-	q, k    device.Array
-	queries device.Array // their nodes
-	keys    keyMask
-	window  int
+// queries are a tile's.
+type queries struct {
+	q                  *Node // [lanes*kvHeads, group*rows, headDim]: the heads that share a key head are more rows of one matrix
+	numbers, positions *Node // of their nodes, [lanes, rows]
+	window             *Node // how far back they see, in positions
 }
 
-// pair takes the queries of tile i and the keys of tile j, in layer l.
-func (p *Pass) pair(l int, layer []activations, i, j int) pair {
-	return pair{layer[i].q, layer[j].k, p.tiles[i].nodes, p.tiles[j].keyMask, p.model.config.windowOf(l)}
+// keyBlock is some keys for each lane.
+type keyBlock struct {
+	k, v    *Node // [lanes*kvHeads, keys, headDim]
+	numbers *Node // of their nodes, [lanes, keys]
+	nodes   *Node // [lanes, keys, columns]
 }
 
-// runPair applies a kernel to a pair's logits [kvHeads, query rows, keys], its keys and more inputs.
-// A bias is one input more, so that it is compiled apart and keys without one don't pay for it.
-func (m *Model) runPair(name string, kernel func(logits, k *Node, more []*Node) []*Node, p pair, more ...device.Array) []device.Array {
-	inputs := append([]device.Array{p.q, p.k, p.queries, p.keys.nodes, p.keys.ends}, more...)
-	if p.keys.bias != nil {
-		inputs = append(inputs, p.keys.bias)
+// The columns of a table of nodes. Only a cache's has slots.
+const (
+	positionColumn = iota
+	endColumn
+	biasColumn
+	slotColumn
+)
+
+// appendNode adds a node's row, up to its slot, to a table.
+func appendNode(table []int32, tree *data.Tree, node int) []int32 {
+	return append(table, tree.Positions[node], tree.End[node], int32(math.Float32bits(tree.Bias[node])))
+}
+
+// column picks one place along the last axis.
+func column(x *Node, i int) *Node {
+	last := x.Rank() - 1
+	return Reshape(SliceAxis(x, last, AxisElem(i)), x.Shape().Dimensions[:last]...)
+}
+
+// counting is a matrix whose rows count from 0.
+func counting(g *Graph, rows, columns int) *Node {
+	return Iota(g, shapes.Make(dtypes.Int32, rows, columns), 1)
+}
+
+// lookBack is how many positions a token sees in layer l, which without a window is more than there are.
+func (c Config) lookBack(l int) int32 {
+	return int32(cmp.Or(min(c.windowOf(l), math.MaxInt32), math.MaxInt32))
+}
+
+// operandType is what a product rounds its operands to, so keys and values lose nothing by being stored in it.
+func (a arithmetic) operandType() dtypes.DType {
+	if a.bf16 {
+		return dtypes.BFloat16
 	}
-	return m.run(windowed(name, p.window), func(in []*Node) []*Node {
-		logits := m.maskedLogits(in[0], in[1], in[2], in[3], in[4], p.window)
-		if p.keys.bias != nil {
-			logits = Add(logits, InsertAxes(in[len(in)-1], 0, 0))
-		}
-		return kernel(logits, in[1], in[5:])
-	}, inputs...)
+	return dtypes.Float32
 }
 
-// windowed names a kernel apart for each window, which is a constant in it.
-func windowed(name string, window int) string { return name + " within " + strconv.Itoa(window) }
-
-// maskedLogits takes the queries' and the keys' nodes as [Model.uploadNodes] gives them.
-func (a arithmetic) maskedLogits(q, k, queries, keys, end *Node, window int) *Node {
-	const number, position = 0, 1
-	key := func(row int) *Node { return Reshape(SliceAxis(keys, 0, AxisElem(row)), 1, 1, -1) }
-	query := func(row int) *Node {
-		return Reshape(BroadcastPrefix(SliceAxis(queries, 0, AxisElem(row)), a.config.heads/a.config.kvHeads), 1, -1, 1)
-	}
-	visible := LogicalAnd(LessOrEqual(key(number), query(number)), LessThan(query(number), InsertAxes(end, 0, 0)))
-	if window > 0 {
-		visible = LogicalAnd(visible, LessThan(Sub(query(position), key(position)), ConstAs(end, window)))
-	}
-	logits := a.product(q, 2, k, 1)
-	return Where(BroadcastToDims(visible, logits.Shape().Dimensions...), logits, Infinity(q.Graph(), logits.DType(), -1))
+// byHead lays out the queries, keys or values of some lanes, which come token by token, for attention.
+func (c Config) byHead(x *Node, lanes, heads int) *Node {
+	return Reshape(Transpose(Reshape(x, lanes, -1, heads, c.headDim), 1, 2), lanes*c.kvHeads, -1, c.headDim)
 }
 
-// tilesOnDevice is the [treeAttention] of a tree on a GPU.
-type tilesOnDevice struct{}
-
-func (tilesOnDevice) attend(p *Pass, l int, layer []activations, i int) {
-	m, t := p.model, &layer[i]
-	t.attended, t.logSum = m.emptySoftmax(t.q)
-	for _, j := range p.seen(l, i) {
-		p.checkContext()
-		device.Replace(m.runPair("attend", m.attendKernel, p.pair(l, layer, i, j), layer[j].v, t.attended, t.logSum), &t.attended, &t.logSum)
-	}
+// byToken undoes byHead, and gives [tokens, heads, headDim].
+func (c Config) byToken(x *Node, heads int) *Node {
+	lanes := x.Shape().Dim(0) / c.kvHeads
+	return Reshape(Transpose(Reshape(x, lanes, heads, -1, c.headDim), 1, 2), -1, heads, c.headDim)
 }
 
-// emptySoftmax is the state of queries that have seen no key yet. It is finite, so one whose keys are all knocked out keeps it.
-func (m *Model) emptySoftmax(q device.Array) (attended, logSum device.Array) {
-	out := m.run("empty softmax", emptySoftmaxKernel, q)
+// logits are [lanes*kvHeads, group*rows, keys], with the keys' bias, and -Inf where a key is hidden.
+func (a arithmetic) logits(q queries, keys keyBlock) *Node {
+	lanes, rows := q.numbers.Shape().Dim(0), q.numbers.Shape().Dim(1)
+	query := func(x *Node) *Node { return Reshape(x, lanes, 1, rows, 1) }
+	key := func(x *Node) *Node { return Reshape(x, lanes, 1, 1, -1) }
+	visible := LogicalAnd(LessOrEqual(key(keys.numbers), query(q.numbers)), LessThan(query(q.numbers), key(column(keys.nodes, endColumn))))
+	visible = LogicalAnd(visible, LessThan(Sub(query(q.positions), key(column(keys.nodes, positionColumn))), q.window))
+
+	product := a.product(q.q, 2, keys.k, 2)
+	logits := Add(Reshape(product, lanes, a.config.heads, rows, -1), key(Bitcast(column(keys.nodes, biasColumn), dtypes.Float32)))
+	logits = Where(BroadcastToShape(visible, logits.Shape()), logits, Infinity(logits.Graph(), logits.DType(), -1))
+	return ReshapeWithShape(logits, product.Shape())
+}
+
+// attendTo gives what the queries attend to in so many blocks of keys, shaped as they are, and the log of the softmax's denominator.
+func (a arithmetic) attendTo(q queries, blocks *Node, block func(i *Node) keyBlock) (attended, logSum *Node) {
+	// The start is finite, so a query whose keys are all knocked out keeps it.
+	zeros := ZerosLike(q.q)
+	start := []*Node{zeros, AddScalar(SliceAxis(zeros, 2, AxisElem(0)), -math.MaxFloat32)}
+	out := device.Loop(blocks, start, func(i *Node, state []*Node) []*Node {
+		attended, logSum, keys := state[0], state[1], block(i)
+		logits := a.logits(q, keys)
+		top := Max(logSum, ReduceAndKeep(logits, ReduceMax, 2))
+		earlier, these := Exp(Sub(logSum, top)), Exp(Sub(logits, top))
+		sum := Add(earlier, ReduceAndKeep(these, ReduceSum, 2))
+		return []*Node{Div(Add(Mul(attended, earlier), a.product(these, 2, keys.v, 1)), sum), Add(top, Log(sum))}
+	})
 	return out[0], out[1]
 }
 
-func emptySoftmaxKernel(in []*Node) []*Node {
-	zeros := ZerosLike(in[0])
-	return []*Node{zeros, AddScalar(SliceAxis(zeros, 2, AxisElem(0)), -math.MaxFloat32)}
-}
-
-func (a arithmetic) attendKernel(logits, _ *Node, in []*Node) []*Node {
-	v, attended, logSum := in[0], in[1], in[2]
-	top := Max(logSum, ReduceAndKeep(logits, ReduceMax, 2))
-	earlier, these := Exp(Sub(logSum, top)), Exp(Sub(logits, top))
-	sum := Add(earlier, ReduceAndKeep(these, ReduceSum, 2))
-	attended = Div(Add(Mul(attended, earlier), a.product(these, 2, v, 2)), sum)
-	return []*Node{attended, Add(top, Log(sum))}
-}
-
-func (tilesOnDevice) zeros(m *Model, t activations) qkv {
-	return qkv{m.zerosLike(t.q), m.zerosLike(t.k), m.zerosLike(t.v)}
-}
-
-func (tilesOnDevice) backward(p *Pass, l int, layer []activations, i int, dAttended device.Array, d []qkv, live []bool) {
-	m, t := p.model, layer[i]
-	// What every key tile needs is worked out once. XLA multiplies faster when the left operand is summed over its last axis.
-	once := m.run("attend backward, once", func(in []*Node) []*Node {
-		q, attended, dAttended := in[0], in[1], in[2]
-		return []*Node{Transpose(q, 1, 2), Transpose(dAttended, 1, 2), ReduceAndKeep(Mul(attended, dAttended), ReduceSum, 2)}
-	}, t.q, t.attended, dAttended)
-	defer device.Free(once...)
-
-	for _, j := range p.seen(l, i) {
-		if !live[j] {
-			continue
-		}
-		p.checkContext()
-		in := []device.Array{layer[j].v, t.logSum, dAttended, once[0], once[1], once[2], d[i].q, d[j].k, d[j].v}
-		device.Replace(m.runPair("attend backward", m.attendBackwardKernel, p.pair(l, layer, i, j), in...), &d[i].q, &d[j].k, &d[j].v)
-	}
-}
-
-func (a arithmetic) attendBackwardKernel(logits, k *Node, in []*Node) []*Node {
-	v, logSum, dAttended, qT, dAttendedT, meanDProbs, dq, dk, dv := in[0], in[1], in[2], in[3], in[4], in[5], in[6], in[7], in[8]
-	probs := Exp(Sub(logits, logSum))
-	dLogits := Mul(probs, Sub(a.product(dAttended, 2, v, 1), meanDProbs))
-	return []*Node{
-		Add(dq, a.product(dLogits, 2, k, 2)),
-		Add(dk, a.product(qT, 2, dLogits, 1)),
-		Add(dv, a.product(dAttendedT, 2, probs, 1)),
-	}
+// attendBackward gives what one block adds to the cotangent of the queries, and to those of its keys and values.
+// meanDProbs is each query's sum of attended * dAttended.
+func (a arithmetic) attendBackward(q queries, keys keyBlock, logSum, dAttended, meanDProbs *Node) (dq, dk, dv *Node) {
+	probs := Exp(Sub(a.logits(q, keys), logSum))
+	dLogits := Mul(probs, Sub(a.product(dAttended, 2, keys.v, 2), meanDProbs))
+	return a.product(dLogits, 2, keys.k, 1), a.product(dLogits, 1, q.q, 1), a.product(probs, 1, dAttended, 1)
 }

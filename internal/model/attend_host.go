@@ -6,7 +6,7 @@ import (
 	"github.com/heed/heed/internal/compute/native"
 )
 
-// tilesOnHost is the [treeAttention] of a CPU. Package native reads and writes the tiles' arrays where they lie.
+// tilesOnHost is the [attender] of a tree. Package native reads and writes the tiles' arrays where they lie.
 type tilesOnHost struct{}
 
 func (c Config) nativeHeads() native.Heads {
@@ -48,11 +48,8 @@ func (m *Model) blankLike(a device.Array) device.Array {
 	return m.device.Blank(a.Shape().Dimensions...)
 }
 
-func (tilesOnHost) zeros(m *Model, t activations) qkv {
-	return qkv{m.blankLike(t.q), m.blankLike(t.k), m.blankLike(t.v)}
-}
-
-func (tilesOnHost) backward(p *Pass, l int, layer []activations, i int, dAttended device.Array, d []qkv, _ []bool) {
+// attendBackward adds to d what follows from dAttended, the cotangent of what tile i attended to.
+func (p *Pass) attendBackward(l int, layer []activations, i int, dAttended device.Array, d []qkv) {
 	p.checkContext()
 	dKeys := p.hostKeys(l, i, func(j int) (k, v device.Array) { return d[j].k, d[j].v })
 	p.hostQueries(l, layer, i).Backward(p.model.device.View(dAttended), p.model.device.View(d[i].q), dKeys)

@@ -94,9 +94,13 @@ func (p *Pass) live(cotangents []float32) []bool {
 func (p *Pass) layerBackward(l int, dx []device.Array, live []bool, grads Tensors) {
 	type arrays = []device.Array
 	m, layer, prefix := p.model, p.layers[l], layerPrefix(l)
+	if m.gpu {
+		p.layerBackwardOnDevice(l, dx, live, grads)
+		return
+	}
 	d := make([]qkv, len(layer))
 	for i, t := range layer {
-		d[i] = m.treeAttention().zeros(m, t)
+		d[i] = qkv{m.blankLike(t.q), m.blankLike(t.k), m.blankLike(t.v)}
 	}
 	for i, t := range slices.Backward(layer) {
 		if !live[i] {
@@ -104,7 +108,7 @@ func (p *Pass) layerBackward(l int, dx []device.Array, live []bool, grads Tensor
 			continue
 		}
 		dMix := m.backward(m.mix, prefix, arrays{t.x, t.attended, p.tiles[i].dropoutKeys(l)}, t.mixed, arrays{dx[i]}, grads)
-		m.treeAttention().backward(p, l, layer, i, dMix[1], d, live)
+		p.attendBackward(l, layer, i, dMix[1], d)
 		dProject := m.backward(m.project, prefix, p.projectInputs(l, i, t.x), t.projected, arrays{d[i].q, d[i].k, d[i].v}, grads)
 		device.Free(dx[i], dMix[1], d[i].q, d[i].k, d[i].v)
 		dx[i] = m.add(dMix[0], dProject[0])

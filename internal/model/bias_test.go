@@ -54,8 +54,8 @@ func TestBiasEqualsMaskingInTransformers(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, family := range []string{"llama", "llama3", "qwen2", "qwen3"} {
-		t.Run(family, func(t *testing.T) {
-			m, prompt, cases := load(t, golden.Model(family)), g.Models[family].Prompt, g.Models[family].Cases
+		onEitherDevice(t, family, func(t *testing.T, m *Model) {
+			prompt, cases := g.Models[family].Prompt, g.Models[family].Cases
 			var sequences []*data.Sequence
 			var want []float64
 			cache := &Cache{} // one for all, so that what it holds is stale each time

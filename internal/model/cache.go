@@ -20,7 +20,7 @@ type Cache struct {
 	bias []float32 // under which each was read
 
 	host  []native.Layer // on a CPU, by layer
-	pages [][]*page      // on a GPU, by page and layer
+	lease lease          // on a GPU
 
 	contrasts []*Cache // of a guided request
 }
@@ -38,11 +38,7 @@ func (c *Cache) release() {
 	for l := range c.host {
 		c.host[l].Free()
 	}
-	for _, layers := range c.pages {
-		for _, p := range layers {
-			p.release()
-		}
-	}
+	c.lease.release()
 	*c = Cache{contrasts: c.contrasts}
 }
 
@@ -53,14 +49,7 @@ func (c *Cache) copyFrom(other *Cache) {
 	for l := range other.host {
 		c.host = append(c.host, other.host[l].Share())
 	}
-	for _, layers := range other.pages {
-		c.pages = append(c.pages, slices.Clone(layers))
-		for _, p := range layers {
-			if p != nil {
-				p.holders++
-			}
-		}
-	}
+	c.lease = other.lease.share()
 }
 
 // keepShared cuts the cache to what it shares with a tree's first nodes, and returns how many tokens are left.
@@ -72,54 +61,72 @@ func (c *Cache) keepShared(tree *data.Tree, nodes int) (n int) {
 	return n
 }
 
-// cachedAttention continues several caches at once. Their new tokens lie side by side in tiles for
-// the stages that treat each token alone, and attend each within its own cache.
-type cachedAttention interface {
-	// layOut takes note of the nodes of a tree that its cache lacks, which lie in the tiles from place at on.
-	layOut(m *Model, tileSize, at int, cache *Cache, tree *data.Tree)
-	// Its attend first adds the tile's keys and values to their caches.
-	attender
-	free()
+// A stretch is those of one cache's new nodes that lie in one tile, from place start up to end.
+type stretch struct {
+	cache            *Cache
+	tree             *data.Tree
+	node, start, end int
 }
 
 // extend reads each tree, all of whose targets follow one prompt, after what its cache already holds of that prompt.
+// The new tokens lie side by side in tiles, and attend each within its own cache.
 // It returns an open pass whose targets are all the trees', in order, and the last layer's output.
 func (m *Model) extend(ctx context.Context, caches []*Cache, trees []*data.Tree) (*Pass, []device.Array) {
-	fresh, held := &data.Tree{}, make([]int, len(trees))
-	for i, tree := range trees {
+	if m.gpu {
+		m.pool.Lock()
+		defer m.pool.Unlock()
+	}
+	held, tokens := make([]int, len(trees)), 0
+	for i, c := range caches {
+		if m.gpu && c.lease.void() {
+			c.ids, c.bias, c.lease = nil, nil, lease{pool: m.pool, era: m.pool.era}
+		}
 		// The prompt's last token is read again even if it is held, since its output is wanted.
-		held[i] = caches[i].keepShared(tree, int(tree.Targets[0].Node))
+		held[i] = c.keepShared(trees[i], int(trees[i].Targets[0].Node))
+		tokens += len(trees[i].Tokens) - held[i]
+	}
+	sized, rows := *m, 1
+	sized.Reach = nil // decoding reads every weight for each token, so it keeps its copies of them all
+	for _, size := range smallTiles {
+		if tokens <= size {
+			sized.tileSize = min(size, m.tileSize)
+		}
+	}
+	if m.gpu {
+		sized.tileSize, rows = m.tileOnDevice(len(caches), tokens)
+	}
+
+	fresh := &data.Tree{}
+	var byTile [][]stretch
+	for i, tree := range trees {
 		for _, target := range tree.Targets {
 			target.Node += int32(len(fresh.Tokens) - held[i])
 			fresh.Targets = append(fresh.Targets, target)
 		}
-		fresh.Tokens = append(fresh.Tokens, tree.Tokens[held[i]:]...)
-		fresh.Positions = append(fresh.Positions, tree.Positions[held[i]:]...)
+		for node, at := held[i], len(fresh.Tokens); node < len(tree.Tokens); {
+			start := at % sized.tileSize
+			n := min(len(tree.Tokens)-node, sized.tileSize-start)
+			if start == 0 {
+				byTile = append(byTile, nil)
+			}
+			byTile[len(byTile)-1] = append(byTile[len(byTile)-1], stretch{caches[i], tree, node, start, start + n})
+			node, at = node+n, at+n
+		}
+		n := len(tree.Tokens) - held[i]
+		padding := make([]int32, roundUp(n, rows)-n) // so that the next cache begins a lane
+		fresh.Tokens = append(append(fresh.Tokens, tree.Tokens[held[i]:]...), padding...)
+		fresh.Positions = append(append(fresh.Positions, tree.Positions[held[i]:]...), padding...)
 	}
 	// What these tokens see is said by their own trees.
 	fresh.End, fresh.Bias = make([]int32, len(fresh.Tokens)), make([]float32, len(fresh.Tokens))
 
-	sized := *m
-	sized.Reach = nil // decoding reads every weight for each token, so it keeps its copies of them all
-	for _, size := range smallTiles {
-		if len(fresh.Tokens) <= size {
-			sized.tileSize = min(size, m.tileSize)
-		}
-	}
-	p := &Pass{ctx: ctx, model: &sized, tree: fresh, tiles: sized.cut(fresh)}
-	var e cachedAttention = &onHost{runs: make([][]hostRun, len(p.tiles))}
+	p := &Pass{ctx: ctx, model: &sized, tree: fresh, tiles: sized.cut(fresh), attender: onHost(byTile)}
+	var x []device.Array
 	if m.gpu {
-		e = &onDevice{blocks: make([][]block, len(p.tiles))}
+		x = m.extendOnDevice(p, caches, trees, byTile, rows)
+	} else {
+		x = p.runLayers(Want{})
 	}
-	p.attender = e
-	at := 0
-	for i, tree := range trees {
-		e.layOut(m, sized.tileSize, at, caches[i], tree)
-		at += len(tree.Tokens) - held[i]
-	}
-	defer e.free()
-
-	x := p.runLayers(Want{})
 	for i, tree := range trees { // the first branch lies where a plain sequence would, so it can be kept too
 		for node := held[i]; node < len(tree.Tokens) && int(tree.Positions[node]) == node; node++ {
 			caches[i].ids, caches[i].bias = append(caches[i].ids, tree.Tokens[node]), append(caches[i].bias, tree.Bias[node])

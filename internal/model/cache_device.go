@@ -1,6 +1,8 @@
 package model
 
 import (
+	"fmt"
+	"math/bits"
 	"slices"
 
 	. "github.com/gomlx/gomlx/pkg/core/graph"
@@ -9,174 +11,157 @@ import (
 	"github.com/heed/heed/internal/compute/device"
 )
 
+// This file continues caches on a GPU. Each lane of a tile belongs to one cache, and gathers its keys from the [pool] by a table of
+// that cache's nodes. So one execution serves all the caches, however long they are, and it takes several layers.
+
+// mostFused is the most layers in one kernel. More would save little of a token's time, and lengthen every compilation.
+const mostFused = 8
+
+// fusedLayers divides the layers, so that one compilation serves them all.
+func (c Config) fusedLayers() int {
+	n := mostFused
+	for c.layers%n != 0 {
+		n--
+	}
+	return n
+}
+
+// lanesFor rounds a number of lanes of one row up to one of a few sizes.
+func (m *Model) lanesFor(n int) int {
+	if n <= 8 {
+		return 8
+	}
+	return min(max(32, 1<<bits.Len(uint(n-1))), m.tileSize)
+}
+
+// tileOnDevice chooses the size of the tiles in which so many caches read so many tokens, and the rows of a lane.
+// A lane gathers its keys once for all its rows, which pays for its padding from about three tokens a cache.
+func (m *Model) tileOnDevice(caches, tokens int) (size, rows int) {
+	if tokens <= max(3*caches, m.tileSize/32) {
+		return m.lanesFor(tokens), 1
+	}
+	return m.tileSize, max(m.tileSize/16, 4)
+}
+
+// The columns of a table of queries.
 const (
-	blockRows = 32 // how many of one episode's queries attend together
-	fewPages  = 4  // the most that one kernel attends to; each number of them is compiled apart
+	queryNumber = iota
+	queryPosition
+	queryTable // the row at which its cache begins in the table of nodes
+	querySlot  // to which its key and value go; -1 for padding
+	queryColumns
 )
 
-// XLA updates nothing in place, so keys and values lie in pages, and only those with new tokens are rewritten.
-// A page never changes, so caches that have read the same tokens hold the same one.
-type page struct {
-	k, v    device.Array
-	holders int
-}
-
-func (p *page) release() {
-	if p == nil {
-		return
+// extendOnDevice runs the layers over a pass's tiles, and returns the last one's output. The pool must be locked.
+func (m *Model) extendOnDevice(p *Pass, caches []*Cache, trees []*data.Tree, byTile [][]stretch, rows int) []device.Array {
+	wanted := 0
+	for i, c := range caches {
+		c.lease.shorten(len(c.ids))
+		wanted += len(trees[i].Tokens) - len(c.ids)
 	}
-	if p.holders--; p.holders == 0 {
-		device.Free(p.k, p.v)
+	slots := m.takeSlots(wanted)
+	for i, c := range caches {
+		n := len(trees[i].Tokens) - len(c.ids)
+		c.lease.slots, slots = append(c.lease.slots, slots[:n]...), slots[n:]
 	}
-}
 
-// onDevice is the [cachedAttention] for a GPU.
-type onDevice struct {
-	blocks [][]block      // by tile
-	arrays []device.Array // all that the blocks hold
-}
-
-// block is a run of one cache's new nodes that lies in one tile and in one page.
-type block struct {
-	cache          *Cache
-	page           int
-	keys           []keyMask    // for the pages up to its own
-	nodes          device.Array // [2, rows]
-	take, put, add device.Array // the places for a splice from tile to block, from block to tile, and from tile to page
-}
-
-func (e *onDevice) free() { device.Free(e.arrays...) }
-
-func (e *onDevice) layOut(m *Model, tileSize, at int, cache *Cache, tree *data.Tree) {
-	upload := func(values []int32) device.Array {
-		e.arrays = append(e.arrays, device.Upload(m.device, values, len(values)))
-		return e.arrays[len(e.arrays)-1]
+	x, fused := p.embed(), m.config.fusedLayers()
+	for i, stretches := range byTile {
+		queries, nodes := m.uploadStretches(stretches, p.model.tileSize, rows)
+		for first := 0; first < m.config.layers; first += fused {
+			p.checkContext()
+			m.pool.change(func() { device.Replace(m.runFused(p, first, i, rows, x[i], queries, nodes), &x[i]) })
+		}
+		device.Free(queries, nodes)
 	}
-	pageSize := m.tileSize
-	var keys []keyMask
-	for start := 0; start < len(tree.Tokens); start += pageSize {
-		ends := make([]int32, pageSize) // 0 hides whatever an earlier use left beyond the tree
-		copy(ends, tree.End[start:])
-		mask := m.keyMask(tree, start, ends)
-		keys, e.arrays = append(keys, mask), append(e.arrays, mask.nodes, mask.ends, mask.bias)
-		if len(cache.pages) < len(keys) {
-			cache.pages = append(cache.pages, make([]*page, m.config.layers))
+	return x
+}
+
+// uploadStretches gives a tile's table of queries, and the table of the nodes that they may see.
+func (m *Model) uploadStretches(stretches []stretch, size, rows int) (queries, nodes device.Array) {
+	const columns = slotColumn + 1
+	count := 0
+	for _, s := range stretches {
+		count += s.node + s.end - s.start
+	}
+	sent := max(m.tileSize, 1<<bits.Len(uint(count-1)))
+	table, asking := make([]int32, 0, sent*columns), slices.Repeat([]int32{0, 0, 0, -1}, size)
+	for _, s := range stretches {
+		last := s.node + s.end - s.start - 1
+		for at := s.start; at < roundUp(s.end, rows); at++ { // a lane's padding repeats its last query
+			node, row := min(s.node+at-s.start, last), asking[at*queryColumns:]
+			row[queryNumber], row[queryPosition], row[queryTable] = int32(node), s.tree.Positions[node], int32(len(table)/columns)
+			if at < s.end {
+				row[querySlot] = s.cache.lease.slots[node]
+			}
+		}
+		for node, slot := range s.cache.lease.slots[:last+1] {
+			table = append(appendNode(table, s.tree, node), slot)
 		}
 	}
 
-	rows := blockRows
-	if len(tree.Tokens)-len(cache.ids) == 1 {
-		rows = 1
+	// The device fills the table up to a size that few jobs pass, so that the layers aren't compiled again as the contexts grow.
+	room := 1 << 20
+	for room < sent {
+		room *= 4
 	}
-	for node := len(cache.ids); node < len(tree.Tokens); {
-		inTile, inPage := at%tileSize, node%pageSize
-		n := min(rows, len(tree.Tokens)-node, tileSize-inTile, pageSize-inPage)
-		nodes := m.uploadNodes(tree, node, rows)
-		e.arrays = append(e.arrays, nodes)
-		e.blocks[at/tileSize] = append(e.blocks[at/tileSize], block{
-			cache: cache, page: node / pageSize, keys: keys[:node/pageSize+1],
-			nodes: nodes,
-			take:  upload(places(rows, 0, n, inTile)),
-			put:   upload(places(tileSize, inTile, n, 0)),
-			add:   upload(places(pageSize, inPage, n, inTile)),
-		})
-		node, at = node+n, at+n
-	}
+	short := device.Upload(m.device, table[:cap(table)], sent, columns)
+	defer device.Free(short)
+	nodes = m.run(fmt.Sprint("table of ", room), func(in []*Node) []*Node { return []*Node{padRows(in[0], room)} }, short)[0]
+	return device.Upload(m.device, asking, size, queryColumns), nodes
 }
 
-// places makes a list of -1s in which the n from index start on count up from first.
-func places(size, start, n, first int) []int32 {
-	list := slices.Repeat([]int32{-1}, size)
-	for i := range n {
-		list[start+i] = int32(first + i)
-	}
-	return list
+func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
+
+// fusedKey is everything, shapes aside, that the graph of some fused layers depends on.
+type fusedKey struct {
+	rows, block int
+	layers      [mostFused]stageKey
+	windows     [mostFused]int32
 }
 
-func (e *onDevice) attend(p *Pass, l int, layer []activations, i int) {
-	m, t := p.model, &layer[i]
-	t.attended = m.zerosLike(t.q)
-	for _, b := range e.blocks[i] {
-		p.checkContext()
-		old := b.cache.pages[b.page][l]
-		if old == nil {
-			dims := []int{m.config.kvHeads, m.config.headDim, b.add.Size()}
-			old = &page{m.device.Zeros(dims...), m.device.Zeros(dims...), 1}
+// runFused runs the layers from first on over tile i, writes its keys and values to the pool, and returns the output.
+func (m *Model) runFused(p *Pass, first, i, rows int, x, queries, nodes device.Array) []device.Array {
+	n := m.config.fusedLayers()
+	key, bound := fusedKey{rows: rows, block: m.tileSize / 2}, make([]binding, n)
+	inputs := slices.Concat(m.pool.layers[first:first+n], []device.Array{x, queries, nodes})
+	for j := range bound {
+		bound[j] = m.bind(m.layer, layerPrefix(first+j), false)
+		key.layers[j], key.windows[j] = m.stageKey("fused", bound[j], nil), m.config.lookBack(first+j)
+		rope := p.tiles[i].angles(m.config, first+j)
+		inputs = append(append(inputs, rope.cos, rope.sin), bound[j].arrays...)
+	}
+	out := m.device.Update(key, func(in []*Node) []*Node {
+		pools, x, queries, nodes, in := slices.Clone(in[:n]), in[n], in[n+1], in[n+2], in[n+3:]
+		for j := range bound {
+			b := m.builder(bound[j], in[2:], nil)
+			own := m.project.build(b, []*Node{x, in[0], in[1]})
+			both := Reshape(Concatenate(own[1:], 1), x.Shape().Dim(0), -1)
+			pools[j] = device.SetRows(pools[j], column(queries, querySlot), ConvertDType(both, m.operandType()))
+			attended := m.attendInPool(own[0], Reshape(queries, -1, rows, queryColumns), nodes, pools[j], key.windows[j], key.block)
+			x, in = m.mix.build(b, []*Node{x, attended})[0], in[2+len(bound[j].arrays):]
 		}
-		if len(b.keys) <= fewPages && !slices.ContainsFunc(b.keys, func(k keyMask) bool { return k.bias != nil }) {
-			b.attendAtOnce(m, l, old, t)
-		} else {
-			b.attendByPage(m, l, old, t)
-		}
-		old.release()
-	}
+		return append(pools, x)
+	}, n, inputs...)
+	copy(m.pool.layers[first:], out[:n])
+	return out[n:]
 }
 
-// attendByPage replaces the block's old page of layer l, and sets what the block's queries attend to.
-func (b block) attendByPage(m *Model, l int, old *page, t *activations) {
-	out := m.run("open block", m.openBlockKernel, old.k, old.v, t.q, t.k, t.v, b.add, b.take)
-	q := out[2]
-	b.cache.pages[b.page][l] = &page{out[0], out[1], 1}
+// attendInPool gives what q [tokens, heads, headDim] attends to. asking is the table of queries, [lanes, rows, columns].
+// A lane's blocks don't depend on the other lanes, and one in which it sees nothing changes no bit, so a batch doesn't change its sums.
+func (a arithmetic) attendInPool(q, asking, nodes, pool *Node, window int32, block int) *Node {
+	c, g, lanes := a.config, q.Graph(), asking.Shape().Dim(0)
+	own := queries{c.byHead(q, lanes, c.heads), column(asking, queryNumber), column(asking, queryPosition), Const(g, window)}
+	table, last := ReduceAndKeep(column(asking, queryTable), ReduceMax, 1), ReduceAndKeep(own.numbers, ReduceMax, 1)
+	// No node's position exceeds its number, so those before first are outside every window.
+	first := MaxScalar(OnePlus(Sub(ReduceAndKeep(own.positions, ReduceMin, 1), own.window)), 0)
+	blocks := OnePlus(Div(ReduceAllMax(Sub(last, first)), ConstAs(last, block)))
 
-	attended, logSum := m.emptySoftmax(q)
-	for n, keys := range b.keys {
-		page := b.cache.pages[n][l]
-		both := pair{q, page.k, b.nodes, keys, m.config.windowOf(l)}
-		device.Replace(m.runPair("attend", m.attendKernel, both, page.v, attended, logSum), &attended, &logSum)
-	}
-	device.Replace(m.run("close block", m.closeBlockKernel, t.attended, attended, b.put), &t.attended)
-	device.Free(q, attended, logSum)
-}
-
-// attendAtOnce is attendByPage in one kernel, since over a few pages the calls cost more than the arithmetic.
-func (b block) attendAtOnce(m *Model, l int, old *page, t *activations) {
-	inputs := []device.Array{t.q, t.k, t.v, b.add, b.take, b.nodes, t.attended, b.put}
-	for n, keys := range b.keys {
-		page := b.cache.pages[n][l]
-		if n == b.page {
-			page = old
-		}
-		inputs = append(inputs, page.k, page.v, keys.nodes, keys.ends)
-	}
-	window := m.config.windowOf(l)
-	out := m.run(windowed("whole block", window), func(in []*Node) []*Node {
-		queries, tile, put, pages := in[5], in[6], in[7], slices.Collect(slices.Chunk(slices.Clone(in[8:]), 4))
-		own := pages[len(pages)-1]
-		opened := m.openBlockKernel(slices.Concat(own[:2], in[:5]))
-		own[0], own[1] = opened[0], opened[1]
-		q, softmax := opened[2], emptySoftmaxKernel(opened[2:])
-		for _, page := range pages {
-			logits := m.maskedLogits(q, page[0], queries, page[2], page[3], window)
-			softmax = m.attendKernel(logits, nil, []*Node{page[1], softmax[0], softmax[1]})
-		}
-		return []*Node{own[0], own[1], m.closeBlockKernel([]*Node{tile, softmax[0], put})[0]}
-	}, inputs...)
-	b.cache.pages[b.page][l] = &page{out[0], out[1], 1}
-	device.Replace(out[2:], &t.attended)
-}
-
-// openBlockKernel returns the page's keys and values with the block's added, and the block's queries.
-func (a arithmetic) openBlockKernel(in []*Node) []*Node {
-	pageK, pageV, q, k, v, add, take := in[0], in[1], in[2], in[3], in[4], in[5], in[6]
-	c := a.config
-	q = gatherAxis(Reshape(q, c.heads, -1, c.headDim), take, 1)
-	return []*Node{splice(pageK, k, add, 2), splice(pageV, v, add, 2), Reshape(q, c.kvHeads, -1, c.headDim)}
-}
-
-func (a arithmetic) closeBlockKernel(in []*Node) []*Node {
-	byHead := func(x *Node) *Node { return Reshape(x, a.config.heads, -1, a.config.headDim) }
-	return []*Node{ReshapeWithShape(splice(byHead(in[0]), byHead(in[1]), in[2], 1), in[0].Shape())}
-}
-
-// gatherAxis picks x's slices along an axis. A place of -1 gives the first.
-func gatherAxis(x, places *Node, axis int) *Node {
-	return Transpose(Gather(Transpose(x, 0, axis), InsertAxes(places, -1)), 0, axis)
-}
-
-// splice replaces each slice of into, along an axis, by from's at the given place, unless that is -1.
-func splice(into, from, places *Node, axis int) *Node {
-	dims := slices.Repeat([]int{1}, into.Rank())
-	dims[axis] = -1
-	replaced := BroadcastToDims(Reshape(IsNonNegative(places), dims...), into.Shape().Dimensions...)
-	return Where(replaced, gatherAxis(from, places, axis), into)
+	attended, _ := a.attendTo(own, blocks, func(i *Node) keyBlock {
+		numbers := Add(Add(first, MulScalar(i, block)), counting(g, lanes, block))
+		these := Gather(nodes, InsertAxes(Add(table, Min(numbers, last)), -1))
+		both := Split(Gather(pool, InsertAxes(column(these, slotColumn), -1)), 2, 2)
+		return keyBlock{c.byHead(both[0], lanes, c.kvHeads), c.byHead(both[1], lanes, c.kvHeads), numbers, these}
+	})
+	return c.byToken(attended, c.heads)
 }

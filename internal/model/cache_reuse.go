@@ -10,7 +10,7 @@ func (c *Cache) Holds(prompt []int32, bias data.Bias) int {
 	return view.keepShared(data.Pack([]*data.Sequence{continuation(prompt, []int32{0}, bias)}), len(prompt)-1)
 }
 
-// Fork returns a cache that holds what this one does. The two share their pages until either writes to one.
+// Fork returns a cache that holds what this one does. The two share the memory of those tokens.
 func (c *Cache) Fork() *Cache {
 	fork := &Cache{}
 	fork.copyFrom(c)

@@ -11,7 +11,7 @@ import (
 	"github.com/heed/heed/internal/compute/device"
 )
 
-// Tokens are drawn on the host, in float64 and from each episode's own generator. This file fetches no more logits than a draw reads.
+// Apart from a GPU's free text (draw_device.go), tokens are drawn on the host, in float64. This file fetches no more logits than that reads.
 
 // candidates is the set of tokens among which one reply's next token is drawn.
 type candidates struct {
@@ -20,22 +20,47 @@ type candidates struct {
 	logits []float32 // of those tokens
 }
 
-// fetch gives each set its logits, from the last layer's output x. The sets' rows index targets.
-func (p *Pass) fetch(x []device.Array, targets []int, sets []candidates, greedy bool) {
-	m, first := p.model, 0
-	for group := range slices.Chunk(targets, m.headRows()) {
-		r := p.gather(group, x)
-		logits := m.forward(m.logitsOnly, "", r.hidden)[0]
-		var own []*candidates
-		for i, b := range sets {
-			if first <= b.row && b.row < first+len(group) {
-				own = append(own, &sets[i])
-			}
+// A ballot is the draw of one token of a reply.
+type ballot struct {
+	reply *reply
+	sets  []candidates // under the prompt, and then under each contrast
+	drawn *drawn       // if the device has made the draw
+}
+
+// newBallot takes the row of each of the reply's readers.
+func newBallot(r *reply, rows []int) *ballot {
+	b, tokens := &ballot{reply: r}, r.allowed()
+	for _, row := range rows {
+		b.sets = append(b.sets, candidates{row: row, tokens: tokens})
+	}
+	return b
+}
+
+// fetch gives each ballot its draw or its sets' logits, from the last layer's output x. The sets' rows index targets.
+func (p *Pass) fetch(x []device.Array, targets []int, ballots []*ballot, s Sampling) {
+	m, greedy := p.model, s.Temperature == 0
+	var onDevice []*ballot
+	byGroup := make([][]*candidates, (len(targets)+m.headRows()-1)/m.headRows())
+	for _, b := range ballots {
+		if m.gpu && b.reply.Choices == nil {
+			onDevice = append(onDevice, b)
+			continue
 		}
-		m.fetchLogits(own, logits, greedy)
+		greedy = greedy && len(b.sets) == 1
+		for i, set := range b.sets {
+			byGroup[set.row/m.headRows()] = append(byGroup[set.row/m.headRows()], &b.sets[i])
+		}
+	}
+	p.drawOnDevice(x, targets, onDevice, s)
+	for i, group := range slices.Collect(slices.Chunk(targets, m.headRows())) {
+		if byGroup[i] == nil {
+			continue
+		}
+		r := p.gather(group, x, m.headRows())
+		logits := m.forward(m.logitsOnly, "", r.hidden)[0]
+		m.fetchLogits(byGroup[i], logits, greedy)
 		device.Free(logits)
 		r.free()
-		first += len(group)
 	}
 }
 
@@ -81,15 +106,18 @@ func (m *Model) fetchAllowed(sets []*candidates, logits device.Array) {
 
 func (m *Model) fetchLikeliest(sets []*candidates, logits device.Array) {
 	out := m.run("likeliest", func(in []*Node) []*Node {
-		// A NaN must reach the draw, which refuses it, and a device's maximum may pass over one.
-		nan := MaskedReduceSum(in[0], IsNaN(in[0]), 1)
-		return []*Node{ArgMax(in[0], 1, dtypes.Int32), Add(ReduceMax(in[0], 1), nan)}
+		return []*Node{ArgMax(in[0], 1, dtypes.Int32), topLogit(in[0])}
 	}, logits)
 	defer device.Free(out...)
 	tokens, values := device.Download[int32](m.device, out[0]), device.Download[float32](m.device, out[1])
 	for _, b := range sets {
 		b.tokens, b.logits = tokens[b.row:][:1], values[b.row:][:1]
 	}
+}
+
+// topLogit is the highest in each row, or NaN if any is. That must reach the draw, which refuses it, and a device's maximum may pass over one.
+func topLogit(logits *Node) *Node {
+	return Add(ReduceMax(logits, 1), MaskedReduceSum(logits, IsNaN(logits), 1))
 }
 
 func (m *Model) fetchAll(sets []*candidates, logits device.Array) {

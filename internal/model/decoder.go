@@ -49,8 +49,7 @@ func normWeights(name string, width int) []weight {
 }
 
 // projectStage maps x [tokens, width], and the rope's cos and sin, to queries, already scaled, keys and values.
-// On a CPU all are [tokens, heads, headDim]. On a GPU queries are [kvHeads, group*tokens, headDim], and the
-// others [kvHeads, headDim, tokens].
+// All are [tokens, heads, headDim].
 func projectStage(c Config) *stage {
 	s := &stage{name: "project", differentiable: 1}
 	s.uses(normWeights("input_layernorm", c.width),
@@ -70,13 +69,7 @@ func projectStage(c Config) *stage {
 			q, k = b.rmsNorm("self_attn.q_norm", b.keep(q)), b.rmsNorm("self_attn.k_norm", b.keep(k))
 		}
 		q = MulScalar(rotate(q, cos, sin), 1/math.Sqrt(c.queryScalar))
-		k = rotate(k, cos, sin)
-		if !b.gpu {
-			return []*Node{q, k, v}
-		}
-		// The query heads that share a key head become more rows of one matrix.
-		q = Reshape(Transpose(q, 0, 1), c.kvHeads, -1, c.headDim)
-		return []*Node{q, TransposeAllAxes(k, 1, 2, 0), TransposeAllAxes(v, 1, 2, 0)}
+		return []*Node{q, rotate(k, cos, sin), v}
 	}
 	return s
 }
@@ -95,9 +88,6 @@ func mixStage(c Config) *stage {
 	s.build = func(b *builder, in []*Node) []*Node {
 		b.dropBy(in[2:])
 		x, attended, tokens := in[0], in[1], in[0].Shape().Dim(0)
-		if b.gpu {
-			attended = Transpose(Reshape(attended, c.heads, tokens, c.headDim), 0, 1)
-		}
 		attended = b.linear("self_attn.o_proj", Reshape(attended, tokens, -1))
 		if !c.postNorms {
 			x = b.keep(Add(x, attended))

@@ -9,19 +9,15 @@ import (
 )
 
 func TestGreedyTextEqualsTransformersWithinAWindowAndBeyond(t *testing.T) {
-	for _, c := range []struct {
-		family string
-		gpu    bool
-	}{{"gemma3", false}, {"mistral", false}, {"mistral", true}, {"smollm3", false}} {
-		m, want := load(t, golden.Model(c.family)), golden.Read(t, c.family).Greedy
-		if c.gpu {
-			m.asOnGPU()
-		}
-		request := Request{Cache: &Cache{}, Prompt: want.Prompt}
-		got := golden.Must(m.Generate(t.Context(), []Request{request}, Sampling{MaxTokens: len(want.Response)}))[0]
-		if request.Cache.Free(); !slices.Equal(got, want.Response) || len(got) <= m.config.window {
-			t.Errorf("%+v: generated %v, want %v", c, got, want.Response)
-		}
+	for _, family := range []string{"gemma3", "mistral", "smollm3"} {
+		onEitherDevice(t, family, func(t *testing.T, m *Model) {
+			want := golden.Read(t, family).Greedy
+			request := Request{Cache: &Cache{}, Prompt: want.Prompt}
+			got := golden.Must(m.Generate(t.Context(), []Request{request}, Sampling{MaxTokens: len(want.Response)}))[0]
+			if request.Cache.Free(); !slices.Equal(got, want.Response) || len(got) <= m.config.window {
+				t.Errorf("generated %v, want %v", got, want.Response)
+			}
+		})
 	}
 }
 

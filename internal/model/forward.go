@@ -38,20 +38,22 @@ type Pass struct {
 	layers [][]activations // by layer and tile
 	rows   []rows
 
-	attender attender
+	attender               attender     // on a CPU
+	nodes, noKeys, noDKeys device.Array // on a GPU: see [Pass.uploadTree]; the last is where the keys' cotangents begin
 }
 
 // activations is what one layer computed for one tile. Only x is always there: the rest can be computed again.
 type activations struct {
 	x                device.Array // the layer's input
 	q, k, v          device.Array
+	keys             device.Array // on a GPU, in place of k and v: those of all tiles so far
 	attended, logSum device.Array
-	projected, mixed []device.Array // what the two stages keep
+	projected, mixed []device.Array // what the two stages keep; on a GPU all is in mixed
 }
 
 // forget frees all but x.
 func (a *activations) forget() {
-	device.Free(a.q, a.k, a.v, a.attended, a.logSum)
+	device.Free(a.q, a.k, a.v, a.keys, a.attended, a.logSum)
 	device.Free(a.projected...)
 	device.Free(a.mixed...)
 	*a = activations{x: a.x}
@@ -73,7 +75,10 @@ func (m *Model) Forward(ctx context.Context, tree *data.Tree, want Want) (_ *Pas
 	if err := m.checkAllowed(tree, want.Allowed); err != nil {
 		return nil, err
 	}
-	p := &Pass{ctx: ctx, model: m, tree: tree, tiles: m.cut(tree), attender: m.treeAttention()}
+	p := &Pass{ctx: ctx, model: m, tree: tree, tiles: m.cut(tree), attender: tilesOnHost{}}
+	if m.gpu {
+		p.uploadTree()
+	}
 	if !want.Backward {
 		defer p.Close()
 	} else {
@@ -105,9 +110,13 @@ func (p *Pass) runLayers(want Want) []device.Array {
 	var measure func(l int, layer []activations)
 	if want.Attention {
 		p.makeMasses(want.ByNode)
-		var free func()
-		measure, free = m.treeAttention().measurer(p)
-		defer free()
+		if m.gpu {
+			groups := p.stepGroups()
+			defer groups.free()
+			measure = func(l int, layer []activations) { p.measureOnDevice(groups, l, layer) }
+		} else {
+			measure = p.measurerOnHost()
+		}
 	}
 	// The last layers are the ones kept whole, since the backward pass frees them first.
 	whole := m.keptLayers(len(p.tiles) * m.tileSize)
@@ -144,7 +153,7 @@ func (p *Pass) embed() []device.Array {
 	for i, t := range p.tiles {
 		x[i] = p.model.run("embed", func(in []*Node) []*Node {
 			zeros := BroadcastToDims(ScalarZero(in[0].Graph(), in[0].DType()), in[1].Shape().Dim(0), in[0].Shape().Dim(1))
-			return []*Node{splice(zeros, in[0], in[1], 0)}
+			return []*Node{splice(zeros, in[0], in[1])}
 		}, p.model.Weights[embeddingName], t.tokens)[0]
 		x[i] = p.model.scaleEmbeddings(p.model.embedTrained(x[i], t.tokens))
 	}
@@ -163,6 +172,9 @@ func (m *Model) scaleEmbeddings(x device.Array) device.Array {
 // layerForward runs layer l on tile i, after the tiles before it, and returns its output.
 func (p *Pass) layerForward(l int, layer []activations, i int) device.Array {
 	m, t := p.model, &layer[i]
+	if m.gpu {
+		return p.layerOnDevice(l, layer, i)
+	}
 	out := m.forward(m.project, layerPrefix(l), p.projectInputs(l, i, t.x)...)
 	t.q, t.k, t.v, t.projected = out[0], out[1], out[2], out[3:]
 	p.attender.attend(p, l, layer, i)
@@ -191,5 +203,6 @@ func (p *Pass) Close() {
 	for _, r := range p.rows {
 		r.free()
 	}
+	device.Free(p.nodes, p.noKeys, p.noDKeys)
 	p.tiles, p.layers, p.rows = nil, nil, nil
 }

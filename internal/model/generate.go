@@ -62,11 +62,11 @@ func (m *Model) Rank(ctx context.Context, requests []Request, s Sampling) (_ [][
 	m.shareWithContrasts(ctx, requests)
 	picked := make([][]int32, len(requests))
 	for i, scores := range m.scoreChoices(ctx, requests) {
-		j, err := s.draw(scores, requests[i].Rand)
-		if err != nil {
+		d := s.draw(scores, requests[i].Rand)
+		if err := d.check(); err != nil {
 			return nil, err
 		}
-		picked[i] = requests[i].Choices[j]
+		picked[i] = requests[i].Choices[d.index]
 	}
 	return picked, nil
 }
@@ -183,28 +183,25 @@ func (m *Model) Sample(ctx context.Context, requests []Request, s Sampling) (_ [
 // writeNext draws a token for each reply, in one pass.
 func (m *Model) writeNext(ctx context.Context, replies []*reply, s Sampling) error {
 	var readers []*reply
-	var sets []candidates
 	for _, r := range replies {
-		for _, reader := range r.readers() {
-			readers, sets = append(readers, reader), append(sets, candidates{tokens: r.allowed()})
-		}
+		readers = append(readers, r.readers()...)
 	}
 	distinct, sameAs := merge(readers)
-	for i := range sets {
-		sets[i].row = sameAs[i]
+	ballots, rows := make([]*ballot, len(replies)), sameAs
+	for i, r := range replies {
+		n := 1 + len(r.followers)
+		ballots[i], rows = newBallot(r, rows[:n]), rows[n:]
 	}
-	m.next(ctx, distinct, sets, s.Temperature == 0 && len(readers) == len(replies))
+	m.next(ctx, distinct, ballots, s)
 	for i, r := range readers {
 		if first := distinct[sameAs[i]]; first.Cache != r.Cache {
 			r.Cache.copyFrom(first.Cache)
 		}
 	}
-	for _, r := range replies {
-		n := 1 + len(r.followers)
-		if err := r.write(r.guide(sets[:n]), s); err != nil {
+	for _, b := range ballots {
+		if err := b.write(s); err != nil {
 			return err
 		}
-		sets = sets[n:]
 	}
 	return nil
 }
@@ -223,8 +220,8 @@ func merge(replies []*reply) (distinct []*reply, sameAs []int) {
 	return distinct, sameAs
 }
 
-// next finds the logits of the candidates for the token that follows. Their rows index the replies.
-func (m *Model) next(ctx context.Context, replies []*reply, sets []candidates, greedy bool) {
+// next fetches what the ballots for the token that follows need. Their rows index the replies.
+func (m *Model) next(ctx context.Context, replies []*reply, ballots []*ballot, s Sampling) {
 	caches, trees, order := make([]*Cache, len(replies)), make([]*data.Tree, len(replies)), make([]int, len(replies))
 	for i, r := range replies {
 		anyToken := continuation(r.read, []int32{0}, r.Bias)
@@ -233,7 +230,7 @@ func (m *Model) next(ctx context.Context, replies []*reply, sets []candidates, g
 	p, x := m.extend(ctx, caches, trees)
 	defer p.Close()
 	defer device.Free(x...)
-	p.fetch(x, order, sets, greedy)
+	p.fetch(x, order, ballots, s)
 }
 
 // allowed lists the tokens with which some choice goes on.
@@ -245,24 +242,28 @@ func (r *reply) allowed() (tokens []int32) {
 	return slices.Compact(tokens)
 }
 
-// write draws the next token.
-func (r *reply) write(b candidates, s Sampling) error {
-	i, err := s.draw(b.logits, r.Rand)
-	if err != nil {
+// write adds a token to the reply.
+func (b *ballot) write(s Sampling) error {
+	r, d := b.reply, b.drawn
+	var among candidates
+	if d == nil {
+		among = r.guide(b.sets)
+		d = new(s.draw(among.logits, r.Rand))
+	}
+	if err := d.check(); err != nil {
 		return err
 	}
-	token := int32(i)
-	if b.tokens != nil {
-		token = b.tokens[i]
+	token := int32(d.index)
+	if among.tokens != nil {
+		token = among.tokens[d.index]
 	}
 	var allowed []int32
 	if r.Choices != nil {
-		allowed = b.tokens
+		allowed = among.tokens
 		r.Choices = slices.DeleteFunc(slices.Clone(r.Choices), func(choice []int32) bool { return choice[len(r.IDs)] != token })
 	}
-	logProb, entropy := s.describe(b.logits, i)
-	r.add(token, float32(logProb), allowed)
-	r.Entropy += entropy
+	r.add(token, float32(d.logProb), allowed)
+	r.Entropy += d.entropy
 	r.advance(s)
 	return nil
 }

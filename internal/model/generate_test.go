@@ -120,13 +120,13 @@ func TestDrawsFollowTheirDistribution(t *testing.T) {
 		var got [4]float64
 		random := rand.New(rand.NewPCG(1, 2))
 		for range draws {
-			got[golden.Must(c.draw(logits, random))] += 1.0 / draws
+			got[c.draw(logits, random).index] += 1.0 / draws
 		}
 		for i := range got {
 			golden.Near(t, fmt.Sprintf("%+v, token %d", c.Sampling, i), got[i], c.want[i], min(0.01, c.want[i]))
 		}
 	}
-	if _, err := (Sampling{}).draw([]float32{0, float32(math.NaN())}, nil); err == nil {
+	if (Sampling{}).draw([]float32{0, float32(math.NaN())}, nil).check() == nil {
 		t.Error("a token was drawn from NaN logits")
 	}
 }

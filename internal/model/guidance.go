@@ -149,18 +149,20 @@ func (m *Model) followGuidedDrafts(ctx context.Context, replies []*reply, s Samp
 	first := 0 // of the reply's targets, which lie reader by reader
 	for _, r := range replies {
 		width, length := len(r.readers()), len(r.Draft)
-		var sets []candidates // place by place
-		for at := 0; at < length && !r.done && (at == 0 || r.IDs[at-1] == r.Draft[at-1]); at, sets = at+1, sets[width:] {
-			if len(sets) == 0 {
+		var ballots []*ballot // place by place
+		for at := 0; at < length && !r.done && (at == 0 || r.IDs[at-1] == r.Draft[at-1]); at, ballots = at+1, ballots[1:] {
+			if len(ballots) == 0 {
 				var targets []int
 				for place := at; place < min(at+max(p.model.headRows()/width, 1), length); place++ {
+					var rows []int
 					for k := range width {
-						sets, targets = append(sets, candidates{row: len(targets)}), append(targets, first+k*length+place)
+						rows, targets = append(rows, len(targets)), append(targets, first+k*length+place)
 					}
+					ballots = append(ballots, newBallot(r, rows))
 				}
-				p.fetch(x, targets, sets, false)
+				p.fetch(x, targets, ballots, s)
 			}
-			if err := r.write(r.guide(sets[:width]), s); err != nil {
+			if err := ballots[0].write(s); err != nil {
 				return err
 			}
 		}

@@ -128,7 +128,11 @@ func (p *Pass) headForward(x []device.Array, want Want) {
 
 	for group := range slices.Chunk(order, m.headRows()) {
 		p.checkContext()
-		r := p.gather(group, x)
+		r, tokens := p.gather(group, x, m.headRows()), make([]int32, m.headRows())
+		for row, i := range group {
+			tokens[row] = targets[i].Token
+		}
+		r.tokens = device.Upload(m.device, tokens, len(tokens))
 		r.distribution = p.distribution(group, want)
 		out := m.forward(m.head, "", r.inputs()...)
 		logProbs, likeliest := device.Download[float32](m.device, out[0]), device.Download[int32](m.device, out[1])
@@ -145,26 +149,28 @@ func (p *Pass) headForward(x []device.Array, want Want) {
 	}
 }
 
-// gather collects the hidden states that predict a group of targets, which are in the order of their nodes.
-func (p *Pass) gather(group []int, x []device.Array) rows {
-	m, size := p.model, p.model.headRows()
+// gather collects, in so many rows, the hidden states that predict a group of targets. It is quickest in the order of their nodes.
+func (p *Pass) gather(group []int, x []device.Array, size int) rows {
+	m := p.model
 	r := rows{targets: group, hidden: m.device.Zeros(size, m.config.width)}
-	tokens := make([]int32, size)
 	for row := 0; row < len(group); {
 		tile := int(p.tree.Targets[group[row]].Node) / m.tileSize
 		places := slices.Repeat([]int32{-1}, size)
 		for ; row < len(group) && int(p.tree.Targets[group[row]].Node)/m.tileSize == tile; row++ {
-			target := p.tree.Targets[group[row]]
-			places[row], tokens[row] = target.Node%int32(m.tileSize), target.Token
+			places[row] = p.tree.Targets[group[row]].Node % int32(m.tileSize)
 		}
 		pick := pick{tile, device.Upload(m.device, places, size)}
 		r.picks = append(r.picks, pick)
 		device.Replace(m.run("pick", func(in []*Node) []*Node {
-			return []*Node{splice(in[0], in[1], in[2], 0)}
+			return []*Node{splice(in[0], in[1], in[2])}
 		}, r.hidden, x[tile], pick.places), &r.hidden)
 	}
-	r.tokens = device.Upload(m.device, tokens, size)
 	return r
+}
+
+// splice replaces each row of into by from's at the given place, unless that is -1.
+func splice(into, from, places *Node) *Node {
+	return Where(IsNonNegative(places), Gather(from, InsertAxes(places, -1)), into)
 }
 
 // headBackward returns the cotangent of the last layer's output, for each live tile.

@@ -33,12 +33,6 @@ func loadSource(t *testing.T, s *Source) *Model {
 	return m
 }
 
-func onGPUKernels(t *testing.T, s *Source) *Model {
-	m := golden.Must(s.Load(t.Context(), xlatest.Device(t), Options{GPU: true}))
-	m.tileSize = 16
-	return m
-}
-
 func writeFolder(t *testing.T, files map[string]func(io.Writer) error) string {
 	dir := t.TempDir()
 	for name, writeFile := range files {
@@ -59,7 +53,6 @@ func TestAnAdaptersScoresAndGradientsEqualPEFTs(t *testing.T) {
 		grads := golden.Must(m.Zeros())
 		for what, got := range map[string][]float32{
 			"beside its base": differentiate(m, grads, slices.Repeat([]float32{-1 / float32(len(want))}, len(want)), sequences...),
-			"a GPU's kernels": score(onGPUKernels(t, source), sequences...),
 			"saved again":     score(loadSource(t, golden.Must(source.WithAdapter(writeFolder(t, source.Export(m))))), sequences...),
 			"merged":          score(loadSource(t, source.Merged()), sequences...),
 			"exported":        score(load(t, writeFolder(t, golden.Must(source.Plain(t.Context(), "float32")))), sequences...),

@@ -140,7 +140,7 @@ func (m *Model) embedTrained(x, tokens device.Array) device.Array {
 	}
 	defer device.Free(x)
 	return m.run(fmt.Sprint("embed trained ", m.adapter.EmbeddingTokens), func(in []*Node) []*Node {
-		return []*Node{splice(in[0], in[1], m.trainedRowOf(in[2]), 0)}
+		return []*Node{splice(in[0], in[1], m.trainedRowOf(in[2]))}
 	}, x, rows, tokens)[0]
 }
 

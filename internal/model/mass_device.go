@@ -25,8 +25,16 @@ type tileStep struct {
 	shares []float32 // of the tile's nodes in its mean
 }
 
-// measurer groups the steps by the tiles that hold their queries.
-func (tilesOnDevice) measurer(p *Pass) (measure func(int, []activations), free func()) {
+type stepGroups []stepGroup
+
+func (groups stepGroups) free() {
+	for _, g := range groups {
+		device.Free(g.queries)
+	}
+}
+
+// stepGroups groups the steps by the tiles that hold their queries.
+func (p *Pass) stepGroups() (groups stepGroups) {
 	size := p.model.tileSize
 	byTile := make([][]tileStep, len(p.tiles))
 	for _, step := range p.measuredSteps() {
@@ -39,7 +47,6 @@ func (tilesOnDevice) measurer(p *Pass) (measure func(int, []activations), free f
 			queries[int(node)%size] = 1 / float32(len(step.queries))
 		}
 	}
-	var groups []stepGroup
 	for tile, list := range byTile {
 		for group := range slices.Chunk(list, stepsPerCall) {
 			queries := make([]float32, stepsPerCall*size)
@@ -49,15 +56,13 @@ func (tilesOnDevice) measurer(p *Pass) (measure func(int, []activations), free f
 			groups = append(groups, stepGroup{tile, group, device.Upload(p.model.device, queries, stepsPerCall, size)})
 		}
 	}
-	measure = func(l int, layer []activations) {
-		for _, g := range groups {
-			p.measure(g, l, layer)
-		}
-	}
-	return measure, func() {
-		for _, g := range groups {
-			device.Free(g.queries)
-		}
+	return groups
+}
+
+// measureOnDevice adds layer l's attention to the pass's masses.
+func (p *Pass) measureOnDevice(groups stepGroups, l int, layer []activations) {
+	for _, g := range groups {
+		p.measure(g, l, layer)
 	}
 }
 
@@ -87,7 +92,8 @@ func (p *Pass) measure(g stepGroup, l int, layer []activations) {
 	for _, j := range p.seen(l, g.tile) {
 		p.checkContext()
 		columns := device.Upload(m.device, byTile[j], stepsPerCall, m.tileSize)
-		out := m.runPair("mass", m.massKernel, p.pair(l, layer, g.tile, j), layer[g.tile].logSum, g.queries, columns)
+		plan, t := p.uploadPlan(l, g.tile, j), layer[g.tile]
+		out := m.run("mass", m.massKernel, plan, p.nodes, layer[len(layer)-1].keys, t.q, t.logSum, g.queries, columns)
 		values := device.Download[float32](m.device, out[0])
 		for row, s := range g.steps {
 			for head := range c.heads {
@@ -100,13 +106,14 @@ func (p *Pass) measure(g stepGroup, l int, layer []activations) {
 				nodes[at] += float64(value) / float64(c.layers*c.heads)
 			}
 		}
-		device.Free(columns, out[0], out[1])
+		device.Free(plan, columns, out[0], out[1])
 	}
 }
 
 // massKernel returns the mass [stepsPerCall, heads, attention.Columns], and each key's sum over steps and heads.
-func (a arithmetic) massKernel(logits, _ *Node, in []*Node) []*Node {
-	logSum, queries, columns := in[0], in[1], in[2]
+func (a arithmetic) massKernel(in []*Node) []*Node {
+	tree, q, logSum, queries, columns := treeView{in[0], in[1], in[2]}, in[3], in[4], in[5], in[6]
+	logits := a.logits(tree.queries(q), tree.block(column(tree.plan, planSeen)))
 	probs := Reshape(Exp(Sub(logits, logSum)), a.config.heads, -1, logits.Shape().Dim(2))
 	return []*Node{attention.Mass(probs, queries, columns, attention.Columns), ReduceSum(Einsum("sq,hqk->shk", queries, probs), 0, 1)}
 }

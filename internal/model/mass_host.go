@@ -7,7 +7,8 @@ import (
 	"github.com/heed/heed/internal/compute/native"
 )
 
-func (tilesOnHost) measurer(p *Pass) (measure func(int, []activations), free func()) {
+// measurerOnHost returns what adds a layer's attention to the pass's masses.
+func (p *Pass) measurerOnHost() func(l int, layer []activations) {
 	steps, c := p.measuredSteps(), p.model.config
 	buffers := sync.Pool{New: func() any { return new([]float32) }}
 	return func(l int, layer []activations) {
@@ -27,7 +28,7 @@ func (tilesOnHost) measurer(p *Pass) (measure func(int, []activations), free fun
 				p.ByNode[steps[i].path[at]] += value / float64(c.layers*c.heads)
 			}
 		}
-	}, func() {}
+	}
 }
 
 // measureStep sets a step's mass in layer l.

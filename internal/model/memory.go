@@ -47,7 +47,6 @@ func (c Config) Outline(o Options) *Model { return newModel(nil, c, o) }
 func (m *Model) Memory(w Workload) Memory {
 	c := m.config
 	bytes := func(floats int) int64 { return 4 * int64(floats) }
-	roundUp := func(tokens, unit int) int { return (tokens + unit - 1) / unit * unit }
 
 	tokens, logits := roundUp(w.Tokens, m.tileSize), m.headRows()*c.Vocabulary
 	pass := max(tokens*c.layerFloats(), logits)

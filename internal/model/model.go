@@ -40,10 +40,11 @@ type Model struct {
 	arithmetic
 	device             *device.Device
 	project, mix, head *stage
-	logitsOnly         *stage
-	tileSize           int  // tokens
-	keepBytes          int  // the most that a pass keeps of what its backward pass could compute again
-	recompute          bool // keep none of that
+	logitsOnly, layer  *stage
+	pool               *pool // of the caches, on a GPU
+	tileSize           int   // tokens
+	keepBytes          int   // the most that a pass keeps of what its backward pass could compute again
+	recompute          bool  // keep none of that
 
 	adapter    *LoRA  // nil for a plain model
 	frozen     string // under an adapter, the folder of the base
@@ -54,7 +55,7 @@ type Model struct {
 func newModel(d *device.Device, c Config, o Options) *Model {
 	m := &Model{
 		arithmetic: arithmetic{c, o.BF16, o.GPU, !o.GPU && d != nil && d.NativeProducts}, device: d,
-		project: projectStage(c), mix: mixStage(c), head: headStage(c), logitsOnly: logitsStage(c),
+		project: projectStage(c), mix: mixStage(c), head: headStage(c), logitsOnly: logitsStage(c), layer: layerStage(c), pool: &pool{},
 		tileSize: 512, keepBytes: 1400 << 20, recompute: o.Recompute,
 	}
 	if o.GPU {

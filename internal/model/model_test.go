@@ -36,7 +36,7 @@ func onEitherDevice(t *testing.T, family string, test func(*testing.T, *Model)) 
 		if name == "GPU" {
 			m.asOnGPU()
 		}
-		t.Run(name, func(t *testing.T) { test(t, m) })
+		t.Run(family+" "+name, func(t *testing.T) { test(t, m) })
 	}
 }
 

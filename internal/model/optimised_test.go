@@ -9,5 +9,6 @@ func TestOptimisedKernels(t *testing.T) {
 	t.Run("scores", TestLogProbabilitiesEqualTransformers)
 	t.Run("gradients", TestGradientsEqualFiniteDifferences)
 	t.Run("a GPU's", TestAGPUsKernelsGiveWhatACPUsDo)
+	t.Run("draws", TestAGPUDrawsWhatACPUDoes)
 	t.Run("decoding", TestCachedDecodingEqualsScoringFromScratch)
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -61,8 +62,9 @@ func testSharedPrompts(t *testing.T, m *Model) {
 	}
 	alive, group := pjrt.BuffersAlive(), []Request{newRequest(0), newRequest(1), newRequest(2), newRequest(3)}
 	responses := golden.Must(m.Sample(t.Context(), group, s))
-	if m.gpu && group[0].Cache.pages[0][0] != group[1].Cache.pages[0][0] || slices.Equal(responses[0].IDs, responses[1].IDs) {
-		t.Error("want two different responses that hold one page of their prompt")
+	if m.gpu && !slices.Equal(group[0].Cache.lease.slots[:60], group[1].Cache.lease.slots[:60]) ||
+		slices.Equal(responses[0].IDs, responses[1].IDs) {
+		t.Error("want two different responses that hold one copy of their prompt")
 	}
 	for i, r := range responses {
 		group[i].Cache.Free()
@@ -82,7 +84,59 @@ func testSharedPrompts(t *testing.T, m *Model) {
 }
 
 func TestEntropyIsThatOfTheTemperedDistribution(t *testing.T) {
-	logProb, entropy := Sampling{Temperature: 2}.describe([]float32{0, float32(2 * math.Log(3))}, 1)
-	golden.Near(t, "the log-probability", logProb, math.Log(0.75), 1e-7)
-	golden.Near(t, "the entropy", entropy, -0.75*math.Log(0.75)-0.25*math.Log(0.25), 1e-7)
+	d := Sampling{Temperature: 2, TopK: 1}.draw([]float32{0, float32(2 * math.Log(3))}, rand.New(rand.NewPCG(1, 2)))
+	golden.Near(t, "the log-probability", d.logProb, math.Log(0.75), 1e-7)
+	golden.Near(t, "the entropy", d.entropy, -0.75*math.Log(0.75)-0.25*math.Log(0.25), 1e-7)
+}
+
+// normalLogits are rounded to a grid, so that many are equal.
+func normalLogits(n int, deviation float64) []float32 {
+	random, logits := rand.New(rand.NewPCG(3, 4)), make([]float32, n)
+	for i := range logits {
+		logits[i] = float32(math.Round(32*deviation*random.NormFloat64()) / 32)
+	}
+	return logits
+}
+
+func TestTopKAndTopPDrawWhatASortOfTheWholeVocabularyWould(t *testing.T) {
+	for _, deviation := range []float64{0, 3, 100} {
+		logits, order := normalLogits(500, deviation), make([]int, 500)
+		for i := range order {
+			order[i] = i
+		}
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(logits[b], logits[a]) })
+		for _, s := range []Sampling{{Temperature: 1, TopK: 20}, {Temperature: 50, TopK: 900}, {Temperature: 0.7, TopP: 0.9},
+			{Temperature: 30, TopP: 0.999}, {Temperature: 2, TopK: 50, TopP: 0.5}} {
+			var weights []float64
+			for _, i := range order[:min(cmp.Or(s.TopK, 500), 500)] {
+				weights = append(weights, math.Exp(float64(logits[i]-logits[order[0]])/s.Temperature))
+			}
+			if s.TopP > 0 {
+				weights = weights[:reaching(weights, s.TopP*total(weights))+1]
+			}
+			one, other := rand.New(rand.NewPCG(1, 2)), rand.New(rand.NewPCG(1, 2))
+			for range 100 {
+				if got, want := s.draw(logits, one).index, order[reaching(weights, other.Float64()*total(weights))]; got != want {
+					t.Fatalf("%+v, deviation %g: drew %d, want %d", s, deviation, got, want)
+				}
+			}
+		}
+	}
+}
+
+const qwenVocabulary = 151936
+
+var timedSamplings = map[string]Sampling{
+	"plain": {Temperature: 1}, "top_k": {Temperature: 1, TopK: 50}, "top_p": {Temperature: 0.7, TopP: 0.9},
+}
+
+func BenchmarkADrawOnACPU(b *testing.B) {
+	logits, random := normalLogits(qwenVocabulary, 3), rand.New(rand.NewPCG(1, 2))
+	for name, s := range timedSamplings {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				s.draw(logits, random)
+			}
+		})
+	}
 }

@@ -35,6 +35,9 @@ type stage struct {
 	weights        []weight
 	differentiable int // how many of the leading inputs get a cotangent
 	build          func(b *builder, in []*Node) []*Node
+
+	// back, if there is one, stands in for the gradient of build. It returns the weights' gradients, and then its inputs' cotangents.
+	back func(b *builder, in, cotangents, weights []*Node) []*Node
 }
 
 func (s *stage) uses(weights ...[]weight) {
@@ -175,7 +178,12 @@ func (m *Model) backward(s *stage, prefix string, inputs, kept, cotangents []dev
 		for _, name := range trained {
 			wanted = append(wanted, b.weights[name])
 		}
-		out := b.gradients(s.build(b, inputs), cotangents, append(wanted, inputs[:s.differentiable]...))
+		var out []*Node
+		if s.back != nil {
+			out = s.back(b, inputs, cotangents, wanted)
+		} else {
+			out = b.gradients(s.build(b, inputs), cotangents, append(wanted, inputs[:s.differentiable]...))
+		}
 		for i, sum := range sums {
 			out[i] = Add(sum, out[i])
 		}

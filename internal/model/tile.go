@@ -11,12 +11,13 @@ import (
 
 // tile is a run of consecutive nodes of a tree. Every tile has the same size, so no kernel is compiled for a new length.
 type tile struct {
-	keyMask                      // on a GPU
 	tokens          device.Array // [size]; -1 in the padding
 	rope, otherRope angles
 	sees            []int // the tiles that hold a node visible from this one, its own first
 
 	shallowest, deepest int // of its nodes' positions
+
+	plans [2]device.Array // on a GPU, for layers without a window and with one: see [Pass.uploadPlan]
 
 	dropout []device.Array // by layer, each token's key [size]; nil in a pass without dropout
 }
@@ -30,14 +31,18 @@ func (m *Model) angles(r rope, positions []int32) angles {
 	return angles{device.Upload(m.device, cos, size, pairs), device.Upload(m.device, sin, size, pairs)}
 }
 
+// angles are those of layer l's rope.
+func (t *tile) angles(c Config, l int) angles {
+	if c.otherRopeLayers.has(l) {
+		return t.otherRope
+	}
+	return t.rope
+}
+
 // projectInputs are those of the project stage of layer l, for tile i.
 func (p *Pass) projectInputs(l, i int, x device.Array) []device.Array {
-	t := p.tiles[i]
-	rope := t.rope
-	if p.model.config.otherRopeLayers.has(l) {
-		rope = t.otherRope
-	}
-	return []device.Array{x, rope.cos, rope.sin, t.dropoutKeys(l)}
+	rope := p.tiles[i].angles(p.model.config, l)
+	return []device.Array{x, rope.cos, rope.sin, p.tiles[i].dropoutKeys(l)}
 }
 
 // seen lists the tiles that hold a node visible from tile i in layer l.
@@ -46,28 +51,7 @@ func (p *Pass) seen(l, i int) []int {
 	return slices.DeleteFunc(slices.Clone(t.sees), func(j int) bool { return window > 0 && t.shallowest-p.tiles[j].deepest >= window })
 }
 
-// uploadNodes gives the numbers and the positions of a tree's nodes from start on, as [2, size]. A window counts in positions.
-func (m *Model) uploadNodes(tree *data.Tree, start, size int) device.Array {
-	values := places(2*size, 0, size, start)
-	clear(values[size:])
-	copy(values[size:], tree.Positions[start:])
-	return device.Upload(m.device, values, 2, size)
-}
-
-// keyMask says which queries see each key of a tile or a page, and with what bias. That is nil where no key has any.
-type keyMask struct{ nodes, ends, bias device.Array }
-
-// keyMask covers the nodes of a tree from start on, one for each of the ends.
-func (m *Model) keyMask(tree *data.Tree, start int, ends []int32) keyMask {
-	size := len(ends)
-	mask := keyMask{nodes: m.uploadNodes(tree, start, size), ends: device.Upload(m.device, ends, size)}
-	if bias := tree.Bias[start:min(start+size, len(tree.Bias))]; slices.ContainsFunc(bias, func(b float32) bool { return b != 0 }) {
-		mask.bias = device.Upload(m.device, slices.Concat(bias, make([]float32, size-len(bias))), size)
-	}
-	return mask
-}
-
-// cut splits a tree into tiles. The last is filled up with nodes that see only themselves and that nothing sees.
+// cut splits a tree into tiles. The last is filled up with nodes that nothing sees.
 func (m *Model) cut(tree *data.Tree) []tile {
 	m.checkTokens(tree)
 	size := m.tileSize
@@ -75,11 +59,10 @@ func (m *Model) cut(tree *data.Tree) []tile {
 	reach := make([]int, len(tiles)) // one past the last node that sees into each tile
 	for i := range tiles {
 		start := i * size
-		tokens, positions, ends := slices.Repeat([]int32{-1}, size), make([]int32, size), places(size, 0, size, start+1)
+		tokens, positions := slices.Repeat([]int32{-1}, size), make([]int32, size)
 		copy(tokens, tree.Tokens[start:])
 		filled := positions[:copy(positions, tree.Positions[start:])]
-		copy(ends, tree.End[start:])
-		reach[i] = int(slices.Max(ends))
+		reach[i] = max(start+size, int(slices.Max(tree.End[start:][:len(filled)])))
 
 		t := tile{
 			tokens: device.Upload(m.device, tokens, size), rope: m.angles(m.config.rope, positions),
@@ -87,9 +70,6 @@ func (m *Model) cut(tree *data.Tree) []tile {
 		}
 		if m.config.otherRopeLayers != "" {
 			t.otherRope = m.angles(m.config.otherRope, positions)
-		}
-		if m.gpu {
-			t.keyMask = m.keyMask(tree, start, ends)
 		}
 		for j := i; j >= 0; j-- {
 			if reach[j] > start {
@@ -126,6 +106,6 @@ func checkBias(b data.Bias) error {
 }
 
 func (t tile) free() {
-	device.Free(t.tokens, t.nodes, t.ends, t.bias, t.rope.cos, t.rope.sin, t.otherRope.cos, t.otherRope.sin)
+	device.Free(t.tokens, t.plans[0], t.plans[1], t.rope.cos, t.rope.sin, t.otherRope.cos, t.otherRope.sin)
 	device.Free(t.dropout...)
 }

@@ -2,6 +2,7 @@ package device
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/gomlx/go-xla/pkg/stablehlo"
 	"github.com/gomlx/gomlx/pkg/core/graph"
@@ -49,6 +50,7 @@ func Loop(n *graph.Node, state []*graph.Node, step func(i *graph.Node, state []*
 		forgetShared(g)
 		defer forgetShared(g)
 		return graph.NewClosure(g, func(g *graph.Graph) []*graph.Node {
+			defer lendValues(g)()
 			in := make([]*graph.Node, len(state))
 			for j, x := range state {
 				in[j] = graph.Parameter(g, "", x.Shape())
@@ -61,6 +63,27 @@ func Loop(n *graph.Node, state []*graph.Node, step func(i *graph.Node, state []*
 		return append([]*graph.Node{graph.OnePlus(i)}, step(i, state)...)
 	})
 	return graph.While(more, next, state...)[1:]
+}
+
+// lendValues has the main function's values belong to the closure that is being built, until the result is called.
+// StableHLO lets a closure read them, but go-xla refuses to add one to a value of the closure's own.
+func lendValues(g *graph.Graph) (takeBack func()) {
+	current := reflect.ValueOf(g).Elem().FieldByName("currentFunc").Elem().FieldByName("backendFunc").Elem().Elem()
+	closure, main := (*stablehlo.Function)(current.FieldByName("fn").UnsafePointer()), Program(g)
+	values := slices.Clone(main.Inputs)
+	for _, s := range main.Statements {
+		values = append(values, s.Outputs...)
+	}
+	before := make([]stablehlo.Value, len(values))
+	for i, v := range values {
+		before[i] = *v
+		*v = *must(closure.UseParentValue(v))
+	}
+	return func() {
+		for i, v := range values {
+			*v = before[i]
+		}
+	}
 }
 
 // forgetShared empties GoMLX's stores of constants and reducers. It would hand them out beyond the function that they belong to.
