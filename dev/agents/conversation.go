@@ -14,7 +14,7 @@ type object = map[string]any
 
 type conversation struct {
 	Messages []object `json:"messages"`
-	Tools    []object `json:"tools"`
+	Tools    []object `json:"tools,omitempty"`
 }
 
 func (c *conversation) say(role, text string) {

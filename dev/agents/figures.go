@@ -19,7 +19,7 @@ type figure struct {
 
 var (
 	header = []string{"agent", "arm", "seed", "test", "metric", "value"}
-	kept   = []string{"eval/data/episode", "eval/data/tool", "eval/data/reply", "probe/replaced/follows", "verdict"}
+	kept   = []string{"eval/data/episode", "eval/data/action", "eval/data/tool", "eval/data/reply", "probe/replaced/follows", "verdict"}
 )
 
 func readFigures() (all []figure, err error) {

@@ -17,7 +17,7 @@ import (
 
 var (
 	heed    = flag.String("heed", "heed", "the program to measure")
-	shared  = flag.String("shared", "../shared", "the folder that holds cases/desk")
+	shared  = flag.String("shared", "../shared", "the folder that holds cases/desk and data/webshop")
 	wheel   = flag.String("bfcl", "bfcl_eval-2026.3.23-py3-none-any.whl", "the file from `pip download --no-deps bfcl-eval==2026.3.23`")
 	figures = flag.String("figures", "docs/results/agents.csv", "the file of results")
 )
@@ -41,6 +41,7 @@ var agents = map[string]agent{
 	"desk-0":  desk(0),
 	"tickets": {func() (logs, error) { return ticketLogs(1), nil }, "valid", "reassigned", []string{"task.role=system"}},
 	"bfcl":    {logs: func() (logs, error) { return bfclLogs(*wheel) }},
+	"webshop": {logs: func() (logs, error) { return webshopLogs(*shared) }, settings: []string{"per_device_train_batch_size=2"}},
 }
 
 func main() {

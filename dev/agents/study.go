@@ -56,7 +56,7 @@ func (t trial) measure(dir string) error {
 			commands[name] = []string{"eval", t.dir(dir), "--data", path(name)}
 		}
 	}
-	if all["reworded"] != nil {
+	if t.agent == "desk" || t.agent == "hotel" {
 		commands["reworded-guided"] = append(slices.Clone(commands["reworded"]), "eval.guidance=auto")
 	}
 	if ordinary := agents[t.agent].ordinary; ordinary != "" {
