@@ -26,12 +26,12 @@ func TestAJobTooBigForMemoryIsRefusedBeforeItsWeightsAreRead(t *testing.T) {
 
 	job := newJob(t, huge)
 	err := SFT(t.Context(), job, WithLog(io.Discard))
-	wantError(t, err, "needs at least", "weights in float32 10315.", "use_peft=true: down to", "check_memory=false")
+	wantError(t, err, "needs at least", "weights 10315.", "use_peft=true: down to", "check_memory=false")
 	if _, made := os.Stat(job.OutputDir); made == nil || !ui.IsWrong(err) {
 		t.Error("a folder was made, or the request not blamed")
 	}
 	// A reference is a second copy of the weights, except under an adapter.
-	wantError(t, GRPO(t.Context(), newGRPOJob(t, huge, "beta=0.1"), WithLog(io.Discard)), "weights in float32 20631.")
-	wantError(t, GRPO(t.Context(), newGRPOJob(t, huge, "beta=0.1", "use_peft=true"), WithLog(io.Discard)), "weights in float32 10318.")
+	wantError(t, GRPO(t.Context(), newGRPOJob(t, huge, "beta=0.1"), WithLog(io.Discard)), "weights 20631.")
+	wantError(t, GRPO(t.Context(), newGRPOJob(t, huge, "beta=0.1", "use_peft=true"), WithLog(io.Discard)), "weights 10318.")
 	wantError(t, SFT(t.Context(), newJob(t, huge, "check_memory=false"), WithLog(io.Discard)), "but config.json calls for")
 }

@@ -131,7 +131,7 @@ func (b *budget) check(sure, most model.Workload, notify func(string)) error {
 
 func (b *budget) parts(w model.Workload) string {
 	m := b.outline.Memory(w)
-	parts := []string{"weights in float32 " + ui.Size(m.Weights)}
+	parts := []string{"weights " + ui.Size(m.Weights)}
 	add := func(what string, bytes int64) {
 		if bytes > 0 {
 			parts = append(parts, what+" "+ui.Size(bytes))

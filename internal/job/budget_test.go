@@ -58,7 +58,7 @@ func TestARefusalGivesTheEstimateAndWhatToChange(t *testing.T) {
 		work   model.Workload
 		want   string
 	}{
-		{smolBudget(t, 3), whole, "needs at least 3.8 GB of memory (weights in float32 538 MB, AdamW's moments 1.1 GB, " +
+		{smolBudget(t, 3), whole, "needs at least 3.8 GB of memory (weights 538 MB, AdamW's moments 1.1 GB, " +
 			"gradients 538 MB, activations 1.6 GB, the runtime 100 MB), " +
 			"and 3.0 GB is available under this process's cgroup limit.\nWhat to change:\n  compute activations again, " +
 			"with activation_checkpointing=true: down to 2.6 GB\nTo try it anyway"},

@@ -83,5 +83,6 @@ func (l *Loader) Load(ctx context.Context, config *configs.Job, source *model.So
 			return nil, err
 		}
 	}
+	l.options.Frozen = true
 	return source.Load(ctx, l.runtime.Kernels, l.options)
 }

@@ -26,14 +26,14 @@ func (j *Job) checkMemory(ctx context.Context, m models) (err error) {
 	if config.LoRA.On {
 		sure.Beside = m.trained
 	} else if m.reference == nil && j.needsReference() {
-		sure.Beside = j.Shape.Parameters()
+		sure.Beside = j.Shape.FrozenFloats()
 	}
 	if m.reference != nil && !(config.LoRA.On && m.reference.SharesBase(m.policy)) {
 		shape, err := m.reference.Config()
 		if err != nil {
 			return err
 		}
-		sure.Beside += shape.Parameters()
+		sure.Beside += shape.FrozenFloats()
 	}
 	if config.WeightMask != "" {
 		sure.Beside += m.trained / group.Size

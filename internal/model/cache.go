@@ -10,7 +10,7 @@ import (
 )
 
 // smallTiles are for the few tokens of a decoding step, where a whole tile would be mostly padding.
-var smallTiles = []int{128, 32}
+var smallTiles = []int{128, 32, 8}
 
 // Cache holds the keys and values of the tokens that an episode has read. Each use keeps the longest prefix that it
 // shares with the new prompt, bias included, so a caller need only pass whole prompts. The zero value is empty.

@@ -31,7 +31,8 @@ type Config struct {
 	window  int // how many tokens, itself included, a token sees in a sliding layer; 0 for all
 	sliding layerSet
 
-	padToken int // -1 for none
+	padToken   int  // -1 for none
+	storedBF16 bool // as config.json says, which is all that the estimate of memory can go by
 
 	tied                      bool // the head is the embedding
 	qkvBias, outBias, mlpBias bool
@@ -69,6 +70,8 @@ type configFile struct {
 	Tied          bool     `json:"tie_word_embeddings"`
 	AttentionBias bool     `json:"attention_bias"`
 	MLPBias       bool     `json:"mlp_bias"`
+	DType         any      `json:"dtype"`
+	OlderDType    any      `json:"torch_dtype"`
 
 	// transformers 5 writes rope_parameters; earlier versions wrote the other two.
 	RopeParameters *ropeParameters `json:"rope_parameters"`
@@ -132,6 +135,7 @@ func parseConfig(text []byte) (Config, error) {
 		normEps: *cmp.Or(f.NormEps, new(1e-6)), padToken: *cmp.Or(f.PadToken, new(-1)),
 		rope: cmp.Or(f.RopeScaling, &cmp.Or(f.RopeParameters, &ropeParameters{}).rope).settled(f.RopeTheta, &f),
 		tied: f.Tied, qkvBias: f.AttentionBias, outBias: f.AttentionBias,
+		storedBF16: f.DType == "bfloat16" || f.DType == nil && f.OlderDType == "bfloat16",
 	}
 	c.queryScalar, c.embeddingScale = float64(c.headDim), 1
 	if err := family.differ(&c, &f); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gomlx/gomlx/pkg/core/dtypes"
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
 	"github.com/heed/heed/attention"
@@ -153,7 +154,7 @@ func (p *Pass) embed() []device.Array {
 	for i, t := range p.tiles {
 		x[i] = p.model.run("embed", func(in []*Node) []*Node {
 			zeros := BroadcastToDims(ScalarZero(in[0].Graph(), in[0].DType()), in[1].Shape().Dim(0), in[0].Shape().Dim(1))
-			return []*Node{splice(zeros, in[0], in[1])}
+			return []*Node{ConvertDType(splice(zeros, in[0], in[1]), dtypes.Float32)}
 		}, p.model.Weights[embeddingName], t.tokens)[0]
 		x[i] = p.model.scaleEmbeddings(p.model.embedTrained(x[i], t.tokens))
 	}

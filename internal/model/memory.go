@@ -5,7 +5,7 @@ import "github.com/heed/heed/internal/compute/native"
 // Workload is the most that a job asks of a model at once.
 type Workload struct {
 	Trained int // parameters that have a gradient and AdamW's two moments; 0 if the job doesn't train
-	Beside  int // parameters held beside the model's own: adapters, and a reference's
+	Beside  int // floats held beside the model's own weights: adapters, and a reference's [Config.FrozenFloats]
 	Shards  int // the ranks among which the moments are divided; 0 is 1
 	Tokens  int // of the largest tree that is scored
 
@@ -27,6 +27,16 @@ func (m Memory) Peak() int64 { return m.Weights + m.Moments + max(m.Gradients+m.
 func (c Config) Parameters() (n int) {
 	for w := range c.eachWeight {
 		n += w.size()
+	}
+	return n
+}
+
+// FrozenFloats is the room that the weights take when none is trained, counted in float32 values.
+func (c Config) FrozenFloats() (n int) {
+	for w := range c.eachWeight {
+		if n += w.size(); c.storedBF16 && len(w.dims) == 2 {
+			n -= w.size() / 2
+		}
 	}
 	return n
 }
@@ -54,11 +64,13 @@ func (m *Model) Memory(w Workload) Memory {
 		whole := m.keptLayers(tokens)
 		pass = tokens*(max(whole, 1)*c.layerFloats()+(c.layers-max(whole, 1))*c.width) + 2*logits
 	}
-	if w.Trained >= c.Parameters() { // the head's gradient, before it joins the sum
-		pass += c.Vocabulary * c.width
+	own := c.FrozenFloats()
+	if w.Trained >= c.Parameters() {
+		own = c.Parameters()
+		pass += c.Vocabulary * c.width // the head's gradient, before it joins the sum
 	}
 	return Memory{
-		Weights: bytes(c.Parameters() + w.Beside), Moments: bytes(2 * w.Trained / max(w.Shards, 1)),
+		Weights: bytes(own + w.Beside), Moments: bytes(2 * w.Trained / max(w.Shards, 1)),
 		Gradients: bytes(w.Trained), Activations: bytes(pass),
 		Caches: bytes(w.Episodes * roundUp(w.Context, native.PageTokens) * c.layers * 2 * c.kvHeads * c.headDim),
 	}

@@ -12,7 +12,7 @@ import (
 func bytesHeld(arrays ...device.Array) (bytes int64) {
 	for _, a := range arrays {
 		if a != nil {
-			bytes += 4 * int64(a.Size())
+			bytes += int64(a.Shape().Memory())
 		}
 	}
 	return bytes
@@ -21,8 +21,8 @@ func bytesHeld(arrays ...device.Array) (bytes int64) {
 // A job is refused by this estimate, so it must not exceed what is held.
 func TestTheMemoryEstimateIsJustUnderWhatAPassHolds(t *testing.T) {
 	const tokens = 60
-	for what, m := range map[string]*Model{"llama": load(t, golden.Model("llama")), "qwen3": load(t, golden.Model("qwen3")),
-		"gemma3": load(t, golden.Model("gemma3")), "an adapter": loadSource(t, adapted("llama"))} {
+	for what, m := range map[string]*Model{"llama": load(t, golden.Model("llama")), "qwen3": loadFrozen(t, "qwen3"),
+		"gemma3": loadFrozen(t, "gemma3"), "an adapter": loadSource(t, adapted("llama"))} {
 		var weights, held int64
 		for _, w := range m.Weights {
 			weights += bytesHeld(w)

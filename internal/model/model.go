@@ -22,6 +22,7 @@ type Options struct {
 	GPU  bool // size tiles and kept activations for a GPU, and leave all the arithmetic to XLA
 
 	Recompute bool // keep only each layer's input for the backward pass
+	Frozen    bool // no weight will be trained, so matrices that are stored in bf16 stay so, as an adapter's base always does
 }
 
 // OptionsFor gives the options for a CPU or a GPU. Unless bf16 says otherwise, only a GPU computes in it.
@@ -31,7 +32,7 @@ func OptionsFor(gpu bool, bf16 *bool) Options {
 
 // Model is a decoder with its weights on a device.
 type Model struct {
-	// Weights are the float32 master weights, under their Hugging Face names. An optimiser replaces them between passes.
+	// Weights go by their Hugging Face names. Those that are trained are float32, and an optimiser replaces them between passes.
 	// If there is an adapter, its matrices are among them, and all the others are frozen.
 	Weights Tensors
 	// Reach, if it is set, is told as a pass comes to each of the model's [Source.Parts]. See parts.go.

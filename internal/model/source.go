@@ -117,19 +117,19 @@ func (s *Source) check(stored storedTensors) error {
 	return nil
 }
 
-// Load puts the weights on a device, in float32.
+// Load puts the weights on a device.
 func (s *Source) Load(ctx context.Context, d *device.Device, o Options) (*Model, error) {
-	return s.load(ctx, newModel(d, s.Config, o), nil)
+	return s.load(ctx, newModel(d, s.Config, o), o.Frozen, nil)
 }
 
-// LoadBeside is [Source.Load] onto another model's device. If that is an adapter over the same base,
+// LoadBeside is [Source.Load], frozen, onto another model's device. If that is an adapter over the same base,
 // the two share the base's weights, and freeing either's spoils both.
 func (s *Source) LoadBeside(ctx context.Context, other *Model, o Options) (*Model, error) {
 	m := newModel(other.device, s.Config, o)
 	if s.merged == nil && sameFolder(s.dir, other.frozen) {
-		return s.load(ctx, m, other.Weights)
+		return s.load(ctx, m, true, other.Weights)
 	}
-	return s.load(ctx, m, nil)
+	return s.load(ctx, m, true, nil)
 }
 
 func sameFolder(a, b string) bool {
@@ -138,7 +138,7 @@ func sameFolder(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(one, other)
 }
 
-func (s *Source) load(ctx context.Context, m *Model, shared Tensors) (_ *Model, err error) {
+func (s *Source) load(ctx context.Context, m *Model, frozen bool, shared Tensors) (_ *Model, err error) {
 	defer device.Recover(&err)
 	m.Weights = Tensors{}
 	if a := s.adapter; a != nil {
@@ -154,10 +154,14 @@ func (s *Source) load(ctx context.Context, m *Model, shared Tensors) (_ *Model, 
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			if s.leftOut[w.name] {
+			switch view := stored[w.name]; {
+			case s.leftOut[w.name]:
 				continue
-			}
-			if m.Weights[w.name] = shared[w.name]; shared == nil {
+			case shared != nil:
+				m.Weights[w.name] = shared[w.name]
+			case (frozen || s.adapter != nil) && view.DType() == safetensors.BF16 && len(w.dims) == 2 && !s.merges(w):
+				m.Weights[w.name] = device.Upload(m.device, asBF16(view), w.dims...)
+			default:
 				m.Weights[w.name] = device.Upload(m.device, s.values(stored, w), w.dims...)
 			}
 			if w.size() > 1<<24 { // Go would keep the copy's memory, which for Gemma's embedding is most of the model's

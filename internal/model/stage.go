@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gomlx/gomlx/pkg/core/dtypes"
 	. "github.com/gomlx/gomlx/pkg/core/graph"
 
 	"github.com/heed/heed/internal/compute/device"
@@ -100,7 +101,7 @@ func (m *Model) builder(bound binding, weights, saved []*Node) *builder {
 	b := &builder{arithmetic: m.arithmetic, loraSettings: bound.loraSettings, weights: map[string]*Node{}, tokens: bound.tokens,
 		saved: saved}
 	for i, name := range bound.names {
-		b.weights[name] = weights[i]
+		b.weights[name] = ConvertDType(weights[i], dtypes.Float32)
 	}
 	return b
 }

@@ -7,13 +7,14 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/gomlx/gomlx/pkg/core/dtypes/bfloat16"
 	"github.com/nlpodyssey/safetensors"
 
 	"github.com/heed/heed/internal/compute/device"
 	"github.com/heed/heed/internal/model/weights"
 )
 
-// Tensors is a set of float32 arrays on a device, by name: weights, their gradients, or an optimiser's moments.
+// Tensors is a set of arrays on a device, by name: weights, their gradients, or an optimiser's moments.
 type Tensors map[string]device.Array
 
 // Names lists the tensors in a fixed order, on which the rounding of any sum over them depends.
@@ -100,8 +101,15 @@ func (v lazyView) Data() []byte {
 }
 
 // bytesOf relies on a little-endian host, as XLA's plugins do.
-func bytesOf(values []float32) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
+func bytesOf[T float32 | bfloat16.BFloat16](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), int(unsafe.Sizeof(values[0]))*len(values))
+}
+
+// asBF16 copies a tensor that is stored in bf16, since a file need not align it.
+func asBF16(view safetensors.TensorView) []bfloat16.BFloat16 {
+	values := make([]bfloat16.BFloat16, weights.Size(view))
+	copy(bytesOf(values), view.Data())
+	return values
 }
 
 // widen copies a stored tensor as float32.

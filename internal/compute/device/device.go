@@ -15,6 +15,7 @@ import (
 
 	"github.com/gomlx/gomlx/backends"
 	"github.com/gomlx/gomlx/pkg/core/dtypes"
+	"github.com/gomlx/gomlx/pkg/core/dtypes/bfloat16"
 	"github.com/gomlx/gomlx/pkg/core/graph"
 	"github.com/gomlx/gomlx/pkg/core/shapes"
 	"github.com/gomlx/gomlx/pkg/core/tensors"
@@ -149,7 +150,7 @@ func (d *Device) Calls() (executions, uploads int64) { return d.executions.Load(
 func (d *Device) Executing() time.Duration { return time.Duration(d.executing.Load()) }
 
 // Upload copies values to the device. With no dims it makes a scalar.
-func Upload[T float32 | int32](d *Device, values []T, dims ...int) Array {
+func Upload[T float32 | int32 | bfloat16.BFloat16](d *Device, values []T, dims ...int) Array {
 	shape := shapes.Make(dtypes.FromGenericsType[T](), dims...)
 	d.uploaded.Add(int64(shape.Memory()))
 	d.uploads.Add(1)

@@ -37,7 +37,7 @@ typedef struct {
 typedef struct { size_t size; const char *name; size_t name_size; void *(*handler)(call *); const char *platform; size_t platform_size; uint32_t traits; } register_args;
 typedef struct { link link; void *before[2], *(*register_handler)(register_args *); } ffi_extension;
 typedef struct { size_t size; link *extension; version version; } plugin_api;
-enum { FFI_EXTENSION = 5, METADATA_REQUEST = 1, RESOURCE_EXHAUSTED = 8 };
+enum { FFI_EXTENSION = 5, METADATA_REQUEST = 1, BF16_TYPE = 16, RESOURCE_EXHAUSTED = 8 };
 
 const kernels *chosen;
 
@@ -83,6 +83,7 @@ static void *multiply(call *c) {
 	int layout = *c->attributes.values[1]->value;
 	j->product = (product){
 		.layout = layout, .m = out->dims[0], .n = out->dims[1], .k = left->dims[layout != FIRST_FIRST], .bf16 = *c->attributes.values[0]->value,
+		.narrow = c->in.buffers[1]->type == BF16_TYPE,
 		.left = left->data, .right = c->in.buffers[1]->data, .addend = c->in.count > 2 ? c->in.buffers[2]->data : NULL, .out = out->data, .used = j->used,
 	};
 	int64_t threads = 1;

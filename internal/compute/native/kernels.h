@@ -3,6 +3,7 @@
 #include "vector.h"
 
 #include "attention.h"
+#include "few.h"
 #include "product.h"
 
 const kernels NAME = {LANES, plan, multiply, attend, weigh, attend_backward, settle};

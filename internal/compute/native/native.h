@@ -11,7 +11,8 @@ enum { LAST_LAST, LAST_FIRST, FIRST_FIRST };
 // A product is out = addend + left * right, with out [m, n] and a sum over k. Its addend may be NULL.
 typedef struct {
 	int layout, m, n, k;
-	bool bf16; // round the operands
+	bool bf16;   // round the operands
+	bool narrow; // right is stored in bf16; its layout is not FIRST_FIRST
 	const float *left, *right, *addend;
 	float *out;
 

@@ -40,6 +40,7 @@ func (a attribute) ToStableHLO() string { return string(a) }
 
 // LowerProducts turns each product of two float32 matrices in a graph, which is about to be compiled, into a call of this package's.
 // An addition to a product becomes part of that call. With bf16 the operands are rounded to it.
+// Weights that the graph widens from bf16 are read as they are stored.
 //
 // GoMLX has no such call, so this edits the StableHLO program that it keeps privately. By then the gradients are in it too.
 func LowerProducts(g *graph.Graph, bf16 bool) {
@@ -50,11 +51,18 @@ func LowerProducts(g *graph.Graph, bf16 bool) {
 	}
 	products := map[*stablehlo.Value]*stablehlo.Statement{}
 	uses := map[*stablehlo.Value]int{}
+	stored := map[*stablehlo.Value]*stablehlo.Value{} // in bf16, by its widening
 	for _, s := range main.Statements {
 		for _, v := range s.Inputs {
 			uses[v]++
 		}
+		if s.OpType.String() == "Convert" && s.Inputs[0].Shape().DType.ToStableHLO() == "bf16" {
+			stored[s.Outputs[0]] = s.Inputs[0]
+		}
 		if layout, ok := layoutOf(s); ok {
+			if narrow := stored[s.Inputs[1]]; narrow != nil && layout != C.FIRST_FIRST {
+				s.Inputs[1] = narrow
+			}
 			for s.OpType = 0; s.OpType.String() != "CustomCall"; { // go-xla keeps the constants private
 				s.OpType++
 			}

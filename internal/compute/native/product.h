@@ -22,9 +22,9 @@ FUNCTION sides sides_of(const product *p) {
 	const int32_t *used = p->used;
 	switch (p->layout) {
 	case LAST_LAST:
-		return (sides){{right, p->k}, {left, p->k, used}, {p->out, p->n, used}, {addend, p->n, used}, p->n, p->used_count, p->k};
+		return (sides){{right, p->k, NULL, p->narrow}, {left, p->k, used}, {p->out, p->n, used}, {addend, p->n, used}, p->n, p->used_count, p->k};
 	case LAST_FIRST:
-		return (sides){{left, p->k, used}, {right, p->n}, {p->out, p->n, used}, {addend, p->n, used}, p->used_count, p->n, p->k};
+		return (sides){{left, p->k, used}, {right, p->n, NULL, p->narrow}, {p->out, p->n, used}, {addend, p->n, used}, p->used_count, p->n, p->k};
 	default:
 		return (sides){{left, p->m, used}, {right, p->n, used}, {p->out, p->n}, {addend, p->n}, p->m, p->n, p->used_count};
 	}
@@ -76,6 +76,25 @@ FUNCTION void spread(lines to, lines addend, const float *sums, long pitch, int 
 	}
 }
 
+INLINE void stage_line(float *to, const float *x, int terms, const bool bf16, const bool narrow) {
+	_Pragma("GCC unroll 4") for (int place = 0; place < places(terms, bf16); place += LANES) *(floats *)(to + place) = along(x, place, terms, bf16, narrow);
+}
+
+// stage copies rows that the registers can't take as they are stored. Its constants give each kind a loop without branches.
+FUNCTION lines stage(float *room, lines rows, int count, int terms, bool bf16) {
+	lines staged = {room, PARTS(places(terms, bf16), LANES) * LANES};
+	for (int r = 0; r < count; r++) {
+		if (!bf16) {
+			stage_line(line(staged, r), line(rows, r), terms, false, true);
+		} else if (rows.narrow) {
+			stage_line(line(staged, r), line(rows, r), terms, true, true);
+		} else {
+			stage_line(line(staged, r), line(rows, r), terms, true, false);
+		}
+	}
+	return staged;
+}
+
 FUNCTION void multiply(const product *p, int piece, product_thread *thread) {
 	sides s = sides_of(p);
 	int part = piece / p->ranges, range = piece % p->ranges, panels = PARTS(s.lane_count, WIDE), groups = PARTS(s.row_count, LANES);
@@ -92,6 +111,14 @@ FUNCTION void multiply(const product *p, int piece, product_thread *thread) {
 
 	for (int term = 0; term < s.terms; term += p->chunk, s.addend = s.out) {
 		int terms = MIN(p->chunk, s.terms - term);
+		if (turned && lanes <= FEW && !p->bf16 && terms % 8 == 0) {
+			for (int row = first_row; row < end_row; row += LANES) {
+				int count = MIN(LANES, end_row - row);
+				multiply_few(b.sums, from(s.rows, row, term), count, from(s.lanes, lane, term), lanes, terms);
+				spread(from(s.out, lane, row), s.addend.data ? from(s.addend, lane, row) : s.addend, b.sums, LANES, count, lanes);
+			}
+			continue;
+		}
 		b.places = places(terms, p->bf16);
 		if (thread->block != part && turned) pack_along(packed, apart, from(s.lanes, lane, term), lanes, terms, p->bf16);
 		if (thread->block != part && !turned) pack_across(packed, apart, from(s.lanes, term, lane), lanes, terms, p->bf16);
@@ -103,11 +130,8 @@ FUNCTION void multiply(const product *p, int piece, product_thread *thread) {
 				int in_panel = (row - first_row) % WIDE;
 				if (in_panel == 0) pack_across(staged, 0, from(s.rows, term, row), MIN(WIDE, end_row - row), terms, p->bf16);
 				b.rows = (lines){staged + in_panel, 1}, b.step = WIDE;
-			} else if (p->bf16) {
-				for (int r = 0; r < b.count; r++) {
-					for (int place = 0; place < b.places; place += LANES) *(floats *)(staged + r * b.places + place) = along(line(s.rows, row + r) + term, place, terms, true);
-				}
-				b.rows = (lines){staged, b.places}, b.step = 1;
+			} else if (p->bf16 || s.rows.narrow) {
+				b.rows = stage(staged, from(s.rows, row, term), b.count, terms, p->bf16), b.step = 1;
 			} else {
 				b.rows = from(s.rows, row, term), b.step = 1;
 			}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/gomlx/gomlx/pkg/core/dtypes"
+	"github.com/gomlx/gomlx/pkg/core/dtypes/bfloat16"
 	"github.com/gomlx/gomlx/pkg/core/graph"
 
 	"github.com/heed/heed/internal/compute/device"
@@ -30,11 +32,15 @@ type product struct {
 }
 
 func (p product) run(d *device.Device, left, right, addend []float32) []float32 {
+	return multiply(p, d, left, right, addend)
+}
+
+func multiply[T float32 | bfloat16.BFloat16](p product, d *device.Device, left []float32, right []T, addend []float32) []float32 {
 	dims := func(axis, other int) []int { return slices.Insert([]int{other}, axis, p.k) }
 	in := []device.Array{device.Upload(d, left, dims(p.leftAxis, p.m)...), device.Upload(d, right, dims(p.rightAxis, p.n)...),
 		device.Upload(d, addend, p.m, p.n)}
 	out := d.Run(p, func(in []*graph.Node) []*graph.Node {
-		y := graph.Dot(in[0], in[1]).General([]int{p.leftAxis}, nil, []int{p.rightAxis}, nil)
+		y := graph.Dot(in[0], graph.ConvertDType(in[1], dtypes.Float32)).General([]int{p.leftAxis}, nil, []int{p.rightAxis}, nil)
 		if p.add {
 			y = graph.Add(in[2], y)
 		}
@@ -98,6 +104,28 @@ func TestProductsEqualTheirSums(t *testing.T) {
 	})
 }
 
+func TestWeightsStoredInBF16GiveTheSameBits(t *testing.T) {
+	d := productDevice(t)
+	native.WithEachSet(t, func(t *testing.T) {
+		for i, size := range [][3]int{{1, 3, 7}, {49, 65, 33}, {1, 70, 24}, {3, 310, 1704}} {
+			for axis := range 2 {
+				for _, bf16 := range []bool{false, true} {
+					p := product{size[0], size[1], size[2], 1, axis, bf16, i == 1}
+					left, right, addend := draw(1, p.m*p.k), draw(2, p.k*p.n), draw(3, p.m*p.n)
+					narrow := make([]bfloat16.BFloat16, len(right))
+					for j, x := range right {
+						narrow[j] = bfloat16.FromFloat32(x)
+						right[j] = narrow[j].Float32()
+					}
+					if !slices.Equal(multiply(p, d, left, narrow, addend), p.run(d, left, right, addend)) {
+						t.Errorf("%+v: other bits than from the same weights in float32", p)
+					}
+				}
+			}
+		}
+	})
+}
+
 func TestARowOfZerosIsLeftOutAndANaNIsNot(t *testing.T) {
 	d, nan := productDevice(t), math.Float32frombits(0x7fffffff) // rounding this one must not carry into the sign
 	native.WithEachSet(t, func(t *testing.T) {
@@ -113,12 +141,17 @@ func TestARowOfZerosIsLeftOutAndANaNIsNot(t *testing.T) {
 }
 
 func TestATokensResultDoesNotDependOnTheOthers(t *testing.T) {
-	d, left, right := productDevice(t), draw(1, 200*900), draw(2, 900*300)
-	for _, axis := range []int{0, 1} {
-		all := product{200, 300, 900, 1, axis, false, false}.run(d, left, right, make([]float32, 200*300))
-		last := product{1, 300, 900, 1, axis, false, false}.run(d, left[199*900:], right, make([]float32, 300))
-		if !slices.Equal(last, all[199*300:]) {
-			t.Errorf("summing over axis %d of the weights, a row alone has other bits", axis)
+	const m, n, k = 200, 300, 904
+	d, left, right, addend := productDevice(t), draw(1, m*k), draw(2, k*n), draw(3, m*n)
+	native.WithEachSet(t, func(t *testing.T) {
+		for axis := range 2 {
+			all := product{m, n, k, 1, axis, false, true}.run(d, left, right, addend)
+			for _, few := range []int{1, 7} {
+				last := product{few, n, k, 1, axis, false, true}.run(d, left[(m-few)*k:], right, addend[(m-few)*n:])
+				if !slices.Equal(last, all[(m-few)*n:]) {
+					t.Errorf("summing over axis %d of the weights, %d rows alone have other bits", axis, few)
+				}
+			}
 		}
-	}
+	})
 }

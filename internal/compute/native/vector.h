@@ -2,6 +2,9 @@
 // LANES, the floats in a vector; STRIP, the rows whose sums fit the registers; and TARGET, its functions' attribute.
 
 #include <string.h>
+#if LANES > 4
+#include <immintrin.h>
+#endif
 
 #include "native.h"
 
@@ -18,6 +21,16 @@ typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alia
 typedef int32_t ints __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t pair __attribute__((may_alias));
 typedef uint32_t bits __attribute__((vector_size(4 * LANES)));
+typedef uint16_t halves __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
+
+// GCC would convert half a vector at a time.
+#if LANES == 16
+#define WIDEN(h) (bits)_mm512_cvtepu16_epi32((__m256i)h)
+#elif LANES == 8
+#define WIDEN(h) (bits)_mm256_cvtepu16_epi32((__m128i)h)
+#else
+#define WIDEN(h) __builtin_convertvector(h, bits)
+#endif
 
 INLINE floats splat(float x) { return x - (floats){0}; }
 INLINE floats choose(ints mask, floats yes, floats no) { return (floats)((mask & (ints)yes) | (~mask & (ints)no)); }
@@ -93,19 +106,35 @@ typedef struct {
 	float *data;
 	long pitch;
 	const int32_t *list;
+	bool narrow; // the data is in bf16, so only fetch may read it
 } lines;
 
-INLINE float *line(lines l, int i) { return l.data + (l.list ? l.list[i] : i) * l.pitch; }
+INLINE float *after(const float *x, long values, bool narrow) { return (float *)((char *)x + values * (narrow ? 2 : 4)); }
+INLINE float *line(lines l, int i) { return after(l.data, (l.list ? l.list[i] : i) * l.pitch, l.narrow); }
 
 // from gives the lines from one on, each from a column on.
 INLINE lines from(lines l, int i, int column) {
-	return l.list ? (lines){l.data + column, l.pitch, l.list + i} : (lines){l.data + i * l.pitch + column, l.pitch, NULL};
+	return (lines){after(l.data, column + (l.list ? 0 : i * l.pitch), l.narrow), l.pitch, l.list ? l.list + i : NULL, l.narrow};
+}
+
+// fetch reads a vector from a column on, in a line of count values.
+INLINE floats fetch(const float *x, int column, int count, bool narrow) {
+	if (!narrow) return load(x + column, count - column);
+	halves h = {0};
+	if (__builtin_expect(count - column >= LANES, 1)) {
+		h = *(const halves *)after(x, column, true);
+	} else {
+		halves few = {0};
+		memcpy(&few, after(x, column, true), 2 * MAX(count - column, 0));
+		h = few;
+	}
+	return (floats)(WIDEN(h) << 16);
 }
 
 // along reads a vector of places from a line of terms.
-INLINE floats along(const float *x, int place, int terms, bool bf16) {
-	if (!bf16) return load(x + place, terms - place);
-	return paired(load(x + 2 * place, terms - 2 * place), load(x + 2 * place + LANES, terms - 2 * place - LANES));
+INLINE floats along(const float *x, int place, int terms, bool bf16, bool narrow) {
+	if (!bf16) return fetch(x, place, terms, narrow);
+	return paired(fetch(x, 2 * place, terms, narrow), fetch(x, 2 * place + LANES, terms, narrow));
 }
 
 // pack_along lays out count lines of terms with one line in each lane, as panels [places, WIDE] that begin apart floats from each other.
@@ -116,7 +145,7 @@ FUNCTION void pack_along(float *panels, long apart, lines l, int count, int term
 		for (int i = 0; i < LANES; i++) these[i] = line(l, MIN(first + i, count - 1));
 		for (int place = 0; place < places(terms, bf16); place += LANES) {
 			floats x[LANES];
-			UNROLLED for (int i = 0; i < LANES; i++) x[i] = along(these[i], place, terms, bf16);
+			UNROLLED for (int i = 0; i < LANES; i++) x[i] = along(these[i], place, terms, bf16, false);
 			transpose(x);
 			UNROLLED for (int i = 0; i < LANES; i++) to[(place + i) * PANEL] = x[i];
 		}
@@ -133,9 +162,9 @@ FUNCTION void pack_across(float *panels, long apart, lines l, int count, int ter
 		float *to = panels + place * WIDE;
 		for (int i = 0; i < count; to += apart) {
 			UNROLLED for (int v = 0; v < PANEL && i < count; v++, i += LANES) {
-				__builtin_prefetch(later + i);
-				floats x = term < terms ? load(first + i, count - i) : splat(0);
-				if (bf16) x = paired(x, second ? load(second + i, count - i) : splat(0));
+				__builtin_prefetch(after(later, i, l.narrow));
+				floats x = term < terms ? fetch(first, i, count, l.narrow) : splat(0);
+				if (bf16) x = paired(x, second ? fetch(second, i, count, l.narrow) : splat(0));
 				((floats *)to)[v] = x;
 			}
 		}
@@ -162,7 +191,7 @@ typedef struct {
 } errands;
 
 FUNCTION void foresee(errands *e, lines l, int count, int width) {
-	int n = e->count, each = PARTS(width, 16);
+	int n = e->count, each = PARTS(width, l.narrow ? 32 : 16);
 	for (int i = 0; i < count && n + each < (int)(sizeof e->lines / sizeof *e->lines); i++) {
 		const float *x = line(l, i);
 		UNROLLED for (int at = 0; at < each; at++) e->lines[n++] = x + 16 * at;
