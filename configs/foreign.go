@@ -86,7 +86,7 @@ func ignoredKeys() []foreign {
 
 func refusedKeys() []foreign {
 	const (
-		ownLaunch = "heed is launched by `mpirun` or `srun`, and shards only the optimiser's state; `num_processes` sizes the batch"
+		ownLaunch = "heed shards over `num_devices` by itself, and over machines under `mpirun` or `srun`; `num_processes` sizes the batch"
 		wholeDraw = "episodes are drawn from the model's whole distribution, as the loss assumes: lower `temperature` for less variety"
 		clipping  = "the ratio of each token is clipped by `epsilon` and `epsilon_high`, and nothing else limits an update"
 	)

@@ -32,7 +32,8 @@ type Job struct {
 
 	BatchSize       int // per_device_train_batch_size
 	Accumulation    int // gradient_accumulation_steps
-	Processes       int // num_processes; 0: as many as the launcher started
+	Processes       int // num_processes; 0: as many as there are devices
+	Devices         int // num_devices; 0: every GPU
 	NumTrainEpochs  float64
 	MaxSteps        int // when positive, it replaces NumTrainEpochs
 	LearningRate    float64

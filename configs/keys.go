@@ -42,6 +42,7 @@ var (
 	decay        = limit{"at least 0 and under 1", func(x float64) bool { return 0 <= x && x < 1 }}
 	share        = limit{"above 0 and at most 1", func(x float64) bool { return 0 < x && x <= 1 }}
 	processCount = limit{"from 0 to 65536", func(x float64) bool { return 0 <= x && x <= 1<<16 }}
+	deviceCount  = limit{"from 0 to 64", func(x float64) bool { return 0 <= x && x <= 64 }}
 	orEpochs     = limit{"above 0, or -1", func(x float64) bool { return x > 0 || x == -1 }}
 	interval     = limit{"a whole number above 0, or a fraction under 1",
 		func(x float64) bool { return x > 0 && (x < 1 || x == math.Trunc(x)) }}
@@ -93,8 +94,8 @@ func (j *Job) keys() []key {
 			doc: "Episodes in a batch."},
 		{name: "gradient_accumulation_steps", field: &j.Accumulation, limit: positive,
 			doc: "Batches in an update. The loss is a mean over all of the update's tokens."},
-		{name: "num_processes", field: &j.Processes, limit: processCount, unset: "as many as were launched",
-			doc: "An update takes this many times those batches, however many [processes](scale.md#several-devices) share them. " +
+		{name: "num_processes", field: &j.Processes, limit: processCount, unset: "one for each device",
+			doc: "An update takes this many times those batches, however many [devices](scale.md#several-devices) share them. " +
 				"A run keeps the number that it began with."},
 		{name: "num_train_epochs", field: &j.NumTrainEpochs, limit: positive, free: true,
 			doc: "Passes over the data; it needn't be whole."},
@@ -154,6 +155,9 @@ func (j *Job) keys() []key {
 
 		{name: "device", field: &j.Device, choices: []string{"auto", "cpu", "cuda"}, free: true,
 			doc: "Where to train."},
+		{name: "num_devices", field: &j.Devices, limit: deviceCount, free: true, unset: "every GPU in sight",
+			doc: "The [devices](scale.md#several-devices) that one process trains on. Under `mpirun` or `srun`, and on a CPU, " +
+				"where they are virtual, the default is 1."},
 		{name: "xla_plugin", field: &j.Plugin, path: true, free: true, unset: "found by heed",
 			doc: "The path of the PJRT plugin to load."},
 		{name: "gpu_memory_utilization", field: &j.GPUMemory, limit: share, free: true,

@@ -204,7 +204,7 @@ func TestWhatWouldChangeTheResultIsRefusedWithAnAlternative(t *testing.T) {
 	const grpo = "reward_funcs: exact\n"
 	for text, want := range map[string]string{
 		"load_in_4bit: true":                ":3: load_in_4bit: true is not supported: weights are not quantised: use_peft",
-		"deepspeed: {zero_optimization: 3}": ":3: deepspeed is not supported: heed is launched by mpirun",
+		"deepspeed: {zero_optimization: 3}": ":3: deepspeed is not supported: heed shards over num_devices",
 		"num_machines: 4":                   "num_processes sizes the batch",
 		"metric_for_best_model: loss\nsave_total_limit: 1\neval_strategy: epoch": "would delete the best",
 		"optim: paged_adamw_8bit":                             "adamw_torch",

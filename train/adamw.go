@@ -34,9 +34,9 @@ func globalNorm(g *ranks.Group, d *device.Device, grads model.Tensors) (_ float6
 	return math.Sqrt(sum), err
 }
 
-// step makes update number t, counted from 1, given the gradients' global norm.
+// step makes update number t, counted from 1, given the gradients' global norm. It frees the old weights, and returns the new.
 // XLA updates nothing in place, so each weight is replaced on its own, and the next can take the memory that it leaves.
-func (o *adamW) step(weights, grads model.Tensors, norm, rate float64, t int) (err error) {
+func (o *adamW) step(weights, grads model.Tensors, norm, rate float64, t int) (updated model.Tensors, err error) {
 	defer device.Recover(&err)
 	j, clip := o.job, 1.0
 	if j.MaxGradNorm > 0 {
@@ -52,6 +52,7 @@ func (o *adamW) step(weights, grads model.Tensors, norm, rate float64, t int) (e
 	settings := device.Upload(o.device, scalars, len(scalars))
 	defer device.Free(settings)
 
+	updated = model.Tensors{}
 	for name, grad := range grads { // a frozen weight has none
 		old := []device.Array{weights[name], o.mean[name], o.variance[name]}
 		inputs := append([]device.Array{settings, grad}, old...)
@@ -59,10 +60,10 @@ func (o *adamW) step(weights, grads model.Tensors, norm, rate float64, t int) (e
 			inputs = append(inputs, o.masks[name])
 		}
 		next := o.device.Run("adamw", adamWKernel, inputs...)
-		weights[name], o.mean[name], o.variance[name] = next[0], next[1], next[2]
+		updated[name], o.mean[name], o.variance[name] = next[0], next[1], next[2]
 		device.Free(old...)
 	}
-	return nil
+	return updated, nil
 }
 
 func adamWKernel(in []*Node) []*Node {

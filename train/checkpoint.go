@@ -64,19 +64,14 @@ func (o *adamW) files() map[string]*model.Tensors {
 
 // save writes a checkpoint of the current step, and prunes old ones.
 func (s *session) save() error {
-	if s.group.Leads() {
-		if err := s.writeCheckpoint(); err != nil {
-			return err
-		}
-	}
-	if err := s.shards.serve(s.optimiser.files()); err != nil {
+	if err := s.shards.collect(s.optimiser.files(), s.writeCheckpoint); err != nil {
 		return err
 	}
 	s.savedStep = s.state.Step
 	return nil
 }
 
-func (s *session) writeCheckpoint() error {
+func (s *session) writeCheckpoint(moments map[string]func(io.Writer) error) error {
 	keep := s.job.SaveTotalLimit
 	if s.diverged {
 		keep = 0 // these weights may be the trouble, so they must not displace earlier ones
@@ -88,7 +83,7 @@ func (s *session) writeCheckpoint() error {
 	if small[job.TasksFile], err = s.inputs.Tasks(); err != nil {
 		return err
 	}
-	maps.Copy(contents, s.shards.writers(s.optimiser.files()))
+	maps.Copy(contents, moments)
 	for name := range small {
 		contents[name] = func(w io.Writer) error {
 			_, err := w.Write(small[name])

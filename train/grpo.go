@@ -60,12 +60,10 @@ func (m *grpo) update(ctx context.Context) (_ map[string]float64, err error) {
 	samples := r.Updates[m.state.Step%len(r.Updates)]
 
 	// Forward, loss and backward.
-	grads, err := m.beginUpdate()
-	if err != nil {
+	if err := m.beginUpdate(); err != nil {
 		return nil, err
 	}
-	defer grads.Free()
-	if result.metrics, err = m.accumulate(ctx, samples, grads); err != nil {
+	if result.metrics, err = m.differentiate(ctx, samples); err != nil {
 		return nil, err
 	}
 	maps.Copy(result.metrics, r.Metrics)
@@ -76,20 +74,20 @@ func (m *grpo) update(ctx context.Context) (_ map[string]float64, err error) {
 		return nil, err
 	}
 	m.round, result.rows = r, r.Games
-	return m.step(grads, result)
+	return m.step(result)
 }
 
-// accumulate adds the gradient of an update's loss to grads, one prefix tree at a time, and returns the update's metrics.
-func (m *grpo) accumulate(ctx context.Context, samples []*sample, grads model.Tensors) (map[string]float64, error) {
+// differentiate finds the gradient of an update's loss, one prefix tree at a time, and returns the update's metrics.
+func (m *grpo) differentiate(ctx context.Context, samples []*sample) (map[string]float64, error) {
 	t := &grpoTally{samples: len(samples)}
 	for _, s := range samples {
 		t.tokens += len(s.Drawn)
 	}
-	for _, batch := range m.microBatches(samples) {
+	err := accumulate(m.gradient, m.microBatches(samples), func(batch []*sample, grads model.Tensors) error {
 		tree, want := m.packSamples(batch)
 		// After a resume on fewer ranks, only some may have been scored by the reference.
 		withReference := m.reference != nil && slices.ContainsFunc(batch, func(s *sample) bool { return s.Reference == nil })
-		err := m.backpropagate(ctx, tree, want, withReference, grads, func(scored scores) lossGraph {
+		return m.backpropagate(ctx, tree, want, withReference, grads, func(scored scores) lossGraph {
 			// A sample keeps the scores of its first update for the rest of the round.
 			if withReference {
 				for s, logProbs := range bySample(batch, scored.reference) {
@@ -104,9 +102,9 @@ func (m *grpo) accumulate(ctx context.Context, samples []*sample, grads model.Te
 			}
 			return m.loss(scored.logProbs, batch, t)
 		})
-		if err != nil {
-			return nil, err
-		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	if err := t.addRanks(m.group); err != nil {
 		return nil, err

@@ -55,9 +55,7 @@ type fixedRollouts struct {
 }
 
 func (m fixedRollouts) update(ctx context.Context) (map[string]float64, error) {
-	grads := golden.Must(m.beginUpdate())
-	defer grads.Free()
-	return m.step(grads, batchResult{metrics: golden.Must(m.accumulate(ctx, m.samples, grads))})
+	return m.step(batchResult{metrics: golden.Must(m.differentiate(ctx, m.samples))})
 }
 
 func TestGRPOEqualsTRLOnFixedRollouts(t *testing.T) {
@@ -99,9 +97,7 @@ func TestEachUpdateDividesByItsOwnTokens(t *testing.T) {
 		for _, s := range update {
 			sum, tokens = sum-float64(s.Advantage)*float64(len(s.Drawn)), tokens+float64(len(s.Drawn))
 		}
-		grads := golden.Must(s.policy.Zeros())
-		metrics := golden.Must(s.method.(*grpo).accumulate(t.Context(), update, grads))
-		grads.Free()
+		metrics := golden.Must(s.method.(*grpo).differentiate(t.Context(), update))
 		golden.Near(t, "the loss", metrics["loss"], sum/tokens, 1e-6)
 	}
 }
@@ -112,14 +108,13 @@ func TestAnUpdateWithSomeReferenceScoresFindsTheRest(t *testing.T) {
 	g := readGRPOGolden(t)
 	s := golden.Must(openSession(t.Context(), ranks.Alone(), newGRPOJob(t, "beta=0.1"), options{log: io.Discard}))
 	defer s.close()
-	samples, grads := g.samples(g.Cases["no KL"].Advantages), golden.Must(s.policy.Zeros())
-	defer grads.Free()
+	samples := g.samples(g.Cases["no KL"].Advantages)
 	o := s.method.(*grpo)
-	whole := golden.Must(o.accumulate(t.Context(), samples, grads))
+	whole := golden.Must(o.differentiate(t.Context(), samples))
 	for _, other := range samples[4:] {
 		other.Reference = nil
 	}
-	resumed := golden.Must(o.accumulate(t.Context(), samples, grads))
+	resumed := golden.Must(o.differentiate(t.Context(), samples))
 	if resumed["kl"] != 0 || resumed["loss"] != whole["loss"] {
 		t.Errorf("KL %g and loss %g, want 0 at the reference's weights and %g", resumed["kl"], resumed["loss"], whole["loss"])
 	}

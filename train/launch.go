@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -11,29 +12,44 @@ import (
 	"github.com/heed/heed/env"
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/compute/ranks/launcher"
-	"github.com/heed/heed/internal/compute/xla"
+	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/play/reward"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
 )
 
-// join meets the other processes that were launched with this one, if there are any.
-func join(job *configs.Job) (*ranks.Group, error) {
+// onEachDevice runs work as a rank for each of this process's devices, in one group with those of any other processes of the launch.
+func onEachDevice(ctx context.Context, config *configs.Job, log io.Writer, work func(*ranks.Group) error) error {
 	launch := launcher.Find()
-	var unplaced error
-	if launch.Size > 1 && job.Device != xla.CPU {
-		unplaced = xla.ChooseGPU(launch.Local) // first, since an MPI library may start CUDA
+	if launch.Rank > 0 {
+		log = io.Discard
 	}
+	devices, unplaced := job.TakeDevices(ctx, config, launch, newConsole(log).notice)
 	g, err := ranks.Join(launch, ui.ErrWrong, context.Canceled, context.DeadlineExceeded, env.ErrDown, errOutage, errNonFinite,
 		reward.ErrMisaligned)
 	if err != nil {
-		return nil, ui.Wrong(err)
+		return ui.Wrong(err)
 	}
-	if err := g.Settle(ui.Wrong(unplaced)); err != nil {
-		g.Leave()
-		return nil, err
+	if err = g.Settle(unplaced); err == nil {
+		err = g.Split(devices, work)
 	}
-	return g, nil
+	g.Leave() // not deferred: it waits for the others, so a process that panicked would never die, nor they hear of it
+	return err
+}
+
+// openInputs has the first rank of a process open the job before its others, which then share its downloads and its data.
+func (s *session) openInputs(ctx context.Context, given *configs.Job, o options) (err error) {
+	open := func(first *job.Job) (_ *job.Job, err error) {
+		s.inputs, err = job.Open(ctx, given, job.Options{
+			Group: s.group, First: first, Notify: s.console.notice, Games: o.games, Rewards: o.rewards,
+		})
+		return s.inputs, err
+	}
+	first, err := ranks.Once(s.group, func() (*job.Job, error) { return open(nil) })
+	if err == nil && s.inputs == nil {
+		_, err = open(first)
+	}
+	return err
 }
 
 // checkSameJob holds this rank's settings and inputs against rank 0's. Ranks that differ would train nonsense, or wait for ever.
@@ -106,7 +122,7 @@ func (s *session) launchNotice() []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("an update takes %d episodes (per_device_train_batch_size %d, gradient_accumulation_steps %d, "+
-		"num_processes %d); processes that share it: %d",
+		"num_processes %d); devices that share it: %d",
 		job.UpdateSize(), job.BatchSize, job.Accumulation, job.Processes, s.group.Size)}
 }
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
@@ -29,6 +30,7 @@ func WithLog(w io.Writer) Option { return func(o *options) { o.log = w } }
 
 // WithGames gives the n games that the job names go:NAME, in env.games or eval.games.
 // Each episode gets an environment of its own from newEnv, which is closed at its end. All those of a game must start alike.
+// With several devices, newEnv and the environments are called from as many goroutines.
 func WithGames(name string, n int, newEnv func(game int) env.Env) Option {
 	return func(o *options) { o.games[name] = job.Games{N: n, NewEnv: newEnv} }
 }
@@ -39,7 +41,16 @@ func WithGames(name string, n int, newEnv func(game int) env.Env) Option {
 func WithReward(
 	name string, score func(ctx context.Context, episode *env.Episode, row map[string]json.RawMessage) (float64, error),
 ) Option {
-	return func(o *options) { o.rewards[name] = score }
+	var one sync.Mutex // of the devices at a time
+	return func(o *options) {
+		if o.rewards[name] = nil; score != nil {
+			o.rewards[name] = func(ctx context.Context, episode *env.Episode, row map[string]json.RawMessage) (float64, error) {
+				one.Lock()
+				defer one.Unlock()
+				return score(ctx, episode, row)
+			}
+		}
+	}
 }
 
 // gather applies the options. One that the job would not use is a mistake.

@@ -11,13 +11,14 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/compute/device"
 	"github.com/heed/heed/internal/compute/ranks"
+	"github.com/heed/heed/internal/compute/xla"
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/run/track"
 	"github.com/heed/heed/internal/ui"
 )
 
-// session is one process's part of a run.
+// session is one rank's part of a run.
 type session struct {
 	inputs  *job.Job
 	job     *configs.Job // the inputs' config
@@ -41,41 +42,38 @@ type session struct {
 }
 
 // openSession brings a job to the point where its next step can be taken. Nothing is written until every input has been checked.
-func openSession(ctx context.Context, group *ranks.Group, given *configs.Job, o options) (_ *session, err error) {
-	s := &session{console: newConsole(o.log), group: group}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, s.close())
-		}
-	}()
-
+// The caller closes the session even after an error, once the ranks have settled that.
+func openSession(ctx context.Context, group *ranks.Group, given *configs.Job, o options) (s *session, err error) {
+	s = &session{console: newConsole(o.log), group: group}
 	if job.Resumes(given) && s.group.Leads() { // first, so that a run which is in use is refused at once
 		if s.run, err = run.Open(given.OutputDir); err != nil {
-			return nil, ui.Wrong(err)
+			return s, ui.Wrong(err)
 		}
 	}
-	s.inputs, err = job.Open(ctx, given, job.Options{Group: s.group, Notify: s.console.notice, Games: o.games, Rewards: o.rewards})
-	if err != nil {
-		return nil, err
+	if err := s.openInputs(ctx, given, o); err != nil {
+		return s, err
 	}
 	s.job, s.trackers, s.device = s.inputs.Config, s.inputs.Trackers, s.inputs.Runtime.Kernels
+	if group.Devices > 1 {
+		s.device = s.device.Peer(group.Device())
+	}
 	if s.method = (&sft{s, s.inputs.Corpus}); s.job.Method == "grpo" {
 		s.method = newGRPO(s)
 	}
 	s.announce(given)
 
 	if err := s.checkSameJob(); err != nil {
-		return nil, err
+		return s, err
 	}
 	checkpoint, err := s.openFolder()
 	if err != nil {
-		return nil, err
+		return s, err
 	}
 	s.savedStep, s.trainingSince = s.state.Step, time.Now()
 	s.schedule = schedule{s.job, s.state.Warmup, s.totalSteps()}
 	if checkpoint != "" {
 		if err := s.method.restore(checkpoint); err != nil {
-			return nil, err
+			return s, err
 		}
 	}
 	return s, s.loadWeights(ctx, checkpoint, s.inputs.ModelOptions)
@@ -86,7 +84,13 @@ func (s *session) announce(given *configs.Job) {
 	if *s.job.BF16 {
 		precision = "bf16"
 	}
-	s.console.notice(fmt.Sprintf("%s on %s in %s, into %s", given.Model, s.inputs.Runtime.Device, precision, given.OutputDir))
+	devices := s.inputs.Runtime.Device
+	if n := s.group.Devices; n > 1 && devices == xla.CPU {
+		devices = fmt.Sprintf("%d virtual devices, which share one cpu,", n)
+	} else if n > 1 {
+		devices = fmt.Sprintf("%d %s devices", n, devices)
+	}
+	s.console.notice(fmt.Sprintf("%s on %s in %s, into %s", given.Model, devices, precision, given.OutputDir))
 	for _, line := range slices.Concat(s.inputs.Notices, s.launchNotice()) {
 		s.console.notice(line)
 	}

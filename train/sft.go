@@ -10,6 +10,7 @@ import (
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/model"
@@ -26,7 +27,7 @@ type sft struct {
 func (m *sft) update(ctx context.Context) (map[string]float64, error) {
 	// The batch holds each episode under its true task and, for the regulariser, under a swapped one.
 	// With contrasts it also holds the swapped episode with the action that the swap calls for.
-	batch, err := m.corpus.Batch(m.state.Step)
+	batch, err := ranks.Once(m.group, func() ([]corpus.Example, error) { return m.corpus.Batch(m.state.Step) })
 	if err != nil {
 		return nil, err
 	}
@@ -34,23 +35,21 @@ func (m *sft) update(ctx context.Context) (map[string]float64, error) {
 
 	// Forward, loss and backward, for one prefix tree at a time. Each term is divided by its count over the whole batch,
 	// so how the batch falls to ranks and into trees changes nothing but rounding.
-	grads, err := m.beginUpdate()
-	if err != nil {
+	if err := m.beginUpdate(); err != nil {
 		return nil, err
 	}
-	defer grads.Free()
-	for examples := range m.microBatches(batch) {
+	err = accumulate(m.gradient, slices.Collect(m.microBatches(batch)), func(examples []corpus.Example, grads model.Tensors) error {
 		tree, tokens := packExamples(examples)
 		// The reference's scores are not kept from epoch to epoch. They depend by rounding on the rest of the batch,
 		// so an exact resume would have to save them all.
 		withReference := m.reference != nil && tokens.steps > 0
-		err := m.backpropagate(ctx, tree, model.Want{}, withReference, grads, func(scored scores) lossGraph {
+		return m.backpropagate(ctx, tree, model.Want{}, withReference, grads, func(scored scores) lossGraph {
 			t.correct += tokens.countCorrect(tree, scored.likeliest)
 			return m.loss(scored, tokens, t)
 		})
-		if err != nil {
-			return nil, err
-		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	if err := m.group.Add(&t.nll, &t.correct, &t.hinge, &t.active, &t.logRatio, &t.observationNLL); err != nil {
 		return nil, err
@@ -60,13 +59,13 @@ func (m *sft) update(ctx context.Context) (map[string]float64, error) {
 		result.rows = append(result.rows, e.Where)
 	}
 	if m.job.CoINWeight > 0 { // CoIN is a baseline that the paper compares its loss with
-		if err := m.addCoIN(ctx, batch, result.metrics, grads); err != nil {
+		if err := m.addCoIN(ctx, batch, result.metrics); err != nil {
 			return nil, err
 		}
 	}
 
 	// The optimiser's step.
-	return m.step(grads, result)
+	return m.step(result)
 }
 
 // loss gives the objective its inputs for one tree, and has its sums added to the tally. The fields that it

@@ -14,10 +14,10 @@ import (
 	"github.com/heed/heed/losses"
 )
 
-// addCoIN adds CoIN's term to the metrics of an update, which have its NLL, and the term's gradient to grads.
+// addCoIN adds CoIN's term to the metrics of an update, which have its NLL, and the term's gradient to the update's.
 // Every pair is a negative of every other, so the loss spans the trees: all their states are read first, and then
 // each tree but the last is read again for its backward pass.
-func (m *sft) addCoIN(ctx context.Context, batch []corpus.Example, metrics map[string]float64, grads model.Tensors) error {
+func (m *sft) addCoIN(ctx context.Context, batch []corpus.Example, metrics map[string]float64) error {
 	var pairs [][]*data.Sequence
 	for _, e := range batch {
 		if e.Pair != nil {
@@ -55,19 +55,17 @@ func (m *sft) addCoIN(ctx context.Context, batch []corpus.Example, metrics map[s
 	}
 
 	own := slices.Concat(ranks.Block(m.group, slices.Collect(slices.Chunk(cotangents, 2)))...)
-	for i, tree := range slices.Backward(trees) {
-		if i < len(trees)-1 {
+	slices.Reverse(trees)
+	return accumulate(m.gradient, trees, func(tree *data.Tree, grads model.Tensors) (err error) {
+		if tree != trees[0] {
 			if last, err = m.policy.Forward(ctx, tree, model.Want{Backward: true}); err != nil {
 				return err
 			}
 		}
 		from := len(own) - len(tree.Targets)
-		if err := last.BackwardHidden(own[from:], grads); err != nil {
-			return err
-		}
-		own = own[:from]
-	}
-	return nil
+		defer func() { own = own[:from] }()
+		return last.BackwardHidden(own[from:], grads)
+	})
 }
 
 // packPairs fills trees with all of the pairs, as a batch's examples fill them.

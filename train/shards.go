@@ -1,155 +1,220 @@
 package train
 
+// This file divides a model among the ranks, as ZeRO does (arXiv 1910.02054). Each weight has one owner, which alone keeps its moments
+// and updates it. Each process holds the weight once, on the device that has the owner's number in its own process, and sums its
+// gradient there. The process's other devices copy it when a pass comes to it. gradient.go has the gradients' way back.
+
 import (
 	"io"
+	"maps"
+	"slices"
 	"time"
-
-	"github.com/gomlx/gomlx/pkg/core/dtypes"
-	"github.com/gomlx/gomlx/pkg/core/shapes"
 
 	"github.com/heed/heed/internal/compute/device"
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/model"
 )
 
-// bucketFloats is the size from which a message costs little more than its bytes: 32 MB.
-const bucketFloats = 8 << 20
-
-// shards gives each trained weight to one rank, which alone keeps its moments and updates it (ZeRO's first stage, arXiv 1910.02054).
-// Gradients go to the owner and new weights come back, which together move what an all-reduce would.
+// shards is one rank's view of how the trained weights are divided.
 type shards struct {
-	group   *ranks.Group
-	device  *device.Device
-	dims    map[string][]int
-	owner   map[string]int
-	buckets []bucket // none for a rank that is alone
+	group  *ranks.Group
+	device *device.Device
 
-	buffer []float32 // on the host, for the largest bucket
+	layout
+	trained [][]model.Weight // by part. One that is in two parts is listed in the first, where its gradient is complete
 
-	exchanging time.Duration // spent on gradients and weights, with their copies to and from the device
+	buffer     []float32     // on the host, for what goes to other processes and comes from them
+	exchanging time.Duration // that steps waited for gradients and weights to travel
 }
 
-// bucket is weights of one owner that travel as one message.
-type bucket struct {
-	owner, floats int
-	names         []string
+// A layout says where a model's weights lie.
+type layout struct {
+	parts [][]model.Weight
+	owner map[string]int
 }
 
-func newShards(g *ranks.Group, d *device.Device, trained model.Tensors) *shards {
-	s := &shards{group: g, device: d, dims: map[string][]int{}, owner: map[string]int{}}
-	names, open := trained.Names(), map[int]int{}
-	for i, owner := range ranks.Owners(g, names, func(name string) int { return trained[name].Size() }) {
-		name := names[i]
-		if s.owner[name], s.dims[name] = owner, trained[name].Shape().Dimensions; g.Size == 1 {
-			continue
-		}
-		if at, ok := open[owner]; !ok || s.buckets[at].floats >= bucketFloats {
-			open[owner], s.buckets = len(s.buckets), append(s.buckets, bucket{owner: owner})
-		}
-		b := &s.buckets[open[owner]]
-		b.floats, b.names = b.floats+trained[name].Size(), append(b.names, name)
+// layOut places an adapter apart from its base, so that a base lies alike under any adapter, and the moments are divided evenly.
+func layOut(g *ranks.Group, source *model.Source) layout {
+	l := layout{source.Parts(), map[string]int{}}
+	sizes := map[bool]map[string]int{false: {}, true: {}}
+	for _, w := range slices.Concat(l.parts...) {
+		sizes[w.Adapter][w.Name] = w.Size()
 	}
-	return s
+	for _, size := range sizes {
+		names := slices.Sorted(maps.Keys(size))
+		for i, owner := range ranks.Owners(g, names, func(name string) int { return size[name] }) {
+			l.owner[names[i]] = owner
+		}
+	}
+	return l
 }
 
-func (s *shards) owns(name string) bool { return s.owner[name] == s.group.Rank }
-
-// others names the weights that are other ranks'.
-func (s *shards) others() (names []string) {
-	for name := range s.owner {
-		if !s.owns(name) {
-			names = append(names, name)
-		}
+// elsewhere names the weights that lie on the process's other devices.
+func (l layout) elsewhere(g *ranks.Group) map[string]bool {
+	names := map[string]bool{}
+	for name, owner := range l.owner {
+		names[name] = owner%g.Devices != g.Device()
 	}
 	return names
 }
 
-// keepOwn frees the tensors that are other ranks'.
-func (s *shards) keepOwn(t model.Tensors) {
-	for _, name := range s.others() {
-		device.Free(t[name])
-		delete(t, name)
+// borrowAhead has a device hold copies of the weights of the part that a pass is in, and begin to copy those of the next.
+func (l layout) borrowAhead(d *device.Device, m *model.Model, part int, backward bool) {
+	parts := l.parts[part:min(part+2, len(l.parts))]
+	if backward { // which does not read the embedding
+		parts = l.parts[max(part-1, 1) : part+1]
 	}
+	var arrays []device.Array
+	for _, w := range slices.Concat(parts...) {
+		arrays = append(arrays, m.Weights[w.Name])
+	}
+	d.Borrow(arrays...)
 }
 
-// sum leaves each rank with the gradients of its own weights, summed over all.
-func (s *shards) sum(grads model.Tensors) error {
-	err := s.eachBucket(func(b bucket, values, sums []float32) error {
-		s.pack(values, grads, b)
-		err := s.group.Reduce(values, sums, b.owner)
-		if err == nil && b.owner == s.group.Rank {
-			s.unpack(sums, grads, b)
+// pool joins the tensors of a process's ranks. They then share one map, which only the first may change, while the others wait.
+func pool(g *ranks.Group, own model.Tensors) (model.Tensors, error) {
+	all, err := ranks.Local(g, own)
+	if err != nil {
+		return own, err
+	}
+	return ranks.Once(g, func() (model.Tensors, error) {
+		joined := model.Tensors{}
+		for _, t := range all {
+			maps.Copy(joined, t)
 		}
-		return err
-	})
-	s.keepOwn(grads)
-	return err
-}
-
-// spread gives every rank the owners' weights.
-func (s *shards) spread(weights model.Tensors) error {
-	return s.eachBucket(func(b bucket, values, _ []float32) error {
-		if b.owner == s.group.Rank {
-			s.pack(values, weights, b)
-		}
-		err := s.group.Broadcast(values, b.owner)
-		if err == nil && b.owner != s.group.Rank {
-			s.unpack(values, weights, b)
-		}
-		return err
+		return joined, nil
 	})
 }
 
-// eachBucket lends send two buffers of each bucket's size.
-func (s *shards) eachBucket(send func(b bucket, first, second []float32) error) (err error) {
+func newShards(g *ranks.Group, d *device.Device, l layout) *shards {
+	s, listed := &shards{group: g, device: d, layout: l, trained: make([][]model.Weight, len(l.parts))}, map[string]bool{}
+	for i, part := range l.parts {
+		for _, w := range part {
+			if w.Trained && !listed[w.Name] {
+				s.trained[i], listed[w.Name] = append(s.trained[i], w), true
+			}
+		}
+	}
+	return s
+}
+
+// own lists the trained weights that this rank updates, and names the others.
+func (s *shards) own() (own []model.Weight, others []string) {
+	for _, w := range slices.Concat(s.trained...) {
+		if s.owner[w.Name] == s.group.Rank {
+			own = append(own, w)
+		} else {
+			others = append(others, w.Name)
+		}
+	}
+	return own, others
+}
+
+// holder is the device of this process that holds a weight, and the sum of its gradient.
+func (s *shards) holder(name string) *device.Device {
+	return s.device.Peer(s.owner[name] % s.group.Devices)
+}
+
+// ownedHere reports whether a weight's owner is in this process.
+func (s *shards) ownedHere(name string) bool { return s.group.SameProcess(s.owner[name]) }
+
+func (s *shards) spansProcesses() bool { return s.group.Size > s.group.Devices }
+
+// parcels gives the process's first rank a parcel for each weight of a part. They lie in one buffer, which is used again and again,
+// since the first touch of new memory costs more than a copy into it.
+func (s *shards) parcels(part int) (parcels []ranks.Parcel) {
+	if s.group.Device() != 0 {
+		return nil
+	}
+	size := 0
+	for _, w := range s.trained[part] {
+		size += w.Size()
+	}
+	if len(s.buffer) < size {
+		s.buffer = make([]float32, size)
+	}
+	free := s.buffer
+	for _, w := range s.trained[part] {
+		n := w.Size()
+		parcels, free = append(parcels, ranks.Parcel{Owner: s.owner[w.Name], Values: free[:n]}), free[n:]
+	}
+	return parcels
+}
+
+// spread puts the weights that each rank has updated among the weights of every process.
+func (s *shards) spread(updated, weights model.Tensors) (err error) {
 	defer device.Recover(&err)
+	if updated, err = pool(s.group, updated); err != nil {
+		return err
+	}
+	if s.group.Device() == 0 {
+		maps.Copy(weights, updated)
+	}
+	if s.spansProcesses() {
+		if err := s.broadcast(weights); err != nil {
+			return err
+		}
+	}
+	return s.group.Barrier()
+}
+
+func (s *shards) broadcast(weights model.Tensors) error {
 	if err := s.group.Barrier(); err != nil {
 		return err
 	}
 	// From here on a rank waits only for another's copying, which is part of the exchange.
 	began, waited := time.Now(), s.group.Waited
 	defer func() { s.exchanging, s.group.Waited = s.exchanging+time.Since(began), waited }()
-	for _, b := range s.buckets {
-		if len(s.buffer) < 2*b.floats {
-			s.buffer = make([]float32, 2*b.floats)
+	for part, trained := range s.trained {
+		parcels := s.parcels(part)
+		for i, p := range parcels {
+			if name := trained[i].Name; s.ownedHere(name) {
+				device.DownloadTo(s.device, weights[name], p.Values)
+			}
 		}
-		if err := send(b, s.buffer[:b.floats], s.buffer[b.floats:2*b.floats]); err != nil {
+		if err := s.group.Broadcast(parcels...); err != nil {
 			return err
+		}
+		for i, p := range parcels {
+			if w := trained[i]; !s.ownedHere(w.Name) {
+				device.Free(weights[w.Name])
+				weights[w.Name] = device.Upload(s.holder(w.Name), p.Values, w.Dims...)
+			}
 		}
 	}
 	return nil
 }
 
-func (s *shards) pack(values []float32, t model.Tensors, b bucket) {
-	for _, name := range b.names {
-		values = values[copy(values, device.Download[float32](s.device, t[name])):]
-	}
-}
-
-func (s *shards) unpack(values []float32, t model.Tensors, b bucket) {
-	for _, name := range b.names {
-		n := t[name].Size()
-		device.Free(t[name])
-		t[name], values = device.Upload(s.device, values[:n], s.dims[name]...), values[n:]
-	}
-}
-
 // A wanted tensor is one that rank 0 is about to write. The zero value says that it has written all.
-type wanted struct{ File, Name string }
+type wanted struct {
+	File, Name string
+	Size       int
+}
 
-// writers gives rank 0 a writer for each of the files, whose tensors it fetches from their owners one at a time.
-func (s *shards) writers(files map[string]*model.Tensors) map[string]func(io.Writer) error {
-	writers := map[string]func(io.Writer) error{}
-	for file := range files {
+// collect has rank 0 call write with a writer for each of the files, whose tensors it fetches from their owners one at a time.
+func (s *shards) collect(own map[string]*model.Tensors, write func(writers map[string]func(io.Writer) error) error) (err error) {
+	files, writers, dims := map[string]model.Tensors{}, map[string]func(io.Writer) error{}, map[string][]int{}
+	for _, w := range slices.Concat(s.trained...) {
+		dims[w.Name] = w.Dims
+	}
+	for _, file := range slices.Sorted(maps.Keys(own)) {
+		if files[file], err = pool(s.group, *own[file]); err != nil {
+			return err
+		}
 		writers[file] = func(w io.Writer) error {
-			return model.WriteTensors(w, s.dims, func(name string) ([]float32, error) { return s.fetch(files, wanted{file, name}) })
+			return model.WriteTensors(w, dims, func(name string) ([]float32, error) {
+				if s.ownedHere(name) {
+					return device.Download[float32](s.device, files[file][name]), nil
+				}
+				return s.fetch(files, wanted{file, name, model.Weight{Dims: dims[name]}.Size()})
+			})
 		}
 	}
-	return writers
-}
-
-// serve is the other ranks' part while rank 0 uses its writers. Rank 0 calls it when it is done.
-func (s *shards) serve(files map[string]*model.Tensors) error {
+	if s.group.Leads() {
+		if err := write(writers); err != nil {
+			return err
+		}
+	}
 	for {
 		if values, err := s.fetch(files, wanted{}); values == nil || err != nil {
 			return err
@@ -157,19 +222,17 @@ func (s *shards) serve(files map[string]*model.Tensors) error {
 	}
 }
 
-// fetch returns the tensor that rank 0 wants.
-func (s *shards) fetch(files map[string]*model.Tensors, w wanted) (values []float32, err error) {
+// fetch brings rank 0 the tensor that it wants from another process. It returns nil if it wants no more.
+func (s *shards) fetch(files map[string]model.Tensors, w wanted) (values []float32, err error) {
 	defer device.Recover(&err)
 	if w, err = ranks.Leader(s.group, w); err != nil || w.Name == "" {
 		return nil, err
 	}
-	if s.owns(w.Name) {
-		values = device.Download[float32](s.device, (*files[w.File])[w.Name])
-	} else {
-		values = make([]float32, shapes.Make(dtypes.Float32, s.dims[w.Name]...).Size())
+	if s.group.Device() != 0 {
+		return []float32{}, s.group.Broadcast()
 	}
-	if owner := s.owner[w.Name]; owner != 0 {
-		err = s.group.Broadcast(values, owner)
+	if values = make([]float32, w.Size); s.ownedHere(w.Name) {
+		device.DownloadTo(s.device, files[w.File][w.Name], values)
 	}
-	return values, err
+	return values, s.group.Broadcast(ranks.Parcel{Owner: s.owner[w.Name], Values: values})
 }

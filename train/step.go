@@ -58,11 +58,13 @@ type batchResult struct {
 // errNonFinite marks a stop that left the weights and the optimiser as they were before the step.
 var errNonFinite = errors.New("is not finite")
 
-// step sums the ranks' gradients, and has the optimiser apply them. It returns the update's metrics, which describe the model before it.
-func (s *session) step(grads model.Tensors, batch batchResult) (map[string]float64, error) {
-	if err := s.shards.sum(grads); err != nil {
+// step has the optimiser apply the update's gradient. It returns the update's metrics, which describe the model before it.
+func (s *session) step(batch batchResult) (map[string]float64, error) {
+	grads, err := s.gradient.total()
+	if err != nil {
 		return nil, err
 	}
+	defer func() { grads.Free(); clear(grads) }()
 	if err := s.optimiser.applyMask(grads); err != nil {
 		return nil, err
 	}
@@ -77,9 +79,7 @@ func (s *session) step(grads model.Tensors, batch batchResult) (map[string]float
 		err = s.skip(batch.rows, metrics["loss"], norm)
 	} else {
 		s.state.InARow = 0
-		if err = s.optimiser.step(s.policy.Weights, grads, norm, rate, s.state.Step+1-s.state.Skipped); err == nil {
-			err = s.shards.spread(s.policy.Weights)
-		}
+		err = s.apply(grads, norm, rate)
 	}
 	if err != nil {
 		return nil, err
@@ -91,6 +91,18 @@ func (s *session) step(grads model.Tensors, batch batchResult) (map[string]float
 	metrics["grad_norm"], metrics["learning_rate"], metrics["num_tokens"] = norm, rate, float64(s.state.Tokens)
 	metrics["epoch"] = float64(s.state.Step) / float64(s.method.stepsPerEpoch())
 	return metrics, nil
+}
+
+// apply has each rank update the weights that it owns, and gives them to all.
+func (s *session) apply(grads model.Tensors, norm, rate float64) error {
+	updated, err := s.optimiser.step(s.policy.Weights, grads, norm, rate, s.state.Step+1-s.state.Skipped)
+	if err != nil {
+		return err
+	}
+	if err := s.shards.spread(updated, s.policy.Weights); err != nil {
+		return err
+	}
+	return s.dropCopies()
 }
 
 // skip counts a step that is not finite or, if the job can't go on past it, returns an error that names its rows.

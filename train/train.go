@@ -40,26 +40,17 @@ func runAs(ctx context.Context, method string, job *configs.Job, given []Option)
 	if err != nil {
 		return ui.Wrong(err)
 	}
-	group, err := join(job)
-	if err != nil {
-		return err
-	}
-	err = runRank(ctx, group, job, options)
-	group.Leave() // not deferred: it waits for the others, so a rank that panicked would never die, nor they hear of it
-	return err
+	return onEachDevice(ctx, job, options.log, func(group *ranks.Group) error { return runRank(ctx, group, job, options) })
 }
 
-// runRank does this process's part of a job.
+// runRank does one device's part of a job.
 func runRank(ctx context.Context, group *ranks.Group, job *configs.Job, options options) (err error) {
 	if !group.Leads() {
 		options.log = io.Discard
 	}
 	s, opening := openSession(ctx, group, job, options)
 	if err := group.Settle(opening); err != nil {
-		if opening == nil {
-			err = errors.Join(err, s.close())
-		}
-		return err
+		return errors.Join(err, s.close())
 	}
 	s.trackers.Start(s.logged)
 	if err = s.loop(ctx); errors.Is(err, env.ErrDown) { // in an evaluation too

@@ -121,10 +121,11 @@ func TestACheckpointResumesOnAnotherNumberOfRanks(t *testing.T) {
 		return slices.Concat(killedJobs(dir)[1], []string{"per_device_train_batch_size=2", "save_steps=2", "probe.episodes=0",
 			"lr_scheduler_type=constant"}, more)
 	}
-	call(t, 0, job(alone, "num_processes=2", "max_steps=6")...)
+	call(t, 0, job(alone, "num_processes=2", "max_steps=8")...)
 	call(t, 0, job(shared, "num_processes=2", "max_steps=2")...)
 	together(t, 0, 3, "resume", shared, "max_steps=4")
-	call(t, 0, "resume", shared, "max_steps=6")
+	together(t, 0, 2, "resume", shared, "max_steps=6", "num_devices=2")
+	call(t, 0, "resume", shared, "max_steps=8", "num_devices=1")
 	wantSameToRounding(t, shared, alone)
 }
 

@@ -42,7 +42,7 @@ func trainCommand(method, short string, start func(context.Context, *configs.Job
 	cmd.Long = cmd.Short + `.
 
 CONFIG is a YAML file or the name of a shipped recipe; --config CONFIG works too.
-Overrides use dots for sections. Under mpirun or srun, each process takes a device: see docs/scale.md.
+Overrides use dots for sections. It trains on every GPU in sight, or on num_devices: see docs/scale.md.
 
 ` + recipeList()
 	return cmd

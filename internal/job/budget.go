@@ -42,7 +42,7 @@ func newBudget(ctx context.Context, config *configs.Job, shape model.Config) (*b
 	b := &budget{config: config, shape: shape, processes: 1}
 	var known bool
 	if b.room, known = available(os.DirFS("/")); mayUseGPU(config) {
-		runtime, options, err := openDevice(ctx, config, nil)
+		runtime, options, err := openDevice(ctx, config, 1, nil) // TakeDevices has started any more
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +105,7 @@ func (b *budget) roomy(w model.Workload) bool { return b.ample(w) <= b.room.byte
 func (b *budget) check(sure, most model.Workload, notify func(string)) error {
 	there := ui.Size(b.room.bytes) + " is available"
 	if b.processes > 1 {
-		there += fmt.Sprintf(" to each of this machine's %d processes", b.processes)
+		there += fmt.Sprintf(" to each of this machine's %d ranks", b.processes)
 	}
 	try := "To try it anyway, as with swap"
 	if b.options.GPU {
@@ -137,6 +137,7 @@ func (b *budget) parts(w model.Workload) string {
 			parts = append(parts, what+" "+ui.Size(bytes))
 		}
 	}
+	add("copies of other devices' weights", m.Copies)
 	add("AdamW's moments", m.Moments)
 	if m.Caches > m.Gradients+m.Activations {
 		add("keys and values of the episodes in play", m.Caches)

@@ -76,6 +76,13 @@ func NewReader(config *configs.Job, tok *tokenizer.Tokenizer, contextLength int)
 
 // LoadCorpus reads what an SFT config trains on, and makes the cases of its probes.
 func LoadCorpus(ctx context.Context, config *configs.Job, tok *tokenizer.Tokenizer, r *corpus.Reader) (*corpus.Corpus, *probe.Set, error) {
+	return loadCorpus(ctx, config, tok, r, nil)
+}
+
+// loadCorpus takes the corpus c, if another rank has read it already.
+func loadCorpus(
+	ctx context.Context, config *configs.Job, tok *tokenizer.Tokenizer, r *corpus.Reader, c *corpus.Corpus,
+) (_ *corpus.Corpus, _ *probe.Set, err error) {
 	p, a, probes := config.Perturbation, config.Augmentation, probeOptions(config, tok, r)
 	o := corpus.Options{
 		Seed: uint64(config.Seed), UpdateSize: config.UpdateSize(), Expert: probes.Expert,
@@ -90,9 +97,10 @@ func LoadCorpus(ctx context.Context, config *configs.Job, tok *tokenizer.Tokeniz
 	if p.Weight > 0 {
 		o.Swaps.How = p.Swap
 	}
-	c, err := corpus.Load(ctx, r, o)
-	if err != nil {
-		return nil, nil, err
+	if c == nil {
+		if c, err = corpus.Load(ctx, r, o); err != nil {
+			return nil, nil, err
+		}
 	}
 	probes.Fetched = o.NeedsExpert() != ""
 	set, err := probe.NewSet(ctx, c.Probe(), probes)

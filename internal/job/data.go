@@ -24,7 +24,10 @@ func (j *Job) readData(ctx context.Context) (err error) {
 	if j.Config.Method == "grpo" {
 		return j.readRollouts(ctx)
 	}
-	if j.Corpus, j.ProbeSet, err = LoadCorpus(ctx, j.Config, j.Tokenizer, j.reader); err != nil {
+	if first := j.options.First; first != nil {
+		j.Corpus, j.reader, j.Renderer = first.Corpus, first.reader, first.Renderer
+	}
+	if j.Corpus, j.ProbeSet, err = loadCorpus(ctx, j.Config, j.Tokenizer, j.reader, j.Corpus); err != nil {
 		return err
 	}
 	j.recorded.Fingerprints[dataPrint] = j.Corpus.Fingerprint()

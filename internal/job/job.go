@@ -54,6 +54,7 @@ const (
 type Options struct {
 	Purpose Purpose
 	Group   *ranks.Group // nil: this process alone
+	First   *Job         // the same job, as the first rank of this process has opened it
 	Notify  func(string)
 
 	Games   map[string]Games       // what the config names go:NAME
@@ -96,6 +97,7 @@ type Job struct {
 	Settings     []byte        // the [SettingsFile] of each checkpoint
 	Runtime      *xla.Runtime
 	ModelOptions model.Options
+	KeepsCopies  bool // a device has room for copies of all the weights that lie on others
 
 	options  Options
 	games    *play.Loader
@@ -113,7 +115,12 @@ func Open(ctx context.Context, given *configs.Job, o Options) (*Job, error) {
 		return nil, ui.Wrong(err)
 	}
 	config := *given
-	o.Group = cmp.Or(o.Group, ranks.Alone())
+	if o.Group == nil {
+		var err error
+		if o.Group, err = plannedGroup(given, o.Purpose); err != nil {
+			return nil, err
+		}
+	}
 	j := &Job{Config: &config, options: o}
 	j.recorded = &configs.Recorded{Format: configs.Format, Commits: map[string]string{}, Fingerprints: map[string]string{}}
 	config.Recorded = j.recorded
@@ -171,7 +178,7 @@ func (j *Job) open(ctx context.Context) (err error) {
 		return err
 	}
 
-	if j.Runtime, j.ModelOptions, err = openDevice(ctx, config, o.Notify); err != nil {
+	if j.Runtime, j.ModelOptions, err = openDevice(ctx, config, o.Group.Devices, o.Notify); err != nil {
 		return err
 	}
 	j.ModelOptions.Recompute = config.ActivationCheckpointing
@@ -197,8 +204,10 @@ func (j *Job) Close() (err error) {
 	return err
 }
 
-func openDevice(ctx context.Context, config *configs.Job, notify func(string)) (*xla.Runtime, model.Options, error) {
-	runtime, err := xla.Open(ctx, xla.Options{Device: config.Device, Plugin: config.Plugin, MemoryShare: config.GPUMemory, Notify: notify})
+func openDevice(ctx context.Context, config *configs.Job, devices int, notify func(string)) (*xla.Runtime, model.Options, error) {
+	runtime, err := xla.Open(ctx, xla.Options{
+		Device: config.Device, Plugin: config.Plugin, Devices: devices, MemoryShare: config.GPUMemory, Notify: notify,
+	})
 	if err != nil {
 		return nil, model.Options{}, ui.WrongIfMissing(err)
 	}

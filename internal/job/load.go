@@ -79,7 +79,7 @@ func (l *Loader) Load(ctx context.Context, config *configs.Job, source *model.So
 				return nil, err
 			}
 		}
-		if l.runtime, l.options, err = openDevice(ctx, config, notify); err != nil {
+		if l.runtime, l.options, err = openDevice(ctx, config, 1, notify); err != nil {
 			return nil, err
 		}
 	}

@@ -14,6 +14,10 @@ import (
 // checkMemory needs only the models' shapes and the data, so it comes before any weights are downloaded.
 func (j *Job) checkMemory(ctx context.Context, m models) (err error) {
 	config, group := j.Config, j.options.Group
+	if first := j.options.First; first != nil {
+		j.KeepsCopies = first.KeepsCopies
+		return nil
+	}
 	if j.options.Purpose == ToCheck && mayUseGPU(config) { // whoever checks would go on holding the GPU that the run needs
 		return nil
 	}
@@ -22,7 +26,7 @@ func (j *Job) checkMemory(ctx context.Context, m models) (err error) {
 		return err
 	}
 	budget.divide(group.Neighbours)
-	sure := model.Workload{Trained: m.trained, Shards: group.Size}
+	sure := model.Workload{Trained: m.trained, Shards: group.Size, Devices: group.Devices}
 	if config.LoRA.On {
 		sure.Beside = m.trained
 	} else if m.reference == nil && j.needsReference() {
@@ -36,7 +40,7 @@ func (j *Job) checkMemory(ctx context.Context, m models) (err error) {
 		sure.Beside += shape.FrozenFloats()
 	}
 	if config.WeightMask != "" {
-		sure.Beside += m.trained / group.Size
+		sure.Beside += m.trained / group.Size * group.Devices
 	}
 
 	most, probeSet := sure, j.ProbeSet
@@ -50,6 +54,7 @@ func (j *Job) checkMemory(ctx context.Context, m models) (err error) {
 		return err
 	}
 	addMeasuring(&sure, &most, config, probeSet, j.Suite.Largest())
+	j.KeepsCopies = budget.keepsCopies(most)
 	return budget.check(sure, most, j.options.Notify)
 }
 

@@ -12,7 +12,7 @@ import (
 
 // Sets of keys, as patterns in the syntax of [path.Match]. A section's name stands for all its keys.
 const (
-	trainingKeys = "method max_steps num_train_epochs num_processes per_device_* gradient_* learning_rate lr_scheduler_* warmup_* " +
+	trainingKeys = "method max_steps num_train_epochs num_processes num_devices per_device_* gradient_* learning_rate lr_scheduler_* warmup_* " +
 		"weight_decay adam_* max_grad_norm on_non_finite activation_checkpointing weight_mask use_peft use_rslora lora_* " +
 		"coin_weight observation_weight augmentation assistant_only_loss completion_only_loss " +
 		"task_perturbation.weight task_perturbation.eps task_perturbation.margin task_perturbation.floor task_perturbation.reference " +

@@ -10,6 +10,9 @@ type Workload struct {
 	Tokens  int // of the largest tree that is scored
 
 	Episodes, Context int // how many episodes are decoded together, and the tokens of each
+
+	Devices     int  // among which the weights and gradients are divided; 0 is 1
+	KeepsCopies bool // each keeps its copies of the others' weights
 }
 
 // Memory is what the arrays of a workload take, in bytes.
@@ -18,10 +21,13 @@ type Memory struct {
 	Gradients        int64 // needed only during an update
 	Activations      int64 // of the largest tree, with its logits
 	Caches           int64 // of decoding, which never goes on while a tree is held
+	Copies           int64 // of weights that lie on other devices
 }
 
 // Peak is the most that is held at once.
-func (m Memory) Peak() int64 { return m.Weights + m.Moments + max(m.Gradients+m.Activations, m.Caches) }
+func (m Memory) Peak() int64 {
+	return m.Weights + m.Copies + m.Moments + max(m.Gradients+m.Activations, m.Caches)
+}
 
 // Parameters counts the model's weights.
 func (c Config) Parameters() (n int) {
@@ -69,9 +75,9 @@ func (m *Model) Memory(w Workload) Memory {
 		own = c.Parameters()
 		pass += c.Vocabulary * c.width // the head's gradient, before it joins the sum
 	}
-	return Memory{
+	return m.perDevice(Memory{
 		Weights: bytes(own + w.Beside), Moments: bytes(2 * w.Trained / max(w.Shards, 1)),
 		Gradients: bytes(w.Trained), Activations: bytes(pass),
 		Caches: bytes(w.Episodes * roundUp(w.Context, native.PageTokens) * c.layers * 2 * c.kvHeads * c.headDim),
-	}
+	}, w)
 }

@@ -55,6 +55,12 @@ func (s *Source) Without(names map[string]bool) *Source {
 	return &some
 }
 
+// KeepsGradient reports whether each of several devices keeps a whole gradient through an update, and sends it only once.
+// That decides rounding, so it depends on sizes alone. A CPU's virtual devices share one memory, and are sparing of it.
+func (m *Model) KeepsGradient(adapter bool) bool {
+	return adapter || m.gpu && m.config.Parameters() <= 1<<30
+}
+
 func (m *Model) reach(part int, backward bool) {
 	if m.Reach != nil {
 		m.Reach(part, backward)

@@ -9,6 +9,7 @@ package ranks
 /*
 #cgo linux LDFLAGS: -ldl
 #include <dlfcn.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -30,21 +31,29 @@ static void *load(const char *path, char **why) {
 static int start(void *f, int level, int *given) { return ((int (*)(int *, char ***, int, int *))f)(NULL, NULL, level, given); }
 static void finish(void *f) { ((int (*)(void))f)(); }
 static int ask(void *f, handle comm) { int n = 0; ((int (*)(handle, int *))f)(comm, &n); return n; }
-static handle arrive(void *f, handle comm) { handle request = 0; ((int (*)(handle, handle *))f)(comm, &request); return request; }
 static int test(void *f, handle request) {
 	int done = 0;
 	int64_t status[8]; // more than either library's MPI_Status
 	((int (*)(handle *, int *, void *))f)(&request, &done, status);
+	if (!done) sched_yield(); // to the backward pass, or to the process that is waited for
 	return done;
 }
-static void gather(void *f, void *mine, void *all, int n, handle type, handle comm) {
-	((int (*)(void *, int, handle, void *, int, handle, handle))f)(mine, n, type, all, n, type, comm);
+
+// These begin a transfer, and return the request that test is asked about.
+static handle gather(void *f, void *mine, void *all, int n, handle type, handle comm) {
+	handle request = 0;
+	((int (*)(void *, int, handle, void *, int, handle, handle, handle *))f)(mine, n, type, all, n, type, comm, &request);
+	return request;
 }
-static void broadcast(void *f, void *values, int n, handle type, int root, handle comm) {
-	((int (*)(void *, int, handle, int, handle))f)(values, n, type, root, comm);
+static handle broadcast(void *f, void *values, int n, handle type, int root, handle comm) {
+	handle request = 0;
+	((int (*)(void *, int, handle, int, handle, handle *))f)(values, n, type, root, comm, &request);
+	return request;
 }
-static void reduce(void *f, void *mine, void *sums, int n, handle type, handle op, int root, handle comm) {
-	((int (*)(void *, void *, int, handle, handle, int, handle))f)(mine, sums, n, type, op, root, comm);
+static handle post(void *f, void *values, int n, handle type, int peer, int tag, handle comm) { // to send, or to receive
+	handle request = 0;
+	((int (*)(void *, int, handle, int, int, handle, handle *))f)(values, n, type, peer, tag, comm, &request);
+	return request;
 }
 */
 import "C"
@@ -53,17 +62,21 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 	"unsafe"
+
+	"gonum.org/v1/gonum/blas/blas32"
 )
 
 // mpiWorld is this process's place among all that were launched together. It is not safe for concurrent use.
 type mpiWorld struct {
 	rank, size int
 
-	library               unsafe.Pointer
-	calls                 map[string]unsafe.Pointer
-	comm, byte, float, op C.handle
+	library           unsafe.Pointer
+	calls             map[string]unsafe.Pointer
+	comm, byte, float C.handle
+	scratch           []float32 // for one piece of a parcel
 }
 
 // errAbsent marks a library that could not be loaded, so that another may be tried.
@@ -78,21 +91,20 @@ func loadMPI(path string) (*mpiWorld, error) {
 	name := C.CString(path)
 	defer C.free(unsafe.Pointer(name))
 	var why *C.char
-	w := &mpiWorld{library: C.load(name, &why), calls: map[string]unsafe.Pointer{}}
+	w := &mpiWorld{library: C.load(name, &why), calls: map[string]unsafe.Pointer{}, scratch: make([]float32, pieceFloats)}
 	if w.library == nil {
 		return nil, fmt.Errorf("%w: %s", errAbsent, C.GoString(why))
 	}
-	for _, call := range []string{"Init_thread", "Finalize", "Comm_rank", "Comm_size", "Ibarrier", "Test", "Allgather", "Bcast", "Reduce"} {
+	for _, call := range []string{"Init_thread", "Finalize", "Comm_rank", "Comm_size", "Test", "Iallgather", "Ibcast", "Isend", "Irecv"} {
 		if w.calls[call] = w.symbol("MPI_" + call); w.calls[call] == nil {
 			return nil, fmt.Errorf("%s is not an MPI 3 library: it has no MPI_%s", path, call)
 		}
 	}
-	// MPI_COMM_WORLD, MPI_BYTE, MPI_FLOAT and MPI_SUM, as in the mpi.h of MPICH 4.0 and then as in that of Open MPI 4.1.
-	w.comm, w.byte, w.float, w.op = 0x44000000, 0x4c00010d, 0x4c00040a, 0x58000003
+	// MPI_COMM_WORLD, MPI_BYTE and MPI_FLOAT, as in the mpi.h of MPICH 4.0 and then as in that of Open MPI 4.1.
+	w.comm, w.byte, w.float = 0x44000000, 0x4c00010d, 0x4c00040a
 	address := func(name string) C.handle { return C.handle(uintptr(w.symbol(name))) }
 	if address("ompi_mpi_comm_world") != 0 {
-		w.comm, w.byte = address("ompi_mpi_comm_world"), address("ompi_mpi_byte")
-		w.float, w.op = address("ompi_mpi_float"), address("ompi_mpi_op_sum")
+		w.comm, w.byte, w.float = address("ompi_mpi_comm_world"), address("ompi_mpi_byte"), address("ompi_mpi_float")
 	}
 
 	const serialized = 2 // MPI_THREAD_SERIALIZED in both: one call at a time, from any thread
@@ -114,50 +126,77 @@ func (w *mpiWorld) symbol(name string) unsafe.Pointer {
 // finish leaves the world for good. A launcher takes a process that ends without it for dead, and stops the others.
 func (w *mpiWorld) finish() { C.finish(w.calls["Finalize"]) }
 
-// meet returns once every process has called it. It sleeps through a long wait, where MPI's own calls would spin.
-func (w *mpiWorld) meet() {
-	request := C.arrive(w.calls["Ibarrier"], w.comm)
+// gather returns every process's bytes, by rank. It sleeps through a long wait, where MPI's own calls would spin.
+func (w *mpiWorld) gather(mine []byte) [][]byte {
+	var pinned runtime.Pinner
+	defer pinned.Unpin()
+	length, lengths := []int64{int64(len(mine))}, make([]int64, w.size)
+	request := C.gather(w.calls["Iallgather"], pin(&pinned, length), pin(&pinned, lengths), 8, w.byte, w.comm)
 	for began := time.Now(); C.test(w.calls["Test"], request) == 0; {
 		if waited := time.Since(began); waited > time.Millisecond {
 			time.Sleep(min(waited/20, 5*time.Millisecond))
 		}
 	}
-}
-
-// gather returns every process's bytes, by rank.
-func (w *mpiWorld) gather(mine []byte) [][]byte {
-	length, lengths := int64(len(mine)), make([]int64, w.size)
-	C.gather(w.calls["Allgather"], unsafe.Pointer(&length), unsafe.Pointer(&lengths[0]), 8, w.byte, w.comm)
 	all := make([][]byte, w.size)
-	for rank, length := range lengths {
+	for rank := range all {
 		if all[rank] = mine; rank != w.rank {
-			all[rank] = make([]byte, length)
+			all[rank] = make([]byte, lengths[rank])
 		}
-		inPieces(len(all[rank]), func(at int, n C.int) {
-			C.broadcast(w.calls["Bcast"], unsafe.Pointer(&all[rank][at]), n, w.byte, C.int(rank), w.comm)
-		})
+		for piece := range slices.Chunk(all[rank], 1<<28) { // a size is a C int
+			w.await(C.broadcast(w.calls["Ibcast"], pin(&pinned, piece), C.int(len(piece)), w.byte, C.int(rank), w.comm))
+		}
 	}
 	return all
 }
 
-// broadcast overwrites every process's values with the root's.
-func (w *mpiWorld) broadcast(values []float32, root int) {
-	inPieces(len(values), func(at int, n C.int) {
-		C.broadcast(w.calls["Bcast"], unsafe.Pointer(&values[at]), n, w.float, C.int(root), w.comm)
-	})
-}
+// pieceFloats is the size of a message, 1 MB, which is still in the cache when it is added and passed on.
+const pieceFloats = 1 << 18
 
-// reduce writes the sums of every process's values to the root's sums, which is as long. The others' is not touched.
-func (w *mpiWorld) reduce(values, sums []float32, root int) {
-	inPieces(len(values), func(at int, n C.int) {
-		C.reduce(w.calls["Reduce"], unsafe.Pointer(&values[at]), unsafe.Pointer(&sums[at]), n, w.float, w.op, C.int(root), w.comm)
-	})
-}
-
-// inPieces keeps a message's size in bytes within a C int.
-func inPieces(length int, send func(at int, n C.int)) {
-	const most = 1 << 26
-	for at := 0; at < length; at += most {
-		send(at, C.int(min(most, length-at)))
+// ring passes each parcel once round the processes, from its first, and each either adds its own values or takes those that come.
+// MPI_Reduce would move half as much again, through buffers of its own, and in an order that depends on the library.
+func (w *mpiWorld) ring(parcels []Parcel, first func(Parcel) int, add bool) {
+	var pinned runtime.Pinner
+	defer pinned.Unpin()
+	next, previous := (w.rank+1)%w.size, (w.rank+w.size-1)%w.size
+	post := func(call string, values []float32, peer, tag int) C.handle {
+		return C.post(w.calls[call], pin(&pinned, values), C.int(len(values)), w.float, C.int(peer), C.int(tag), w.comm)
 	}
+	var sent []C.handle
+	for tag, p := range parcels { // these wait for nobody, so all processes begin at once
+		if first(p)%w.size == w.rank {
+			for piece := range slices.Chunk(p.Values, pieceFloats) {
+				sent = append(sent, post("Isend", piece, next, tag))
+			}
+		}
+	}
+	for tag, p := range parcels {
+		if first(p)%w.size == w.rank {
+			continue
+		}
+		for piece := range slices.Chunk(p.Values, pieceFloats) {
+			if n := len(piece); add {
+				w.await(post("Irecv", w.scratch[:n], previous, tag))
+				blas32.Axpy(1, blas32.Vector{N: n, Inc: 1, Data: w.scratch}, blas32.Vector{N: n, Inc: 1, Data: piece})
+			} else {
+				w.await(post("Irecv", piece, previous, tag))
+			}
+			if first(p)%w.size != next {
+				sent = append(sent, post("Isend", piece, next, tag))
+			}
+		}
+	}
+	for _, request := range sent {
+		w.await(request)
+	}
+}
+
+func (w *mpiWorld) await(request C.handle) {
+	for C.test(w.calls["Test"], request) == 0 {
+	}
+}
+
+// pin lets MPI keep the address of values after the call that it is given to.
+func pin[T any](pinned *runtime.Pinner, values []T) unsafe.Pointer {
+	pinned.Pin(&values[0])
+	return unsafe.Pointer(&values[0])
 }

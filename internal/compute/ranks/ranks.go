@@ -1,10 +1,11 @@
-// Package ranks lets the processes that mpirun or srun started do one job together.
+// Package ranks lets several devices do one job together. Each is driven by a rank, which is a goroutine.
+// The ranks may be in one process, or in several that mpirun or srun started.
 //
 // Every rank runs the same code, and makes the same calls of this package in the same order. Each call begins with a roll
 // call, which is a barrier at which the ranks exchange any errors. So an error needs no care on its way up: the rank that has one answers
 // the others' next roll call from [Group.Settle], and whichever call they are in returns it too. Nobody is left waiting.
 //
-// A process that is alone has a group too, in which nothing is sent or encoded.
+// A rank that is alone has a group too, in which nothing is sent or encoded.
 package ranks
 
 import (
@@ -19,30 +20,35 @@ import (
 	"github.com/heed/heed/internal/compute/ranks/launcher"
 )
 
-// Group is one rank's view of all. It is not safe for concurrent use.
+// Group is one rank's view of all. Only [Group.InTurn] is safe for concurrent use.
 type Group struct {
 	Rank, Size int
+	Devices    int           // the ranks in each process, whose numbers follow one another
 	Neighbours int           // the ranks on this machine, itself included
 	Waited     time.Duration // for other ranks to come to a roll call
 
-	world  *mpiWorld // nil when alone
-	kinds  []error
-	failed error // what a roll call found, until it is settled
+	process *process  // nil if the rank has its process to itself
+	world   *mpiWorld // nil if there is only one process
+	kinds   []error
+	failed  error // what a roll call found, until it is settled
 }
 
-// Alone is the group of one process.
-func Alone() *Group { return &Group{Size: 1, Neighbours: 1} }
+// Alone is the group of one rank.
+func Alone() *Group { return &Group{Size: 1, Devices: 1, Neighbours: 1} }
 
-// Join meets the other processes of the launch, if there are any. An error that matches one of kinds matches it on every rank.
+// Join meets the other processes of the launch, if there are any, as one rank each.
+// An error that matches one of kinds matches it on every rank.
 func Join(launch launcher.Launch, kinds ...error) (*Group, error) {
 	if launch.Size == 1 {
-		return Alone(), nil
+		g := Alone()
+		g.kinds = kinds
+		return g, nil
 	}
 	world, err := startMPI(launch)
 	if err != nil {
 		return nil, err
 	}
-	g := &Group{Rank: world.rank, Size: world.size, world: world, kinds: kinds}
+	g := &Group{Rank: world.rank, Size: world.size, Devices: 1, world: world, kinds: kinds}
 	here, _ := os.Hostname() // with none, all count as neighbours
 	for _, host := range world.gather([]byte(here)) {
 		if string(host) == here {
@@ -61,6 +67,12 @@ func (g *Group) Leave() {
 
 // Leads reports whether this is rank 0, which writes the files and speaks to the user.
 func (g *Group) Leads() bool { return g.Rank == 0 }
+
+// Device is the number of this rank's device within its process.
+func (g *Group) Device() int { return g.Rank % g.Devices }
+
+// SameProcess reports whether that rank is in this one's process.
+func (g *Group) SameProcess(rank int) bool { return rank/g.Devices == g.Rank/g.Devices }
 
 // report is a rank's error, as it is sent.
 type report struct {
@@ -95,16 +107,12 @@ func (g *Group) Settle(err error) error {
 
 // call is the roll call. Of several errors it returns the first of no known kind, which is the gravest, and else the first.
 func (g *Group) call(own error) error {
-	if g.world == nil {
+	if g.Size == 1 {
 		return own
 	}
 	if g.failed != nil {
 		return g.failed
 	}
-	began := time.Now()
-	g.world.meet()
-	g.Waited += time.Since(began)
-
 	var text []byte
 	if own != nil {
 		r := report{Text: own.Error()}
@@ -115,7 +123,10 @@ func (g *Group) call(own error) error {
 		}
 		text = encode(r)
 	}
-	for rank, text := range g.world.gather(text) {
+	began := time.Now()
+	texts, err := g.gather(text)
+	g.Waited, g.failed = g.Waited+time.Since(began), err
+	for rank, text := range texts {
 		if len(text) == 0 {
 			continue
 		}
@@ -136,21 +147,43 @@ func (g *Group) call(own error) error {
 	return g.failed
 }
 
+// gather returns every rank's bytes, by rank.
+func (g *Group) gather(mine []byte) ([][]byte, error) {
+	return meet(g, mine, func(here [][]byte) (all [][]byte) {
+		if g.world == nil {
+			return here
+		}
+		var text []byte // which in most roll calls stays empty, and is not sent
+		if slices.ContainsFunc(here, func(b []byte) bool { return len(b) > 0 }) {
+			text = encode(here)
+		}
+		for _, text := range g.world.gather(text) {
+			theirs := make([][]byte, g.Devices)
+			if len(text) > 0 {
+				theirs = decode[[][]byte](text)
+			}
+			all = append(all, theirs...)
+		}
+		return all
+	})
+}
+
 // Barrier returns once every rank has called it.
 func (g *Group) Barrier() error { return g.call(nil) }
 
 // Gather returns every rank's value, by rank. The others' come as gob carries them: exported fields only, and an empty slice as nil.
 func Gather[T any](g *Group, mine T) ([]T, error) {
 	all := slices.Repeat([]T{mine}, g.Size)
-	if err := g.call(nil); err != nil || g.world == nil {
+	if err := g.call(nil); err != nil || g.Size == 1 {
 		return all, err
 	}
-	for rank, text := range g.world.gather(encode(mine)) {
+	texts, err := g.gather(encode(mine))
+	for rank, text := range texts {
 		if rank != g.Rank {
 			all[rank] = decode[T](text)
 		}
 	}
-	return all, nil
+	return all, err
 }
 
 // Leader returns rank 0's value.
@@ -174,20 +207,26 @@ func (g *Group) Add(numbers ...*float64) error {
 	return err
 }
 
-// Broadcast overwrites every rank's values with the root's. The group must have several ranks.
-func (g *Group) Broadcast(values []float32, root int) error {
-	err := g.call(nil)
-	if err == nil {
-		g.world.broadcast(values, root)
-	}
-	return err
+// A Parcel is values that travel between processes. Each process's first rank gives the same list of parcels, and its others none.
+type Parcel struct {
+	Owner  int // a rank
+	Values []float32
 }
 
-// Reduce writes the sums of the ranks' values to the root's sums. The group must have several ranks.
-func (g *Group) Reduce(values, sums []float32, root int) error {
+// Broadcast overwrites the values of each parcel with those in its owner's process. There must be several processes.
+func (g *Group) Broadcast(parcels ...Parcel) error {
+	return g.send(parcels, func(p Parcel) int { return p.Owner / g.Devices }, false)
+}
+
+// Reduce sums the values of each parcel into those in its owner's process, and spoils the others'. There must be several processes.
+func (g *Group) Reduce(parcels ...Parcel) error {
+	return g.send(parcels, func(p Parcel) int { return p.Owner/g.Devices + 1 }, true)
+}
+
+func (g *Group) send(parcels []Parcel, first func(Parcel) int, add bool) error {
 	err := g.call(nil)
 	if err == nil {
-		g.world.reduce(values, sums, root)
+		g.world.ring(parcels, first, add)
 	}
 	return err
 }

@@ -62,7 +62,11 @@ func (o Options) load(path, device string) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	if rt := opened[plugin.Name()]; rt != nil {
+	name := plugin.Name()
+	if device == CPU { // on GPUs a second client would find no memory
+		name += fmt.Sprint(o.virtualDevices())
+	}
+	if rt := opened[name]; rt != nil {
 		return rt, nil
 	}
 	flags, options := o.settings(device)
@@ -75,7 +79,7 @@ func (o Options) load(path, device string) (*Runtime, error) {
 	major, minor := plugin.Version()
 	rt := &Runtime{Backend: backend, Kernels: kernels.New(backend), Device: device, Plugin: path, PJRT: fmt.Sprintf("%d.%d", major, minor)}
 	rt.Kernels.NativeProducts = device == CPU && native.RegisterProduct(functions(plugin))
-	opened[plugin.Name()] = rt
+	opened[name] = rt
 	return rt, nil
 }
 
@@ -87,12 +91,24 @@ func functions(plugin *pjrt.Plugin) unsafe.Pointer {
 // settings gives GoMLX's flags for a device, and the plugin's options.
 func (o Options) settings(device string) (flags string, options pjrt.NamedValuesMap) {
 	if device == CPU {
-		return ",shared_buffers", pjrt.NamedValuesMap{"cpu_device_count": int64(1)}
+		return ",shared_buffers", pjrt.NamedValuesMap{"cpu_device_count": o.virtualDevices()}
+	}
+	gpus := []int64{0}
+	for len(gpus) < o.Devices {
+		gpus = append(gpus, int64(len(gpus)))
 	}
 	// By default a GPU rounds the operands of a float32 product to TF32's 11 bits. On CUDA, GoMLX's flag of that name does the
 	// opposite of what it says, and asks for full precision.
 	// The plugin would also start on every GPU in sight, and leave a quarter of the memory unused.
-	return ",tf32", pjrt.NamedValuesMap{"visible_devices": []int64{0}, "memory_fraction": float32(cmp.Or(o.MemoryShare, 0.9))}
+	return ",tf32", pjrt.NamedValuesMap{"visible_devices": gpus, "memory_fraction": float32(cmp.Or(o.MemoryShare, 0.9))}
+}
+
+// virtualDevices is how many devices a CPU's client has. Jobs on a few share one client, and so its compiled kernels.
+func (o Options) virtualDevices() int64 {
+	if o.Devices <= 1 {
+		return 1
+	}
+	return int64(max(o.Devices, 4))
 }
 
 // deviceOf starts the plugin at path just long enough to learn its platform.

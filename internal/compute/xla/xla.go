@@ -37,6 +37,7 @@ type Options struct {
 	Plugin string       // the path of a plugin, to use instead of looking for one
 	Notify func(string) // told of downloads and waits; may be nil
 
+	Devices     int     // how many to start, if there are so many; 0 is 1. A CPU's are virtual
 	MemoryShare float64 // of a GPU's memory, that is reserved; 0 is 0.9. A process keeps the share that it first asks for
 }
 
