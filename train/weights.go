@@ -85,17 +85,20 @@ func (s *session) dropCopies() (err error) {
 }
 
 func (s *session) loadOptimiser(checkpoint string) (err error) {
-	defer device.Recover(&err)
 	s.optimiser = &adamW{device: s.device, job: s.job}
-	own, others := s.shards.own()
+	_, others := s.shards.own()
 	for file, moment := range s.optimiser.files() {
 		if checkpoint == "" {
-			*moment = model.Tensors{}
-			for _, w := range own {
-				(*moment)[w.Name] = s.device.Zeros(w.Dims...)
-			}
-		} else if *moment, err = model.ReadTensors(s.device, filepath.Join(checkpoint, file), others...); err != nil {
+			*moment, err = s.policy.Zeros()
+		} else {
+			*moment, err = model.ReadTensors(s.device, filepath.Join(checkpoint, file), others...)
+		}
+		if err != nil {
 			return err
+		}
+		for _, name := range others {
+			device.Free((*moment)[name])
+			delete(*moment, name)
 		}
 	}
 	if s.job.WeightMask != "" {

@@ -9,6 +9,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+
+	"github.com/heed/heed/internal/ui"
 )
 
 // process is where the ranks of one process wait for each other. Its lists have an entry for each.
@@ -36,7 +38,7 @@ func (g *Group) Split(devices int, work func(*Group) error) error {
 		return err
 	}
 	if least, most := slices.Min(counts), slices.Max(counts); least != most {
-		return g.Settle(fmt.Errorf("some processes have %d devices, and some %d; give all the same num_devices", least, most))
+		return g.Settle(ui.Wrong(fmt.Errorf("the processes drive from %d to %d devices; give all the same num_devices", least, most)))
 	}
 	if devices == 1 {
 		return work(g)
