@@ -13,6 +13,8 @@ import (
 
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/env"
+	"github.com/heed/heed/internal/compute/ranks"
+	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/testkit/golden"
 	"github.com/heed/heed/internal/ui"
 )
@@ -60,8 +62,12 @@ func TestSeveralDevicesFollowOne(t *testing.T) {
 		"SFT with the regulariser": func(t *testing.T, devices int) *configs.Job {
 			return trained(t, newJob(t, on(t, devices, append(sft, "task_perturbation.margin=1", "probe.episodes=1", "probe.run=none")...)...))
 		},
-		"LoRA": func(t *testing.T, devices int) *configs.Job {
-			return trained(t, newJob(t, on(t, devices, withLoRA(sft...)...)...))
+		"LoRA, with the kernels of a GPU": func(t *testing.T, devices int) *configs.Job {
+			job := newJob(t, on(t, devices, withLoRA(sft...)...)...)
+			if devices > 1 {
+				return trainedAsOnGPUs(t, job)
+			}
+			return trained(t, job)
 		},
 		"GRPO": func(t *testing.T, devices int) *configs.Job {
 			job := newGRPOJob(t, on(t, devices, byLuck("max_steps=2", "per_device_train_batch_size=4", "beta=0.1",
@@ -76,6 +82,17 @@ func TestSeveralDevicesFollowOne(t *testing.T) {
 			wantSameToRounding(t, run(t, 3), one)
 		})
 	}
+}
+
+// trainedAsOnGPUs runs a job on the CPU's devices with the code that a GPU takes.
+func trainedAsOnGPUs(t *testing.T, job *configs.Job) *configs.Job {
+	check(t, ranks.Alone().Split(job.Devices, func(g *ranks.Group) error {
+		s := golden.Must(openSession(t.Context(), g, job, options{log: io.Discard}))
+		s.parameters.free()
+		golden.Must(0, s.loadWeights(t.Context(), "", model.Options{GPU: true}))
+		return errors.Join(g.Settle(s.loop(t.Context())), s.close())
+	}))
+	return job
 }
 
 func trained(t *testing.T, job *configs.Job) *configs.Job {
