@@ -126,13 +126,11 @@ func TestTopKAndTopPDrawWhatASortOfTheWholeVocabularyWould(t *testing.T) {
 
 const qwenVocabulary = 151936
 
-var timedSamplings = map[string]Sampling{
-	"plain": {Temperature: 1}, "top_k": {Temperature: 1, TopK: 50}, "top_p": {Temperature: 0.7, TopP: 0.9},
-}
-
 func BenchmarkADrawOnACPU(b *testing.B) {
 	logits, random := normalLogits(qwenVocabulary, 3), rand.New(rand.NewPCG(1, 2))
-	for name, s := range timedSamplings {
+	for name, s := range map[string]Sampling{
+		"plain": {Temperature: 1}, "top_k": {Temperature: 1, TopK: 50}, "top_p": {Temperature: 0.7, TopP: 0.9},
+	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				s.draw(logits, random)

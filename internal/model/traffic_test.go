@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/gomlx/gomlx/pkg/core/dtypes"
 
@@ -103,26 +104,26 @@ func TestAGPUWaitsForFewExecutions(t *testing.T) {
 	}
 }
 
-// The device is a CPU's plugin here, and its time is left out: host-ms/token is all that the host does between executions.
+// The device is a CPU's plugin here, and its time is left out: host-ms/token is all else that Sample does, for the median of its steps.
+// Top-k and top-p change only what the device does.
 func BenchmarkTheHostsTimeForATokenOnAGPU(b *testing.B) {
 	m := deep(b, qwenVocabulary)
 	for _, context := range []int{512, 4200} {
-		requests := episodes(b, 32, context)
-		for _, r := range requests[1:] { // reading them all would take a CPU minutes
-			copy(r.Prompt, requests[0].Prompt[:context-1])
-		}
-		writeOne(b, m, requests, Sampling{SharePrefixes: true})
-		for name, s := range timedSamplings {
-			b.Run(fmt.Sprint(name, "/", context), func(b *testing.B) {
-				writeOne(b, m, requests, s)
-				before := m.device.Executing() + m.device.Compiling()
-				for b.Loop() {
-					writeOne(b, m, requests, s)
-				}
-				host := b.Elapsed() - (m.device.Executing() + m.device.Compiling() - before)
-				b.ReportMetric(1000*host.Seconds()/float64(b.N*len(requests)), "host-ms/token")
-			})
-		}
+		b.Run(fmt.Sprint(context), func(b *testing.B) {
+			requests := episodes(b, 32, context)
+			for _, r := range requests[1:] { // reading them all would take a CPU minutes
+				copy(r.Prompt, requests[0].Prompt[:context-1])
+			}
+			writeOne(b, m, requests, Sampling{SharePrefixes: true})
+			var host []time.Duration
+			for b.Loop() {
+				began, before := time.Now(), m.device.Executing()+m.device.Compiling()
+				writeOne(b, m, requests, Sampling{Temperature: 1})
+				host = append(host, time.Since(began)-(m.device.Executing()+m.device.Compiling()-before))
+			}
+			slices.Sort(host)
+			b.ReportMetric(1000*host[len(host)/2].Seconds()/float64(len(requests)), "host-ms/token")
+		})
 	}
 }
 
