@@ -1,7 +1,6 @@
 package model
 
 import (
-	"fmt"
 	"math/bits"
 	"slices"
 
@@ -67,25 +66,26 @@ func (m *Model) extendOnDevice(p *Pass, caches []*Cache, trees []*data.Tree, byT
 
 	x, fused := p.embed(), m.config.fusedLayers()
 	for i, stretches := range byTile {
-		queries, nodes := m.uploadStretches(stretches, p.model.tileSize, rows)
+		queries := m.uploadStretches(stretches, p.model.tileSize, rows)
 		for first := 0; first < m.config.layers; first += fused {
 			p.checkContext()
-			m.pool.change(func() { device.Replace(m.runFused(p, first, i, rows, x[i], queries, nodes), &x[i]) })
+			m.pool.change(func() { device.Replace(m.runFused(p, first, i, rows, x[i], queries), &x[i]) })
 		}
-		device.Free(queries, nodes)
+		device.Free(queries)
 	}
 	return x
 }
 
-// uploadStretches gives a tile's table of queries, and the table of the nodes that they may see.
-func (m *Model) uploadStretches(stretches []stretch, size, rows int) (queries, nodes device.Array) {
+// uploadStretches gives a tile's table of queries, and hands the pool the table of the nodes that they may see.
+func (m *Model) uploadStretches(stretches []stretch, size, rows int) device.Array {
 	const columns = slotColumn + 1
 	count := 0
 	for _, s := range stretches {
 		count += s.node + s.end - s.start
 	}
 	sent := max(m.tileSize, 1<<bits.Len(uint(count-1)))
-	table, asking := make([]int32, 0, sent*columns), slices.Repeat([]int32{0, 0, 0, -1}, size)
+	m.pool.table = slices.Grow(m.pool.table, sent*columns)
+	table, asking := m.pool.table, slices.Repeat([]int32{0, 0, 0, -1}, size)
 	for _, s := range stretches {
 		last := s.node + s.end - s.start - 1
 		for at := s.start; at < roundUp(s.end, rows); at++ { // a lane's padding repeats its last query
@@ -99,16 +99,23 @@ func (m *Model) uploadStretches(stretches []stretch, size, rows int) (queries, n
 			table = append(appendNode(table, s.tree, node), slot)
 		}
 	}
+	m.pool.change(func() { m.setNodes(device.Upload(m.device, table[:sent*columns], sent, columns)) })
+	return device.Upload(m.device, asking, size, queryColumns)
+}
 
-	// The device fills the table up to a size that few jobs pass, so that the layers aren't compiled again as the contexts grow.
-	room := 1 << 20
-	for room < sent {
-		room *= 4
+// setNodes puts rows at the start of the pool's table of nodes, and frees them.
+// The table has a size that few jobs pass, so that the layers aren't compiled again as the contexts grow.
+func (m *Model) setNodes(rows device.Array) {
+	defer device.Free(rows)
+	p, n := m.pool, rows.Shape().Dim(0)
+	if p.nodes == nil || p.nodes.Shape().Dim(0) < n {
+		room := max(n, 1<<20)
+		device.Replace(m.run("new nodes", func(in []*Node) []*Node { return []*Node{padRows(in[0], room)} }, rows), &p.nodes)
+		return
 	}
-	short := device.Upload(m.device, table[:cap(table)], sent, columns)
-	defer device.Free(short)
-	nodes = m.run(fmt.Sprint("table of ", room), func(in []*Node) []*Node { return []*Node{padRows(in[0], room)} }, short)[0]
-	return device.Upload(m.device, asking, size, queryColumns), nodes
+	p.nodes = m.device.Update("set nodes", func(in []*Node) []*Node {
+		return []*Node{DynamicUpdateSlice(in[0], in[1], atTile(in[0], Const(in[0].Graph(), int32(0))))}
+	}, 1, p.nodes, rows)[0]
 }
 
 func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
@@ -121,10 +128,10 @@ type fusedKey struct {
 }
 
 // runFused runs the layers from first on over tile i, writes its keys and values to the pool, and returns the output.
-func (m *Model) runFused(p *Pass, first, i, rows int, x, queries, nodes device.Array) []device.Array {
+func (m *Model) runFused(p *Pass, first, i, rows int, x, queries device.Array) []device.Array {
 	n := m.config.fusedLayers()
 	key, bound := fusedKey{rows: rows, block: m.tileSize / 2}, make([]binding, n)
-	inputs := slices.Concat(m.pool.layers[first:first+n], []device.Array{x, queries, nodes})
+	inputs := slices.Concat(m.pool.layers[first:first+n], []device.Array{x, queries, m.pool.nodes})
 	for j := range bound {
 		bound[j] = m.bind(m.layer, layerPrefix(first+j), false)
 		key.layers[j], key.windows[j] = m.stageKey("fused", bound[j], nil), m.config.lookBack(first+j)

@@ -210,7 +210,9 @@ func (m *Model) writeNext(ctx context.Context, replies []*reply, s Sampling) err
 func merge(replies []*reply) (distinct []*reply, sameAs []int) {
 	for _, r := range replies {
 		i := slices.IndexFunc(distinct, func(other *reply) bool {
-			return len(r.Bias.Spans)+len(other.Bias.Spans) == 0 && slices.Equal(r.read, other.read)
+			// Texts mostly begin alike, so their ends are compared first.
+			return len(r.Bias.Spans)+len(other.Bias.Spans) == 0 && r.read[len(r.read)-1] == other.read[len(other.read)-1] &&
+				slices.Equal(r.read, other.read)
 		})
 		if i < 0 {
 			i, distinct = len(distinct), append(distinct, r)
@@ -222,10 +224,21 @@ func merge(replies []*reply) (distinct []*reply, sameAs []int) {
 
 // next fetches what the ballots for the token that follows need. Their rows index the replies.
 func (m *Model) next(ctx context.Context, replies []*reply, ballots []*ballot, s Sampling) {
+	// Packing each text anew for each token would be most of the host's work, so those without a bias share the longest one's lists.
+	pack := func(r *reply) *data.Tree {
+		return data.Pack([]*data.Sequence{continuation(r.read, []int32{0}, r.Bias)})
+	}
+	longest := slices.MaxFunc(replies, func(a, b *reply) int { return len(a.read) - len(b.read) })
+	line := pack(&reply{read: longest.read})
 	caches, trees, order := make([]*Cache, len(replies)), make([]*data.Tree, len(replies)), make([]int, len(replies))
 	for i, r := range replies {
-		anyToken := continuation(r.read, []int32{0}, r.Bias)
-		caches[i], trees[i], order[i] = r.Cache, data.Pack([]*data.Sequence{anyToken}), i
+		caches[i], order[i] = r.Cache, i
+		if n := len(r.read); len(r.Bias.Spans) == 0 {
+			trees[i] = &data.Tree{Tokens: r.read, Positions: line.Positions[:n], End: line.End[:n], Bias: line.Bias[:n],
+				Targets: []data.Target{{Node: int32(n - 1)}}}
+		} else {
+			trees[i] = pack(r)
+		}
 	}
 	p, x := m.extend(ctx, caches, trees)
 	defer p.Close()

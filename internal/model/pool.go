@@ -22,6 +22,10 @@ type pool struct {
 	holders []int32        // by slot, how many caches have it
 	free    []int32
 	era     int // how often it has been emptied
+
+	// The table of nodes for the tile in hand, on the host and on the device. With long contexts it is megabytes, so its memory is kept.
+	table []int32
+	nodes device.Array
 }
 
 // A lease is a cache's slots, one for each token. It is void once the pool has been emptied.
@@ -75,8 +79,8 @@ func (l lease) share() lease {
 }
 
 func (p *pool) empty() {
-	device.Free(p.layers...)
-	p.layers, p.holders, p.free, p.era = nil, nil, nil, p.era+1
+	device.Free(append(p.layers, p.nodes)...)
+	p.layers, p.holders, p.free, p.nodes, p.era = nil, nil, nil, nil, p.era+1
 }
 
 // change calls what replaces the pool's arrays. If that fails some may be gone, so the pool is emptied, and its caches start again.

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/gomlx/gomlx/pkg/core/dtypes"
+	"golang.org/x/sys/unix"
 
 	"github.com/heed/heed/internal/compute/device"
 	"github.com/heed/heed/internal/compute/xla/xlatest"
@@ -104,8 +106,8 @@ func TestAGPUWaitsForFewExecutions(t *testing.T) {
 	}
 }
 
-// The device is a CPU's plugin here, and its time is left out: host-ms/token is all else that Sample does, for the median of its steps.
-// Top-k and top-p change only what the device does.
+// The device is a CPU's plugin here, which has threads of its own. So host-ms/token is the CPU time of the thread that calls Sample,
+// for all that it does, launching kernels included. Top-k and top-p change only what the device does.
 func BenchmarkTheHostsTimeForATokenOnAGPU(b *testing.B) {
 	m := deep(b, qwenVocabulary)
 	for _, context := range []int{512, 4200} {
@@ -115,16 +117,24 @@ func BenchmarkTheHostsTimeForATokenOnAGPU(b *testing.B) {
 				copy(r.Prompt, requests[0].Prompt[:context-1])
 			}
 			writeOne(b, m, requests, Sampling{SharePrefixes: true})
-			var host []time.Duration
+			writeOne(b, m, requests, Sampling{Temperature: 1}) // which compiles
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			began := threadTime(b)
 			for b.Loop() {
-				began, before := time.Now(), m.device.Executing()+m.device.Compiling()
 				writeOne(b, m, requests, Sampling{Temperature: 1})
-				host = append(host, time.Since(began)-(m.device.Executing()+m.device.Compiling()-before))
 			}
-			slices.Sort(host)
-			b.ReportMetric(1000*host[len(host)/2].Seconds()/float64(len(requests)), "host-ms/token")
+			b.ReportMetric(1000*(threadTime(b)-began).Seconds()/float64(b.N*len(requests)), "host-ms/token")
 		})
 	}
+}
+
+func threadTime(b *testing.B) time.Duration {
+	var now unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(now.Nano())
 }
 
 func TestATrainingPassMovesOnlyItsTokensAndTheirScores(t *testing.T) {
