@@ -53,9 +53,13 @@ func TestBiasEqualsMaskingInTransformers(t *testing.T) {
 	if err := json.Unmarshal(golden.Must(os.ReadFile(golden.Path("testdata", "golden", "bias.json"))), &g); err != nil {
 		t.Fatal(err)
 	}
-	for _, family := range []string{"llama", "llama3", "qwen2", "qwen3"} {
-		onEitherDevice(t, family, func(t *testing.T, m *Model) {
-			prompt, cases := g.Models[family].Prompt, g.Models[family].Cases
+	for _, name := range []string{"llama", "llama3", "qwen2", "qwen3", "qwen3 on a GPU"} {
+		t.Run(name, func(t *testing.T) {
+			family, gpu := strings.CutSuffix(name, " on a GPU")
+			m, prompt, cases := load(t, golden.Model(family)), g.Models[family].Prompt, g.Models[family].Cases
+			if gpu {
+				m.asOnGPU()
+			}
 			var sequences []*data.Sequence
 			var want []float64
 			cache := &Cache{} // one for all, so that what it holds is stale each time

@@ -25,19 +25,19 @@ func (c Config) fusedLayers() int {
 	return n
 }
 
-// lanesFor rounds a number of lanes of one row up to one of a few sizes.
-func (m *Model) lanesFor(n int) int {
+// lanesFor rounds a number of tokens up to one of a few sizes, each of which is compiled apart.
+func lanesFor(n int) int {
 	if n <= 8 {
 		return 8
 	}
-	return min(max(32, 1<<bits.Len(uint(n-1))), m.tileSize)
+	return max(32, 1<<bits.Len(uint(n-1)))
 }
 
 // tileOnDevice chooses the size of the tiles in which so many caches read so many tokens, and the rows of a lane.
 // A lane gathers its keys once for all its rows, which pays for its padding from about three tokens a cache.
 func (m *Model) tileOnDevice(caches, tokens int) (size, rows int) {
 	if tokens <= max(3*caches, m.tileSize/32) {
-		return m.lanesFor(tokens), 1
+		return min(lanesFor(tokens), m.tileSize), 1
 	}
 	return m.tileSize, max(m.tileSize/16, 4)
 }

@@ -15,6 +15,9 @@ import (
 // A GPU draws free text itself, since the host would take longer over a vocabulary's logits than the device takes to make them.
 // It does in float32 what [reply.guide] and [Sampling.draw] do, with the same one number from the episode's own generator.
 
+// mostDrawRows bounds the rows of logits in one kernel.
+const mostDrawRows = 512
+
 // The columns of a draw's settings.
 const (
 	drawUniform = iota
@@ -32,8 +35,8 @@ func (p *Pass) drawOnDevice(x []device.Array, targets []int, ballots []*ballot, 
 	for _, b := range ballots {
 		readers = max(readers, len(b.sets))
 	}
-	for group := range slices.Chunk(ballots, max(m.headRows()/readers, 1)) {
-		size := max(m.lanesFor(len(group)), len(group))
+	for group := range slices.Chunk(ballots, max(mostDrawRows/readers, 1)) {
+		size := lanesFor(len(group))
 		var own []int
 		settings := slices.Repeat([]float32{0, float32(max(s.Temperature, 1e-30)), float32(cmp.Or(max(s.TopK, 0), m.config.Vocabulary)),
 			float32(s.TopP), 0, float32(math.Inf(-1))}, size)

@@ -124,10 +124,9 @@ func TestTopKAndTopPDrawWhatASortOfTheWholeVocabularyWould(t *testing.T) {
 	}
 }
 
-const qwenVocabulary = 151936
-
+// The vocabulary is Qwen's.
 func BenchmarkADrawOnACPU(b *testing.B) {
-	logits, random := normalLogits(qwenVocabulary, 3), rand.New(rand.NewPCG(1, 2))
+	logits, random := normalLogits(151936, 3), rand.New(rand.NewPCG(1, 2))
 	for name, s := range map[string]Sampling{
 		"plain": {Temperature: 1}, "top_k": {Temperature: 1, TopK: 50}, "top_p": {Temperature: 0.7, TopP: 0.9},
 	} {

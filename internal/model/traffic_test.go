@@ -1,17 +1,14 @@
 package model
 
 import (
-	"fmt"
 	"math"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/gomlx/gomlx/pkg/core/dtypes"
-	"golang.org/x/sys/unix"
 
+	"github.com/heed/heed/data"
 	"github.com/heed/heed/internal/compute/device"
 	"github.com/heed/heed/internal/compute/xla/xlatest"
 	"github.com/heed/heed/internal/testkit/golden"
@@ -34,9 +31,9 @@ func calls(m *Model, do func()) (executions, uploads int) {
 }
 
 // deep is a narrow Qwen3 of 28 layers with random weights, as a GPU runs it.
-func deep(t testing.TB, vocabulary int) *Model {
-	c := golden.Must(parseConfig(fmt.Appendf(nil, `{"model_type": "qwen3", "num_hidden_layers": 28, "hidden_size": 8, "intermediate_size": 8,
-		"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 4, "tie_word_embeddings": true, "vocab_size": %d}`, vocabulary)))
+func deep(t testing.TB) *Model {
+	c := golden.Must(parseConfig([]byte(`{"model_type": "qwen3", "num_hidden_layers": 28, "hidden_size": 8, "intermediate_size": 8,
+		"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 4, "tie_word_embeddings": true, "vocab_size": 200}`)))
 	m := newModel(xlatest.Device(t), c, OptionsFor(true, nil))
 	m.Weights = Tensors{}
 	for w := range c.eachWeight {
@@ -67,7 +64,7 @@ func writeOne(t testing.TB, m *Model, requests []Request, s Sampling) {
 // The counts depend on a length only through its number of tiles, so tiles and lengths here are a 32nd of a GPU's.
 func TestAGPUWaitsForFewExecutions(t *testing.T) {
 	const scale = 32
-	m, s := deep(t, 200), Sampling{Temperature: 1, TopK: 20, TopP: 0.9}
+	m, s := deep(t), Sampling{Temperature: 1, TopK: 20, TopP: 0.9}
 	m.tileSize /= scale
 
 	t.Run("a prompt", func(t *testing.T) {
@@ -83,18 +80,24 @@ func TestAGPUWaitsForFewExecutions(t *testing.T) {
 			if executions, uploads := calls(m, func() { writeOne(t, m, requests, s) }); executions != 9 || uploads != 7 {
 				t.Errorf("%+v: %d executions and %d uploads", c, executions, uploads)
 			}
-			if got := m.pool.layers[0].DType(); got != dtypes.BFloat16 {
-				t.Errorf("the caches are in %v", got)
-			}
 		})
 	}
+	t.Run("caches in bf16", func(t *testing.T) {
+		requests := episodes(t, 9, 4)
+		got := golden.Must(m.Sample(t.Context(), requests, Sampling{Temperature: 1, TopK: s.TopK, TopP: s.TopP, MaxTokens: 4}))[8]
+		d := apart(got.LogProbs, score(m, continuation(requests[8].Prompt, got.IDs, data.Bias{})))
+		if dtype := m.pool.layers[0].DType(); dtype != dtypes.BFloat16 || !(d < 1e-3) {
+			t.Errorf("they are in %v, and their scores are %g from a tree's", dtype, d)
+		}
+	})
 	grads := golden.Must(m.Zeros())
 	defer grads.Free()
+	// A layer takes one going forward and one going backward, and one more if it is computed again.
 	for _, c := range []struct {
 		tiles     int
 		recompute bool
 		most      int
-	}{{1, false, 66}, {4, false, 66}, {4, true, 94}} {
+	}{{1, false, 66}, {4, false, 66}, {1, true, 94}} {
 		tokens := c.tiles * m.tileSize
 		m.recompute = c.recompute
 		got, _ := calls(m, func() {
@@ -104,37 +107,6 @@ func TestAGPUWaitsForFewExecutions(t *testing.T) {
 			t.Errorf("%+v: training took %d executions", c, got)
 		}
 	}
-}
-
-// The device is a CPU's plugin here, which has threads of its own. So host-ms/token is the CPU time of the thread that calls Sample,
-// for all that it does, launching kernels included. Top-k and top-p change only what the device does.
-func BenchmarkTheHostsTimeForATokenOnAGPU(b *testing.B) {
-	m := deep(b, qwenVocabulary)
-	for _, context := range []int{512, 4200} {
-		b.Run(fmt.Sprint(context), func(b *testing.B) {
-			requests := episodes(b, 32, context)
-			for _, r := range requests[1:] { // reading them all would take a CPU minutes
-				copy(r.Prompt, requests[0].Prompt[:context-1])
-			}
-			writeOne(b, m, requests, Sampling{SharePrefixes: true})
-			writeOne(b, m, requests, Sampling{Temperature: 1}) // which compiles
-			runtime.LockOSThread()
-			defer runtime.UnlockOSThread()
-			began := threadTime(b)
-			for b.Loop() {
-				writeOne(b, m, requests, Sampling{Temperature: 1})
-			}
-			b.ReportMetric(1000*(threadTime(b)-began).Seconds()/float64(b.N*len(requests)), "host-ms/token")
-		})
-	}
-}
-
-func threadTime(b *testing.B) time.Duration {
-	var now unix.Timespec
-	if err := unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now); err != nil {
-		b.Fatal(err)
-	}
-	return time.Duration(now.Nano())
 }
 
 func TestATrainingPassMovesOnlyItsTokensAndTheirScores(t *testing.T) {

@@ -51,7 +51,8 @@ func TestTheGPUCheckPassesOnACPU(t *testing.T) {
 		`parity, float32 +21 figures`, `parity, bf16 +21 figures`,
 		`resume +NOT bit-identical`, `resume, deterministic +bit-identical`, `out of memory +gives advice`,
 		// The tiny model's weights are 190 kB. What comes down is scores and the gradients' norms.
-		`tiny sft +[1-9]\d* tokens/s.* a step of 1200 tokens moves \d\d kB up and \d kB down`, `tiny rollout +[1-9]\d* written tokens/s`,
+		`tiny sft +[1-9]\d* tokens/s.* a step of 1200 tokens moves \d\d kB up and \d kB down`,
+		`tiny rollout +[1-9]\d* written tokens/s.* in 6 executions.* are \S+e-0[5-9] from`,
 	} {
 		if !regexp.MustCompile(want).MatchString(out.String()) {
 			t.Errorf("no line matches %s", want)

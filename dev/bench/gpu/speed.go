@@ -89,7 +89,7 @@ func (t task) timeRollout(ctx context.Context, rt *xla.Runtime) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	m, err := source.Load(ctx, rt.Kernels, model.OptionsFor(rt.Device == xla.CUDA, nil))
+	m, err := source.Load(ctx, rt.Kernels, model.Options{GPU: true, BF16: rt.Device == xla.CUDA}) // a CPU tries a GPU's kernels
 	if err != nil {
 		return "", err
 	}
@@ -104,16 +104,20 @@ func (t task) timeRollout(ctx context.Context, rt *xla.Runtime) (string, error) 
 	var responses []model.Response
 	var took time.Duration
 	for _, tokens := range []int{2, s.response} { // the first compiles
+		for _, r := range requests {
+			r.Cache.Free()
+		}
 		began := time.Now()
 		if responses, err = m.Sample(ctx, requests, model.Sampling{Temperature: 1, MaxTokens: tokens}); err != nil {
 			return "", err
 		}
 		took = time.Since(began)
-		for _, r := range requests {
-			r.Cache.Free()
-		}
 	}
-	finding := fmt.Sprintf("%.0f written tokens/s; %s", float64(s.episodes*s.response)/took.Seconds(), peak(rt))
+	further, err := timeToken(ctx, rt, m, requests, responses)
+	if err != nil {
+		return "", err
+	}
+	finding := fmt.Sprintf("%.0f written tokens/s; %s; %s", float64(s.episodes*s.response)/took.Seconds(), further, peak(rt))
 
 	gap, err := rescore(ctx, m, requests[0].Prompt, responses[0])
 	if err != nil {
@@ -123,6 +127,28 @@ func (t task) timeRollout(ctx context.Context, rt *xla.Runtime) (string, error) 
 		return "", errors.New(finding)
 	}
 	return finding, nil
+}
+
+// timeToken has the episodes write on, with top-k and top-p, and says what one token of them all takes.
+func timeToken(ctx context.Context, rt *xla.Runtime, m *model.Model, requests []model.Request, responses []model.Response) (string, error) {
+	requests = slices.Clone(requests)
+	for i, r := range requests {
+		requests[i].Prompt = slices.Concat(r.Prompt, responses[i].IDs)
+		defer r.Cache.Free()
+	}
+	const tokens = 16
+	s := model.Sampling{Temperature: 1, TopK: 20, TopP: 0.95, MaxTokens: 1}
+	if _, err := m.Sample(ctx, requests, s); err != nil { // which compiles
+		return "", err
+	}
+	s.MaxTokens = tokens
+	before, _ := rt.Kernels.Calls()
+	began, executing := time.Now(), rt.Kernels.Executing()
+	_, err := m.Sample(ctx, requests, s)
+	took, executing := time.Since(began), rt.Kernels.Executing()-executing
+	after, _ := rt.Kernels.Calls()
+	return fmt.Sprintf("a further token takes %.1f ms, %.1f of them in %d executions",
+		1000*took.Seconds()/tokens, 1000*executing.Seconds()/tokens, (after-before)/tokens), err
 }
 
 // rescore is the mean difference between a response's log-probabilities as it was drawn, and as a pass without a cache finds them.
