@@ -115,7 +115,8 @@ func (m *Model) fetchLikeliest(sets []*candidates, logits device.Array) {
 	}
 }
 
-// topLogit is the highest in each row, or NaN if any is. That must reach the draw, which refuses it, and a device's maximum may pass over one.
+// topLogit is the highest in each row, or NaN if any is.
+// That must reach the draw, which refuses it, and a device's maximum may pass over one.
 func topLogit(logits *Node) *Node {
 	return Add(ReduceMax(logits, 1), MaskedReduceSum(logits, IsNaN(logits), 1))
 }

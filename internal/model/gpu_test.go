@@ -86,7 +86,8 @@ func TestAGPUDrawsWhatACPUDoes(t *testing.T) {
 		}
 	}
 
-	gpu.Weights["model.norm.weight"] = device.Upload(gpu.device, slices.Repeat([]float32{float32(math.NaN())}, gpu.config.width), gpu.config.width)
+	broken := slices.Repeat([]float32{float32(math.NaN())}, gpu.config.width)
+	gpu.Weights["model.norm.weight"] = device.Upload(gpu.device, broken, len(broken))
 	for _, s := range []Sampling{{MaxTokens: 1}, {Temperature: 1, MaxTokens: 1}, {Temperature: 1, TopK: 5, MaxTokens: 1}} {
 		if _, err := gpu.Sample(t.Context(), episodes(t, 1, 3), s); err == nil || !strings.Contains(err.Error(), "not finite") {
 			t.Errorf("%+v: NaN logits gave the error %v", s, err)

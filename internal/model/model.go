@@ -5,7 +5,7 @@
 // [data.Tree]; [Pass.Backward] takes the cotangents of those scores, so an objective is any function of log-probabilities.
 //
 // A tree is cut into tiles of a fixed size, and Go drives a few small kernels over layers and tiles.
-// Compile time therefore depends on neither depth nor length, and memory is linear in length.
+// Compile time therefore depends on neither depth nor, but for a few sizes on a GPU, length. Memory is linear in length.
 package model
 
 import (
