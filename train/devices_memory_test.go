@@ -1,12 +1,14 @@
 package train
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gomlx/gomlx/backends"
@@ -28,6 +30,8 @@ type watched struct {
 	matrices map[string][]int
 	held     map[backends.Buffer]holding
 	account
+
+	copiesLeft atomic.Int64 // the copy that brings this to 0 fails
 }
 
 type holding struct {
@@ -89,6 +93,9 @@ func (w *watched) BufferFinalize(buffer backends.Buffer) error {
 }
 
 func (w *watched) BufferCopyToDevice(buffer backends.Buffer, to backends.DeviceNum) (backends.Buffer, error) {
+	if w.copiesLeft.Add(-1) == 0 {
+		return nil, errors.New("PJRT error (code=8): no room for a copy")
+	}
 	w.note(buffer, func(bytes int64) { w.copied += bytes })
 	return w.Backend.BufferCopyToDevice(buffer, to)
 }
@@ -156,12 +163,12 @@ func TestDevicesHoldWhatIsEstimatedAndSendNothingThroughTheHost(t *testing.T) {
 	model4 := 4 * int64(n)
 	job := func() *configs.Job {
 		return newJob(t, on(t, 3, "model_name_or_path="+dir, "per_device_train_batch_size=1", "num_processes=3",
-			"dataset_name="+dataFile(t, exchange("Your task is to: wait.", "no"), exchange("Your task is to: go.", "go"),
-				exchange("Your task is to: stop.", "so")), "task_perturbation.weight=0.3", "task_perturbation.margin=1")...)
+			"dataset_name="+shortRows(t), "task_perturbation.weight=0.3", "task_perturbation.margin=1")...)
 	}
 	for _, keepsCopies := range []bool{false, true} {
 		loading, update := watchUpdate(t, job(), keepsCopies)
-		estimate := shape.Outline(model.Options{}).Memory(model.Workload{Trained: n, Beside: n, Shards: 3, Devices: 3, KeepsCopies: keepsCopies})
+		work := model.Workload{Trained: n, Beside: n, Shards: 3, Devices: 3, KeepsCopies: keepsCopies}
+		estimate := shape.Outline(model.Options{}).Memory(work)
 		atRest, peak := estimate.Weights+estimate.Moments, estimate.Weights+estimate.Moments+estimate.Gradients+estimate.Copies
 		t.Logf("estimated %d and %d; held %v and %v; one device would hold %d", atRest, peak, loading.now, update.peak, 5*model4)
 		for d := range 3 {
@@ -181,5 +188,14 @@ func TestDecodingCopiesEachWeightOnce(t *testing.T) {
 	model4 := 4 * int64(golden.Must(model.ReadConfig(job.Model)).Parameters())
 	if _, update := watchUpdate(t, job, false); update.host != 0 || update.copied < model4 || update.copied > 2*model4 {
 		t.Errorf("%d bytes crossed the host, and %d went between devices; the model has %d", update.host, update.copied, model4)
+	}
+}
+
+func TestRunningOutOfMemoryOnOneDeviceStopsAll(t *testing.T) {
+	for _, at := range []int64{1, 60, 110} { // in copies of weights and of gradients, going forward and backward
+		job := newJob(t, on(t, 3, "max_steps=2", "per_device_train_batch_size=1", "gradient_accumulation_steps=2",
+			"dataset_name="+shortRows(t))...)
+		watcher.copiesLeft.Store(at)
+		wantError(t, SFT(t.Context(), job, WithLog(io.Discard)), "out of memory", "no room for a copy")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -57,17 +58,15 @@ func wantSameToRounding(t *testing.T, got, want *configs.Job) {
 func TestSeveralDevicesFollowOne(t *testing.T) {
 	t.Parallel()
 	// Each update has four trees, which do not fall evenly to three devices.
-	sft := []string{"max_steps=2", "per_device_train_batch_size=1", "gradient_accumulation_steps=2", "task_perturbation.weight=0.3"}
+	sft := []string{"max_steps=2", "per_device_train_batch_size=1", "gradient_accumulation_steps=2", "task_perturbation.weight=0.3",
+		"dataset_name=" + shortRows(t)}
 	for name, run := range map[string]func(t *testing.T, devices int) *configs.Job{
 		"SFT with the regulariser": func(t *testing.T, devices int) *configs.Job {
-			return trained(t, newJob(t, on(t, devices, append(sft, "task_perturbation.margin=1", "probe.episodes=1", "probe.run=none")...)...))
+			probed := append(sft, "task_perturbation.margin=1", "probe.episodes=1", "probe.run=none")
+			return trained(t, newJob(t, on(t, devices, probed...)...))
 		},
-		"LoRA, with the kernels of a GPU": func(t *testing.T, devices int) *configs.Job {
-			job := newJob(t, on(t, devices, withLoRA(sft...)...)...)
-			if devices > 1 {
-				return trainedAsOnGPUs(t, job)
-			}
-			return trained(t, job)
+		"LoRA": func(t *testing.T, devices int) *configs.Job {
+			return trained(t, newJob(t, on(t, devices, withLoRA(sft...)...)...))
 		},
 		"GRPO": func(t *testing.T, devices int) *configs.Job {
 			job := newGRPOJob(t, on(t, devices, byLuck("max_steps=2", "per_device_train_batch_size=4", "beta=0.1",
@@ -84,15 +83,26 @@ func TestSeveralDevicesFollowOne(t *testing.T) {
 	}
 }
 
-// trainedAsOnGPUs runs a job on the CPU's devices with the code that a GPU takes.
-func trainedAsOnGPUs(t *testing.T, job *configs.Job) *configs.Job {
+// shortRows are quick to train on.
+func shortRows(t *testing.T) string {
+	var rows []string
+	for _, verb := range strings.Fields("wait go stop sit run eat look jump sing") {
+		rows = append(rows, exchange("Your task is to: "+verb+".", verb))
+	}
+	return dataFile(t, rows...)
+}
+
+func TestAGPUsKernelsHandOverTheirGradientsToo(t *testing.T) {
+	t.Parallel()
+	settings := []string{"max_steps=1", "per_device_train_batch_size=1", "dataset_name=" + shortRows(t)}
+	job := newJob(t, on(t, 2, settings...)...)
 	check(t, ranks.Alone().Split(job.Devices, func(g *ranks.Group) error {
 		s := golden.Must(openSession(t.Context(), g, job, options{log: io.Discard}))
 		s.parameters.free()
 		golden.Must(0, s.loadWeights(t.Context(), "", model.Options{GPU: true}))
 		return errors.Join(g.Settle(s.loop(t.Context())), s.close())
 	}))
-	return job
+	wantSameToRounding(t, job, trained(t, newJob(t, on(t, 1, settings...)...)))
 }
 
 func trained(t *testing.T, job *configs.Job) *configs.Job {
@@ -102,7 +112,7 @@ func trained(t *testing.T, job *configs.Job) *configs.Job {
 
 func TestACheckpointResumesOnAnyNumberOfDevices(t *testing.T) {
 	t.Parallel()
-	settings := on(t, 3, "max_steps=3", "per_device_train_batch_size=1", "gradient_accumulation_steps=2")
+	settings := on(t, 3, "max_steps=3", "per_device_train_batch_size=1", "gradient_accumulation_steps=2", "dataset_name="+shortRows(t))
 	unbroken, same, other := trained(t, newJob(t, settings...)), newJob(t, settings...), newJob(t, settings...)
 	trainUntil(t, same, 1)
 	check(t, os.CopyFS(other.OutputDir, os.DirFS(same.OutputDir)))
