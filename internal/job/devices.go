@@ -49,7 +49,7 @@ func countDevices(config *configs.Job) (int, error) {
 	switch {
 	case config.Device == xla.CPU || config.Device == xla.Auto && gpus == 0:
 		return max(config.Devices, 1), nil
-	case config.Devices > max(gpus, 1):
+	case config.Devices > max(gpus, 1) && config.Plugin == "": // a plugin of the user's own may have others
 		return 0, tooFew(config, gpus)
 	case config.Devices == 0:
 		return max(gpus, 1), nil

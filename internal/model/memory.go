@@ -59,25 +59,40 @@ func (c Config) Shapes() map[string][]int {
 // Outline returns a model with neither weights nor a device, which can only be asked its [Model.Capacity] and [Model.Memory].
 func (c Config) Outline(o Options) *Model { return newModel(nil, c, o) }
 
-// Memory counts the arrays that are alive at a workload's peak on a CPU. The allocator's waste and the runtime come on top.
+// Memory counts the arrays that are alive at a workload's peak. The allocator's waste and the runtime come on top.
 func (m *Model) Memory(w Workload) Memory {
 	c := m.config
 	bytes := func(floats int) int64 { return 4 * int64(floats) }
 
 	tokens, logits := roundUp(w.Tokens, m.tileSize), m.headRows()*c.Vocabulary
-	pass := max(tokens*c.layerFloats(), logits)
+	layer, keys := c.layerFloats(), 2*c.kvHeads*c.headDim
+	cached := roundUp(w.Context, native.PageTokens) * w.Episodes
+	if m.gpu && cached > 0 {
+		cached = m.poolSlots(w.Context * w.Episodes)
+	}
+	if m.gpu && m.bf16 { // keys and values are kept as the operands that they will be
+		keys /= 2
+		layer -= keys
+	}
+	pass := max(tokens*layer, logits)
 	if w.Trained > 0 {
 		whole := m.keptLayers(tokens)
-		pass = tokens*(max(whole, 1)*c.layerFloats()+(c.layers-max(whole, 1))*c.width) + 2*logits
+		pass = tokens*(max(whole, 1)*layer+(c.layers-max(whole, 1))*c.width) + 2*logits
+		if m.gpu && m.bf16 { // the logits' cotangents are in bf16
+			pass -= logits / 2
+		}
 	}
 	own := c.FrozenFloats()
 	if w.Trained >= c.Parameters() {
 		own = c.Parameters()
 		pass += c.Vocabulary * c.width // the head's gradient, before it joins the sum
+		if w.Shards <= 1 {
+			pass = max(pass, 3*c.Vocabulary*c.width) // AdamW's new embedding and moments, beside the old
+		}
 	}
 	return m.perDevice(Memory{
 		Weights: bytes(own + w.Beside), Moments: bytes(2 * w.Trained / max(w.Shards, 1)),
 		Gradients: bytes(w.Trained), Activations: bytes(pass),
-		Caches: bytes(w.Episodes * roundUp(w.Context, native.PageTokens) * c.layers * 2 * c.kvHeads * c.headDim),
+		Caches: bytes(cached * c.layers * keys),
 	}, w)
 }
