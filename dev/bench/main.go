@@ -41,6 +41,7 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{"sft", (*bench).sft, true},
+	{"lora", (*bench).lora, true},
 	{"regulariser", (*bench).regulariser, false},
 	{"grpo", (*bench).grpo, true},
 	{"eval", (*bench).eval, true},

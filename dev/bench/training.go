@@ -26,8 +26,15 @@ func stepTimes(results []*result) (times []sample) {
 	return times
 }
 
-// sft times plain SFT in TRL and in heed, and sets both against the speed of bare matrix products.
-func (b *bench) sft(ctx context.Context, table io.Writer) error {
+func (b *bench) sft(ctx context.Context, table io.Writer) error { return b.supervised(ctx, table) }
+
+// lora trains the agent recipe's adapter, which TRL does with PEFT.
+func (b *bench) lora(ctx context.Context, table io.Writer) error {
+	return b.supervised(ctx, table, "use_peft=true", "lora_target_modules=all-linear")
+}
+
+// supervised times plain SFT in TRL and in heed, and sets both against the speed of bare matrix products.
+func (b *bench) supervised(ctx context.Context, table io.Writer, settings ...string) error {
 	steps, err := b.timedSteps(4)
 	if err != nil {
 		return err
@@ -42,7 +49,7 @@ func (b *bench) sft(ctx context.Context, table io.Writer) error {
 		return err
 	}
 	results, err := b.pairs(ctx, func(p precision) (peer, heed entrant) {
-		job := []string{"dataset_name=" + data, fmt.Sprint("per_device_train_batch_size=", batch), p.setting}
+		job := append([]string{"dataset_name=" + data, fmt.Sprint("per_device_train_batch_size=", batch), p.setting}, settings...)
 		return b.trl("TRL", "sft", steps, job...), b.trainer("heed", "sft", plainJob, steps, job...)
 	})
 	if err != nil {
@@ -80,7 +87,7 @@ func (b *bench) matmul(ctx context.Context) (float64, error) {
 	return strconv.ParseFloat(strings.TrimSpace(out), 64)
 }
 
-// regulariser times an epoch of heed with the paper's loss and without, at the recipe's rate. A seed gives both the same batches.
+// regulariser times an epoch of heed plainly, with contrasts and with the paper's loss, at the recipe's rate. A seed gives both the same batches.
 func (b *bench) regulariser(ctx context.Context, table io.Writer) error {
 	const batch = 2
 	steps, err := b.timedSteps(16)
@@ -92,21 +99,26 @@ func (b *bench) regulariser(ctx context.Context, table io.Writer) error {
 		return err
 	}
 	job := []string{"dataset_name=" + data, fmt.Sprint("per_device_train_batch_size=", batch), "learning_rate=1e-4"}
+	regularised := func(name string, settings ...string) entrant {
+		return b.trainer(name, "sft", plainJob, steps, slices.Concat(job, []string{"task_perturbation.weight=0.3"}, settings)...)
+	}
 	results, err := b.race(ctx, b.trainer("plain", "sft", plainJob, steps, job...),
-		b.trainer("regularised", "sft", plainJob, steps, append(slices.Clip(job), "task_perturbation.weight=0.3")...))
+		regularised("contrasts", "task_perturbation.swap=contrast"), regularised("the paper's"))
 	if err != nil {
 		return err
 	}
-	plain, regularised := results[0].seconds(), results[1].seconds()
-	var ratios sample
-	for i := range plain {
-		ratios = append(ratios, regularised[i]/plain[i])
-	}
+	plain := results[0].seconds()
 	fmt.Fprintf(table, "an epoch of %d steps of %d episodes, all but the first timed; median (range)\n", steps, batch)
 	fmt.Fprintln(table, "loss\tseconds\tagainst plain\tstep by step\thinges active, %\tpeak GB")
 	fmt.Fprintf(table, "plain\t%.1f\t\t\t\t%.2f\n", plain.sum(), results[0].peakGB)
-	fmt.Fprintf(table, "regularised\t%.1f\t%.2f\t%s\t%s\t%.2f\n", regularised.sum(), regularised.sum()/plain.sum(), ratios.summary(2),
-		results[1].each(func(s step) float64 { return 100 * s.Hinges }).summary(0), results[1].peakGB)
+	for _, r := range results[1:] {
+		var ratios sample
+		for i, seconds := range r.seconds() {
+			ratios = append(ratios, seconds/plain[i])
+		}
+		fmt.Fprintf(table, "%s\t%.1f\t%.2f\t%s\t%s\t%.2f\n", r.name, r.seconds().sum(), r.seconds().sum()/plain.sum(), ratios.summary(2),
+			r.each(func(s step) float64 { return 100 * s.Hinges }).summary(0), r.peakGB)
+	}
 	return nil
 }
 

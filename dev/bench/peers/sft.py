@@ -6,7 +6,7 @@ import torch
 from common import FASTEST, Messages, Metrics, read_rows, responses, settings
 from datasets import Dataset
 from transformers import AutoModelForCausalLM, AutoTokenizer
-from trl import SFTConfig, SFTTrainer
+from trl import ModelConfig, SFTConfig, SFTTrainer, get_peft_config
 
 IGNORED = -100
 
@@ -20,13 +20,17 @@ def labelled(tokenizer: Any, messages: Messages) -> dict[str, list[int]]:
     return {"input_ids": ids[: len(labels)], "labels": labels}
 
 
-def flops(model: Any, labels: list[int]) -> int:
-    """Count an episode's matrix products: causal attention, and the head where there is a label."""
+def flops(model: Any, labels: list[int], frozen: bool) -> int:
+    """Count an episode's matrix products: causal attention, and the head where there is a label.
+
+    A frozen weight has no gradient, and an adapter's own products are too thin to count.
+    """
     tokens, trained = len(labels), len(labels) - labels.count(IGNORED)
     layers = model.model.layers
     body = sum(weight.numel() for weight in layers.parameters() if weight.dim() == 2)
     attention = sum(layer.self_attn.q_proj.out_features for layer in layers) * tokens
-    return int(6 * (tokens * (body + attention) + trained * model.lm_head.weight.numel()))
+    weights = tokens * body + trained * model.lm_head.weight.numel()
+    return int((4 if frozen else 6) * weights + 6 * tokens * attention)
 
 
 def main() -> None:
@@ -37,12 +41,18 @@ def main() -> None:
     rows = [labelled(tokenizer, row["messages"]) for row in read_rows(job.pop("dataset_name"))]
     job["gradient_accumulation_steps"] = job["per_device_train_batch_size"]
     job["per_device_train_batch_size"] = 1  # so that nothing is padded
+    adapter = ModelConfig(
+        use_peft=job.pop("use_peft", False),
+        lora_target_modules=job.pop("lora_target_modules", None),
+    )
+    work = sum(flops(model, row["labels"], adapter.use_peft) for row in rows)
     SFTTrainer(
         model=model,
         processing_class=tokenizer,
         train_dataset=Dataset.from_list(rows),
         args=SFTConfig(max_length=None, **FASTEST | job),
-        callbacks=[Metrics(flops=sum(flops(model, row["labels"]) for row in rows))],
+        peft_config=get_peft_config(adapter),
+        callbacks=[Metrics(flops=work)],
     ).train()
 
 

@@ -98,7 +98,7 @@ func (l *Locator) score(ctx context.Context, task string, steps []string) ([][2]
 	for i, step := range steps {
 		prompt, err := dialogue.Show([]data.Message{{Role: "user", Content: step}}, nil)
 		if err != nil {
-			return nil, fmt.Errorf("step %d: %w", i+1, err)
+			return nil, fmt.Errorf("step %d: %w", i, err)
 		}
 		for _, answer := range l.answers {
 			span := data.Span{Start: len(prompt), End: len(prompt) + len(answer)}
@@ -120,7 +120,7 @@ func (l *Locator) score(ctx context.Context, task string, steps []string) ([][2]
 			logProbs = logProbs[len(answer):]
 		}
 		if math.IsNaN(scores[i][0] - scores[i][1]) {
-			return nil, fmt.Errorf("step %d: the locator's score is not a number; did its training diverge?", i+1)
+			return nil, fmt.Errorf("step %d: the locator's score is not a number; did its training diverge?", i)
 		}
 	}
 	return scores, nil
