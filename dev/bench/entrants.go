@@ -87,7 +87,7 @@ func download(ctx context.Context, model string) error {
 }
 
 // installPeers keeps a virtual environment in the user's cache.
-func (b *bench) installPeers(ctx context.Context) error {
+func (b *bench) installPeers(ctx context.Context, requirements []string) error {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return err
@@ -98,7 +98,7 @@ func (b *bench) installPeers(ctx context.Context) error {
 	for _, command := range [][]string{
 		{"python3", "-m", "venv", venv},
 		{b.python, "-m", "pip", "install", "uv==0.13.15"},
-		{b.python, "-m", "uv", "pip", "install", "--system-certs", "--python", b.python, "-r", "dev/bench/requirements.txt"},
+		append([]string{b.python, "-m", "uv", "pip", "install", "--system-certs", "--python", b.python}, requirements...),
 	} {
 		if _, err := output(ctx, command...); err != nil {
 			return err

@@ -36,22 +36,25 @@ type bench struct {
 type scenario struct {
 	name  string
 	run   func(b *bench, ctx context.Context, table io.Writer) error
-	peers bool
+	peers string // the file of the Python packages that it needs, if any
 }
 
+// ALFWorld's engine takes minutes to compile, so it is installed only where it is played.
+const trainers, withEngine = ".ci/requirements.txt", "dev/bench/requirements.txt"
+
 var scenarios = []scenario{
-	{"sft", (*bench).sft, true},
-	{"lora", (*bench).lora, true},
-	{"regulariser", (*bench).regulariser, false},
-	{"grpo", (*bench).grpo, true},
-	{"eval", (*bench).eval, true},
-	{"probe", (*bench).probe, true},
-	{"serve", (*bench).serve, false},
-	{"memory", (*bench).memory, true},
-	{"start", (*bench).start, false},
-	{"rows", (*bench).rows, false},
-	{"steps", (*bench).manySteps, false},
-	{"growth", (*bench).growth, false},
+	{"sft", (*bench).sft, trainers},
+	{"lora", (*bench).lora, trainers},
+	{"regulariser", (*bench).regulariser, ""},
+	{"grpo", (*bench).grpo, trainers},
+	{"eval", (*bench).eval, withEngine},
+	{"probe", (*bench).probe, trainers},
+	{"serve", (*bench).serve, ""},
+	{"memory", (*bench).memory, trainers},
+	{"start", (*bench).start, ""},
+	{"rows", (*bench).rows, ""},
+	{"steps", (*bench).manySteps, ""},
+	{"growth", (*bench).growth, ""},
 }
 
 func main() {
@@ -102,7 +105,7 @@ func (b *bench) run(names []string) error {
 		return err
 	}
 	defer os.RemoveAll(b.scratch)
-	if err := b.install(ctx, slices.ContainsFunc(chosen, func(s scenario) bool { return s.peers })); err != nil {
+	if err := b.install(ctx, chosen); err != nil {
 		return err
 	}
 
@@ -122,7 +125,7 @@ func (b *bench) run(names []string) error {
 }
 
 // install builds heed, fills the caches so that no download is timed, and describes the machine.
-func (b *bench) install(ctx context.Context, peers bool) error {
+func (b *bench) install(ctx context.Context, chosen []scenario) error {
 	b.binary = filepath.Join(b.scratch, "heed")
 	if _, err := output(ctx, "go", "build", "-o", b.binary, "./cmd/heed"); err != nil {
 		return fmt.Errorf("run this from the repository's root: %w", err)
@@ -136,10 +139,16 @@ func (b *bench) install(ctx context.Context, peers bool) error {
 			fmt.Print(line)
 		}
 	}
-	if err := download(ctx, b.model); err != nil || !peers {
+	var requirements []string
+	for _, s := range chosen {
+		if s.peers != "" {
+			requirements = append(requirements, "-r", s.peers)
+		}
+	}
+	if err := download(ctx, b.model); err != nil || requirements == nil {
 		return err
 	}
-	return b.installPeers(ctx)
+	return b.installPeers(ctx, requirements)
 }
 
 // output runs a command that is not timed.
