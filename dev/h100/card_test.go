@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 }
 
 // cudaPlugin finds JAX's plugin as heed does.
-func cudaPlugin(t *testing.T) string {
+func cudaPlugin(t testing.TB) string {
 	t.Setenv("VIRTUAL_ENV", filepath.Dir(filepath.Dir(os.Getenv("HEED_CUDA_PYTHON"))))
 	plugins := xla.CUDAPlugins(t.Context())
 	if len(plugins) == 0 {
@@ -46,7 +46,7 @@ type card struct {
 	size int64
 }
 
-func newCard(t *testing.T) *card {
+func newCard(t testing.TB) *card {
 	headers := golden.Must(exec.Command("go", "list", "-f", "{{.Dir}}", "github.com/gomlx/go-xla/pkg/pjrt").Output())
 	path := filepath.Join(t.TempDir(), "h100.so")
 	cc := exec.Command("cc", "-shared", "-fPIC", "-Wall", "-Werror", "-I", strings.TrimSpace(string(headers)), "-o", path,
@@ -76,7 +76,7 @@ func (c *card) peak(t *testing.T, work func()) int64 {
 }
 
 // writeModel makes a folder with Qwen3-0.6B's widths and a small tokenizer. Its weights are a hole in their file, and so are zeros.
-func writeModel(t *testing.T) string {
+func writeModel(t testing.TB) string {
 	dir := t.TempDir()
 	fixture.Check(t, os.CopyFS(dir, os.DirFS(golden.Model("qwen3"))))
 	fixture.Check(t, files.Write(filepath.Join(dir, "config.json"), files.JSON(fixture.Object{

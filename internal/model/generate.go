@@ -152,9 +152,9 @@ func (m *Model) Sample(ctx context.Context, requests []Request, s Sampling) (_ [
 	}
 	replies := make([]*reply, len(requests))
 	for i, r := range requests {
-		replies[i] = &reply{Request: r, read: slices.Clone(r.Prompt)}
+		replies[i] = &reply{Request: r, read: slices.Clip(r.Prompt)}
 		for _, c := range r.contrasts() {
-			replies[i].followers = append(replies[i].followers, &reply{Request: c, read: slices.Clone(c.Prompt)})
+			replies[i].followers = append(replies[i].followers, &reply{Request: c, read: slices.Clip(c.Prompt)})
 		}
 		replies[i].advance(s)
 	}

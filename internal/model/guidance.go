@@ -62,7 +62,7 @@ func (m *Model) shareWithContrasts(ctx context.Context, requests []Request) {
 				lenders[c.Cache], lent = r.Cache, max(lent, n)
 			}
 		}
-		if commonPrefix(r.Cache.ids, r.Prompt) < lent {
+		if commonPrefix(r.Cache.ids, r.Prompt[:lent]) < lent {
 			caches, trees = append(caches, r.Cache), append(trees,
 				data.Pack([]*data.Sequence{continuation(r.Prompt[:lent], []int32{0}, r.Bias)}))
 		}
