@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
@@ -138,4 +139,16 @@ func TestABiasThatMeansNothingIsRefused(t *testing.T) {
 		refused(generate(b), "must be finite")
 	}
 	refused(generate(data.Bias{Spans: []data.Span{{Start: 1, End: 3}}, Value: 1}), "outside its prompt")
+}
+
+func TestABoostedReplyIsDrawnAsItIsScored(t *testing.T) {
+	onEitherDevice(t, "qwen3", func(t *testing.T, m *Model) {
+		r := Request{Cache: &Cache{}, Prompt: count(10, 12), Bias: data.Bias{Task: []data.Span{{Start: 2, End: 5}}, Boost: 4},
+			Rand: rand.New(rand.NewPCG(1, 2))}
+		defer r.Cache.Free()
+		drawn := golden.Must(m.Sample(t.Context(), []Request{r}, Sampling{Temperature: 1, MaxTokens: 2}))[0]
+		if scored := score(m, continuation(r.Prompt, drawn.IDs, r.Bias)); apart(drawn.LogProbs, scored) > 1e-5 {
+			t.Errorf("drawn at %v, and scored %v", drawn.LogProbs, scored)
+		}
+	})
 }

@@ -233,7 +233,7 @@ func (m *Model) next(ctx context.Context, replies []*reply, ballots []*ballot, s
 	caches, trees, order := make([]*Cache, len(replies)), make([]*data.Tree, len(replies)), make([]int, len(replies))
 	for i, r := range replies {
 		caches[i], order[i] = r.Cache, i
-		if n := len(r.read); len(r.Bias.Spans) == 0 {
+		if n := len(r.read); r.Bias.Spans == nil && r.Bias.Boost == 0 {
 			trees[i] = &data.Tree{Tokens: r.read, Positions: line.Positions[:n], End: line.End[:n], Bias: line.Bias[:n],
 				Targets: []data.Target{{Node: int32(n - 1)}}}
 		} else {
