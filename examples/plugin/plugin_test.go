@@ -81,7 +81,8 @@ func TestThePluginBringsNeitherHeedsModelNorItsJobs(t *testing.T) {
 func TestImportingChangesNoGlobalState(t *testing.T) {
 	public := strings.Fields(output(t, "../..", nil, "go", "list", "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./..."))
 	public = slices.DeleteFunc(public, func(path string) bool {
-		return strings.Contains(path, "/internal/") || strings.HasPrefix(path, heed+"/data") && path != heed+"/data/perturb"
+		return strings.Contains(path, "/internal/") || strings.HasPrefix(path, heed+"/dev/") ||
+			strings.HasPrefix(path, heed+"/data") && path != heed+"/data/perturb"
 	})
 	if got, want := strings.ReplaceAll(strings.Join(public, " "), heed+"/", ""), "attention configs data/perturb env losses train"; got != want {
 		t.Errorf("the public packages are %s, and docs/plugin.md promises %s", got, want)
