@@ -30,7 +30,7 @@ func lanesFor(n int) int {
 	if n <= 8 {
 		return 8
 	}
-	return max(32, 1<<bits.Len(uint(n-1)))
+	return max(32, powerOfTwo(n))
 }
 
 // tileOnDevice chooses the size of the tiles in which so many caches read so many tokens, and the rows of a lane.
@@ -83,7 +83,7 @@ func (m *Model) uploadStretches(stretches []stretch, size, rows int) device.Arra
 	for _, s := range stretches {
 		count += s.node + s.end - s.start
 	}
-	sent := max(m.tileSize, 1<<bits.Len(uint(count-1)))
+	sent := max(m.tileSize, powerOfTwo(count))
 	m.pool.table = slices.Grow(m.pool.table, sent*columns)
 	table, asking := m.pool.table, slices.Repeat([]int32{0, 0, 0, -1}, size)
 	for _, s := range stretches {
@@ -119,6 +119,9 @@ func (m *Model) setNodes(rows device.Array) {
 }
 
 func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
+
+// powerOfTwo rounds n up to one, so that few sizes are compiled.
+func powerOfTwo(n int) int { return 1 << bits.Len(uint(n-1)) }
 
 // fusedKey is everything, shapes aside, that the graph of some fused layers depends on.
 type fusedKey struct {

@@ -2,7 +2,6 @@ package model
 
 import (
 	"fmt"
-	"math/bits"
 	"slices"
 
 	"github.com/gomlx/gomlx/pkg/core/dtypes"
@@ -123,7 +122,7 @@ func topLogit(logits *Node) *Node {
 
 func (m *Model) fetchAll(sets []*candidates, logits device.Array) {
 	last := slices.MaxFunc(sets, func(a, b *candidates) int { return a.row - b.row }).row
-	if n := 1 << bits.Len(uint(last)); n < m.headRows() { // a power of two, so that there are few compilations
+	if n := powerOfTwo(last + 1); n < m.headRows() {
 		logits = m.run(fmt.Sprint("first rows ", n), func(in []*Node) []*Node {
 			return []*Node{SliceAxis(in[0], 0, AxisRange(0, n))}
 		}, logits)[0]

@@ -2,7 +2,6 @@ package model
 
 import (
 	"cmp"
-	"math/bits"
 	"slices"
 
 	. "github.com/gomlx/gomlx/pkg/core/graph"
@@ -14,7 +13,7 @@ import (
 // The tiles hand each other one array with the layer's keys and values, [room, 2*kvHeads, tileSize, headDim].
 
 // room is how many tiles the pass's keys have room for. It is a power of two, since a layer is compiled for each.
-func (p *Pass) room() int { return max(4, 1<<bits.Len(uint(len(p.tiles)-1))) }
+func (p *Pass) room() int { return max(4, powerOfTwo(len(p.tiles))) }
 
 // uploadTree gives the pass its table of nodes, [room, tileSize, columns], and the keys with which each layer begins.
 // Padding has an end of 0, so nothing sees it.
