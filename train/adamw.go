@@ -35,7 +35,7 @@ func globalNorm(g *ranks.Group, d *device.Device, grads model.Tensors) (_ float6
 }
 
 // step makes update number t, counted from 1, given the gradients' global norm. It frees the old weights, and returns the new.
-// XLA updates nothing in place, so each weight is replaced on its own, and the next can take the memory that it leaves.
+// Each weight is replaced on its own, so that the next can take the memory that it leaves.
 func (o *adamW) step(weights, grads model.Tensors, norm, rate float64, t int) (updated model.Tensors, err error) {
 	defer device.Recover(&err)
 	j, clip := o.job, 1.0
