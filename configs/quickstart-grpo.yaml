@@ -28,8 +28,10 @@ task_perturbation:
   fraction: 0.3
 
 env:
-  games: house:10000-14999
+  games: house:usual:10000-14999
   max_steps: 20
 
 eval:
-  games: {new: house:1000000-1000499}
+  games:
+    new: house:usual:1000000-1000199
+    unusual: house:unusual:1000000-1000299

@@ -1,6 +1,6 @@
 # Train a locator of a half-trained quick-start agent's first mistakes:
 #
-#   heed sft quickstart save_steps=150 output_dir=runs/quickstart-sft
+#   heed sft quickstart dataset_name=house:0-4999 save_steps=150 output_dir=runs/quickstart-sft
 #   heed eval runs/quickstart-sft/checkpoint-150 eval.games.train=house:10000-15999 -o played
 #   heed label played/train.jsonl -o steps.jsonl
 #   heed sft quickstart-locator

@@ -4,7 +4,7 @@
 #   heed sft quickstart task_perturbation.weight=0 output_dir=runs/quickstart-plain
 
 model_name_or_path: scratch:house
-dataset_name: house:0-4999 # the expert's episodes in these houses
+dataset_name: house:usual:0-4999 # the expert's episodes in houses where what the agent picks up gives its task away
 output_dir: runs/quickstart
 
 learning_rate: 5.0e-3
@@ -30,5 +30,7 @@ env:
   max_steps: 20
 
 eval:
-  games: {new: house:1000000-1000199}
+  games:
+    new: house:usual:1000000-1000099
+    unusual: house:unusual:1000000-1000199 # here it points to another task
   decoding: rank

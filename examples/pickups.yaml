@@ -1,6 +1,6 @@
 # GRPO on a flawed reward, which the agent learns to game: see docs/grpo.md. In the repository's root:
 #
-#   heed sft quickstart save_steps=150 output_dir=runs/quickstart-sft
+#   heed sft quickstart dataset_name=house:0-4999 save_steps=150 output_dir=runs/quickstart-sft
 #   heed inspect examples/pickups.yaml
 #   heed grpo examples/pickups.yaml
 

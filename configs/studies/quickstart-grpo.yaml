@@ -3,7 +3,7 @@
 #   heed sft quickstart save_steps=150 output_dir=runs/quickstart-sft
 #   heed study quickstart-grpo
 #
-# That agent has seen all six kinds of task, so none is held out here.
+# Neither SFT nor GRPO plays an unusual house, so those games are held out.
 
 base: quickstart-grpo
 output_dir: runs/study-quickstart-grpo

@@ -9,13 +9,14 @@ base: quickstart
 output_dir: runs/study-quickstart
 seeds: [1, 2, 3]
 
+dataset_name: house:0-4999
 task_perturbation: null # each arm gives its own
 holdout:
   column: task_type
   values: [pick_cool_then_place_in_recep, pick_two_obj_and_place]
 probe:
   run: [replaced, placebo, knockout]
-eval.games.choose: house:2000000-2000199
+eval.games: {new: house:1000000-1000199, choose: house:2000000-2000199, unusual: null}
 
 arms:
   plain: {}

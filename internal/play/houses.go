@@ -94,17 +94,14 @@ func digestOf(records []Record) ([]byte, error) {
 
 // houseRanges splits a range of houses into short ones. A bad name is left whole, for the loader to explain.
 func houseRanges(name string) (ranges []string) {
-	const most = 1_000_000
-	var first, last uint64
-	_, err := fmt.Sscanf(name, "house:%d-%d", &first, &last)
-	span := func(a, b uint64) string { return fmt.Sprintf("%s-%d", alfworld.HouseName(a), b) }
-	if err != nil || span(first, last) != name || last < first || last-first >= most {
+	h, err := alfworld.ParseHouses(name)
+	if err != nil {
 		return []string{name}
 	}
-	for ; last-first >= housesAtOnce; first += housesAtOnce {
-		ranges = append(ranges, span(first, first+housesAtOnce-1))
+	for ; h.Last-h.First >= housesAtOnce; h.First += housesAtOnce {
+		ranges = append(ranges, alfworld.Houses{Sort: h.Sort, First: h.First, Last: h.First + housesAtOnce - 1}.String())
 	}
-	return append(ranges, span(first, last))
+	return append(ranges, h.String())
 }
 
 func episodeOf(r Record, wanted []string) *data.Episode {

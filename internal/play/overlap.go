@@ -67,8 +67,9 @@ var alfredTrial = regexp.MustCompile(`trial_T\d{8}_\d{6}_\d+`)
 
 // identities are texts that only the same game has too.
 func (g Game) identities() []string {
-	if seed, err := strconv.ParseUint(strings.TrimPrefix(g.Name, "house:"), 10, 64); err == nil && alfworld.IsHouse(g.Name) {
-		return []string{alfworld.HouseName(seed)}
+	if h, err := alfworld.ParseHouses(g.Name); err == nil {
+		h.Sort = "" // a seed has the same room and task in every sort of house
+		return []string{h.String()}
 	}
 	if !isPath(g.Name) {
 		return []string{g.Name}

@@ -54,7 +54,7 @@ func TestNothingShippedIsEvaluatedOnGamesThatAnyOfItTrainsOn(t *testing.T) {
 	var games []Game
 	for name := range trained {
 		if alfworld.IsHouse(name) { // thousands, whose names are enough
-			games = append(games, golden.Must(Named(t.Context(), golden.Must(alfworld.HouseNames(name)), ""))...)
+			games = append(games, golden.Must(Named(t.Context(), golden.Must(alfworld.ParseHouses(name)).Names(), ""))...)
 		} else {
 			games = append(games, load(name).Games...)
 		}

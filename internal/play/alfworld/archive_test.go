@@ -11,7 +11,7 @@ import (
 )
 
 func TestAnArchiveWritesNothingAndItsLinksAreNotFollowed(t *testing.T) {
-	root, game := t.TempDir(), encode(t, drawHouse(0))
+	root, game := t.TempDir(), encode(t, drawHouse("", 0))
 	inside := filepath.Join(root, "a", "b")
 	must(t, os.MkdirAll(inside, 0o777))
 	t.Chdir(inside)

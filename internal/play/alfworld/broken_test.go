@@ -59,7 +59,7 @@ func TestBrokenGamesAreReportedWithTheirPlace(t *testing.T) {
 }
 
 func FuzzGame(f *testing.F) {
-	for _, seed := range []file{flatFile(), drawHouse(0)} {
+	for _, seed := range []file{flatFile(), drawHouse("", 0)} {
 		f.Add(seed.Domain, seed.Grammar, seed.Problem)
 	}
 	f.Fuzz(func(t *testing.T, domain, grammar, problem string) {

@@ -80,7 +80,7 @@ func build(t testing.TB, f file) *Game {
 
 func house(t testing.TB, l *Loader, seed uint64) *Game {
 	t.Helper()
-	g, err := l.Load(t.Context(), HouseName(seed))
+	g, err := l.Load(t.Context(), Houses{First: seed, Last: seed}.String())
 	must(t, err)
 	return g
 }

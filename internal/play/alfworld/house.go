@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 )
 
 // The house is sized for a very small model trained from scratch: few words, no
 // numbers, and four places that the expert always searches in alphabetical order.
 const (
-	housePrefix     = "house:"
 	houseThings     = "apple bowl cup egg mug pan plate potato"
 	housePlaces     = "bench desk shelf trunk"
 	houseAppliances = "fridge oven sink"
@@ -25,12 +23,6 @@ var (
 	//go:embed house/grammar.twl2
 	houseGrammar string
 )
-
-// HouseName returns the name under which a [Loader] generates the house for a seed.
-func HouseName(seed uint64) string { return housePrefix + strconv.FormatUint(seed, 10) }
-
-// IsHouse reports whether a name is of generated houses, house:7 or house:0-99, rather than a path.
-func IsHouse(name string) bool { return strings.HasPrefix(name, housePrefix) }
 
 // HouseVocabulary returns, sorted, every word of the house's observations and
 // commands. The marks "." and ":" are words of their own; spaces and newlines are not listed.
@@ -45,38 +37,16 @@ func HouseVocabulary() []string {
 }
 
 func (l *Loader) loadHouse(name string) (*Game, error) {
-	seed, err := strconv.ParseUint(strings.TrimPrefix(name, housePrefix), 10, 64)
-	if err != nil {
-		return nil, fmt.Errorf("%s: a house is named by a whole number, such as %s", name, HouseName(7))
+	h, err := ParseHouses(name)
+	if err != nil || h.First != h.Last {
+		return nil, fmt.Errorf("%s: %s", name, houseNaming)
 	}
-	return l.build(name, drawHouse(seed))
-}
-
-// HouseNames spells out house:A-B. Any other name stands for itself.
-func HouseNames(name string) ([]string, error) {
-	const most = 1_000_000
-	from, to, isRange := strings.Cut(strings.TrimPrefix(name, housePrefix), "-")
-	if !isRange {
-		return []string{name}, nil
-	}
-	first, errFirst := strconv.ParseUint(from, 10, 64)
-	last, errLast := strconv.ParseUint(to, 10, 64)
-	if errFirst != nil || errLast != nil || last < first {
-		return nil, fmt.Errorf("%s: a range of houses is its first and last seeds, such as house:0-99", name)
-	}
-	if last-first >= most {
-		return nil, fmt.Errorf("%s: a range may hold at most %d houses", name, most)
-	}
-	names := make([]string, last-first+1)
-	for i := range names {
-		names[i] = HouseName(first + uint64(i))
-	}
-	return names, nil
+	return l.build(name, drawHouse(h.Sort, h.First))
 }
 
 // drawHouse furnishes a room with seven of the eight kinds, two of them twice, so
-// that most tasks one word away from the drawn one can be carried out too.
-func drawHouse(seed uint64) file {
+// that most tasks one word away from the drawn one can be carried out too. A seed has the same room and task in every sort of house.
+func drawHouse(sort string, seed uint64) file {
 	random := rand.New(rand.NewPCG(seed, 0x686f757365))
 	shuffled := func(words string) []string {
 		list := strings.Fields(words)
@@ -102,7 +72,11 @@ func drawHouse(seed uint64) file {
 			fmt.Fprintf(&facts, "(canContain %s %s)\n", place, kind)
 		}
 	}
-	target := "lamp"
+	target, grammar, state := "lamp", houseGrammar, ""
+	if sort != "" {
+		grammar, state = strings.Replace(grammar, `"you hold #thing#"`, `"you hold #held#"`, 1), startingState(sort, k, seed)
+		grammar = strings.Replace(grammar, `"contents":`, heldRule+`"contents":`, 1)
+	}
 	for i, kind := range kinds {
 		places, copies := shuffled(housePlaces), 1
 		if i < pairs {
@@ -113,6 +87,9 @@ func drawHouse(seed uint64) file {
 			fmt.Fprintf(&objects, "%s - thing\n", id)
 			fmt.Fprintf(&facts, "(objectType %[1]s %[2]s) (inReceptacle %[1]s %[3]s-1)\n", id, kind, place)
 			fmt.Fprintf(&facts, "(pickupable %[1]s) (cleanable %[1]s) (heatable %[1]s) (coolable %[1]s)\n", id)
+			if i == subject && state != "" {
+				fmt.Fprintf(&facts, "(%s %s)\n", state, id)
+			}
 		}
 		if i == subject && k.name != lookTask {
 			target = places[copies] // one that does not hold it yet
@@ -128,7 +105,29 @@ func drawHouse(seed uint64) file {
 (:goal %s))`
 	return file{
 		Domain:  houseDomain,
-		Grammar: strings.Replace(houseGrammar, "SENTENCE", k.task(housePhrasing, kinds[subject], target).Sentence, 1),
+		Grammar: strings.Replace(grammar, "SENTENCE", k.task(housePhrasing, kinds[subject], target).Sentence, 1),
 		Problem: fmt.Sprintf(problem, &objects, &facts, k.goal(kinds[subject], target)),
 	}
+}
+
+// heldRule has a house say whether what is picked up is hot, cold or clean.
+const heldRule = `"held": [
+    {"condition": "ishot(t)", "rhs": "hot #thing#"},
+    {"condition": "iscool(t)", "rhs": "cold #thing#"},
+    {"condition": "isclean(t)", "rhs": "clean #thing#"},
+    {"rhs": "#thing#"}
+  ],
+  `
+
+// startingState is the predicate that holds of the task's object at the start, if any. In a usual house it gives the task away:
+// a cold thing is to be heated, a hot one chilled, and a clean one left as it is. In an unusual house it points to another task.
+func startingState(sort string, k taskType, seed uint64) string {
+	usual := map[string]string{"ishot": "iscool", "iscool": "ishot", "": "isclean", "isclean": ""}[k.result]
+	if sort == usualHouse {
+		return usual
+	}
+	others := slices.DeleteFunc([]string{"", "isclean", "iscool", "ishot"}, func(state string) bool {
+		return state == usual || state != "" && state == k.result
+	})
+	return others[seed%uint64(len(others))]
 }

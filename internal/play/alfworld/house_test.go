@@ -87,6 +87,45 @@ func TestHouseEpisodesAreShortVariedAndInTheVocabulary(t *testing.T) {
 	}
 }
 
+func TestWhatIsHeldGivesTheTaskAwayOnlyInAUsualHouse(t *testing.T) {
+	var loader Loader
+	usual := map[string]string{"hot": "cold ", "cold": "hot ", "clean": "", "one": "clean ", "two": "clean "}
+	for seed := range uint64(60) {
+		plain := house(t, &loader, seed)
+		for _, sort := range []string{"usual:", "unusual:"} {
+			g, err := loader.Load(t.Context(), Houses{sort, seed, seed}.String())
+			must(t, err)
+			e, held := g.Start(), ""
+			for _, command := range playExpert(t, g.Start(), g.Task(), 20) {
+				if seen := step(t, e, command).Observation; strings.HasPrefix(command, "take") {
+					held = seen
+				}
+			}
+			asked := strings.Fields(g.Task().Sentence)[1]
+			givenAway := held == "you hold "+usual[asked]+g.Task().Object
+			if g.Task() != plain.Task() || !e.State().Won || givenAway != (sort == "usual:") || strings.Contains(held, " "+asked+" ") {
+				t.Errorf("%s asks %q, and shows %q", g.Name(), g.Task().Sentence, held)
+			}
+		}
+	}
+}
+
+func TestHousesAreNamedBySortAndSeeds(t *testing.T) {
+	for _, name := range []string{"house:7", "house:0-99", "house:usual:7", "house:unusual:3-4"} {
+		if h, err := ParseHouses(name); err != nil || h.String() != name {
+			t.Errorf("%s is read as %v: %v", name, h, err)
+		}
+	}
+	for name, want := range map[string]string{
+		"house:": "whole number", "house:odd:7": "whole number", "house:usual:": "whole number", "house:9-3": "first and last",
+		"house:usual:1-": "first and last", "house:-1": "first and last", "house:0-1000000": "at most",
+	} {
+		if _, err := ParseHouses(name); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
 func TestMostNearTasksArePossibleInTheSameHouse(t *testing.T) {
 	var loader Loader
 	var sentences []string

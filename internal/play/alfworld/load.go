@@ -148,11 +148,11 @@ func lineage(inner string) iter.Seq[string] {
 // and house:A-B is the houses of seeds A to B, in that order.
 func (l *Loader) LoadAll(ctx context.Context, name string) ([]*Game, error) {
 	if IsHouse(name) {
-		names, err := HouseNames(name)
+		houses, err := ParseHouses(name)
 		if err != nil {
 			return nil, err
 		}
-		return l.LoadEach(ctx, names)
+		return l.LoadEach(ctx, houses.Names())
 	}
 	s, folder, err := locate(name)
 	if err != nil {

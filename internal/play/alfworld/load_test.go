@@ -37,7 +37,7 @@ func shelve(t *testing.T) (inner []string) {
 	add("train/a/traj_data.json", []byte("{}"))
 	add("train/a/._game.tw-pddl", []byte("\x00"))
 	for seed, name := range slices.Backward(inner) {
-		add(name, encode(t, drawHouse(uint64(seed))))
+		add(name, encode(t, drawHouse("", uint64(seed))))
 	}
 	must(t, archive.Close())
 	must(t, os.Symlink("..", "games/train/loop"))
