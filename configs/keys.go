@@ -190,7 +190,8 @@ func (j *Job) keys() []key {
 		{name: "task_perturbation.margin", field: &p.Margin, unset: "none, or 4 with `swap: contrast`",
 			doc: "Raise the floor on the log ratio to at least this, so that a task-blind reference still gives pressure."},
 		{name: relabelKey, field: &p.Relabel,
-			doc: "With `swap: contrast`, also train the action that the swapped task calls for, where the data makes it certain."},
+			doc: "With `swap: contrast`, also train the action that the swapped task calls for, where the data makes it certain, " +
+				"and [tie the two tools](method.md#contrasts) under a task that asks for neither."},
 		{name: "task_perturbation.reference", field: &p.Reference, path: true, free: true,
 			unset: "the initial model, or none with `swap: contrast`",
 			doc:   "The frozen model that sets the floor: a folder, or a name on the hub."},

@@ -36,6 +36,7 @@ type Step struct {
 	Trained Span // the response and its end-of-turn token
 	Ratio   Span // Trained without an opening restatement of the task
 	Action  Span // the marked action, or Trained when nothing marks one
+	Tie     bool // Trained is one of two tokens that are trained at the same place, so it is no response to get right
 }
 
 // Sequence is an episode, or a window of one, as the model reads it.

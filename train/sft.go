@@ -26,7 +26,7 @@ type sft struct {
 // update takes one step of SFT.
 func (m *sft) update(ctx context.Context) (map[string]float64, error) {
 	// The batch holds each episode under its true task and, for the regulariser, under a swapped one.
-	// With contrasts it also holds the swapped episode with the action that the swap calls for.
+	// With contrasts it also holds the swapped episode with the action that the swap calls for, and its tie.
 	batch, err := ranks.Once(m.group, func() ([]corpus.Example, error) { return m.corpus.Batch(m.state.Step) })
 	if err != nil {
 		return nil, err
@@ -45,13 +45,14 @@ func (m *sft) update(ctx context.Context) (map[string]float64, error) {
 		withReference := m.reference != nil && tokens.steps > 0
 		return m.backpropagate(ctx, tree, model.Want{}, withReference, grads, func(scored scores) lossGraph {
 			t.correct += tokens.countCorrect(tree, scored.likeliest)
+			t.tieNLL += tokens.tieNLL(scored.logProbs)
 			return m.loss(scored, tokens, t)
 		})
 	})
 	if err != nil {
 		return nil, err
 	}
-	if err := m.group.Add(&t.nll, &t.correct, &t.hinge, &t.active, &t.logRatio, &t.observationNLL); err != nil {
+	if err := m.group.Add(&t.nll, &t.tieNLL, &t.correct, &t.hinge, &t.active, &t.logRatio, &t.observationNLL); err != nil {
 		return nil, err
 	}
 	result := batchResult{metrics: m.metrics(t), tokens: t.read}
@@ -111,11 +112,12 @@ func (m *sft) loss(scored scores, tokens sftTokens, t *sftTally) lossGraph {
 type sftTally struct {
 	read     int // tokens that the model reads under the true tasks
 	trained  int // tokens of responses
+	ties     int // those of them that are ties
 	observed int // tokens of observations that are trained on
 	swapped  int // steps with a swap
 
-	nll, correct, observationNLL float64
-	hinge, active, logRatio      float64
+	nll, tieNLL, correct, observationNLL float64
+	hinge, active, logRatio              float64
 }
 
 func newSFTTally(batch []corpus.Example) *sftTally {
@@ -129,6 +131,9 @@ func newSFTTally(batch []corpus.Example) *sftTally {
 				} else {
 					t.trained += step.Trained.Len()
 				}
+				if step.Tie {
+					t.ties++
+				}
 			}
 		}
 		for _, s := range e.Swapped {
@@ -140,8 +145,13 @@ func newSFTTally(batch []corpus.Example) *sftTally {
 
 // metrics are the tally's means, keyed as in metrics.jsonl.
 func (m *sft) metrics(t *sftTally) map[string]float64 {
-	nll := t.nll / float64(t.trained)
-	means := map[string]float64{"loss": nll, "nll": nll, "mean_token_accuracy": t.correct / float64(t.trained)}
+	untied := float64(t.trained - t.ties)
+	means := map[string]float64{
+		"loss": t.nll / float64(t.trained), "nll": max(t.nll-t.tieNLL, 0) / untied, "mean_token_accuracy": t.correct / untied,
+	}
+	if t.ties > 0 {
+		means["task_perturbation/tie"] = t.tieNLL / float64(t.ties)
+	}
 	if t.observed > 0 {
 		means["observation_nll"] = t.observationNLL / float64(t.observed)
 		means["loss"] += m.job.ObservationWeight * means["observation_nll"]

@@ -12,11 +12,14 @@ import (
 
 	"github.com/gomlx/go-xla/pkg/pjrt"
 
+	"github.com/heed/heed/data"
 	"github.com/heed/heed/internal/compute/device"
 	"github.com/heed/heed/internal/compute/ranks"
 	"github.com/heed/heed/internal/compute/xla/xlatest"
+	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/testkit/fixture"
 	"github.com/heed/heed/internal/testkit/golden"
 	"github.com/heed/heed/internal/ui"
 )
@@ -60,6 +63,31 @@ func TestTheMarginAloneIsAFloorThatNeedsNoReference(t *testing.T) {
 	// Under this one the reference's floor is the higher, and without it nothing is penalised.
 	low := newJob(t, append(settings, "task_perturbation.margin=-3")...)
 	compareLines(t, train(t, low), slices.Repeat([]map[string]float64{{"task_perturbation/active": 0}}, 3), 0)
+}
+
+func TestTiesAreInTheLossButNotInTheResponsesFigures(t *testing.T) {
+	t.Parallel()
+	var rows []string
+	for _, row := range fixture.Desks(12, true) {
+		rows = append(rows, string(files.JSON(row)))
+	}
+	settings := []string{"dataset_name=" + dataFile(t, rows...), "chat_template_path=with_tools", "max_length=512", "max_steps=1",
+		"per_device_train_batch_size=1", "task_perturbation={swap: contrast}"}
+	s := golden.Must(openSession(t.Context(), ranks.Alone(), newJob(t, settings...), options{log: io.Discard}))
+	defer s.close()
+	batch := golden.Must(s.method.(*sft).corpus.Batch(0))
+	total := func(sequences ...*data.Sequence) (sum, n float64) {
+		for _, logProb := range golden.Must(s.policy.Forward(t.Context(), data.Pack(sequences), model.Want{})).LogProbs {
+			sum, n = sum-float64(logProb), n+1
+		}
+		return sum, n
+	}
+	responses, n := total(batch[0].True[0], batch[1].True[0])
+	ties, _ := total(batch[1].True[1:]...)
+	line := train(t, newJob(t, settings...))
+	hinge := 0.3 * line[0]["task_perturbation/loss"].(float64)
+	compareLines(t, line, []map[string]float64{
+		{"nll": responses / n, "task_perturbation/tie": ties / 2, "loss": (responses+ties)/(n+2) + hinge}}, 1e-4)
 }
 
 func TestAnOverfittedReplyEndsWithItsEndOfTurnToken(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 // sftTokens says, for each token that a tree scores, which terms of the objective it is in.
 type sftTokens struct {
 	response, observation []bool
+	tie                   []bool  // it has a response's weight in the loss, but is left out of the responses' figures
 	trueStep, swappedStep []int32 // the step whose ratio it is in, on that side, or -1
 	steps                 int     // that have a swap
 }
@@ -47,6 +48,7 @@ func (t *sftTokens) add(sequences []*data.Sequence, number map[int]int32, swappe
 				}
 				t.trueStep, t.swappedStep = append(t.trueStep, trueStep), append(t.swappedStep, swappedStep)
 				t.response = append(t.response, !swapped && step.Index != data.Observed)
+				t.tie = append(t.tie, step.Tie)
 				t.observation = append(t.observation, !swapped && step.Index == data.Observed)
 			}
 		}
@@ -56,9 +58,19 @@ func (t *sftTokens) add(sequences []*data.Sequence, number map[int]int32, swappe
 // countCorrect counts the responses' tokens that the model would have chosen itself.
 func (t *sftTokens) countCorrect(tree *data.Tree, likeliest []int32) (n float64) {
 	for i, target := range tree.Targets {
-		if t.response[i] && likeliest[i] == target.Token {
+		if t.response[i] && !t.tie[i] && likeliest[i] == target.Token {
 			n++
 		}
 	}
 	return n
+}
+
+// tieNLL is the part of the responses' summed NLL that falls on ties.
+func (t *sftTokens) tieNLL(logProbs []float32) (sum float64) {
+	for i, tie := range t.tie {
+		if tie {
+			sum -= float64(logProbs[i])
+		}
+	}
+	return sum
 }

@@ -60,6 +60,9 @@ func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, er
 		if filtered {
 			fmt.Fprintf(out, "hinge: %s\n", hingeSteps(e))
 		}
+		if e.Relabelled != nil && e.Relabelled.True[len(e.Relabelled.True)-1].Steps[0].Tie {
+			fmt.Fprintf(out, "tie: both tools are trained alike under: %s\n", oneLine(e.Contrast.Neutral))
+		}
 		for _, n := range slices.Compact([]int{0, len(e.True) - 1}) {
 			s, steps := e.True[n], stepsOf(e.True[n])
 			fmt.Fprintf(out, "-- sequence %d of %d: %d tokens, training steps %d to %d\n",

@@ -20,7 +20,7 @@ var (
 	manualBlock   = regexp.MustCompile("(?ms)^(<!-- not run[^\n]*\n)?```(\\w*)(?: title=(\\S+))?\n(.*?)^```")
 	manualCommand = regexp.MustCompile(`(?:^|\| )heed (\w+)`)
 	// These lines of heed inspect do not depend on the model, so the manual must show them as they are.
-	manualQuote = regexp.MustCompile(`^(task|swap|hinge): `)
+	manualQuote = regexp.MustCompile(`^(task|swap|hinge|tie): `)
 )
 
 // smaller is what is added to a command so that it ends at once.

@@ -131,20 +131,41 @@ func (c *Corpus) contrast(e *Example, r *row, v augment.Variant, epoch int) erro
 		return err // the step fits in no window
 	}
 	e.Task, e.Swap, e.Swapped, e.Contrast = task, swap, swapped, &contrast
-	narrow(e, relabelled.True[0])
-	if c.options.Swaps.Relabel && contrast.Certain && !repeats(contrast) && (bare || contrast.Step == 0) && e.Relabelled == nil {
-		relabelled.Changes, relabelled.Twin, e.Relabelled = []string{"relabelled"}, true, &relabelled
+	parting := narrow(e, relabelled.True[0])
+	if !c.options.Swaps.Relabel || !contrast.Certain || repeats(contrast) || !bare && contrast.Step > 0 || e.Relabelled != nil {
+		return nil
 	}
-	return nil
+	relabelled.Changes, relabelled.Twin, e.Relabelled = []string{"relabelled"}, true, &relabelled
+	if contrast.Neutral == "" {
+		return nil
+	}
+	ties, err := tie(v.Rename(contrast.Neutral), index, parting, e.Plan.Under(task), twin.plan)
+	relabelled.True = append(relabelled.True, ties...)
+	return err
+}
+
+// tie trains the token at which two actions part, in both, under a task that asks for neither. Without this a model takes one
+// tool for every request that it does not recognise, and so firmly that what it knows of a new wording can't outweigh that.
+func tie(neutral string, index, parting int, plans ...*render.Plan) (ties []*data.Sequence, _ error) {
+	for _, plan := range plans {
+		sequences, err := plan.Sequences(neutral)
+		if sequences = only(sequences, func(step int) bool { return step == index }); sequences == nil {
+			return nil, err
+		}
+		step := &sequences[0].Steps[0]
+		step.Trained, step.Tie = data.Span{Start: step.Action.Start + parting, End: step.Action.Start + parting + 1}, true
+		ties = append(ties, sequences[0])
+	}
+	return ties, nil
 }
 
 // narrow leaves in the ratio of an example's swapped step only the first token in which its action differs from the twin's.
 // The tokens before that one suit both tasks, and those after it follow from it. Where the row lacks the twin's tool, the tokens
 // before it stay too, so that a reply satisfies the hinge, and the model is not pushed to name a tool that it doesn't have.
-func narrow(e *Example, twin *data.Sequence) {
+// It returns the token's place in the action.
+func narrow(e *Example, twin *data.Sequence) (shared int) {
 	swapped, theirs := &e.Swapped[0].Steps[0], twin.Steps[0]
 	own, other := e.Swapped[0].IDs[swapped.Action.Start:swapped.Trained.End], twin.IDs[theirs.Action.Start:theirs.Trained.End]
-	shared := 0
 	for shared < min(len(own)-1, len(other)) && own[shared] == other[shared] {
 		shared++
 	}
@@ -161,6 +182,7 @@ func narrow(e *Example, twin *data.Sequence) {
 	}
 	focus(swapped)
 	swapped.Trained = swapped.Ratio // so that the model reads no further
+	return shared
 }
 
 // prepareContrasts learns from the rows, says how many have a contrast, and warns of a shortcut.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed/data/corpus"
+	"github.com/heed/heed/data/perturb"
 	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/internal/model/tokenizer"
 	"github.com/heed/heed/internal/testkit/fixture"
@@ -45,6 +46,29 @@ func TestAContrastHasItsHingeWhereTheActionsPartAndTrainsTheOther(t *testing.T) 
 	}
 	if c, _ = loadDesk(t, fixture.Desks(30, true), "task_perturbation.relabel=false"); golden.Must(c.Example(0)).Relabelled != nil {
 		t.Error("a twin is trained though relabel is off")
+	}
+}
+
+func TestTwoToolsAreTiedUnderTheWordsThatTheirTasksShare(t *testing.T) {
+	c, tok := loadDesk(t, fixture.Desks(30, true))
+	for i := range 30 {
+		e := golden.Must(c.Example(i))
+		twin, ties := e.Relabelled.True[0], e.Relabelled.True[1:]
+		if len(ties) != 2 {
+			t.Fatalf("row %d has %d ties", i, len(ties))
+		}
+		at, parting := ties[0].Steps[0].Trained.Start, e.Swapped[0].Steps[0].Ratio.Start
+		prompt, neutral := tok.Decode(ties[0].IDs[:at]), e.Contrast.Neutral
+		if !strings.Contains(prompt, "user\n"+neutral+"<") || !strings.Contains(neutral, strconv.Itoa(100+i)) ||
+			perturb.Names(neutral, "stop", "cancel", "repay", "money", "send", "new") {
+			t.Errorf("row %d is tied under %q, in:\n%s", i, neutral, prompt)
+		}
+		for k, want := range []int32{e.Swapped[0].IDs[parting], twin.IDs[parting]} {
+			if s := ties[k]; len(s.Steps) != 1 || !s.Steps[0].Tie || s.Steps[0].Trained.Len() != 1 || s.IDs[at] != want ||
+				!slices.Equal(s.IDs[:at], ties[0].IDs[:at]) {
+				t.Errorf("row %d, tie %d trains %v of %q", i, k, s.Steps, tok.Decode(s.IDs))
+			}
+		}
 	}
 }
 

@@ -22,6 +22,8 @@ type Contrast struct {
 	MayDecline bool
 	// FreeText says that the two are replies in nobody's fixed words, so that no model would repeat either.
 	FreeText bool
+	// Neutral is the words that the two tasks share, which ask for neither action. It is "" unless the two call different tools.
+	Neutral string
 
 	Other, OtherStep int // the other episode, as a place among those that were learned, and its step
 
@@ -144,6 +146,9 @@ func (s *sample) contrast(own *parsed, p parting) Contrast {
 		c.theirQuotes = append(c.theirQuotes, a)
 	}
 	c.MayDecline = own.lacksTool(other, p.otherStep)
+	if ours.tools != nil && theirs.tools != nil && ours.toolNames() != theirs.toolNames() {
+		c.Neutral = shared(own.Task, c.Task)
+	}
 	c.FreeText = !s.acts && count(s.cues.byKind[kind]) < 2
 	fromTaskAlone := p.step == 0 && other.Steps[0].Observation == "" && !other.FollowsUp && other.System == own.System
 	c.Certain = s.canTake(own, p, c.values) && (fromTaskAlone || s.cues.callsFor(other.words, kind))

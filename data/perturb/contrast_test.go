@@ -20,6 +20,21 @@ func order(id int, task, status, tool string) Request {
 	}}
 }
 
+func TestANeutralTaskHasOnlyTheSharedWords(t *testing.T) {
+	for _, c := range [][3]string{
+		{"Please cancel my mug, order 7.", "Please refund my mug, order 7.", "Please my mug, order 7."},
+		{"Cancel order 7, the mug.", "I want my money back for the mug, order 7.", "order 7, the mug."},
+		{"取消订单7", "退还订单7", "订单7"},
+		{"Cancel.", "Refund.", ""},
+		{"Cancel 7.", "Don't cancel 7, extend it.", ""}, // what is shared is one of the two requests
+		{"Don't cancel 7, extend it.", "Cancel 7.", ""},
+	} {
+		if got := shared(c[0], c[1]); got != c[2] {
+			t.Errorf("%q and %q share %q", c[0], c[1], got)
+		}
+	}
+}
+
 var things = []string{"lamp", "mug", "desk", "drill", "chair", "kettle", "phone"}
 
 // orders is n requests to cancel or to refund. status gives each its status, and tool what is then done.

@@ -71,5 +71,23 @@ func Removed(task, swap string) (words []string) {
 	return words
 }
 
+// shared is a task less the words that another lacks. It is "" if that leaves no word, or all of either task's.
+func shared(task, other string) string {
+	var text strings.Builder
+	from, theirs := 0, terms(other)
+	for _, t := range terms(task) {
+		if !has(theirs, t.word) {
+			text.WriteString(strings.TrimSuffix(task[from:t.start], " "))
+			from = t.end
+		}
+	}
+	left := strings.TrimLeftFunc(text.String()+task[from:], func(r rune) bool { return isSpace(r) || unicode.IsPunct(r) })
+	kept := terms(left)
+	if from == 0 || kept == nil || !slices.ContainsFunc(theirs, func(t term) bool { return !has(kept, t.word) }) {
+		return ""
+	}
+	return left
+}
+
 // Key is equal for two tasks that differ only in case, spacing and final punctuation.
 func Key(task string) string { return strings.Join(splitWords(task), " ") }
