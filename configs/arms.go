@@ -30,6 +30,9 @@ func (j *Job) armKeys() []key {
 		{name: "augmentation.relabel", field: &a.Relabel, limit: rows,
 			doc: "The share of rows that the expert also [finishes under another task](method.md#baselines). " +
 				"Rows must name their games."},
+		{name: "augmentation.chain", field: &a.Chain, limit: rows,
+			doc: "The share of rows that get [a second task](method.md#baselines), which the expert carries out after the first. " +
+				"Rows must name their games."},
 		{name: "augmentation.new_verb", field: &a.NewVerb, limit: rows,
 			doc: "The share of ALFWorld's rows that treat an object whose task asks for [a new verb](method.md#baselines) instead. " +
 				"Rows must name their games."},

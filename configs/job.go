@@ -100,8 +100,8 @@ type Job struct {
 
 	// Augmentation gives the share of training rows that each change is made to, in an epoch.
 	Augmentation struct {
-		Paraphrase, Rename, Relabel, NewVerb float64
-		Table                                string // paraphrase_table; "": the other wordings that ALFWorld has
+		Paraphrase, Rename, Relabel, Chain, NewVerb float64
+		Table                                       string // paraphrase_table; "": the other wordings that ALFWorld has
 	}
 
 	// Prompt says how an episode is put to the model, in training and in play.

@@ -91,7 +91,11 @@ func (e *Episode) Continued(exchanges []Exchange, trainStart bool) *Episode {
 		}
 		c.Turns = append(c.Turns, t)
 	}
-	c.Turns = append(c.Turns, NewEpisode(exchanges, nil).Turns[1:]...)
+	turns := NewEpisode(exchanges, nil).Turns
+	if !c.Turns[len(c.Turns)-1].IsResponse() { // it has the first observation already
+		turns = turns[1:]
+	}
+	c.Turns = append(c.Turns, turns...)
 	return &c
 }
 

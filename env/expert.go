@@ -46,6 +46,10 @@ type Replay interface {
 	// Finish keeps the episode up to a step, and returns how the expert goes on from there under such a task.
 	// That is nil unless it wins within maxSteps in all.
 	Finish(task string, from, maxSteps int) ([]data.Exchange, error)
+	// CanFollow reports whether a task is about another object than the episode's, and can be carried out in this game.
+	CanFollow(task string) bool
+	// Follow returns how the expert carries out such a task after the episode's last step. That is nil unless it wins within maxSteps in all.
+	Follow(task string, maxSteps int) ([]data.Exchange, error)
 	// Tour has the episode's task ask for a verb that no game knows, and that one of the appliances performs. Nothing tells
 	// which, so the player carries the object from one to the next. draw gives a random number for a purpose. The steps are
 	// nil for an episode that treats no object, or can't be finished so within maxSteps.

@@ -79,7 +79,7 @@ func (a *Augmenter) newNames(e *data.Episode, text string, epoch int) map[string
 		}
 	}
 	rename(a.names.objects, []string{object})
-	if a.Expert.Rewordings(e.Task) != nil {
+	if first, _, _ := strings.Cut(e.Task, then); a.Expert.Rewordings(first) != nil {
 		for _, t := range a.Expert.Treatments() {
 			rename(a.names.treatments, t.Verbs, t.Appliances)
 		}

@@ -36,6 +36,15 @@ func (c *Corpus) augmented(r *row, epoch int) (e Example, v augment.Variant, err
 			return e, v, err
 		}
 	}
+	if a.Chains(r.Episode, epoch) { // it gets no swap, since no one task stands in for two
+		if chained, err := c.reader.replan(a.Chained(r.Episode, epoch)); err != nil {
+			return e, v, err
+		} else if chained != nil {
+			e, _, err = c.varied(chained, epoch)
+			e.Changes = append([]string{"given a second task"}, e.Changes...)
+			return e, v, err
+		}
+	}
 	if e, v, err = c.varied(r, epoch); err != nil {
 		return e, v, err
 	}
@@ -132,10 +141,13 @@ func (c *Corpus) prepareAugmentation(ctx context.Context, held []*data.Episode) 
 		}
 		n.add(lacking, "not renaming {rows} in which no action names a word of the task")
 	}
+	needs := fmt.Sprintf("tasks worded as their games word them, responses that are bare commands, "+
+		"and another training task that the expert can finish in the same room within env.max_steps %d", o.MaxSteps)
 	if o.Relabel > 0 {
-		err = c.tryOnSample(ctx, a.Relabelled, "the expert can relabel", "augmentation.relabel can relabel", fmt.Sprintf(
-			"tasks worded as their games word them, responses that are bare commands, "+
-				"and another training task that the expert can finish in the same room within env.max_steps %d", o.MaxSteps))
+		err = c.tryOnSample(ctx, a.Relabelled, "the expert can relabel", "augmentation.relabel can relabel", needs)
+	}
+	if o.Chain > 0 && err == nil {
+		err = c.tryOnSample(ctx, a.Chained, "a second task fits", "augmentation.chain fits", needs)
 	}
 	if o.NewVerb > 0 && err == nil {
 		err = c.tryOnSample(ctx, a.WithNewVerb, "a new verb fits", "augmentation.new_verb fits",

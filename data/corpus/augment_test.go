@@ -10,6 +10,7 @@ import (
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/corpus"
 	"github.com/heed/heed/data/perturb"
+	"github.com/heed/heed/internal/testkit/golden"
 )
 
 func heldOutHouses(settings ...string) []string {
@@ -55,6 +56,39 @@ func TestARelabelledEpisodeWinsItsNewTaskAndTrainsOnlyTheExpertsPart(t *testing.
 	}
 	if relabelled < len(examples)/3 || late == 0 {
 		t.Errorf("%d of %d examples are relabelled, %d of them after the first step", relabelled, len(examples), late)
+	}
+}
+
+func TestAChainedEpisodeWinsBothTasksAndTrainsEveryStep(t *testing.T) {
+	tok, chained := tiny(t), 0
+	for _, e := range epoch(t, load(t, nil, heldOutHouses("augmentation.chain=1", weighted)...), 0) {
+		first, second, both := strings.Cut(e.Task, ", then ")
+		if !both {
+			continue
+		}
+		chained++
+		g, text := house(t, e.Row), tok.Decode(e.True[0].IDs)
+		task, err := g.ParseTask(second)
+		check(t, err)
+		other, err := g.WithTask(task)
+		check(t, err)
+		commands, wins := assistantTurn.FindAllStringSubmatch(text, -1), 0
+		a, b := g.Start(), other.Start()
+		for i, command := range commands {
+			if i > 0 && !strings.Contains(text, b.State().Observation+"<|im_end|>\n<|im_start|>"+command[0]) {
+				t.Fatalf("row %d lacks %q before step %d:\n%s", e.Row, b.State().Observation, i, text)
+			}
+			if golden.Must(b.Step(t.Context(), command[1])); golden.Must(a.Step(t.Context(), command[1])).Won {
+				wins++
+			}
+		}
+		if first+"." != g.Task().Sentence || task.Object == g.Task().Object || perturb.Names(second, "cold", "two") ||
+			wins == 0 || !b.State().Won || len(e.True[0].Steps) != len(commands) || e.Swap != "" {
+			t.Errorf("row %d trains %d steps, with the swap %q, of:\n%s", e.Row, len(e.True[0].Steps), e.Swap, text)
+		}
+	}
+	if chained < 30 {
+		t.Errorf("%d rows have a second task", chained)
 	}
 }
 

@@ -20,6 +20,8 @@ func (o Options) NeedsExpert() string {
 		return "task_perturbation.counterfactual"
 	case o.Augmentation.Relabel > 0:
 		return "augmentation.relabel"
+	case o.Augmentation.Chain > 0:
+		return "augmentation.chain"
 	case o.Augmentation.NewVerb > 0:
 		return "augmentation.new_verb"
 	}

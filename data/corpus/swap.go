@@ -102,7 +102,7 @@ func (c *Corpus) given(r *row) []string {
 // prepareSwaps makes the swapper, counts the rows that will train plainly, and refuses a regulariser that would do nothing.
 func (c *Corpus) prepareSwaps(ctx context.Context, held []*data.Episode) error {
 	o := c.options.Swaps
-	if !o.On() && c.options.Augmentation.Relabel == 0 {
+	if !o.On() && c.options.Augmentation.Relabel+c.options.Augmentation.Chain == 0 {
 		return nil
 	}
 	tasked := slices.DeleteFunc(slices.Clone(c.rows), func(r *row) bool { return !c.swappable(r) })

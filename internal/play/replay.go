@@ -133,6 +133,14 @@ func (r *replay) Finish(task string, from, maxSteps int) ([]data.Exchange, error
 	return r.finish(r.room(task), r.commands[:from-r.exchanges[0].Index], maxSteps)
 }
 
+func (r *replay) CanFollow(task string) bool {
+	return r.meaning(task).Object != r.meaning(r.episode.Task).Object && r.CanFinish(task)
+}
+
+func (r *replay) Follow(task string, maxSteps int) ([]data.Exchange, error) {
+	return r.finish(r.room(task), r.commands, maxSteps)
+}
+
 // finish plays some commands in a game of the same room, and returns how the expert goes on.
 // That is nil unless it wins within maxSteps in all.
 func (r *replay) finish(g *alfworld.Game, kept []string, maxSteps int) (exchanges []data.Exchange, err error) {
