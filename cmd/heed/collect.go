@@ -116,7 +116,7 @@ func playToCollect(cmd *cobra.Command, config *configs.Job, set *play.Set) (reco
 	}
 	p, err := findPlayer(cmd, config, nil)
 	if err == nil {
-		err = p.load(cmd, config, set.Openings(), len(set.Games))
+		err = p.load(cmd, config, set.Openings(), &job.Loader{Games: len(set.Games)})
 	}
 	if err != nil {
 		return nil, "", err

@@ -70,6 +70,10 @@ Otherwise it plays the games that the eval section names.
 CONFIG is a YAML file or a shipped recipe; without one, a heed run's own settings are the defaults.
 See docs/measuring.md.
 
+--candidates draws several actions at each step, and a reward program sees each as the episode's last message, before it is carried out.
+--locator marks the step that is likeliest to be the first mistake, or none if that is likelier, and warns if it was trained on a game.
+--backtrack takes the likeliest other command among eight draws at the expert's mark, at the locator's and at a random step.
+
 ` + endpointHelp
 	cmd.Example = `  heed eval runs/agent --data test.jsonl
   heed eval runs/agent --data test.jsonl eval.guidance=auto
@@ -163,7 +167,6 @@ func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (line run.L
 		return line, err
 	}
 	var file eval.File
-	episodes := suite.Largest()
 	if config.Eval.Dataset != "" {
 		file, err = job.OpenTestSet(cmd.Context(), config, p.tokenizer, p.contextLength, job.Options{Notify: notifier(cmd)})
 		if err != nil {
@@ -174,9 +177,8 @@ func runEval(cmd *cobra.Command, config *configs.Job, o evalOptions) (line run.L
 			notifier(cmd)("The rows have no tool calls and no marked actions, so a response is right only if it is the recorded text. " +
 				"To look for an answer within a response, add reward_funcs=numeric, or see docs/grpo.md")
 		}
-		episodes = max(episodes, file.Rows())
 	}
-	if err := p.load(cmd, config, suite.Episodes(), episodes); err != nil {
+	if err := p.load(cmd, config, suite.Episodes(), &job.Loader{Games: suite.Largest(), File: file}); err != nil {
 		return line, err
 	}
 	defer p.close()

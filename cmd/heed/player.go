@@ -71,8 +71,8 @@ func (p *player) loadWeights(cmd *cobra.Command, config *configs.Job, loader *jo
 	return err
 }
 
-// load readies the model for so many episodes, once it has checked that their openings can be put to it.
-func (p *player) load(cmd *cobra.Command, config *configs.Job, openings []*env.Episode, episodes int) error {
+// load readies the model for the loader's work, once it has checked that the games' openings can be put to it.
+func (p *player) load(cmd *cobra.Command, config *configs.Job, openings []*env.Episode, loader *job.Loader) error {
 	config = job.WithResponseLimit(config, p.contextLength)
 	renderer, err := job.NewRenderer(config, p.tokenizer, p.contextLength)
 	if err != nil {
@@ -85,7 +85,7 @@ func (p *player) load(cmd *cobra.Command, config *configs.Job, openings []*env.E
 		notifier(cmd)(fmt.Sprintf("Playing with %s: %s prompts; acting: %s; responses of up to %d tokens",
 			p.Dir, config.Prompt.Format, agent.Way(e.Decoding, e.Temperature, p.guide.Strength), e.MaxCompletionLength))
 	}
-	err = p.loadWeights(cmd, config, &job.Loader{Games: episodes})
+	err = p.loadWeights(cmd, config, loader)
 	p.Agent = job.Agent(config, p.model, renderer).Guided(p.guide)
 	return err
 }

@@ -197,18 +197,21 @@ func (b *budget) remedies(w model.Workload) (lines []string) {
 	return lines
 }
 
+// addDecoding adds to a job's workloads so many episodes that are answered at once, each of which may reach so many tokens.
+func addDecoding(sure, most *model.Workload, config *configs.Job, episodes, context int) {
+	episodes = min(episodes, config.Eval.BatchSize)
+	sure.Episodes, sure.Context = max(sure.Episodes, episodes), 1 // a page each
+	if e := config.Eval; e.Guidance > 0 {                         // each contrast has keys and values of its own
+		episodes *= 1 + cmp.Or(len(e.Contrasts), perturb.MostLookAlikes)
+	}
+	if episodes*context > most.Episodes*most.Context {
+		most.Episodes, most.Context = episodes, context
+	}
+}
+
 // addMeasuring adds to a job's workloads what measuring a model takes: reading the probe set, which may be nil, and playing some games.
 func addMeasuring(sure, most *model.Workload, config *configs.Job, set *probe.Set, games int) {
-	decode := func(episodes, context int) {
-		sure.Episodes, sure.Context = max(sure.Episodes, episodes), 1 // a page each
-		if e := config.Eval; e.Guidance > 0 {                         // each contrast has keys and values of its own
-			episodes *= 1 + cmp.Or(len(e.Contrasts), perturb.MostLookAlikes)
-		}
-		if episodes*context > most.Episodes*most.Context {
-			most.Episodes, most.Context = episodes, context
-		}
-	}
-	decode(min(games, config.Eval.BatchSize), reach(config, config.Eval.MaxCompletionLength))
+	addDecoding(sure, most, config, games, reach(config, config.Eval.MaxCompletionLength))
 	if set == nil {
 		return
 	}
@@ -220,7 +223,7 @@ func addMeasuring(sure, most *model.Workload, config *configs.Job, set *probe.Se
 		sure.Tokens, most.Tokens = max(sure.Tokens, longest), max(most.Tokens, longest)
 	}
 	if len(set.Trials) > 0 {
-		decode(min(len(set.Examples), config.Eval.BatchSize), longest)
+		addDecoding(sure, most, config, len(set.Examples), longest)
 	}
 }
 

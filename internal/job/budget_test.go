@@ -8,6 +8,7 @@ import (
 	"testing/fstest"
 
 	"github.com/heed/heed/configs"
+	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/testkit/golden"
 	"github.com/heed/heed/internal/ui"
@@ -85,6 +86,18 @@ func TestAJobThatOnlyMayNotFitGetsANotice(t *testing.T) {
 			!strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("in %g GB: got %v and the notice %q, want %q", gigabytes, err, got, want)
 		}
+	}
+}
+
+type shortRows struct{ eval.File }
+
+func (shortRows) Rows() int  { return 36 }
+func (shortRows) Reach() int { return 360 }
+
+func TestARowOfAFileIsNotBudgetedAsAWholeGame(t *testing.T) {
+	config := smolBudget(t, 8, "eval.guidance=auto", "eval.max_completion_length=110").config
+	if sure, most := (&Loader{File: shortRows{}}).workloads(config); sure.Episodes != 32 || most.Episodes != 128 || most.Context != 360 {
+		t.Errorf("it is sure to need %+v, and may need %+v", sure, most)
 	}
 }
 

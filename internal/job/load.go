@@ -7,6 +7,7 @@ import (
 	"github.com/heed/heed/configs"
 	"github.com/heed/heed/internal/compute/xla"
 	"github.com/heed/heed/internal/hub"
+	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/measure/probe"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/model/tokenizer"
@@ -60,9 +61,18 @@ func Models(ctx context.Context, config *configs.Job, notify func(string)) ([]ru
 type Loader struct {
 	Probes *probe.Set // that a model will be measured on, if any
 	Games  int        // that it will play
+	File   eval.File  // that it will be scored on, if any
 
 	runtime *xla.Runtime
 	options model.Options
+}
+
+func (l *Loader) workloads(config *configs.Job) (sure, most model.Workload) {
+	addMeasuring(&sure, &most, config, l.Probes, l.Games)
+	if l.File != nil {
+		addDecoding(&sure, &most, config, l.File.Rows(), l.File.Reach())
+	}
+	return sure, most
 }
 
 // Load checks that there is memory for the model and its work, and loads it. The caller frees its weights.
@@ -73,8 +83,7 @@ func (l *Loader) Load(ctx context.Context, config *configs.Job, source *model.So
 			return nil, err
 		}
 		if budget != nil {
-			var sure, most model.Workload
-			addMeasuring(&sure, &most, config, l.Probes, l.Games)
+			sure, most := l.workloads(config)
 			if err := budget.check(sure, most, notify); err != nil {
 				return nil, err
 			}

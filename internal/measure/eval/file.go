@@ -19,6 +19,7 @@ const PredictionsFile = "data.predictions.jsonl"
 type File interface {
 	Score(ctx context.Context, m agent.Decoder, guide agent.Guide, group *ranks.Group, progress func(string)) (*Scores, error)
 	Rows() int
+	Reach() int // how many tokens one row may hold in memory, as far as that is known beforehand
 	Close() error
 }
 

@@ -26,6 +26,9 @@ type Prompts struct {
 // Rows implements [File].
 func (p *Prompts) Rows() int { return len(p.Set.Games) }
 
+// Reach implements [File].
+func (p *Prompts) Reach() int { return p.Agent.MaxTokens() }
+
 // Close stops the reward program, if there is one.
 func (p *Prompts) Close() error { return p.Scorer.Close() }
 

@@ -155,6 +155,14 @@ func (r *Recorded) Verbatim() bool {
 // Rows implements [File].
 func (r *Recorded) Rows() int { return len(r.episodes) }
 
+// Reach implements [File].
+func (r *Recorded) Reach() (tokens int) {
+	for _, s := range slices.Concat(r.episodes...) {
+		tokens = max(tokens, len(s.prompt)+r.MaxTokens)
+	}
+	return tokens
+}
+
 // Close implements [File].
 func (r *Recorded) Close() error { return nil }
 
