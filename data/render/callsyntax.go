@@ -135,3 +135,22 @@ func findCallOpenings(tools tokenizer.ToolSupport, sample string) []string {
 		return append(words[:min(len(words), 1)], "{", "[", "<|python_tag|>") // the last three are those of [readBareCalls]
 	}
 }
+
+// Misnames returns a test of whether a response, which may be unfinished, has begun its latest call with a name that none of the
+// episode's tools has. It is nil if there are no tools, or if nothing in the template's calls announces the name.
+func (p *Plan) Misnames() func(response []int32) bool {
+	f, _ := p.renderer.frame()
+	before, after, _ := strings.Cut(f.callSample, sampleName)
+	names := p.episode.ToolNames()
+	if names == nil || before == "" || after == "" {
+		return nil
+	}
+	return func(response []int32) bool {
+		text := p.renderer.tok.Decode(response)
+		at := strings.LastIndex(text, before)
+		return at >= 0 && !slices.ContainsFunc(names, func(name string) bool {
+			written, whole := text[at+len(before):], name+after[:1]
+			return strings.HasPrefix(whole, written) || strings.HasPrefix(written, whole)
+		})
+	}
+}

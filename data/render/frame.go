@@ -17,6 +17,7 @@ type frame struct {
 	tools         tokenizer.ToolSupport
 	readCalls     callReader // nil if heed can't read the calls that the template writes
 	callOpenings  []string
+	callSample    string
 	callTokens    []int32
 	demands       demands
 	place         tokenizer.Place // of a response
@@ -68,7 +69,7 @@ func (r *Renderer) findFrame() (frame, error) {
 	}
 	f.tools = r.tok.ToolSupport(r.options.TemplateKwargs)
 	f.readCalls, f.callOpenings = findCallReader(f.tools, sample), findCallOpenings(f.tools, sample)
-	f.callTokens, f.demands = r.findCallTokens(sample, f.stop), r.findDemands(sample)
+	f.callSample, f.callTokens, f.demands = sample, r.findCallTokens(sample, f.stop), r.findDemands(sample)
 	return f, nil
 }
 

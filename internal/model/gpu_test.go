@@ -70,7 +70,7 @@ func TestAGPUDrawsWhatACPUDoes(t *testing.T) {
 			requests := episodes(t, 3, 5)
 			for i := range requests {
 				for k := 0; c.guided && k < i; k++ { // none, one and two contrasts in one batch
-					requests[i].Guidance = Guidance{2, append(requests[i].Guidance.Contrasts, Contrast{Prompt: count(50+k, 4)})}
+					requests[i].Guidance = Guidance{Strength: 2, Contrasts: append(requests[i].Guidance.Contrasts, Contrast{Prompt: count(50+k, 4)})}
 				}
 				defer requests[i].Cache.Free()
 			}

@@ -17,6 +17,9 @@ import (
 type Guidance struct {
 	Strength  float64
 	Contrasts []Contrast
+	// Bars, which may be nil, is given the prompt and the text so far, and reports whether guidance must not choose its last token.
+	// The token that the model itself finds likeliest is never barred.
+	Bars func(text []int32) bool
 }
 
 // A Contrast is a request's prompt under another task.
@@ -93,7 +96,8 @@ func (r *reply) guide(sets []candidates) candidates {
 	} else if r.Choices != nil {
 		floor = choiceFloor
 	}
-	least := slices.Max(own.logits) + float32(math.Log(floor))
+	top := slices.Max(own.logits)
+	least := top + float32(math.Log(floor))
 	var plausible []int
 	var guided candidates
 	for i, logit := range own.logits {
@@ -103,6 +107,9 @@ func (r *reply) guide(sets []candidates) candidates {
 		token := int32(i)
 		if own.tokens != nil {
 			token = own.tokens[i]
+		}
+		if bars := r.Guidance.Bars; bars != nil && logit < top && bars(append(slices.Clip(r.read), token)) {
+			continue
 		}
 		plausible, guided.tokens, guided.logits = append(plausible, i), append(guided.tokens, token), append(guided.logits, logit)
 	}

@@ -198,7 +198,7 @@ func (r *Recorded) Score(ctx context.Context, m agent.Decoder, guide agent.Guide
 	for i, steps := range r.episodes {
 		for _, s := range steps {
 			request := model.Request{Prompt: s.prompt, Bias: s.bias, Draft: s.response}
-			request.Guidance = guide.Against(s.prompt, contrasts[i][s.index])
+			request.Guidance = guide.Against(r.rows[i].Plan, s.prompt, contrasts[i][s.index])
 			guided, total = guided+min(len(request.Guidance.Contrasts), 1), total+1
 			request.Enough = func(ids []int32) bool { return r.settled(s, ids) || r.pastReasoning(s, ids, r.MaxTokens) }
 			if s.want.kind == kindReply {

@@ -116,7 +116,7 @@ func (a *asker) guidance(p *prompt) (_ model.Guidance, err error) {
 	if a.contrasts[p.shows] == nil {
 		a.contrasts[p.shows], err = agent.Along(p.shows.plan, a.Guide.Contrasts(p.shows.task, a.tools))
 	}
-	return a.Guide.Against(p.Tokens(), a.contrasts[p.shows][p.Steps[0].Index]), err
+	return a.Guide.Against(p.shows.plan, p.Tokens(), a.contrasts[p.shows][p.Steps[0].Index]), err
 }
 
 // threadsOf lists a thread for each episode under its true task, and for each change to it.

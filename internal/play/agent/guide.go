@@ -45,10 +45,18 @@ func (g Guide) Contrasts(task string, tools bool) (swaps []string) {
 	return swaps
 }
 
-// Against is the guidance for a prompt. It leaves out a contrast that is no different, as where the prompt does not show the task.
-func (g Guide) Against(prompt []int32, contrasts []model.Contrast) model.Guidance {
+// Against is the guidance for one of a plan's prompts. It leaves out a contrast that is no different, as where the prompt does not show
+// the task. Guidance favours the task's own words, so it is kept from making the name of a tool out of them.
+func (g Guide) Against(plan *render.Plan, prompt []int32, contrasts []model.Contrast) model.Guidance {
 	same := func(c model.Contrast) bool { return slices.Equal(c.Prompt, prompt) }
-	return model.Guidance{Strength: g.Strength, Contrasts: slices.DeleteFunc(slices.Clone(contrasts), same)}
+	guidance := model.Guidance{Strength: g.Strength, Contrasts: slices.DeleteFunc(slices.Clone(contrasts), same)}
+	if len(guidance.Contrasts) == 0 {
+		return guidance
+	}
+	if misnames := plan.Misnames(); misnames != nil {
+		guidance.Bars = func(text []int32) bool { return misnames(text[len(prompt):]) }
+	}
+	return guidance
 }
 
 // At is the guidance for a dialogue's latest prompt, against the swaps that [Guide.Contrasts] gave for its task.
@@ -59,7 +67,7 @@ func (g Guide) At(d *render.Dialogue, prompt []int32, swaps []string) (_ model.G
 			return model.Guidance{}, err
 		}
 	}
-	return g.Against(prompt, contrasts), nil
+	return g.Against(d.Plan, prompt, contrasts), nil
 }
 
 // Along gives the prompts of a recorded episode under each of the swaps, by the index of their step.

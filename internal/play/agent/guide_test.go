@@ -62,3 +62,20 @@ func TestAContrastIsThePromptUnderAnotherTask(t *testing.T) {
 		}
 	}
 }
+
+func TestGuidanceIsBarredFromNamingAToolThatIsNotOffered(t *testing.T) {
+	tok := golden.Must(tokenizer.Load(golden.Model("qwen2")))
+	a := New(nil, render.New(tok, render.Options{}), Options{Decoding: "free", Guide: Guide{Strength: 1}})
+	tools := `[{"type":"function","function":{"name":"refund"}},{"type":"function","function":{"name":"reship"}}]`
+	r := golden.Must(a.request(&env.Episode{Task: "Repay me.", State: env.State{Observation: "Repay me.", Tools: []byte(tools)}}))
+	const call = "<tool_call>\n{\"name\": \""
+	for text, want := range map[string]bool{
+		"I will repay": false, call: false, call + "re": false, call + `refund", "arguments": {"name": "Repay`: false,
+		call + "rep": true, call + `ref"`: true, call + "refunds": true, call + `reship"}</tool_call>` + call + "x": true,
+	} {
+		ids, _ := tok.Encode(text)
+		if got := r.Guidance.Bars(slices.Concat(r.Prompt, ids)); got != want {
+			t.Errorf("%q is barred: %v", text, got)
+		}
+	}
+}
