@@ -38,9 +38,9 @@ type State struct {
 	Turns []Message
 
 	// These are read after a reset.
-	Task     string          // "" if the environment does not say
-	TaskType string          // likewise
-	Tools    json.RawMessage // a list of function schemas, as chat templates take them; nil if there are none
+	Task     string          // the text that heed swaps and measures attention on; "" if the environment does not say
+	TaskType string          // its kind, or ""
+	Tools    json.RawMessage // a list of function schemas, as chat templates take them; nil if there are none. See [ParseCalls]
 	// TemplateKwargs are variables for the chat template, such as enable_thinking, that override the job's.
 	TemplateKwargs map[string]any
 }

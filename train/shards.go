@@ -2,7 +2,8 @@ package train
 
 // This file divides a model among the ranks, as ZeRO does (arXiv 1910.02054). Each weight has one owner, which alone keeps its moments
 // and updates it. Each process holds the weight once, on the device that has the owner's number in its own process, and sums its
-// gradient there. The process's other devices copy it when a pass comes to it. gradient.go has the gradients' way back.
+// gradient there. The process's other devices copy it when a pass comes to it. They keep the copies where there is room,
+// and always while decoding. gradient.go has the gradients' way back.
 
 import (
 	"io"

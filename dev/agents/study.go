@@ -56,7 +56,7 @@ func (t trial) measure(dir string) error {
 			commands[name] = []string{"eval", t.dir(dir), "--data", path(name)}
 		}
 	}
-	if t.agent == "desk" || t.agent == "hotel" {
+	if t.agent == "desk" && t.arm != "paper" {
 		commands["reworded-guided"] = append(slices.Clone(commands["reworded"]), "eval.guidance=auto")
 	}
 	if ordinary := agents[t.agent].ordinary; ordinary != "" {

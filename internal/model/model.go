@@ -1,11 +1,3 @@
-// Package model is the decoder and the one question that every job asks of it: how likely are these tokens after those,
-// and where did it look? Each family_*.go says how a family, such as Qwen3 or Gemma 3, differs from that one decoder.
-//
-// [Open] checks a Hugging Face folder and [Source.Load] puts its weights on a device. [Model.Forward] scores a
-// [data.Tree]; [Pass.Backward] takes the cotangents of those scores, so an objective is any function of log-probabilities.
-//
-// A tree is cut into tiles of a fixed size, and Go drives a few small kernels over layers and tiles.
-// Compile time therefore depends on neither depth nor, but for a few sizes on a GPU, length. Memory is linear in length.
 package model
 
 import (
