@@ -110,11 +110,12 @@ func blanked(task string) (words []term) {
 }
 
 // MostLookAlikes is the longest list that [Wordings.LookAlikes] gives.
-const MostLookAlikes = 3
+const MostLookAlikes = 2
 
 // LookAlikes lists what a model may mistake a task for, if the task has a word that no training task has: the task with that
-// word replaced by each of the two commonest words that training has in its place, and the task without the word.
-// It takes the first new word whose place training knows, or else the first. Ids, names and other values are not new words.
+// word replaced by each of the two commonest words that training has in its place. It takes the first new word whose place
+// training knows. Failing that it gives the task without its first new word, which is a poor contrast beside the others: a model
+// is unsure of such a task, and guidance would count its guesses against the right action. Ids, names and other values are not new words.
 func (w *Wordings) LookAlikes(task string) (alikes []string) {
 	words := blanked(task)
 	for at, t := range words[:min(len(words), keptTaskWords)] {
@@ -126,16 +127,15 @@ func (w *Wordings) LookAlikes(task string) (alikes []string) {
 			continue
 		}
 		before, after := task[:t.start], task[t.end:]
-		without := strings.TrimSpace(strings.TrimSuffix(before, " ") + after)
 		if len(counts) == 0 && alikes == nil {
-			alikes = []string{without}
+			alikes = []string{strings.TrimSpace(strings.TrimSuffix(before, " ") + after)}
 		} else if len(counts) > 0 {
 			alikes = nil
 			delete(counts, blank)
-			for _, word := range slices.SortedFunc(maps.Keys(counts), commonestFirst(counts))[:min(len(counts), MostLookAlikes-1)] {
+			for _, word := range slices.SortedFunc(maps.Keys(counts), commonestFirst(counts))[:min(len(counts), MostLookAlikes)] {
 				alikes = append(alikes, before+casedAs(task[t.start:], word)+after)
 			}
-			return append(alikes, without)
+			return alikes
 		}
 	}
 	return alikes

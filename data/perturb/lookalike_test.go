@@ -25,12 +25,11 @@ func TestLookAlikes(t *testing.T) {
 	}
 	w := NewSwapper(tasks, Options{}).Wordings(nil)
 	for task, want := range map[string][]string{
-		"move a oiled pipe to van.": {"move a painted pipe to van.", "move a sanded pipe to van.", "move a pipe to van."},
-		"oil some pipe and move it to van.": {"paint some pipe and move it to van.", "sand some pipe and move it to van.",
-			"some pipe and move it to van."},
-		"Archive order QQ-99 for me":          {"Cancel order QQ-99 for me", "Refund order QQ-99 for me", "order QQ-99 for me"},
+		"move a oiled pipe to van.":           {"move a painted pipe to van.", "move a sanded pipe to van."},
+		"oil some pipe and move it to van.":   {"paint some pipe and move it to van.", "sand some pipe and move it to van."},
+		"Archive order QQ-99 for me":          {"Cancel order QQ-99 for me", "Refund order QQ-99 for me"},
 		"sand the weather slowly":             {"sand the weather"},
-		"敲开门":                                 {"关开门", "打开门", "开门"},
+		"敲开门":                                 {"关开门", "打开门"},
 		"move a painted hinge to crate.":      nil,
 		"Cancel order ZZ-top9 for me":         nil,
 		"Cancel order abcdef for me":          nil,

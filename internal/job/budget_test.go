@@ -96,7 +96,7 @@ func (shortRows) Reach() int { return 360 }
 
 func TestARowOfAFileIsNotBudgetedAsAWholeGame(t *testing.T) {
 	config := smolBudget(t, 8, "eval.guidance=auto", "eval.max_completion_length=110").config
-	if sure, most := (&Loader{File: shortRows{}}).workloads(config); sure.Episodes != 32 || most.Episodes != 128 || most.Context != 360 {
+	if sure, most := (&Loader{File: shortRows{}}).workloads(config); sure.Episodes != 32 || most.Episodes != 96 || most.Context != 360 {
 		t.Errorf("it is sure to need %+v, and may need %+v", sure, most)
 	}
 }

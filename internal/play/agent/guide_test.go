@@ -21,10 +21,9 @@ func TestAGuideChoosesItsContrasts(t *testing.T) {
 		tools bool
 		want  []string
 	}{
-		"off":     {Guide{Trained: trained}, "oil the pipe", false, nil},
-		"no task": {Guide{Strength: 1}, "", true, nil},
-		"a new word": {Guide{Strength: 1, Trained: trained}, "oil the pipe", false, []string{"paint the pipe", "sand the pipe",
-			"the pipe"}},
+		"off":            {Guide{Trained: trained}, "oil the pipe", false, nil},
+		"no task":        {Guide{Strength: 1}, "", true, nil},
+		"a new word":     {Guide{Strength: 1, Trained: trained}, "oil the pipe", false, []string{"paint the pipe", "sand the pipe"}},
 		"a trained task": {Guide{Strength: 1, Trained: trained}, "sand the pipe", false, nil},
 		"tools":          {Guide{Strength: 1, Trained: trained}, "oil the pipe", true, []string{data.Removal}},
 		"no kept tasks":  {Guide{Strength: 1}, "sand the pipe", false, []string{data.Removal}},
