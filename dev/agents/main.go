@@ -5,7 +5,7 @@
 //	go run ./dev/agents table                            # the tables of docs/results.md
 //
 // The study adds each figure to docs/results/agents.csv as it is made, and skips those that are there, so it can be stopped at any time.
-// Settings are chosen on the hotel, and reported on the others. examples/hotel has three of the hotel's files.
+// The hotel is for choosing settings, and is not reported. examples/hotel has three of the hotel's files.
 package main
 
 import (
