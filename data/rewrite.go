@@ -73,8 +73,8 @@ func (e *Episode) swapped(t *Turn, swap string) string {
 	return text.String() + t.Content[from:]
 }
 
-// Continued returns the episode up to the observation of the first exchange, and then the exchanges. Unless trainStart, that start is only
-// context.
+// Continued returns the episode up to the observation of the first exchange, or all of it if that comes after its end, and then the
+// exchanges. Unless trainStart, that start is only context.
 // It is nil if the response that they replace is more than its action, since theirs would be of another form.
 func (e *Episode) Continued(exchanges []Exchange, trainStart bool) *Episode {
 	e = e.Whole()
