@@ -145,12 +145,25 @@ func (p *Plan) Misnames() func(response []int32) bool {
 	if names == nil || before == "" || after == "" {
 		return nil
 	}
+	// An unfinished name must end where one of a tool's own tokens does. Otherwise "re" would pass for the start of "refund",
+	// which a model spells "ref" and "und", and it would go on to "reimbursed".
+	begun := map[string]bool{"": true}
+	for _, name := range names {
+		call := before + name + after
+		_, offsets := p.renderer.tok.Encode(call)
+		for _, at := range offsets {
+			if at.End > len(before) {
+				begun[call[len(before):at.End]] = true
+			}
+		}
+	}
 	return func(response []int32) bool {
 		text := p.renderer.tok.Decode(response)
 		at := strings.LastIndex(text, before)
-		return at >= 0 && !slices.ContainsFunc(names, func(name string) bool {
-			written, whole := text[at+len(before):], name+after[:1]
-			return strings.HasPrefix(whole, written) || strings.HasPrefix(written, whole)
-		})
+		if at < 0 {
+			return false
+		}
+		written := text[at+len(before):]
+		return !begun[written] && !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(written, name+after[:1]) })
 	}
 }

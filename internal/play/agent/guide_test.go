@@ -68,8 +68,17 @@ func TestGuidanceIsBarredFromNamingAToolThatIsNotOffered(t *testing.T) {
 	tools := `[{"type":"function","function":{"name":"refund"}},{"type":"function","function":{"name":"reship"}}]`
 	r := golden.Must(a.request(&env.Episode{Task: "Repay me.", State: env.State{Observation: "Repay me.", Tools: []byte(tools)}}))
 	const call = "<tool_call>\n{\"name\": \""
+	// Of a name's beginnings, only those that end with one of its tokens may be chosen.
+	whole, offsets := tok.Encode(call + `refund"`)
+	for end := len(call) + 1; end <= len(call+"refund"); end++ {
+		ids, _ := tok.Encode((call + "refund")[:end])
+		own := slices.ContainsFunc(offsets, func(at tokenizer.Span) bool { return at.End == end })
+		if r.Guidance.Bars(slices.Concat(r.Prompt, ids)) == own {
+			t.Errorf("%q is barred: %v, though the name is spelled %v", tok.Decode(ids), own, whole)
+		}
+	}
 	for text, want := range map[string]bool{
-		"I will repay": false, call: false, call + "re": false, call + `refund", "arguments": {"name": "Repay`: false,
+		"I will repay": false, call: false, call + `refund", "arguments": {"name": "Repay`: false,
 		call + "rep": true, call + `ref"`: true, call + "refunds": true, call + `reship"}</tool_call>` + call + "x": true,
 	} {
 		ids, _ := tok.Encode(text)
