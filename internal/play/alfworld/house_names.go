@@ -2,7 +2,6 @@ package alfworld
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -14,8 +13,6 @@ const (
 	mostHouses  = 1_000_000
 )
 
-var housesName = regexp.MustCompile(`^house:((?:un)?usual:)?([^-]*)(-(.*))?$`)
-
 // Houses is a range of generated houses.
 type Houses struct {
 	Sort        string // "", "usual:" or "unusual:"
@@ -26,24 +23,27 @@ type Houses struct {
 func IsHouse(name string) bool { return strings.HasPrefix(name, housePrefix) }
 
 // ParseHouses reads the name of one house, or of a range.
-func ParseHouses(name string) (h Houses, err error) {
-	parts := housesName.FindStringSubmatch(name)
-	if parts == nil {
-		return h, fmt.Errorf("%s: %s", name, houseNaming)
+func ParseHouses(name string) (h Houses, _ error) {
+	for _, sort := range []string{usualHouse, "un" + usualHouse} {
+		if strings.HasPrefix(name, housePrefix+sort) {
+			h.Sort = sort
+		}
 	}
-	h.Sort = parts[1]
-	h.First, err = strconv.ParseUint(parts[2], 10, 64)
-	if h.Last = h.First; parts[3] == "" && err != nil {
-		return h, fmt.Errorf("%s: %s", name, houseNaming)
-	} else if parts[3] != "" && err == nil {
-		h.Last, err = strconv.ParseUint(parts[4], 10, 64)
+	from, to, isRange := strings.Cut(strings.TrimPrefix(name, housePrefix+h.Sort), "-")
+	if !isRange {
+		to = from
 	}
-	if err != nil || h.Last < h.First {
+	first, errFirst := strconv.ParseUint(from, 10, 64)
+	last, errLast := strconv.ParseUint(to, 10, 64)
+	switch {
+	case !IsHouse(name) || !isRange && errFirst != nil:
+		return h, fmt.Errorf("%s: %s", name, houseNaming)
+	case errFirst != nil || errLast != nil || last < first:
 		return h, fmt.Errorf("%s: a range of houses is its first and last seeds, such as house:0-99", name)
-	} else if h.Last-h.First >= mostHouses {
+	case last-first >= mostHouses:
 		return h, fmt.Errorf("%s: a range may hold at most %d houses", name, mostHouses)
 	}
-	return h, nil
+	return Houses{h.Sort, first, last}, nil
 }
 
 // String is the name under which a [Loader] generates the houses.
