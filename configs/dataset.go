@@ -123,9 +123,11 @@ func (j *Job) datasetKeys() []key {
 				"`tool` (`observation`, `function`, `ipython`, `environment`, `tool_response`, `tool_result`, `function_response`, " +
 				"`function_result`)."},
 		{name: "columns.prompt", field: &d.Prompt, unset: "told from the content",
-			doc: "The column that holds the prompt, as text or as turns."},
+			doc: "The column that holds the prompt, as text or as turns. " +
+				"The usual names are `prompt`, `instruction`, `question`, `query`, `problem` and `input`. Alpaca's `input` and `history` are read too."},
 		{name: "columns.completion", field: &d.Completion, unset: "told from the content",
-			doc: "The column that holds the response to the prompt, or to the conversation's last turn."},
+			doc: "The column that holds the response to the prompt, or to the conversation's last turn. " +
+				"The usual names are `completion`, `output`, `response`, `answer`, `solution`, `target` and `chosen`."},
 		{name: "columns.steps", field: &d.Steps, unset: "none",
 			doc: "The column that holds a [log of steps](data.md#layouts)."},
 		{name: "columns.response", field: &d.Response, unset: "none",

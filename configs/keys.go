@@ -122,7 +122,7 @@ func (j *Job) keys() []key {
 		{name: "seed", field: &j.Seed, limit: notNegative,
 			doc: "Decides the order of the data, the swaps, and the draws of a model that plays at a temperature."},
 		{name: "on_non_finite", field: &j.OnNonFinite, choices: []string{"stop", "skip"}, free: true,
-			doc: "When a loss or gradient is NaN or infinite: stop the run, or skip the update and record that."},
+			doc: "When a loss or gradient is NaN or infinite: stop the run, or skip the update and record that, up to 20 in a row."},
 		{name: "observation_weight", field: &j.ObservationWeight, limit: notNegative,
 			doc: "In SFT, the weight of a [loss on the observations](method.md#baselines) that follow the model's " +
 				"actions."},
@@ -140,7 +140,8 @@ func (j *Job) keys() []key {
 		{name: "logging_steps", field: &j.LoggingSteps, limit: interval, free: true,
 			doc: "Updates between lines of metrics.jsonl."},
 		{name: "report_to", field: &j.ReportTo, choices: []string{"none", "tensorboard", "mlflow"}, free: true, unset: "none",
-			doc: "Where metrics go besides metrics.jsonl: a name or a list. See [training.md](training.md#live-curves)."},
+			doc: "Where metrics go besides metrics.jsonl: a name or a list. MLflow takes `MLFLOW_TRACKING_URI`, `MLFLOW_EXPERIMENT_NAME`, and " +
+				"either `MLFLOW_TRACKING_TOKEN` or `MLFLOW_TRACKING_USERNAME` and `MLFLOW_TRACKING_PASSWORD`. See [training.md](training.md#live-curves)."},
 		{name: "save_strategy", field: &j.SaveStrategy, choices: strategies(), free: true,
 			doc: "When to save a checkpoint. The last step is always saved, as is a run that is stopped."},
 		{name: "save_steps", field: &j.SaveSteps, limit: interval, free: true,
@@ -209,7 +210,9 @@ func (j *Job) keys() []key {
 		{name: "prompt.history", field: &j.Prompt.History, limit: notNegative,
 			doc: "The past steps that a stepwise prompt shows."},
 		{name: "prompt.template", field: &j.Prompt.Template, unset: "heed's own",
-			doc: "The text of a stepwise prompt: see [data.md](data.md#the-stepwise-format)."},
+			doc: "The text of a [stepwise prompt](data.md#the-stepwise-format). It must have `{task}` and `{observation}`, and may have `{history}` " +
+				"and `{admissible_actions}`, which comes from the row's column of that name. Write `{{task}}` for the text itself. " +
+				"An empty placeholder is left out, along with its heading."},
 
 		{name: "holdout.column", field: &j.Holdout.Column, unset: "none",
 			doc: "The column that decides which episodes are held out."},
@@ -275,7 +278,7 @@ func (j *Job) keys() []key {
 			unset: "from training or the data",
 			doc: "The most tokens in a free response, and the room that a prompt leaves for one. " +
 				"After SFT the default is 1.5 times the longest trained response, plus 64; after GRPO, its `max_completion_length`; " +
-				"and with no run to tell, 512."},
+				"and with no run to tell, 512. On a file, the default also leaves room for the longest recorded response."},
 
 		{name: "collect.policy", field: &j.Collect.Policy, choices: []string{"expert", "model"}, free: true,
 			doc: "Who plays in `heed collect`. The model acts as the eval section says."},

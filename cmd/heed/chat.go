@@ -45,7 +45,8 @@ func chatCommand() *cobra.Command {
 ` + chatModelHelp + `
 
 Each line is a turn of one conversation, and /clear starts another. When the model calls tools, the next lines are
-their results, one for each call. From a pipe, each line in gives one line out.`
+their results, one for each call. From a pipe, each line in gives one line out, with any newline written as \n.
+When a conversation outgrows max_length, its oldest exchanges are forgotten. Guidance goes by the user's latest request.`
 	cmd.Example = `  heed chat runs/agent --system "You work at a hotel's front desk." --tools tools.json
   echo "Name one fruit." | heed chat HuggingFaceTB/SmolLM2-135M-Instruct`
 	cmd.Flags().StringVar(&f.system, "system", "", "a system prompt")

@@ -18,7 +18,12 @@ func compareCommand() *cobra.Command {
 		Long: short + `.
 
 RUN is a run folder, finished or not, or a folder of them. Runs that differ only in their seed form an arm,
-and each arm is set against that of the first RUN. Nothing is written to the runs.`,
+and each arm is set against that of the first RUN. Nothing is written to the runs.
+
+An arm is named by run_name, or else by its folders. Keys for logging, saving and the device do not divide arms. Models that were
+trained elsewhere have no seed on record, so to make them one arm, probe each with the same run_name. A curve is the mean of an arm's
+seeds, and its band is their range. A few seeds can agree by luck, so an arm's variance is taken to be at least what the choice of
+episodes implies. See docs/comparing.md.`,
 		Example: "  heed compare runs/plain-* runs/perturbed-* -o report.html -o figure.pdf",
 	}
 	outputs := cmd.Flags().StringArrayP("output", "o", nil,

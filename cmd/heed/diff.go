@@ -28,7 +28,14 @@ func diffCommand() *cobra.Command {
 		Long: short + `.
 
 A is the model before and B the model after: a folder or a name on the hub, of any architecture; a run (its newest checkpoint);
-or a PEFT adapter. C is another model trained from A; its changed weights are then set against B's. See docs/comparing.md.`,
+or a PEFT adapter. C is another model trained from A; its changed weights are then set against B's, beside what chance would give.
+
+A weight counts as changed if it moved by more than 1e-5. Where far more weights are equal in bf16 than are unchanged, an update would
+look sparse from rounding alone. "rank" is that of a layer's update, and "rank 90" the fewest directions that hold 90% of its squared norm.
+
+A job with weight_mask=FILE trains only the weights that --mask saved. That saves no time, and can't be combined with LoRA. Nearly every
+weight moves in float32, so for the mask that bf16 checkpoints would give, compare two exports made with --dtype bfloat16.
+See docs/comparing.md.`,
 		Example: "  heed diff runs/quickstart-sft/checkpoint-150 runs/quickstart-grpo --mask changed.safetensors",
 		Args: func(cmd *cobra.Command, names []string) error {
 			if len(names) < 2 || len(names) > 3 {

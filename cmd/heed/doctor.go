@@ -32,7 +32,7 @@ func doctorCommand() *cobra.Command {
 		Short: "Check that this machine can train, and say how to mend it if not",
 		Long: "Doctor reports the machine, the caches and the hub settings, then opens the device as a job would\n" +
 			"(installing XLA's CPU plugin if need be) and runs a small computation on it.\n" +
-			"It exits with 1 if heed could not train here.",
+			"It exits with 1 if heed could not train here.\n" + downloadVariables,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !slices.Contains([]string{xla.Auto, xla.CPU, xla.CUDA}, options.Device) {
@@ -203,3 +203,19 @@ func describeCache(dir, variable string) string {
 	}
 	return fmt.Sprintf("%s: writable, %s free", dir, ui.Size(free))
 }
+
+const downloadVariables = `
+These variables govern heed's downloads:
+
+  HF_TOKEN, HF_TOKEN_PATH        the token for private and gated repositories, or the file that "hf auth login" wrote it to
+  HF_HUB_DISABLE_IMPLICIT_TOKEN  with 1, no token is sent
+  HF_HOME, HF_HUB_CACHE          where the hub's files are cached
+  XDG_CACHE_HOME                 the folder that holds both that cache and heed's own
+  HF_ENDPOINT                    a mirror of the hub
+  HF_HUB_OFFLINE                 with 1, only the cache is used; the XLA plugin is still downloaded
+  HF_HUB_ETAG_TIMEOUT            the seconds to wait for an answer
+  HF_HUB_DOWNLOAD_TIMEOUT        the seconds to wait for a transfer that has gone silent
+  HTTPS_PROXY, NO_PROXY          the proxy for all downloads
+
+The older names HUGGINGFACE_HUB_CACHE, HUGGING_FACE_HUB_TOKEN and TRANSFORMERS_OFFLINE work too.
+To replace a file that was damaged in the cache, delete the blob that its link points to.`

@@ -13,8 +13,16 @@ import (
 )
 
 const endpointHelp = `MODEL may also be an OpenAI-compatible endpoint, written URL#NAME. Its key is read from a variable that is named for
-its host, such as HEED_API_KEY_OPENROUTER_AI, or for OpenAI from OPENAI_API_KEY. eval.batch_size requests are sent at once (8),
-and a command that was stopped goes on from the answers that it has.`
+its host, such as HEED_API_KEY_OPENROUTER_AI. OPENAI_API_KEY goes only to OpenAI, or to the host in OPENAI_BASE_URL.
+No key is written to a file, and no redirect is followed.
+
+eval.batch_size requests are sent at once (8), and after a 429 all of them wait as long as Retry-After says. Where the number of
+requests depends on the answers, --max-requests counts the most there can be, without retries. Answers are cached until the command
+succeeds, for at most a week. If an endpoint refuses a temperature of 0, its responses are sampled, and the verdict says so.
+A prompt that it won't answer is counted as unanswered, and a game with one is lost as too_long.
+
+Greedy figures through a server equal the direct ones, except that llama-server mends a malformed tool call, and that a server
+tokenises a game's history anew, which can change the play of a model that writes nonsense.`
 
 const maxRequestsFlag = "max-requests"
 

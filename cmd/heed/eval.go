@@ -66,11 +66,13 @@ func evalCommand() *cobra.Command {
 
 MODEL is a model or adapter folder, a name on the hub, or a run folder, which means its newest checkpoint.
 With --data the model takes each recorded step of the file again or, if the job has reward_funcs, answers its prompts.
-Otherwise it plays the games that the eval section names.
+Otherwise it plays the games that the eval section names. A game that its server fails is left out and counted. When a conversation
+outgrows max_length, its oldest steps are dropped, and the task stays.
 CONFIG is a YAML file or a shipped recipe; without one, a heed run's own settings are the defaults.
 See docs/measuring.md.
 
 --candidates draws several actions at each step, and a reward program sees each as the episode's last message, before it is carried out.
+The default scorer tries each action in the game itself, so its figures are not the model's own success.
 --locator marks the step that is likeliest to be the first mistake, or none if that is likelier, and warns if it was trained on a game.
 --backtrack takes the likeliest other command among eight draws at the expert's mark, at the locator's and at a random step.
 

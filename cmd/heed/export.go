@@ -27,7 +27,16 @@ func exportCommand() *cobra.Command {
 RUN is a run folder, which means its newest checkpoint; a checkpoint; a PEFT adapter; or any other model.
 The chat template and stop tokens are set as a heed run used them. For another trainer's model,
 give chat_template_kwargs as an override. A name that ends in .gguf gives a file for llama.cpp,
-with a Modelfile for Ollama beside it. See docs/serving.md.`
+with a Modelfile for Ollama beside it. For a type smaller than q8_0, export in float16 and run llama-quantize. See docs/serving.md.
+
+llama.cpp reads a special token that a message spells as that token, where training kept it as text. It does not normalise Unicode as
+Qwen's tokenizer does, so send it composed characters. It has no sliding window for Mistral, so such a file's context is the window's
+length, and it leaves out the space that Mistral's tokenizer puts before plain text, though chats are unaffected. Its build 9222 can't
+parse FunctionGemma's calls, and returns them as text with --skip-chat-parsing.
+
+Ollama sorts a tool's arguments, joins messages that have the same role, and neither trims messages nor drops earlier reasoning.
+It needs the chat template translated, which heed checks on sample chats; if that fails, as it does for Mistral's, there is no Modelfile.
+Tools are translated only for with_tools, and for templates that write calls as Qwen's do.`
 	cmd.Example = `  heed export runs/alfworld-sft -o models/agent --dtype bfloat16
   heed export runs/agent -o agent.gguf --dtype q8_0
   heed export their-adapter --base Qwen/Qwen3-0.6B -o merged chat_template_kwargs.enable_thinking=false`

@@ -50,7 +50,7 @@ func labelCommand() *cobra.Command {
 
 FILE is a transcript of heed eval, in which the expert has marked each game's first mistake, or any conversations with a column
 first_mistake or mistake_index: the first wrong assistant message, counted from 0, or null if all are right.
-A failed row with no mark is left out. See docs/measuring.md.`
+A failed row with no mark is left out. dev/bench/mistakes scores a locator on such a file. See docs/measuring.md.`
 	cmd.Flags().StringVarP(&output, "output", "o", "", "a new file")
 	return cmd
 }

@@ -58,7 +58,19 @@ func probeCommand() *cobra.Command {
 MODEL is a model or adapter folder, a name on the hub, or a folder of checkpoint-N folders, heed's or TRL's. The results go to
 a new run folder, which heed compare reads. A job's keys work as overrides, and a heed run's own are the defaults.
 It opens with a verdict: follows, ignores, cannot_act or undecided. probe.run chooses the probes (replaced and placebo; all runs
-every one), and probe.episodes how many episodes they take (32). See docs/measuring.md.
+every one), and probe.episodes how many of the file's episodes they take (32). Attention is measured on all that --episodes keeps.
+See docs/measuring.md.
+
+The replaced probe needs a judge of which steps a swap makes wrong. That is "pairs" if you give swaps in probe.swap_column and
+their wrong steps in probe.wrong_column; "expert" in the built-in games; "data" where other episodes call for another action;
+and otherwise "rule", which takes the steps whose action names a word that the task has and the swap lacks.
+
+The corrupted probe samples five responses under each task with the same random numbers, so a model that ignores its task repeats
+its action, which is a hit. Read its baseline first: if that is low, the model fails under the true task too.
+--judge has a model label each hit as exact, partial, wrong or uncertain, by whether it pursues the original task. A very small judge
+is no better than chance, so check yours with dev/bench/judge. --embedder needs responses that open with a line such as
+"Task: heat an egg.", which heed does not ask for. If that line is nearer to the original task than the corrupted one is,
+the model is putting back from memory what was taken out.
 
 ` + endpointHelp
 	p.cmd.Example = `  heed probe runs/trl --data valid.parquet -o probes/trl

@@ -59,7 +59,12 @@ func resumeCommand() *cobra.Command {
 		})
 	cmd.Long = cmd.Short + `.
 
-RUN is the job's output_dir. Overrides may change anything but what the run has already done.`
+RUN is the job's output_dir. Overrides may change anything but what the run has already done. If the model or an adapter's base has
+moved, give its new path as model_name_or_path. A larger max_steps trains a finished run further; it stretches the rest of the schedule,
+so a learning rate that had decayed rises again. TRL's checkpoints can't be resumed, but a new job can start from one.
+
+MLflow can take nothing back, so updates that are repeated after a kill appear twice there, and a key that a resume changes
+becomes the tag resumed.KEY.`
 	cmd.Example = "  heed resume runs/alfworld-sft max_steps=80"
 	return cmd
 }
