@@ -18,8 +18,6 @@ type console struct {
 	showing  bool      // a status line is on the terminal
 	said     time.Time // when the last line was written
 
-	rewarded string // the latest round's reward, as the progress line shows it
-
 	first, total int                  // steps
 	elapsed      func() time.Duration // since the first of those began, less compiling, which later steps don't repeat
 	tokens       int                  // trained on by this process
@@ -73,17 +71,14 @@ func (c *console) timeStep() func() {
 	return func() { c.busy += time.Since(began) }
 }
 
-func (c *console) reward(metrics map[string]float64) {
-	c.rewarded = ""
-	if reward, ok := metrics["reward"]; ok {
-		c.rewarded = fmt.Sprintf("  reward %.3f", reward)
+// progress shows the loss and any reward as the log has them.
+func (c *console) progress(step int, means map[string]float64, logged bool) {
+	left, rewarded := c.elapsed()/time.Duration(step-c.first)*time.Duration(c.total-step), ""
+	if reward, ok := means["reward"]; ok {
+		rewarded = fmt.Sprintf("  reward %.3f", reward)
 	}
-}
-
-func (c *console) progress(step int, loss float64, logged bool) {
-	left := c.elapsed() / time.Duration(step-c.first) * time.Duration(c.total-step)
 	text := fmt.Sprintf("step %d/%d  loss %.4f%s  %.0f tokens/s  %s left",
-		step, c.total, loss, c.rewarded, float64(c.tokens)/c.busy.Seconds(), left.Round(time.Second))
+		step, c.total, means["loss"], rewarded, float64(c.tokens)/c.busy.Seconds(), left.Round(time.Second))
 	if step == c.total || !c.terminal && (logged || step == c.first+1) {
 		c.notice(text)
 	} else {

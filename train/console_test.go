@@ -28,7 +28,7 @@ func TestTheTimeLeftLeavesOutCompiling(t *testing.T) {
 		c.start(0, 11, func() time.Duration { return compiling })
 		time.Sleep(32 * time.Second)
 		compiling += 30 * time.Second
-		if c.progress(1, 1, true); !strings.HasSuffix(log.String(), " 20s left\n") {
+		if c.progress(1, nil, true); !strings.HasSuffix(log.String(), " 20s left\n") {
 			t.Errorf("ten steps of 2 seconds are left, and the log has %q", &log)
 		}
 	})

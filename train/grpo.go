@@ -67,7 +67,6 @@ func (m *grpo) update(ctx context.Context) (_ map[string]float64, err error) {
 		return nil, err
 	}
 	maps.Copy(result.metrics, r.Metrics)
-	m.console.reward(r.Metrics)
 
 	// The optimiser's step, unless the reward program has meanwhile shown that its answers were out of order.
 	if _, err := m.scorer.Score(ctx, nil); errors.Is(err, reward.ErrMisaligned) {

@@ -84,6 +84,10 @@ func (m *grpo) remark(played *rollout.Round, metrics map[string]float64) {
 		once("abridged", "some episodes had their oldest steps dropped, or an observation shortened, to fit; "+
 			"rollout/abridged gives their share")
 	}
+	if metrics["frac_reward_zero_std"] == 1 {
+		once("no advantage", fmt.Sprintf("step %d: no attempt was rewarded more than another of its group, so the rewards teach nothing here. "+
+			"If frac_reward_zero_std stays at 1 while the reward is low, read the attempts with log_completions=true", m.state.Step+1))
+	}
 	if metrics["completions/clipped_ratio"] > 0.5 {
 		once("clipped", fmt.Sprintf("most responses are cut off at max_completion_length %d; completions/clipped_ratio shows how many",
 			m.job.GRPO.MaxCompletionLength))

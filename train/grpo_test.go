@@ -58,10 +58,15 @@ func TestTheSamplersLogProbabilitiesAreTheTrainers(t *testing.T) {
 func TestAStepWithNoGradientCountsAndLogsItsLoss(t *testing.T) {
 	t.Parallel()
 	job := newGRPOJob(t, "rollout.decoding=constrained", "env.max_steps=1", "max_steps=2")
-	lines := reinforce(t, job)
+	var printed strings.Builder
+	check(t, GRPO(t.Context(), job, WithLog(&printed)))
+	lines := golden.Must(golden.Metrics(job.OutputDir))
 	if last := lines[len(lines)-1]; len(lines) != 2 || last["loss"] != 0.0 || last["grad_norm"] != 0.0 ||
 		last["frac_reward_zero_std"] != 1.0 {
 		t.Errorf("got %v", lines)
+	}
+	if strings.Count(printed.String(), "the rewards teach nothing") != 1 {
+		t.Errorf("it is not said once that nothing is learned:\n%s", &printed)
 	}
 }
 
@@ -201,9 +206,17 @@ func TestPromptsAreProbedOnTheModelsOwnResponses(t *testing.T) {
 
 func TestGRPOLearnsWhatIsRewarded(t *testing.T) {
 	t.Parallel()
-	lines := reinforce(t, newGRPOJob(t, "reward_funcs=regex", "reward.pattern=fridge", "rollout.decoding=constrained", "env.max_steps=1",
-		"per_device_train_batch_size=16", "max_steps=12", "learning_rate=1e-2", "lr_scheduler_type=constant"))
-	if first, last := lines[0]["reward"].(float64), lines[11]["reward"].(float64); first > 0.4 || last < 0.9 {
+	job := newGRPOJob(t, "reward_funcs=regex", "reward.pattern=fridge", "rollout.decoding=constrained", "env.max_steps=1",
+		"per_device_train_batch_size=16", "max_steps=12", "learning_rate=1e-2", "lr_scheduler_type=constant", "logging_steps=2")
+	var printed strings.Builder
+	check(t, GRPO(t.Context(), job, WithLog(&printed)))
+	lines := golden.Must(golden.Metrics(job.OutputDir))
+	if first, last := lines[0]["reward"].(float64), lines[5]["reward"].(float64); first > 0.4 || last < 0.9 {
 		t.Errorf("the reward went from %g to %g", first, last)
+	}
+	for _, line := range lines {
+		if want := fmt.Sprintf("step %v/12  loss %.4f  reward %.3f", line["step"], line["loss"], line["reward"]); !strings.Contains(printed.String(), want) {
+			t.Errorf("the terminal lacks the log's %q:\n%s", want, &printed)
+		}
 	}
 }

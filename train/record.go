@@ -25,9 +25,10 @@ func (s *session) finishStep(ctx context.Context, metrics map[string]float64) er
 	saving := s.due(job.SaveStrategy, job.SaveSteps) || step == s.schedule.total || late
 	scheduled := s.due(job.LoggingStrategy, job.LoggingSteps) || step == 1 && job.LoggingFirstStep
 	logging := scheduled || saving || s.validationDue() || metrics["skipped"] > 0
-	s.console.progress(step, metrics["loss"], logging)
+	means := s.average(metrics)
+	s.console.progress(step, means, logging)
 
-	s.state.Line, s.state.Log, s.state.Measure = files.Floats(s.average(metrics)), logging, saving
+	s.state.Line, s.state.Log, s.state.Measure = files.Floats(means), logging, saving
 	if scheduled { // and only then, so that a save by the clock changes no other line
 		s.state.Sums = nil
 	}
