@@ -1,7 +1,10 @@
 # Train a tiny agent from scratch in the built-in house. It needs no model and no data:
 #
-#   heed sft quickstart
+#   heed sft quickstart augmentation.relabel=0.3
 #   heed sft quickstart task_perturbation.weight=0 output_dir=runs/quickstart-plain
+#
+# The regulariser alone weakens the houses' shortcut, and relabelling removes it. Relabelling is left
+# to the command line so that task_perturbation.weight=0 is plain SFT.
 
 model_name_or_path: scratch:house
 dataset_name: house:usual:0-4999 # the expert's episodes in houses where what the agent picks up gives its task away

@@ -93,7 +93,7 @@ func followPage(t *testing.T, page string) (ran int) {
 			continue
 		}
 		printed := ""
-		for line := range strings.Lines(strings.NewReplacer("\\\n", "", "go run ./cmd/heed", "heed").Replace(text)) {
+		for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", "")) {
 			line, prompted := strings.CutPrefix(line, "$ ")
 			if command := manualCommand.FindStringSubmatch(line); command != nil && (prompted || language == "sh") {
 				printed = runSmall(t, page, line, command[1])

@@ -1,27 +1,26 @@
 # SmolLM2-135M on ALFWorld, with Cool and Pick Two held out. The games are found here or under $ALFWORLD_DATA:
 #
 #   heed collect alfworld-sft env.games=json_2.1.1/train collect.output=alfworld-expert.parquet
-#   heed study alfworld --only plain,paper,new-verb
+#   heed study alfworld --only plain,chain
 #
-# It reports the unseen games. Choose settings on the seen ones, with another output_dir and
-# eval.games.unseen=null eval.games.seen=json_2.1.1/valid_seen.
+# It reports the unseen games, with no guidance. dev/play-alfworld plays a run in the other ways.
+# Choose settings on the held-out types' games of the train split.
 
 base: alfworld-sft
 output_dir: runs/study-alfworld
 seeds: [1, 2, 3]
 
 dataset_name: alfworld-expert.parquet
-max_steps: 160
-per_device_train_batch_size: 1
+max_steps: 300 # about 0.29M tokens; arms with longer rows take fewer updates
 logging_steps: 10
-save_steps: 40
+save_steps: 60
 save_total_limit: 1
 task_perturbation: null # each arm gives its own
 probe:
   episodes: 12
   run: [replaced, placebo, knockout]
   last_step_only: true
-env.max_steps: 30 # as in the paper
+env.games: json_2.1.1/train
 eval:
   decoding: constrained # the paper's agent is shown the admissible commands, which would double these prompts
   games: {unseen: json_2.1.1/valid_unseen}
@@ -31,6 +30,11 @@ arms:
   plain: {}
   paper:
     task_perturbation: {weight: 0.3}
+  contrast:
+    task_perturbation: {weight: 0.3, swap: contrast}
+  chain:
+    augmentation: {chain: 0.5, rename: 0.4}
+    max_steps: 240
   filter:
     task_perturbation: {weight: 0.3, counterfactual: true, margin: 1}
   relabel:

@@ -13,8 +13,13 @@ import (
 type object = map[string]any
 
 type conversation struct {
-	Messages []object `json:"messages"`
+	Messages []object `json:"messages,omitempty"`
 	Tools    []object `json:"tools,omitempty"`
+
+	// A row for GRPO has these in place of messages.
+	Prompt []object `json:"prompt,omitempty"`
+	Task   string   `json:"task,omitempty"`
+	Answer string   `json:"answer,omitempty"`
 }
 
 func (c *conversation) say(role, text string) {

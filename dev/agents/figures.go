@@ -19,7 +19,8 @@ type figure struct {
 
 var (
 	header = []string{"agent", "arm", "seed", "test", "metric", "value"}
-	kept   = []string{"eval/data/episode", "eval/data/action", "eval/data/tool", "eval/data/reply", "probe/replaced/follows", "verdict"}
+	kept   = []string{"eval/data/episode", "eval/data/action", "eval/data/tool", "eval/data/reply", "eval/data/reward",
+		"probe/replaced/follows", "verdict", "attention/task", "attention/observation"}
 )
 
 func readFigures() (all []figure, err error) {

@@ -5,7 +5,7 @@
 //	go run ./dev/agents table                            # the tables of docs/results.md
 //
 // The study adds each figure to docs/results/agents.csv as it is made, and skips those that are there, so it can be stopped at any time.
-// The hotel is for choosing settings, and is not reported. examples/hotel has three of the hotel's files.
+// The hotel is for choosing settings, and is not reported. examples has three of the hotel's files, and the switchboard's.
 package main
 
 import (
@@ -28,18 +28,22 @@ type agent struct {
 	ordinary string   // the file that is like the training data, on which the probe is run
 	conflict string   // the file that can't be got right without reading the task
 	settings []string // what a user of these logs would add to the recipe
+	guided   string   // the file that is scored with guidance too
 }
 
 func desk(shortcut float64) agent {
-	return agent{logs: func() (logs, error) { return deskLogs(*shared, shortcut) }, ordinary: "agree", conflict: "conflict"}
+	return agent{logs: func() (logs, error) { return deskLogs(*shared, shortcut) }, ordinary: "agree", conflict: "conflict", guided: "reworded"}
 }
 
 var agents = map[string]agent{
-	"hotel":   {logs: func() (logs, error) { return hotelLogs(1, 1), nil }, ordinary: "valid", conflict: "conflict"},
-	"desk":    desk(1),
-	"desk-80": desk(0.8),
-	"desk-0":  desk(0),
-	"tickets": {func() (logs, error) { return ticketLogs(1), nil }, "valid", "reassigned", []string{"task.role=system"}},
+	"hotel":       {logs: func() (logs, error) { return hotelLogs(1, 1), nil }, ordinary: "valid", conflict: "conflict"},
+	"desk":        desk(1),
+	"desk-80":     desk(0.8),
+	"desk-0":      desk(0),
+	"desk-unused": {logs: func() (logs, error) { return unusedToolLogs(*shared) }, ordinary: "agree", guided: "unused"},
+	"switchboard": {logs: func() (logs, error) { return switchboardLogs(1), nil }, guided: "held-out"},
+	"tickets": {logs: func() (logs, error) { return ticketLogs(1), nil }, ordinary: "valid", conflict: "reassigned",
+		settings: []string{"task.role=system"}},
 	"bfcl":    {logs: func() (logs, error) { return bfclLogs(*wheel) }},
 	"webshop": {logs: func() (logs, error) { return webshopLogs(*shared) }, settings: []string{"per_device_train_batch_size=2"}},
 }

@@ -13,14 +13,35 @@ import (
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
-func TestTheShippedHotelIsTheDefaultOne(t *testing.T) {
-	dir := t.TempDir()
-	if err := hotelLogs(1, 1).write(dir); err != nil {
-		t.Fatal(err)
+func TestTheShippedLogsAreWhatTheStudyUses(t *testing.T) {
+	for _, agent := range []string{"hotel", "switchboard"} {
+		dir := t.TempDir()
+		golden.Must(writeLogs(agent, dir))
+		shipped := golden.Must(filepath.Glob(golden.Path("examples", agent, "*.jsonl")))
+		if len(shipped) == 0 {
+			t.Errorf("examples/%s has no logs", agent)
+		}
+		for _, path := range shipped {
+			if !bytes.Equal(golden.Must(os.ReadFile(filepath.Join(dir, filepath.Base(path)))), golden.Must(os.ReadFile(path))) {
+				t.Errorf("%s is not what `go run ./dev/agents write %s FOLDER` writes", path, agent)
+			}
+		}
 	}
-	for _, name := range []string{"train.jsonl", "valid.jsonl", "conflict.jsonl"} {
-		if !bytes.Equal(golden.Must(os.ReadFile(filepath.Join(dir, name))), golden.Must(os.ReadFile(golden.Path("examples", "hotel", name)))) {
-			t.Errorf("examples/hotel/%s is not what `go run ./dev/agents write hotel FOLDER` writes", name)
+}
+
+func TestTheSwitchboardTestsOnWhatTrainingLacks(t *testing.T) {
+	all, trained := switchboardLogs(1), map[string]bool{}
+	for _, row := range all["train"] {
+		trained[row.Task], trained[row.Answer] = true, true
+	}
+	for file, knownAnswer := range map[string]bool{"test": true, "held-out": false} {
+		if len(all[file]) == 0 {
+			t.Errorf("%s is empty", file)
+		}
+		for _, row := range all[file] {
+			if trained[row.Task] || trained[row.Answer] != knownAnswer {
+				t.Errorf("%s has %q, for %s", file, row.Task, row.Answer)
+			}
 		}
 	}
 }

@@ -11,11 +11,13 @@ import (
 	"strings"
 )
 
-// arms are the settings that each arm adds to the agent recipe.
+// arms are the command that trains each arm.
 var arms = map[string][]string{
-	"agent": nil,
-	"plain": {"task_perturbation.weight=0"},
-	"paper": {"task_perturbation.swap=nearest"},
+	"agent":        {"sft", "agent"},
+	"plain":        {"sft", "agent", "task_perturbation.weight=0"},
+	"paper":        {"sft", "agent", "task_perturbation.swap=nearest"},
+	"grpo":         {"grpo", "switchboard-grpo"},
+	"grpo-swapped": {"grpo", "switchboard-grpo", "task_perturbation.fraction=0.3"},
 }
 
 // A trial is one run of the study.
@@ -56,8 +58,8 @@ func (t trial) measure(dir string) error {
 			commands[name] = []string{"eval", t.dir(dir), "--data", path(name)}
 		}
 	}
-	if t.agent == "desk" && t.arm != "paper" {
-		commands["reworded-guided"] = append(slices.Clone(commands["reworded"]), "eval.guidance=auto")
+	if guided := agents[t.agent].guided; guided != "" {
+		commands[guided+"-guided"] = append(slices.Clone(commands[guided]), "eval.guidance=auto")
 	}
 	if ordinary := agents[t.agent].ordinary; ordinary != "" {
 		commands["probe"] = []string{"probe", t.dir(dir), "--data", path(ordinary), "--episodes=12", "probe.run=replaced"}
@@ -97,8 +99,8 @@ func (t trial) measure(dir string) error {
 func (t trial) train(dir, data string) error {
 	command := []string{"resume", t.dir(dir)}
 	if _, err := os.Stat(t.dir(dir)); err != nil {
-		command = slices.Concat([]string{"sft", "agent", "dataset_name=" + data, "output_dir=" + t.dir(dir), "seed=" + t.seed, "probe.episodes=0"},
-			agents[t.agent].settings, arms[t.arm])
+		command = slices.Concat(arms[t.arm], []string{"dataset_name=" + data, "output_dir=" + t.dir(dir), "seed=" + t.seed, "probe.episodes=0"},
+			agents[t.agent].settings)
 	}
 	_, err := runHeed(command...)
 	return err

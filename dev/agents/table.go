@@ -34,7 +34,7 @@ func table(w io.Writer) error {
 	}
 	fmt.Fprintln(w, "| agent | test | metric | arm | mean, % | by seed |\n|---|---|---|---|---|---|")
 	for _, row := range slices.Sorted(maps.Keys(values)) {
-		fmt.Fprintf(w, "| %s | %.0f | %.0f |\n", row, stat.Mean(values[row], nil), values[row])
+		fmt.Fprintf(w, "| %s | %.1f | %.1f |\n", row, stat.Mean(values[row], nil), values[row])
 	}
 
 	var x, y []float64
