@@ -358,6 +358,32 @@ func TestLoggedCallsTrainOnlyWhatTheyGave(t *testing.T) {
 	})
 }
 
+func TestALogOfRequestsGivesEachConversationOnce(t *testing.T) {
+	logged := func(columns, messages, response string) string {
+		return `{` + columns + `'request':{'messages':[` + messages + `]},'response':{'choices':[{` + response + `}]}}` + "\n"
+	}
+	says := func(text string) string { return `'message':{'role':'assistant','content':'` + text + `'}` }
+	const (
+		call   = `'tool_calls':[{'id':'1','type':'function','function':{'name':'f','arguments':'{\'x\':1}'}}]`
+		result = `{'role':'tool','tool_call_id':'1','content':'r'}`
+	)
+	again := asked + "," + answered + "," + asked
+	first, second := logged("", asked, says("b")), logged("", again, says("c"))
+	third := logged("", again+`,{'role':'assistant','content':'c'},`+asked, says("d"))
+	checkReadings(t, []reading{
+		{file: first + second + third, want: "u:a A:b u:a A:c u:a A:d"},
+		{file: third + first + second, want: "u:a A:b u:a A:c u:a A:d"},
+		{file: first + first + second, want: "u:a A:b\nu:a A:b u:a A:c"},
+		{file: logged("", asked, says("x")) + second, want: "u:a A:x\nu:a A:b u:a A:c"},
+		{file: logged("", asked, `'finish_reason':'length',`+says("b")) + second, want: "u:a a:b u:a A:c"},
+		{file: logged("", asked, `'message':{'role':'assistant','content':null,'refusal':null,'annotations':[],`+call+`}`) +
+			logged("", asked+`,{`+call+`,'role':'assistant'},`+result, says("c")), want: "u:a A:" + f + " t:r A:c"},
+		{file: logged(`'thread':1,`, asked, says("b")) + logged(`'thread':2,`, again, says("c")), options: read.Options{Episode: "thread"},
+			want: "u:a A:b\nu:a A:b u:a A:c"},
+		{file: after(answered) + after(answered+","+asked+","+answered), want: "u:a A:b\nu:a A:b u:a A:b"}, // whole rows, as in TRL
+	})
+}
+
 func TestTemplateArgumentsAndUnreadTextInColumns(t *testing.T) {
 	set, err := readText(t, doubled(after(answered, `'enable_thinking':false`, `'note':'x y'`, `'id':'r1'`, `'task':'go'`)+
 		after(answered, `'enable_thinking':'False'`, `'chat_template_kwargs':{'enable_thinking':true}`, `'hints':['h']`, `'n':'3'`)+

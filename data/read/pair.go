@@ -171,7 +171,7 @@ func (p *rowParser) addReply(column string) error {
 // addAnswer is addCompletion for a conversation, whose other responses are trained whether or not there is one more.
 func (p *rowParser) addAnswer(column string) error {
 	err := p.addCompletion(column)
-	p.episode.Unanswered = false
+	p.episode.Unanswered, p.answered = false, true
 	return err
 }
 

@@ -20,7 +20,7 @@ import (
 // Set is a data set that has been read.
 type Set struct {
 	Episodes []*data.Episode
-	Rows     int      // the episodes, and the bad and the failed rows that were left out
+	Rows     int      // the episodes, and the bad, the failed and the joined rows that were left out
 	Rewarded int      // the rows that have a reward
 	Judged   int      // those that have a verdict
 	Flagged  bool     // some row has the flag that Options.Trained or Options.Masked names
@@ -91,6 +91,8 @@ type setReader struct {
 	rows     []parsedRow
 	good     int          // how many of them are episodes
 	firstBad *data.BadRow // what stops the job, while it is not known whether skipping would leave any row
+
+	maskedCalls map[fingerprint]data.Turn // the masks of logged calls' responses, by the conversation that they end
 }
 
 // A parsedRow is what a row gave. Whether its episode is kept depends on the other rows.
@@ -100,10 +102,12 @@ type parsedRow struct {
 	unread  []string // its columns of text that were not read
 	split   rowSplit
 	outcome outcome
+	call    *loggedCall // if it is a request beside its response
 }
 
 func (r *setReader) read(ctx context.Context, files []string) (*Set, error) {
 	digest := sha256.New()
+	r.maskedCalls = map[fingerprint]data.Turn{}
 	for _, path := range files {
 		before := len(r.rows)
 		sum, err := r.readFile(ctx, path, datafiles.MayBeMetadata(path, files))
@@ -138,6 +142,7 @@ func (r *setReader) read(ctx context.Context, files []string) (*Set, error) {
 	if err := r.dropFailed(name); err != nil {
 		return nil, err
 	}
+	r.joinCalls()
 	r.collect()
 	set := r.set // a pointer into r would keep its rows in memory
 	return &set, r.Spill.flush()
@@ -267,6 +272,9 @@ func (r *setReader) parse(found row) (parsed parsedRow, err error) {
 			return parsed, err
 		}
 		parsed.unread = p.unreadText()
+	}
+	if p.answered {
+		parsed.call = r.placeCall(p.episode, cells.At(r.Episode))
 	}
 	if found.note != "" {
 		p.note(found.note)

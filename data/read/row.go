@@ -22,6 +22,7 @@ type rowParser struct {
 	used      []string // the columns that gave turns
 	heeded    []string // those that were read for something else
 	maskHides *bool    // whether a turn's `mask` is true where it is not trained, if the row shows that
+	answered  bool     // a column of its own answers its conversation
 	messages  int      // how many have been read
 	notes     []string
 }
