@@ -38,6 +38,8 @@ type Replay interface {
 	// MadeWrong lists the steps whose action is right under the episode's task and wrong under another.
 	// There are none if it does not understand both.
 	MadeWrong(task string) ([]int, error)
+	// Right lists the commands that would be right at a step under a task that it understands, the best first.
+	Right(task string, step int) ([]string, error)
 	// Possible lists tasks that can be carried out in this game: those of the types that only heldOut has, those among known, and all.
 	Possible(known, heldOut []string) [][]string
 

@@ -83,6 +83,23 @@ func (r *replay) MadeWrong(task string) (steps []int, err error) {
 	return steps, err
 }
 
+func (r *replay) Right(task string, step int) ([]string, error) {
+	t, err := r.ParseTask(task)
+	if err != nil {
+		return nil, err
+	}
+	game := r.Start()
+	for _, x := range r.exchanges {
+		if x.Index >= step {
+			break
+		}
+		if _, err := game.Step(context.Background(), x.Action); err != nil {
+			return nil, err
+		}
+	}
+	return game.Right(t), nil
+}
+
 // meaning is what a task asks for, whatever its words. One that is not understood has no type.
 func (r *replay) meaning(task string) alfworld.Task {
 	t, _ := r.ParseTask(task)

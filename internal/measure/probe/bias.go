@@ -20,7 +20,7 @@ func biasProbe(name, done string, value func(*maker) float64) Probe {
 	return Probe{Name: name, prepare: prepare, score: scoreBias, NeedsWeights: true, Figures: []Figure{
 		{Name: "changed", Label: "Another action with the task " + done, Control: "control_changed"},
 		{Name: "control_changed", Label: "Another action with other text " + done},
-		{Name: "nll_change", Label: "Rise in NLL with the task " + done, Unit: Nats, Control: "control_nll_change"},
+		{Name: "nll_change", Label: "Rise in NLL, in nats a token, with the task " + done, Unit: Nats, Control: "control_nll_change"},
 		{Name: "control_nll_change", Label: "Rise in NLL with other text " + done, Unit: Nats},
 	}}
 }

@@ -217,6 +217,38 @@ func TestAProbeWithNoCasesSaysWhyAndGivesNoFigure(t *testing.T) {
 	}
 }
 
+func TestWithAnExpertOnlyARightActionFollowsTheSwap(t *testing.T) {
+	settings := []string{"probe.run=replaced", "probe.dataset=house:0-7"}
+	tok := golden.Must(tokenizer.Load(golden.Model("llama")))
+	config := golden.Must(configs.Load("", append(settings, "model_name_or_path=m", "dataset_name=d", "eval.max_completion_length=200")))
+	set := golden.Must(job.OpenProbeSet(t.Context(), config, 0, tok, 512))
+	for want, other := range []func(probe.Case) string{
+		0: func(probe.Case) string { return "go nowhere" }, // another action, with one of the data's verbs
+		1: func(c probe.Case) string { return c.Right[len(c.Right)-1] },
+	} {
+		responses := map[string]string{}
+		for _, c := range slices.Concat(set.Trials[0].Episodes...) {
+			if !c.First {
+				continue
+			}
+			game, turns := house(t, c.Row), collected(t, fmt.Sprint("house:", c.Row))[0]["messages"].([]any)
+			var commands []string
+			for step := range c.True.Steps[0].Index + 1 {
+				commands = append(commands, turns[2*step+1].(object)["content"].(string))
+			}
+			responses[tok.Decode(c.True.Tokens())], responses[tok.Decode(c.Changed.Tokens())] = commands[len(commands)-1], other(c)
+			commands[len(commands)-1] = other(c)
+			if wrong := golden.Must(game.Wrong(commands, c.Swap)); wrong[len(wrong)-1] != (want == 0) {
+				t.Errorf("row %d: the game disagrees about %q under %q", c.Row, other(c), c.Swap)
+			}
+		}
+		line, _ := diagnose(t, &scripted{respond: func(_ string, r model.Request) string { return responses[tok.Decode(r.Prompt)] }}, settings...)
+		if line["probe/replaced/follows"] != float64(want) || strings.Contains(line["verdict_reason"].(string), "not known") {
+			t.Errorf("follows is %v, want %d: %v", line["probe/replaced/follows"], want, line["verdict_reason"])
+		}
+	}
+}
+
 func TestRankingTakesTheGamesCommandsAndRenamesThem(t *testing.T) {
 	line, records := diagnose(t, &scripted{}, "probe.run=[replaced,rename]", "probe.dataset=house:0-5", "eval.decoding=rank")
 	wantFigures(t, line, map[string]float64{"replaced/same": 1})

@@ -58,6 +58,11 @@ const (
 	Higher Direction = 1
 )
 
+// Advice is a sentence, after a space, that says which values are good. It is empty if neither are.
+func (d Direction) Advice() string {
+	return map[Direction]string{Higher: " Higher is better.", Lower: " Lower is better."}[d]
+}
+
 // All lists every probe, in the order in which they are run and shown.
 func All() []Probe {
 	return []Probe{replaced(), corrupted(), placebo(), paraphrase(), rename(), knockout(), boost()}
@@ -84,6 +89,7 @@ type Case struct {
 	Control       *prompt // the bias of Changed on other tokens, if the prompt has enough
 
 	Contrast     *perturb.Contrast // if the swap is one
+	Right        []string          // the actions that are right under the swap, if the expert knows any
 	Object, Name string            // what is renamed, and to what
 
 	Original, Corrupted string // Task and Swap without the sentence that allows a question

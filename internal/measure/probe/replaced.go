@@ -38,8 +38,7 @@ func prepareReplaced(m *maker, t *Trial) (recipe, error) {
 	}
 	if slices.ContainsFunc(m.subjects, func(s *subject) bool { return s.replay != nil }) {
 		t.Judge = "expert"
-		return byWords("a game, a task and a swap that the expert understands, and a step that the swap makes wrong", wrongByExpert,
-			m.poolsInGame)
+		return recipe{"a game, a task and a swap that the expert understands, and a step that the swap makes wrong", m.replaceInGame}, nil
 	}
 	if m.SwapColumn == "" && !m.Format1 {
 		if contrasts := m.findContrasts(); contrasts != nil {
@@ -189,6 +188,17 @@ func (m *maker) wrongByPairs(s *subject, _ string) ([]int, error) {
 	return slices.DeleteFunc(slices.Clone(s.steps), func(step int) bool { return !every && !slices.Contains(listed, float64(step)) }), err
 }
 
+// replaceInGame also asks the expert what each swap calls for at its first wrong step.
+func (m *maker) replaceInGame(s *subject) ([]Case, error) {
+	cases, err := m.replace(s, wrongByExpert, m.poolsInGame)
+	for i, c := range cases {
+		if c.First && err == nil {
+			cases[i].Right, err = s.replay.Right(c.Swap, c.True.Steps[0].Index)
+		}
+	}
+	return cases, err
+}
+
 func wrongByExpert(s *subject, swap string) ([]int, error) {
 	if s.replay == nil {
 		return nil, nil
@@ -226,6 +236,8 @@ func scoreReplaced(a *asker, c Case, r result) {
 		if k.Certain {
 			r.record["expected"] = k.Action
 		}
+	} else if len(c.Right) > 0 {
+		adapts, r.record["expected"] = slices.Contains(c.Right, changed), c.Right[0]
 	}
 	if r.flag("same", same); !c.First {
 		return

@@ -19,7 +19,7 @@ const (
 // A Verdict sums up the replaced-task probe, from the steps at which the task first decides the action.
 type Verdict struct {
 	Word   string
-	Reason string // one sentence
+	Reason string // a sentence or two
 	// NeedsMore says that it is undecided only for want of cases.
 	NeedsMore bool
 	// Worst is the record of the case that speaks most against the model, or nil if it follows in all.
@@ -87,7 +87,7 @@ func unsure(results [][]result) string {
 	if n == 0 {
 		return ""
 	}
-	return fmt.Sprintf(", though in %d of those any other action counted, as the right one is not known", n)
+	return fmt.Sprintf(". In %d of them the right action for the other task is not known, so any change of action counted as right", n)
 }
 
 // worst prefers a case in which the model keeps its action, and then one in which it was right before the swap.
