@@ -221,7 +221,8 @@ func TestSources(t *testing.T) {
 		os.Mkdir("alfworld-sft", 0o777),
 		os.Mkdir("mine", 0o777),
 		os.WriteFile("mine/alfworld-sft", []byte(base), 0o666),
-		os.WriteFile("episodes.jsonl", make([]byte, maxFileSize+1), 0o666),
+		os.WriteFile("episodes.json", make([]byte, maxFileSize+1), 0o666),
+		os.WriteFile("episodes.jsonl", nil, 0o666),
 	} {
 		if err != nil {
 			t.Fatal(err)
@@ -232,7 +233,8 @@ func TestSources(t *testing.T) {
 		"configs/alfworld-sft.yaml": "did you mean alfworld-sft?",
 		"nothing.yaml":              "nothing.yaml is neither a file nor a shipped recipe (agent, alfworld-eval, alfworld-grpo",
 		"mine":                      "is a folder",
-		"episodes.jsonl":            "too large",
+		"episodes.json":             "too large",
+		"episodes.jsonl":            "is data, not a config",
 		"episodes.jsonl/x":          "not a directory",
 	} {
 		if _, err := Load(source, nil); err == nil || !strings.Contains(err.Error(), want) {

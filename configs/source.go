@@ -48,6 +48,8 @@ func (c catalogue) read(source string) ([]byte, error) {
 			printable(source), c.holds, strings.Join(names, ", "), didYouMean(closest(stem, names)))
 	case folder:
 		return nil, fmt.Errorf("%s is a folder, not a YAML file; `heed resume` takes a run folder", printable(source))
+	case slices.Contains([]string{".jsonl", ".ndjson", ".parquet", ".pq", ".csv", ".tsv"}, strings.ToLower(filepath.Ext(source))):
+		return nil, fmt.Errorf("%s is data, not a config; give it as dataset_name=FILE or, to heed eval, as --data FILE", printable(source))
 	}
 
 	text, err := readFile(source)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/term"
@@ -77,8 +78,9 @@ func (c *console) progress(step int, means map[string]float64, logged bool) {
 	if reward, ok := means["reward"]; ok {
 		rewarded = fmt.Sprintf("  reward %.3f", reward)
 	}
-	text := fmt.Sprintf("step %d/%d  loss %.4f%s  %.0f tokens/s  %s left",
-		step, c.total, means["loss"], rewarded, float64(c.tokens)/c.busy.Seconds(), left.Round(time.Second))
+	loss := strings.Replace(fmt.Sprintf("%.4f", means["loss"]), "-0.0000", "0.0000", 1) // GRPO's is often 0 but for rounding
+	text := fmt.Sprintf("step %d/%d  loss %s%s  %.0f tokens/s  %s left",
+		step, c.total, loss, rewarded, float64(c.tokens)/c.busy.Seconds(), left.Round(time.Second))
 	if step == c.total || !c.terminal && (logged || step == c.first+1) {
 		c.notice(text)
 	} else {

@@ -95,7 +95,7 @@ func showCounts(ctx context.Context, out io.Writer, c *corpus.Corpus, config *co
 	line("  for training", n.Training, "")
 	line("  held out", n.HeldOut, fmt.Sprintf("%d measured", len(heldOutProbe)))
 	line("  set aside to probe", n.SetAside, fmt.Sprintf("the probe set has %d", len(probe)))
-	line("  skipped or dropped", n.Skipped, "")
+	line("  skipped, dropped or joined", n.Skipped, "")
 	line("rows with a swap", swaps.swappedRows, of)
 	for _, change := range slices.Sorted(maps.Keys(swaps.changed)) {
 		line("rows "+change, swaps.changed[change], of)
@@ -114,7 +114,7 @@ func showCounts(ctx context.Context, out io.Writer, c *corpus.Corpus, config *co
 	}
 	line("trained tokens", t.trained, share(t.trained, t.tokens))
 	line("tokens under swaps", swaps.swapped, of)
-	line("tokens after prefix merging", swaps.merged, share(swaps.merged, swaps.tokens+swaps.swapped)+" of true and swapped "+of)
+	line("tokens after prefix merging", swaps.merged, share(swaps.merged, swaps.tokens+swaps.swapped)+" of all the tokens above "+of)
 	line("updates in an epoch", c.StepsPerEpoch(), "")
 	_, err := io.WriteString(out, report.Align(rows, 0, 2))
 	return err

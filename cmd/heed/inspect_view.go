@@ -29,7 +29,7 @@ func wantsColour(out io.Writer) bool {
 // showEpisodes prints the first few training rows: the first and last sequence of each.
 func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, error), tok *tokenizer.Tokenizer, colour,
 	filtered bool) error {
-	fmt.Fprint(out, "As each sequence's last response sees it:")
+	fmt.Fprint(out, "Marks show what is trained, and the regions of the prompt at the last response:")
 	for _, name := range []string{"trained", "task", "tools", "system prompt", "observation", "history"} {
 		sample := "..."
 		if colour {
@@ -37,7 +37,7 @@ func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, er
 		}
 		fmt.Fprint(out, " ", highlight(name, sample, colour))
 	}
-	fmt.Fprint(out, "; the rest is other.\n\n")
+	fmt.Fprint(out, "\n\n")
 
 	var shown []corpus.Example
 	for i := range min(shownEpisodes, rows) {
@@ -61,11 +61,11 @@ func showEpisodes(out io.Writer, rows int, example func(int) (corpus.Example, er
 			fmt.Fprintf(out, "hinge: %s\n", hingeSteps(e))
 		}
 		if e.Relabelled != nil && e.Relabelled.True[len(e.Relabelled.True)-1].Steps[0].Tie {
-			fmt.Fprintf(out, "tie: both tools are trained alike under: %s\n", oneLine(e.Contrast.Neutral))
+			fmt.Fprintf(out, "tie: both tools are trained to be equally likely when the task is only: %s\n", oneLine(e.Contrast.Neutral))
 		}
 		for _, n := range slices.Compact([]int{0, len(e.True) - 1}) {
 			s, steps := e.True[n], stepsOf(e.True[n])
-			fmt.Fprintf(out, "-- sequence %d of %d: %d tokens, training steps %d to %d\n",
+			fmt.Fprintf(out, "-- sequence %d of %d: %d tokens, with assistant turns %d to %d trained\n",
 				n+1, len(e.True), len(s.IDs), steps[0], steps[len(steps)-1])
 			fmt.Fprintln(out, strings.Join(abridged(highlighted(s, tok, colour)), "\n"))
 		}

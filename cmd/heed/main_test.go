@@ -69,6 +69,8 @@ func TestAWrongRequestExitsWith2AndWritesNothing(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "run")
 	for want, args := range map[string][]string{
 		`unknown command "stf"`:     {"stf"},
+		"mean this?\n\tsft":         {"train"},
+		"as --data FILE":            {"eval", golden.Model("llama"), golden.Path("testdata", "episodes.jsonl")},
 		"CONFIG is missing":         {"sft"},
 		"--max_steps needs a value": tinySFT(dir, "--max_steps"),
 		`unexpected argument "40"`:  tinySFT(dir, "40"),

@@ -133,8 +133,10 @@ func (p *prober) run(s *endpoint.Session, name string, overrides []string) (err 
 
 // loadJob takes the settings of the heed run that the model belongs to, if any, and then the overrides.
 func (p *prober) loadJob(name string, overrides []string) (err error) {
-	if p.data == "" || p.episodes < 0 {
-		return errors.New("name the episodes to measure on with --data FILE; --episodes, if given, is 0 or more")
+	if p.data == "" {
+		return errors.New("name the episodes to measure on with --data FILE")
+	} else if p.episodes < 0 {
+		return errors.New("--episodes must be 0 or more")
 	}
 	settings := []string{"device=auto", "xla_plugin=null", "bf16=null", "probe.episodes=null", "probe.dataset=" + p.data}
 	quick := "probe.run=[replaced,placebo]"
@@ -191,15 +193,15 @@ func (p *prober) next(model string) string {
 	if p.remote != nil {
 		trained = "ITS_WEIGHTS"
 	}
+	train := ", with your training file for TRAIN and a new folder for RUN:\n" +
+		"  heed sft agent dataset_name=TRAIN output_dir=RUN model_name_or_path=" + trained
 	switch p.verdict.Word {
 	case probe.Follows:
 		return "Next, see how often it is right:\n  heed eval " + model + " --data " + data
 	case probe.Ignores:
-		return "Next, train it to follow its task, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN " +
-			"model_name_or_path=" + trained
+		return "Next, train it to follow its task" + train
 	case probe.CannotAct:
-		return "Next, teach it to act, with your training file for TRAIN:\n  heed sft agent dataset_name=TRAIN " +
-			"model_name_or_path=" + trained
+		return "Next, teach it to act" + train
 	}
 	if p.verdict.NeedsMore && p.config.Probe.Episodes < len(p.Probes.Source) {
 		return fmt.Sprintf("Next, probe more episodes:\n  heed probe %s --data %s --episodes 0 probe.episodes=%d", model, data,

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os/signal"
 	"syscall"
 
@@ -16,13 +17,15 @@ import (
 
 func sftCommand() *cobra.Command {
 	cmd := trainCommand("sft", "Fine-tune a model on recorded episodes", train.SFT)
-	cmd.Example = "  heed sft quickstart\n  heed sft alfworld-sft dataset_name=episodes.parquet task_perturbation.weight=0 --max_steps 40"
+	cmd.SuggestFor = []string{"train", "finetune"}
+	cmd.Example = "  heed sft quickstart\n  heed sft agent dataset_name=train.jsonl task_perturbation.weight=0 --max_steps 40"
 	return cmd
 }
 
 func grpoCommand() *cobra.Command {
 	cmd := trainCommand("grpo", "Train a model on the rewards of its own episodes", train.GRPO)
-	cmd.Example = "  heed sft quickstart save_steps=150 output_dir=runs/quickstart-sft    # the agent that it starts from\n" +
+	cmd.Example = "  heed grpo switchboard-grpo\n" +
+		"  heed sft quickstart save_steps=150 output_dir=runs/quickstart-sft    # the agent that it starts from\n" +
 		"  heed grpo quickstart-grpo task_perturbation.fraction=0 --max_steps 40"
 	return cmd
 }
@@ -65,7 +68,7 @@ so a learning rate that had decayed rises again. TRL's checkpoints can't be resu
 
 MLflow can take nothing back, so updates that are repeated after a kill appear twice there, and a key that a resume changes
 becomes the tag resumed.KEY.`
-	cmd.Example = "  heed resume runs/alfworld-sft max_steps=80"
+	cmd.Example = "  heed resume runs/agent max_steps=80"
 	return cmd
 }
 
@@ -84,5 +87,6 @@ func summarise(cmd *cobra.Command, dir string) error {
 	}
 	report.Verdict(cmd.OutOrStdout(), lines, nil, "")
 	report.Checkpoints(cmd.OutOrStdout(), lines)
+	notifier(cmd)(fmt.Sprintf("The model, its metrics and %s are in %s", run.ReportFile, dir))
 	return nil
 }

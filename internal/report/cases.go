@@ -22,10 +22,10 @@ type armCases struct {
 }
 
 type worstCase struct {
-	Where, Action, Recorded, Prompt string
-	Task, Swap                      []word
-	First                           bool
-	Seeds                           int // that kept their action here
+	Where, Action, Recorded, Expected, Prompt string
+	Task, Swap                                []word
+	First                                     bool
+	Seeds                                     int // that kept their action here
 }
 
 type word struct {
@@ -59,7 +59,7 @@ func worstCases(arm *compare.Arm, result *compare.Result) armCases {
 			seen[episode] = true
 			shown.Worst = append(shown.Worst, worstCase{
 				Where: fmt.Sprintf("row %s, step %d", short(episode), c.Step), Action: short(c.Action), Recorded: short(c.Recorded),
-				Prompt: ui.Clip(ui.SafeText(c.Prompt), 6000), First: c.First, Seeds: seeds[place(c)],
+				Expected: short(c.Expected), Prompt: ui.Clip(ui.SafeText(c.Prompt), 6000), First: c.First, Seeds: seeds[place(c)],
 				Task: words(short(c.Task), short(c.Swap)), Swap: words(short(c.Swap), short(c.Task)),
 			})
 		}

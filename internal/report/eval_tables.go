@@ -47,7 +47,10 @@ func scoreTable(w io.Writer, line run.Line) {
 	add("cut_off", "%.1f%%", 100, "responses that ran out of tokens")
 	add("unanswered", "%.0f", 1, "prompts left out, as the endpoint would not answer them")
 	add("guided", "%.1f%%", 100, "responses whose task has contrasts")
-	Table(w, agent.Way("Scores", 0, line.Numbers["eval/guidance"]), []string{"figure", "value", "95% interval", "n", "counts"}, rows)
+	Table(w, agent.Way("Scores", 0, line.Numbers["eval/guidance"]), []string{"figure", "value", "95% interval", "n", "meaning"}, rows, 4)
+	if line.Has(eval.DataPrefix + "action_low") {
+		fmt.Fprintln(w, "Steps of one episode go together, so an interval can be as wide as if each episode counted once.")
+	}
 }
 
 // successTable has each split's success at each step that has it.
@@ -70,7 +73,7 @@ func successRows(line run.Line, byType bool) (rows [][]string) {
 	for _, g := range evalGroups(line, byType) {
 		p := g.prefix
 		rows = append(rows, []string{g.split, g.tasks, acting(line, "eval/"), count(line, p+"episodes"),
-			share(line, p+"success"), share(line, p+"success_low") + "-" + share(line, p+"success_high"),
+			share(line, p+"success"), interval("%.1f", line, p+"success", 100),
 			number("%.3f", line, p+"reward", 1), number("%.1f", line, p+"steps", 1), share(line, p+"invalid"),
 			share(line, p+"cut_off"), count(line, p+"skipped"), count(line, p+"lost")})
 	}

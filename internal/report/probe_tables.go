@@ -18,6 +18,10 @@ import (
 func Checkpoints(w io.Writer, lines []run.Line) {
 	attentionTable(w, "Attention by region, %", "", lines)
 	attentionTable(w, "\nAttention by region on held-out episodes, %", "holdout/", lines)
+	if slices.ContainsFunc(lines, func(line run.Line) bool { return line.Has("probe/nll") }) {
+		fmt.Fprintln(w, "The first token also counts in its region, and nll is the loss. "+
+			"A model can follow its task with little attention on it, so trust the probes first.")
+	}
 	probeTable(w, lines)
 	successTable(w, lines)
 }
@@ -62,7 +66,7 @@ func Heads(w io.Writer, step int, layers [][]float64) {
 // probeTable has each figure of the probes at each step that has it, and says why a probe has none.
 func probeTable(w io.Writer, lines []run.Line) {
 	var rows [][]string
-	var notes []string
+	var meanings, notes []string
 	for _, p := range probe.All() {
 		name, prefix := p.Name, "probe/"+p.Name+"/"
 		for _, f := range append(p.Figures, probe.Figure{Name: "cut_off"}) {
@@ -81,6 +85,9 @@ func probeTable(w io.Writer, lines []run.Line) {
 				rows = append(rows, []string{name + "/" + figure, fmt.Sprint(line.Step), number(format, line, key, scale),
 					interval(format, line, key, scale), count(line, key+"_n"), count(line, prefix+"episodes"), acting(line, prefix),
 					cmp.Or(line.Texts[prefix+"judge"], "-")})
+				if f.Label != "" {
+					meanings = append(meanings, name+"/"+figure+": "+f.Label+"."+f.Better.Advice())
+				}
 			}
 		}
 		for _, line := range lines {
@@ -93,9 +100,7 @@ func probeTable(w io.Writer, lines []run.Line) {
 			}
 		}
 	}
-	Table(w, "\nProbes: rates in %, NLL in nats a token. A model that reads its task scores high on "+
-		"replaced/follows, and low on replaced/same",
-		[]string{"probe", "step", "value", "95% interval", "n", "episodes", "acting", "judge"}, rows)
+	Table(w, "\nProbes, with shares in %", []string{"probe", "step", "value", "95% interval", "n", "episodes", "acting", "judge"}, rows)
 	if slices.ContainsFunc(rows, func(row []string) bool { return row[0] == "corrupted/baseline" }) {
 		notes = append(notes, "corrupted/baseline is the control: how often the true task gets the recorded action. "+
 			"Where it is low, corrupted/hit says little.")
@@ -107,7 +112,7 @@ func probeTable(w io.Writer, lines []run.Line) {
 	if len(lines) > 0 {
 		notes = append(notes, reviewNotes(lines[len(lines)-1])...)
 	}
-	if len(notes) > 0 {
+	if notes = append(meanings, notes...); len(notes) > 0 {
 		fmt.Fprintln(w, "\n"+strings.Join(slices.Compact(notes), "\n"))
 	}
 }

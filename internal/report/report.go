@@ -188,7 +188,7 @@ func sections(c *compare.Comparison) (all []section) {
 		}
 	}
 	add("overview", "Main figures", headlines)
-	add("training", "Loss, accuracy and reward", c.In(compare.Training))
+	add("training", "Training", c.In(compare.Training))
 	add("gaming", "Reward and true success against KL", nil, c.AgainstKL()...)
 	add("probes", "Probes and their controls", c.In(compare.Probes))
 	add("regions", "Where the rest of the attention goes", c.In(compare.Regions), c.StepsBack())

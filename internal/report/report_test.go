@@ -81,8 +81,8 @@ func TestARunsOwnPageDependsOnItsFilesAlone(t *testing.T) {
 		}
 		pages = append(pages, string(golden.Must(os.ReadFile(filepath.Join(dir, "report.html")))))
 	}
-	if pages[0] != pages[1] || !strings.Contains(pages[0], "nothing is claimed") {
-		t.Error("the pages differ, or claim something from one seed")
+	if pages[0] != pages[1] || strings.Contains(pages[0], `class="claim`) || !strings.Contains(pages[0], "went from") {
+		t.Error("the pages differ, or test a difference that one seed can't show")
 	}
 }
 
@@ -291,7 +291,7 @@ func TestAReportOpensWithTheVerdictAndThenLossAccuracyAndReward(t *testing.T) {
 	}
 	page, table := render(t, load(t, dirs...))
 	figures := []string{"Validation loss", "Action accuracy", "Validation reward", "Task attention"}
-	inOrder(t, table, append([]string{": ignores (1 of 3 seeds; 2 follows). It ignores.\n"}, figures...)...)
+	inOrder(t, table, append([]string{": ignores (1 of 3 seeds; follows in 2). It ignores.\n"}, figures...)...)
 	inOrder(t, page, append([]string{"<body>", ">ignores<", "It ignores.", "<mark>ignores</mark>", "&lt;refund&gt;", "&lt;track&gt;"},
 		figures...)...)
 	if first, _, _ := strings.Cut(table, "\n"); !strings.Contains(first, "ignores") {

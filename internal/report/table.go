@@ -13,10 +13,10 @@ import (
 	"github.com/heed/heed/internal/ui"
 )
 
-// Table writes a title and then a table whose columns are aligned to the right. It writes nothing when there are no rows.
-func Table(w io.Writer, title string, header []string, rows [][]string) {
+// Table writes a title and then a table as [Align] lays it out. It writes nothing when there are no rows.
+func Table(w io.Writer, title string, header []string, rows [][]string, left ...int) {
 	if len(rows) > 0 {
-		fmt.Fprint(w, title, "\n", Align(append([][]string{header}, rows...)))
+		fmt.Fprint(w, title, "\n", Align(append([][]string{header}, rows...), left...))
 	}
 }
 

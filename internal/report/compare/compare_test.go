@@ -121,8 +121,8 @@ func TestTheWordsGiveTheNumbers(t *testing.T) {
 func TestOneRunIsToldWhenItsAttentionPeaked(t *testing.T) {
 	c := load(t, reporttest.Run(t, t.TempDir(), "seed: 1", checkpoint(0, 0.1), checkpoint(50, 0.3), checkpoint(100, 0.2)))
 	if f := c.Drifts()[0].Findings[2]; !strings.Contains(f.Text,
-		"went from 10.00% at step 0 to 20.00% at step 100. It was highest at step 50") || f.Claim != NoClaim {
-		t.Errorf("%s: %s", f.Judgement(), f.Text)
+		"went from 10.00% at step 0 to 20.00% at step 100. It was highest at step 50") || f.Difference != nil || c.Summary() != "" {
+		t.Errorf("%+v; %s", f, c.Summary())
 	}
 }
 

@@ -118,8 +118,7 @@ func probes() (figures []Figure) {
 				continue
 			}
 			f := Figure{Key: prefix + own.Name, Title: own.Label, section: Probes, rank: listed, unit: rate, better: own.Better}
-			f.Help = "The " + p.Name + " probe." +
-				map[probe.Direction]string{higher: " Higher is better.", lower: " Lower is better."}[own.Better]
+			f.Help = "From the probe named " + p.Name + "." + own.Better.Advice()
 			if own.Unit != probe.Share {
 				f.unit = number
 			}
@@ -143,7 +142,8 @@ func regions() []Figure {
 			section: Regions, unit: mass}
 	}
 	return []Figure{
-		{Key: TaskKey, Title: "Task attention", Help: "The share of attention on the task while the model acts.",
+		{Key: TaskKey, Title: "Task attention",
+			Help: "The share of attention on the task while the model acts. It can fall even as the model learns to follow the task.",
 			rank: headline, unit: mass, reference: "attention/task_uniform", shown: even},
 		{Key: "holdout/" + TaskKey, Title: "Task attention, held-out types", Help: "On kinds of task that were never trained on.",
 			section: Regions, rank: listed, unit: mass, reference: "holdout/attention/task_uniform", shown: even},
@@ -161,7 +161,8 @@ func trainings() []Figure {
 	return append([]Figure{
 		{Key: "loss", Title: "Training loss", Help: "With any regulariser's term, so methods differ by design.",
 			section: Training, rank: listed, unit: loss, training: true},
-		{Key: "nll", Title: "Training NLL", Help: "The loss without the regulariser.", section: Training, unit: loss, training: true},
+		{Key: "nll", Title: "Training NLL", Help: "The loss without the regulariser.", section: Training, rank: listed, unit: loss,
+			training: true},
 		{Key: "holdout/probe/nll", Title: "Loss on held-out types", Help: "On kinds of task that were never trained on.",
 			section: Training, rank: listed, unit: loss, better: lower},
 		{Key: "kl", Title: "KL from the reference", Help: "How far the policy has moved.", section: Training, training: true},

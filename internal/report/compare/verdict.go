@@ -55,7 +55,7 @@ func tally(seeds []Verdict, arm *Arm) string {
 	}
 	parts := []string{fmt.Sprintf("%d of %s", counts[words[0]], arm.Seeds())}
 	for _, word := range words[1:] {
-		parts = append(parts, fmt.Sprintf("%d %s", counts[word], word))
+		parts = append(parts, fmt.Sprintf("%s in %d", word, counts[word]))
 	}
 	return strings.Join(parts, "; ")
 }

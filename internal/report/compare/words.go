@@ -93,6 +93,9 @@ func (c *Comparison) Drifts() (stories []Story) {
 				f.Text = fmt.Sprintf("%s from %s at step %d to %s at step %d%s%s", d.verb("rose", "fell", "went"),
 					m.Format(d.base.Mean), d.base.Step, m.Format(d.this.Mean), d.this.Step, d.tail(), turn(m, r))
 			}
+			if len(c.Arms) == 1 && len(arm.Runs) == 1 {
+				f.Difference = nil // the reader of one run's report has asked for no test
+			}
 			if text := m.Reference(r); text != "" {
 				f.Text += " " + strings.ToUpper(text[:1]) + text[1:] + "."
 			}
@@ -163,7 +166,7 @@ func (s Story) count(claim Claim) (n int) {
 	return n
 }
 
-// Summary says in a sentence or two which differences can be trusted. It is "" for one arm with one checkpoint, which has none.
+// Summary says in a sentence or two which differences can be trusted. It is "" for one run, and for one arm with one checkpoint.
 func (c *Comparison) Summary() string {
 	stories, subject := c.Contrasts(), "between the arms"
 	if len(stories) == 0 {
