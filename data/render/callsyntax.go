@@ -136,9 +136,9 @@ func findCallOpenings(tools tokenizer.ToolSupport, sample string) []string {
 	}
 }
 
-// Misnames returns a test of whether a response, which may be unfinished, has begun its latest call with a name that none of the
-// episode's tools has. It is nil if there are no tools, or if nothing in the template's calls announces the name.
-func (p *Plan) Misnames() func(response []int32) bool {
+// Naming returns a test of whether the last token of an unfinished response spells, or ends, the name of one of the episode's tools
+// in a call. It is nil if there are no tools, or if nothing in the template's calls announces the name.
+func (p *Plan) Naming() func(response []int32) bool {
 	f, _ := p.renderer.frame()
 	before, after, _ := strings.Cut(f.callSample, sampleName)
 	names := p.episode.ToolNames()
@@ -147,7 +147,7 @@ func (p *Plan) Misnames() func(response []int32) bool {
 	}
 	// An unfinished name must end where one of a tool's own tokens does. Otherwise "re" would pass for the start of "refund",
 	// which a model spells "ref" and "und", and it would go on to "reimbursed".
-	begun := map[string]bool{"": true}
+	begun := map[string]bool{}
 	for _, name := range names {
 		call := before + name + after
 		_, offsets := p.renderer.tok.Encode(call)
@@ -157,13 +157,19 @@ func (p *Plan) Misnames() func(response []int32) bool {
 			}
 		}
 	}
-	return func(response []int32) bool {
+	// written is what follows the opening of the latest call.
+	written := func(response []int32) string {
 		text := p.renderer.tok.Decode(response)
-		at := strings.LastIndex(text, before)
-		if at < 0 {
-			return false
+		if at := strings.LastIndex(text, before); at >= 0 {
+			return text[at+len(before):]
 		}
-		written := text[at+len(before):]
-		return !begun[written] && !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(written, name+after[:1]) })
+		return ""
+	}
+	ended := func(text string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(text, name+after[:1]) })
+	}
+	return func(response []int32) bool {
+		text := written(response)
+		return begun[text] || ended(text) && !ended(written(response[:len(response)-1]))
 	}
 }

@@ -41,7 +41,7 @@ func (p *Pass) fetch(x []device.Array, targets []int, ballots []*ballot, s Sampl
 	var onDevice []*ballot
 	byGroup := make([][]*candidates, (len(targets)+m.headRows()-1)/m.headRows())
 	for _, b := range ballots {
-		if m.gpu && b.reply.Choices == nil && b.reply.Guidance.Bars == nil {
+		if m.gpu && b.reply.Choices == nil && b.reply.Guidance.Among == nil {
 			onDevice = append(onDevice, b)
 			continue
 		}

@@ -17,9 +17,9 @@ import (
 type Guidance struct {
 	Strength  float64
 	Contrasts []Contrast
-	// Bars, which may be nil, is given the prompt and the text so far, and reports whether guidance must not choose its last token.
-	// The token that the model itself finds likeliest is never barred.
-	Bars func(text []int32) bool
+	// Among, which may be nil, is given the prompt and the text so far, and reports whether guidance may choose its last token.
+	// Where it may not choose the token that the model itself finds likeliest, that draw is not guided.
+	Among func(text []int32) bool
 }
 
 // A Contrast is a request's prompt under another task.
@@ -96,22 +96,26 @@ func (r *reply) guide(sets []candidates) candidates {
 	} else if r.Choices != nil {
 		floor = choiceFloor
 	}
+	token := func(i int) int32 {
+		if own.tokens != nil {
+			return own.tokens[i]
+		}
+		return int32(i)
+	}
+	open := func(i int) bool {
+		return r.Guidance.Among == nil || r.Guidance.Among(append(slices.Clip(r.read), token(i)))
+	}
 	top := slices.Max(own.logits)
+	if i := slices.Index(own.logits, top); i < 0 || !open(i) { // a NaN is left for the draw to refuse
+		return own
+	}
 	least := top + float32(math.Log(floor))
 	var plausible []int
 	var guided candidates
 	for i, logit := range own.logits {
-		if logit < least { // a NaN stays, for the draw to refuse
-			continue
+		if logit >= least && open(i) {
+			plausible, guided.tokens, guided.logits = append(plausible, i), append(guided.tokens, token(i)), append(guided.logits, logit)
 		}
-		token := int32(i)
-		if own.tokens != nil {
-			token = own.tokens[i]
-		}
-		if bars := r.Guidance.Bars; bars != nil && logit < top && bars(append(slices.Clip(r.read), token)) {
-			continue
-		}
-		plausible, guided.tokens, guided.logits = append(plausible, i), append(guided.tokens, token), append(guided.logits, logit)
 	}
 	if len(plausible) == 1 {
 		return guided

@@ -51,10 +51,16 @@ func testGuidance(t *testing.T, m *Model) {
 			t.Errorf("with the draft %v, wrote %v, want %v and %v", r.Draft, got, unguided, want.Free.IDs)
 		}
 	}
-	barred := r
-	barred.Guidance.Bars = func(text []int32) bool { return slices.Equal(text[:len(want.Prompt)], want.Prompt) }
-	if got := golden.Must(m.Generate(ctx, []Request{barred}, s))[0]; !slices.Equal(got, unguided) {
-		t.Errorf("with every other token barred, wrote %v, want the model's own %v", got, unguided)
+	for where, among := range map[string]func(text []int32) bool{
+		"nowhere":                  func([]int32) bool { return false },
+		"at the model's own alone": func(text []int32) bool { return slices.Equal(text, slices.Concat(want.Prompt, unguided)[:len(text)]) },
+		"at all but that":          func(text []int32) bool { return !slices.Equal(text, slices.Concat(want.Prompt, unguided)[:len(text)]) },
+	} {
+		limited := r
+		limited.Guidance.Among = among
+		if got := golden.Must(m.Generate(ctx, []Request{limited}, s))[0]; !slices.Equal(got, unguided) {
+			t.Errorf("guided %s, wrote %v, want the model's own %v", where, got, unguided)
+		}
 	}
 	for name, first := range map[string]map[int32]float64{"free": want.Free.First, "constrained": want.Constrained.First} {
 		if r.Choices = nil; name == "constrained" {

@@ -24,18 +24,20 @@ type Guide struct {
 
 // Contrasts lists the swaps that a task is guided against, with [data.Removal] for the empty task. With none it is played plainly.
 //
-// Requests to a tool agent are free text, in which a new word is seldom the one that matters, so they are set against the
-// empty task. Other tasks are guided only if they have a word that training lacks, since guidance can harm what was trained.
+// A task is guided only if it has a word that training lacks, since guidance can harm what was trained. Requests to a tool agent
+// are free text, in which the first new word is seldom the one that matters, so they are set against the empty task.
 func (g Guide) Contrasts(task string, tools bool) (swaps []string) {
 	switch {
 	case g.Strength == 0 || strings.TrimSpace(task) == "":
 		return nil
 	case len(g.Given) > 0:
 		swaps = slices.DeleteFunc(slices.Clone(g.Given), func(given string) bool { return perturb.Key(given) == perturb.Key(task) })
-	case tools || g.Trained == nil:
+	case g.Trained == nil:
 		swaps = []string{""}
 	default:
-		swaps = g.Trained.LookAlikes(task)
+		if swaps = g.Trained.LookAlikes(task); tools && swaps != nil {
+			swaps = []string{""}
+		}
 	}
 	for i, swap := range swaps {
 		if swaps[i] = strings.TrimSpace(swap); swaps[i] == "" {
@@ -46,15 +48,16 @@ func (g Guide) Contrasts(task string, tools bool) (swaps []string) {
 }
 
 // Against is the guidance for one of a plan's prompts. It leaves out a contrast that is no different, as where the prompt does not show
-// the task. Guidance favours the task's own words, so it is kept from making the name of a tool out of them.
+// the task. In an episode with tools it only chooses among their names: it favours the task's own words, and elsewhere would
+// have an unsure model repeat the request in place of a call.
 func (g Guide) Against(plan *render.Plan, prompt []int32, contrasts []model.Contrast) model.Guidance {
 	same := func(c model.Contrast) bool { return slices.Equal(c.Prompt, prompt) }
 	guidance := model.Guidance{Strength: g.Strength, Contrasts: slices.DeleteFunc(slices.Clone(contrasts), same)}
 	if len(guidance.Contrasts) == 0 {
 		return guidance
 	}
-	if misnames := plan.Misnames(); misnames != nil {
-		guidance.Bars = func(text []int32) bool { return misnames(text[len(prompt):]) }
+	if naming := plan.Naming(); naming != nil {
+		guidance.Among = func(text []int32) bool { return naming(text[len(prompt):]) }
 	}
 	return guidance
 }

@@ -26,6 +26,7 @@ func TestAGuideChoosesItsContrasts(t *testing.T) {
 		"a new word":     {Guide{Strength: 1, Trained: trained}, "oil the pipe", false, []string{"paint the pipe", "sand the pipe"}},
 		"a trained task": {Guide{Strength: 1, Trained: trained}, "sand the pipe", false, nil},
 		"tools":          {Guide{Strength: 1, Trained: trained}, "oil the pipe", true, []string{data.Removal}},
+		"tools, trained": {Guide{Strength: 1, Trained: trained}, "sand the pipe", true, nil},
 		"no kept tasks":  {Guide{Strength: 1}, "sand the pipe", false, []string{data.Removal}},
 		"given": {Guide{Strength: 1, Given: []string{"Sand the pipe.", "", "rest"}}, "sand the pipe", true,
 			[]string{data.Removal, "rest"}},
@@ -62,7 +63,7 @@ func TestAContrastIsThePromptUnderAnotherTask(t *testing.T) {
 	}
 }
 
-func TestGuidanceIsBarredFromNamingAToolThatIsNotOffered(t *testing.T) {
+func TestWithToolsGuidanceOnlyChoosesAmongTheirNames(t *testing.T) {
 	tok := golden.Must(tokenizer.Load(golden.Model("qwen2")))
 	a := New(nil, render.New(tok, render.Options{}), Options{Decoding: "free", Guide: Guide{Strength: 1}})
 	tools := `[{"type":"function","function":{"name":"refund"}},{"type":"function","function":{"name":"reship"}}]`
@@ -73,17 +74,18 @@ func TestGuidanceIsBarredFromNamingAToolThatIsNotOffered(t *testing.T) {
 	for end := len(call) + 1; end <= len(call+"refund"); end++ {
 		ids, _ := tok.Encode((call + "refund")[:end])
 		own := slices.ContainsFunc(offsets, func(at tokenizer.Span) bool { return at.End == end })
-		if r.Guidance.Bars(slices.Concat(r.Prompt, ids)) == own {
-			t.Errorf("%q is barred: %v, though the name is spelled %v", tok.Decode(ids), own, whole)
+		if r.Guidance.Among(slices.Concat(r.Prompt, ids)) != own {
+			t.Errorf("%q may be chosen: %v, though the name is spelled %v", tok.Decode(ids), !own, whole)
 		}
 	}
 	for text, want := range map[string]bool{
 		"I will repay": false, call: false, call + `refund", "arguments": {"name": "Repay`: false,
-		call + "rep": true, call + `ref"`: true, call + "refunds": true, call + `reship"}</tool_call>` + call + "x": true,
+		call + "rep": false, call + `ref"`: false, call + "refunds": false, call + `reship"}</tool_call>` + call + "x": false,
+		call + `refund"`: true, call + `reship"}</tool_call>` + call + "refund": true,
 	} {
 		ids, _ := tok.Encode(text)
-		if got := r.Guidance.Bars(slices.Concat(r.Prompt, ids)); got != want {
-			t.Errorf("%q is barred: %v", text, got)
+		if got := r.Guidance.Among(slices.Concat(r.Prompt, ids)); got != want {
+			t.Errorf("%q may be chosen: %v", text, got)
 		}
 	}
 }
