@@ -64,6 +64,8 @@ func (standIn) Act(_ context.Context, episodes []*env.Episode) (actions []env.Ac
 		said := "(the model's response)"
 		if len(e.State.Admissible) > 0 {
 			said = e.State.Admissible[0]
+		} else if turns := e.State.Turns; len(turns) > 0 && turns[len(turns)-1].Role == "assistant" {
+			said = turns[len(turns)-1].Content + " (the model goes on from here, and only its own words are trained)"
 		}
 		actions = append(actions, env.Action{Response: said, Command: said})
 	}

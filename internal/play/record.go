@@ -83,7 +83,11 @@ func NewRecord(g Game, e *env.Episode) (r Record, err error) {
 		if err != nil {
 			return r, fmt.Errorf("%s: %w", g.Name, err)
 		}
-		r.Messages, called = append(append(r.Messages, shown(step.State)...), said), said.ToolCalls != ""
+		told := shown(step.State)
+		if last := len(told) - 1; last >= 0 && told[last].Role == "assistant" { // a prefill, with which the response begins
+			told = told[:last]
+		}
+		r.Messages, called = append(append(r.Messages, told...), said), said.ToolCalls != ""
 		r.Admissible = append(r.Admissible, append([]string{}, step.Admissible...)) // never null
 		if !step.Valid() {
 			r.Invalid++

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
@@ -53,5 +54,14 @@ func TestAFileWithoutToolsHasNoFieldsForThem(t *testing.T) {
 	if want := "[[game] [task_type] [task] [messages list element role] [messages list element content] [admissible_actions list " +
 		"element list element] [won] [reward]]"; got != want {
 		t.Errorf("the columns are %s", got)
+	}
+}
+
+func TestAPrefillIsRecordedOnceAsTheStartOfItsResponse(t *testing.T) {
+	prompt := []data.Message{{Role: "user", Content: "Who?"}, {Role: "assistant", Content: "It is"}}
+	e := &env.Episode{Steps: []env.Step{{State: env.State{Turns: prompt}, Action: env.Action{Response: "It is the spa"}}}}
+	got := golden.Must(NewRecord(Game{Name: "house:0"}, e)).Messages
+	if want := []Message{{Role: "user", Content: "Who?"}, {Role: "assistant", Content: "It is the spa"}}; !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
 	}
 }
