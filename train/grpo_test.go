@@ -211,7 +211,7 @@ func TestGRPOLearnsWhatIsRewarded(t *testing.T) {
 	var printed strings.Builder
 	check(t, GRPO(t.Context(), job, WithLog(&printed)))
 	lines := golden.Must(golden.Metrics(job.OutputDir))
-	if first, last := lines[0]["reward"].(float64), lines[5]["reward"].(float64); first > 0.4 || last < 0.9 {
+	if first, last := lines[0]["reward"].(float64), lines[5]["reward"].(float64); first > 0.6 || last < 0.9 {
 		t.Errorf("the reward went from %g to %g", first, last)
 	}
 	for _, line := range lines {

@@ -71,7 +71,7 @@ func TestEvalSaysHowTheModelActedAndOverwritesNothing(t *testing.T) {
 	}
 	report.Evaluation(&table, typed)
 	words := strings.Join(strings.Fields(table.String()), " ")
-	if want := "new all constrained 3 0.0 0.0-56.1 0.000 2.0 0.0 0.0 0 0"; !strings.Contains(words, want) {
+	if want := "new all constrained 3 0.0 0.0 to 56.1 0.000 2.0 0.0 0.0 0 0"; !strings.Contains(words, want) {
 		t.Errorf("no row %q in\n%s", want, &table)
 	}
 	if want := "split tasks out_of_steps new all 100.0"; !strings.Contains(words, want) || !strings.Contains(words, "took") {

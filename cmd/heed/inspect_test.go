@@ -69,7 +69,7 @@ func TestInspectIsReadableWithoutColourAndKeepsEscapesFromTheTerminal(t *testing
 		t.Fatalf("exit %d:\n%q\n%s", code, out, notices)
 	}
 	for _, want := range []string{`swap: cool\.`, `\[task\| ?heat\.\]`, `\[trained\|go<\|im_end\|>\]`, `\\x1b\[2J`, `rows +3\n`,
-		`skipped or dropped +1\n`, `after prefix merging +\d+`} {
+		`skipped, dropped or joined +1\n`, `after prefix merging +\d+`} {
 		if !regexp.MustCompile(want).MatchString(out) {
 			t.Errorf("no match for %s in:\n%s", want, out)
 		}

@@ -40,7 +40,7 @@ func TestProbeAgreesWithTheRunAndLeavesAFolderOfItsOwn(t *testing.T) {
 	probes := "probe.run=[replaced,rename,knockout]"
 	stdout, stderr := call(t, 0, tinySFT(dir, "max_steps=4", "save_steps=2", "dataset_name=train.jsonl",
 		"probe.dataset=probe.jsonl", "eval.max_completion_length=4", probes)...)
-	if strings.Count(stdout, "task if even") != 2 || strings.Count(stdout, "replaced/same_first") != 3 ||
+	if strings.Count(stdout, "task if even") != 2 || strings.Count(stdout, "replaced/same_first ") != 3 ||
 		!strings.Contains(stderr, "step 4/4  loss ") {
 		t.Errorf("want tables of three checkpoints, and progress apart:\n%s\n%s", stdout, stderr)
 	}

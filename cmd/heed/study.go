@@ -132,7 +132,7 @@ func concludeStudy(cmd *cobra.Command, s *study.Study, config *configs.Study) er
 	if err := errors.Join(s.WriteFigures(), export.Write(cmd.Context(), page, c)); err != nil {
 		return err
 	}
-	notify(fmt.Sprintf("\n%d of the study's %d runs are finished. Wrote %s and %s", len(finished), len(s.Runs), page,
+	notify(fmt.Sprintf("\n%d runs are finished, of the %d in all the study's arms. Wrote %s and %s", len(finished), len(s.Runs), page,
 		filepath.Join(config.Dir, study.FiguresFile)))
 	if baseline := config.Arms[0].Name; finished[0].Arm != baseline {
 		notify(fmt.Sprintf("The baseline, %s, has no finished run, so %s stands in for it", baseline, finished[0].Arm))

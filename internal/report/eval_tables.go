@@ -41,7 +41,7 @@ func scoreTable(w io.Writer, line run.Line) {
 	add("reward", "%.3f", 1, "mean reward")
 	for _, key := range slices.Sorted(maps.Keys(line.Numbers)) {
 		if name, ok := strings.CutPrefix(key, eval.DataPrefix+"rewards/"); ok && line.Has(key+"_n") {
-			add("rewards/"+name, "%.3f", 1, "before its weight")
+			add("rewards/"+name, "%.3f", 1, "this function's mean, unweighted")
 		}
 	}
 	add("cut_off", "%.1f%%", 100, "responses that ran out of tokens")

@@ -14,7 +14,7 @@ import (
 func Intervals(w io.Writer, c *compare.Comparison) error {
 	rows := [][]string{{"", "seeds", "mean", "95% interval", "at step"}}
 	if len(c.Arms) > 1 {
-		rows[0] = append(rows[0], "less "+ui.Clip(c.Arms[0].Name, nameCells))
+		rows[0] = append(rows[0], "against "+ui.Clip(c.Arms[0].Name, nameCells))
 	}
 	for _, m := range c.Listed() {
 		rows = append(rows, []string{m.Label()})

@@ -291,7 +291,7 @@ func TestAReportOpensWithTheVerdictAndThenLossAccuracyAndReward(t *testing.T) {
 	}
 	page, table := render(t, load(t, dirs...))
 	figures := []string{"Validation loss", "Action accuracy", "Validation reward", "Task attention"}
-	inOrder(t, table, append([]string{": ignores (1 of 3 seeds; follows in 2). It ignores.\n"}, figures...)...)
+	inOrder(t, table, append([]string{": ignores (1 of 3 seeds; follows in 2). It ignores. (run "}, figures...)...)
 	inOrder(t, page, append([]string{"<body>", ">ignores<", "It ignores.", "<mark>ignores</mark>", "&lt;refund&gt;", "&lt;track&gt;"},
 		figures...)...)
 	if first, _, _ := strings.Cut(table, "\n"); !strings.Contains(first, "ignores") {

@@ -41,11 +41,11 @@ func verdicts(c *compare.Comparison) (all []verdict) {
 func writeVerdicts(w io.Writer, c *compare.Comparison) {
 	all := c.Verdicts()
 	for _, v := range all {
-		seeds := ""
+		seeds, from := "", ""
 		if v.Seeds != "" {
-			seeds = " (" + v.Seeds + ")"
+			seeds, from = " ("+v.Seeds+")", " (run "+ui.Clip(ui.OneLine(v.Run()), 60)+")"
 		}
-		fmt.Fprintf(w, "%s: %s%s. %s\n", ui.Clip(v.Arm.Name, 60), v.Word, seeds, v.Reason)
+		fmt.Fprintf(w, "%s: %s%s. %s%s\n", ui.Clip(v.Arm.Name, 60), v.Word, seeds, v.Reason, from)
 	}
 	if all != nil {
 		fmt.Fprintln(w)

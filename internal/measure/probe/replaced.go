@@ -51,7 +51,7 @@ func prepareReplaced(m *maker, t *Trial) (recipe, error) {
 	}
 	t.Judge = "rule"
 	pools := m.swappers(m.HeldOutTasks, m.Tasks)
-	return byWords("another task to swap in that lacks a word which one of its actions names", wrongByRule,
+	return byWords("a swap that takes away a word which their actions use", wrongByRule,
 		func(*subject) []*perturb.Swapper { return pools })
 }
 
