@@ -277,7 +277,7 @@ func (j *Job) keys() []key {
 		{name: "eval.max_completion_length", field: &j.Eval.MaxCompletionLength, limit: notNegative, free: true,
 			unset: "from training or the data",
 			doc: "The most tokens in a free response, and the room that a prompt leaves for one. " +
-				"After SFT the default is 1.5 times the longest trained response, plus 64; after GRPO, its `max_completion_length`; " +
+				"After SFT the default is 1.5 times the longest trained response, plus 64; after GRPO, its `max_completion_length` or 64, whichever is more; " +
 				"and with no run to tell, 512. On a file, the default also leaves room for the longest recorded response."},
 
 		{name: "collect.policy", field: &j.Collect.Policy, choices: []string{"expert", "model"}, free: true,

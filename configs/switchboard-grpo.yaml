@@ -20,5 +20,7 @@ max_completion_length: 3
 max_steps: 40
 logging_steps: 5
 
+eval:
+  max_completion_length: 3 # the model never learns to stop, and the reward reads the last department named
 probe:
   episodes: 0
