@@ -163,7 +163,9 @@ func TestARunThatFindsNoRoomLosesNothing(t *testing.T) {
 	os.RemoveAll(dir)
 	call(t, 0, append(args, "max_steps=2")...)
 
-	for blocks, failing := range map[int]string{1: "config.yaml", 100: "checkpoint-4"} {
+	// In this order, since the second logs more steps, and a resume after it would first have to set that log aside.
+	for _, blocks := range []int{1, 100} {
+		failing := map[int]string{1: "config.yaml", 100: "checkpoint-4"}[blocks]
 		cmd := exec.CommandContext(t.Context(), "sh",
 			append([]string{"-c", fmt.Sprintf(`ulimit -f %d; exec "$@"`, blocks), "sh", os.Args[0]}, args...)...)
 		cmd.Env = append(os.Environ(), "HEED_TEST_AS_MAIN=1")
