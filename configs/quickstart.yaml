@@ -3,7 +3,7 @@
 #   heed sft quickstart augmentation.relabel=0.3
 #   heed sft quickstart task_perturbation.weight=0 output_dir=runs/quickstart-plain
 #
-# The regulariser alone weakens the houses' shortcut, and relabelling removes it. Relabelling is left
+# The regulariser alone weakens the houses' shortcut, and relabelling does far more. Relabelling is left
 # to the command line so that task_perturbation.weight=0 is plain SFT.
 
 model_name_or_path: scratch:house

@@ -32,7 +32,7 @@ type agent struct {
 }
 
 func desk(shortcut float64) agent {
-	return agent{logs: func() (logs, error) { return deskLogs(*shared, shortcut) }, ordinary: "agree", conflict: "conflict", guided: "reworded"}
+	return agent{logs: func() (logs, error) { return deskLogs(*shared, shortcut) }, ordinary: "agree", conflict: "conflict"}
 }
 
 var agents = map[string]agent{

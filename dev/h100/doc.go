@@ -7,4 +7,5 @@
 // HEED_CUDA_PYTHON names a Python with the packages of .ci/cuda.txt. To print the figures for a model of any depth:
 //
 //	go test -tags integration -v ./dev/h100 -layers 28
+//	go test -tags integration ./dev/h100 -run NONE -bench Host -layers 28
 package h100

@@ -51,7 +51,7 @@ func prepareReplaced(m *maker, t *Trial) (recipe, error) {
 	}
 	t.Judge = "rule"
 	pools := m.swappers(m.HeldOutTasks, m.Tasks)
-	return byWords("a swap that takes away a word which their actions use", wrongByRule,
+	return byWords("a swap that takes away a word which an action uses", wrongByRule,
 		func(*subject) []*perturb.Swapper { return pools })
 }
 
