@@ -206,17 +206,21 @@ func TestPromptsAreProbedOnTheModelsOwnResponses(t *testing.T) {
 
 func TestGRPOLearnsWhatIsRewarded(t *testing.T) {
 	t.Parallel()
-	job := newGRPOJob(t, "reward_funcs=regex", "reward.pattern=fridge", "rollout.decoding=constrained", "env.max_steps=1",
-		"per_device_train_batch_size=16", "max_steps=12", "learning_rate=1e-2", "lr_scheduler_type=constant", "logging_steps=2")
-	var printed strings.Builder
-	check(t, GRPO(t.Context(), job, WithLog(&printed)))
-	lines := golden.Must(golden.Metrics(job.OutputDir))
-	if first, last := lines[0]["reward"].(float64), lines[5]["reward"].(float64); first > 0.6 || last < 0.9 {
+	lines := reinforce(t, newGRPOJob(t, "reward_funcs=regex", "reward.pattern=fridge", "rollout.decoding=constrained", "env.max_steps=1",
+		"per_device_train_batch_size=16", "max_steps=12", "learning_rate=1e-2", "lr_scheduler_type=constant"))
+	if first, last := lines[0]["reward"].(float64), lines[11]["reward"].(float64); first > 0.4 || last < 0.9 {
 		t.Errorf("the reward went from %g to %g", first, last)
 	}
-	for _, line := range lines {
-		if want := fmt.Sprintf("  reward %.3f  ", line["reward"]); !strings.Contains(printed.String(), want) {
-			t.Errorf("the terminal lacks the log's %q:\n%s", want, &printed)
-		}
+}
+
+func TestTheTerminalShowsTheLogsMeanReward(t *testing.T) {
+	t.Parallel()
+	job := newGRPOJob(t, "reward_funcs=regex", "reward.pattern=fridge", "rollout.decoding=constrained", "env.max_steps=1",
+		"per_device_train_batch_size=16", "max_steps=2", "learning_rate=1e-2", "logging_steps=2")
+	var printed strings.Builder
+	check(t, GRPO(t.Context(), job, WithLog(&printed)))
+	_, last, _ := strings.Cut(printed.String(), "step 2/2")
+	if want := fmt.Sprintf("  reward %.3f  ", golden.Must(golden.Metrics(job.OutputDir))[0]["reward"]); !strings.Contains(last, want) {
+		t.Errorf("the terminal lacks the log's %q:\n%s", want, &printed)
 	}
 }

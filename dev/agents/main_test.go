@@ -18,8 +18,8 @@ func TestTheShippedLogsAreWhatTheStudyUses(t *testing.T) {
 		dir := t.TempDir()
 		golden.Must(writeLogs(agent, dir))
 		shipped := golden.Must(filepath.Glob(golden.Path("examples", agent, "*.jsonl")))
-		if len(shipped) == 0 {
-			t.Errorf("examples/%s has no logs", agent)
+		if len(shipped) != 3 {
+			t.Errorf("examples/%s has the logs %v, want three", agent, shipped)
 		}
 		for _, path := range shipped {
 			if !bytes.Equal(golden.Must(os.ReadFile(filepath.Join(dir, filepath.Base(path)))), golden.Must(os.ReadFile(path))) {
