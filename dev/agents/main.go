@@ -45,7 +45,9 @@ var agents = map[string]agent{
 	"tickets": {logs: func() (logs, error) { return ticketLogs(1), nil }, ordinary: "valid", conflict: "reassigned",
 		settings: []string{"task.role=system"}},
 	"bfcl":    {logs: func() (logs, error) { return bfclLogs(*wheel) }},
-	"webshop": {logs: func() (logs, error) { return webshopLogs(*shared) }, settings: []string{"per_device_train_batch_size=2"}},
+	"webshop": {logs: func() (logs, error) { return webshopLogs(*shared, false) }, settings: []string{"per_device_train_batch_size=2"}},
+	"webshop-held-out": {logs: func() (logs, error) { return webshopLogs(*shared, true) }, guided: "test",
+		settings: []string{"per_device_train_batch_size=2"}},
 }
 
 func main() {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,9 +17,13 @@ type purchase struct {
 	} `parquet:"conversations,list"`
 }
 
+// The episodes name no category, but an instruction for clothes or shoes says whose they are.
+var clothing = regexp.MustCompile(`men's|boys'|girls'`)
+
 // webshopLogs keeps what a CPU can afford of each episode: the search and the first two clicks, without the thoughts before them.
 // The test scores only the clicks, since a search can be worded in many right ways.
-func webshopLogs(shared string) (logs, error) {
+// With holdOut, training has only clothes and shoes, and the test only the other categories.
+func webshopLogs(shared string, holdOut bool) (logs, error) {
 	const opening, steps, trained, tested = 2, 3, 48, 30
 	path := filepath.Join(shared, "data", "webshop", "episodes.parquet")
 	purchases, err := parquet.ReadFile[purchase](path)
@@ -26,6 +31,11 @@ func webshopLogs(shared string) (logs, error) {
 		return nil, err
 	}
 	purchases = slices.DeleteFunc(purchases, func(p purchase) bool { return len(p.Turns) < opening+2*steps })
+	if holdOut {
+		worn := func(p purchase) bool { return clothing.MatchString(p.Turns[opening].Text) }
+		clothes := slices.DeleteFunc(slices.Clone(purchases), func(p purchase) bool { return !worn(p) })
+		purchases = slices.Concat(clothes[:min(trained, len(clothes))], slices.DeleteFunc(purchases, worn))
+	}
 	if len(purchases) < trained+tested {
 		return nil, fmt.Errorf("%s has only %d episodes of %d steps", path, len(purchases), steps)
 	}
