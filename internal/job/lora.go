@@ -37,11 +37,11 @@ func (j *Job) chooseInitial(folder *Folder, given *model.Source) (err error) {
 		return nil
 	}
 
-	which := "a new adapter"
+	which := "an adapter"
 	if j.Initial = given; folder.Adapter == nil {
 		j.Initial, err = j.newAdapter(given)
 	} else {
-		which, j.recorded.Fingerprints[adapterPrint] = "the adapter", "in the model's"
+		which, j.recorded.Fingerprints[adapterPrint] = "the model's own adapter", "in the model's"
 		err = j.adoptSettings(*given.Adapter())
 	}
 	if err != nil {
