@@ -92,11 +92,41 @@ func TestAChainedEpisodeWinsBothTasksAndTrainsEveryStep(t *testing.T) {
 	}
 }
 
+func TestARecoveryWinsAndTrainsNoMistake(t *testing.T) {
+	tok, mistakes := tiny(t), map[string]int{}
+	for _, e := range epoch(t, load(t, nil, heldOutHouses("augmentation.recovery=1", weighted)...), 0) {
+		if !slices.Contains(e.Changes, "given mistakes") {
+			continue
+		}
+		g, s := house(t, e.Row), e.True[0]
+		text, play := tok.Decode(s.IDs), g.Start()
+		commands := assistantTurn.FindAllStringSubmatch(text, -1)
+		for i, command := range commands {
+			if i > 0 && !strings.Contains(text, play.State().Observation+"<|im_end|>\n<|im_start|>"+command[0]) {
+				t.Fatalf("row %d lacks %q before step %d:\n%s", e.Row, play.State().Observation, i, text)
+			}
+			trained := slices.ContainsFunc(s.Steps, func(step data.Step) bool { return step.Index == i })
+			if verb, _, _ := strings.Cut(command[1], " "); !trained {
+				mistakes[verb]++
+			} else if right := play.Right(g.Task()); command[1] != right[0] {
+				t.Errorf("row %d trains %q where the expert plays %q:\n%s", e.Row, command[1], right[0], text)
+			}
+			golden.Must(play.Step(t.Context(), command[1]))
+		}
+		if !play.State().Won || len(s.Steps) == len(commands) || e.Swap != "" {
+			t.Errorf("row %d trains %d steps, with the swap %q, of:\n%s", e.Row, len(s.Steps), e.Swap, text)
+		}
+	}
+	if mistakes["take"] == 0 || mistakes["take"] != mistakes["put"] || mistakes["heat"] == 0 || mistakes["wash"] == 0 || mistakes["chill"] > 0 {
+		t.Errorf("the mistakes are %v", mistakes)
+	}
+}
+
 func TestAugmentedBatchesRepeatAndShowNothingHeldOut(t *testing.T) {
 	tok := tiny(t)
 	for _, format := range []string{"conversation", "stepwise"} {
-		settings := heldOutHouses("prompt.format="+format, "augmentation={relabel: 0.5, rename: 0.5, paraphrase: 0.5}", "coin_weight=1",
-			weighted, filtered, "task_perturbation.swap=random")
+		settings := heldOutHouses("prompt.format="+format, "augmentation={relabel: 0.5, rename: 0.5, paraphrase: 0.5, recovery: 0.1}",
+			"coin_weight=1", weighted, filtered, "task_perturbation.swap=random")
 		texts := func(examples []corpus.Example) (all []string) {
 			for _, e := range examples {
 				for _, s := range slices.Concat(e.True, e.Swapped, e.Pair) {
@@ -204,6 +234,7 @@ func TestAnArmThatWouldDoNothingIsRefused(t *testing.T) {
 	for setting, want := range map[string]string{
 		"augmentation.paraphrase=1": "has a paraphrase", "coin_weight=1": "has a paraphrase",
 		"augmentation.rename=1": "nothing to rename", "augmentation.relabel=1": strconv.Quote("game"), "augmentation.new_verb=1": strconv.Quote("game"),
+		"augmentation.recovery=1": strconv.Quote("game"),
 	} {
 		if _, err := open(t.Context(), newJob(t, numbered(3), setting), tiny(t), contextLength); err == nil ||
 			!strings.Contains(err.Error(), want) {
