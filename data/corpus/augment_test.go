@@ -1,6 +1,7 @@
 package corpus_test
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -95,7 +96,7 @@ func TestAChainedEpisodeWinsBothTasksAndTrainsEveryStep(t *testing.T) {
 func TestARecoveryWinsAndTrainsNoMistake(t *testing.T) {
 	tok, mistakes := tiny(t), map[string]int{}
 	for _, e := range epoch(t, load(t, nil, heldOutHouses("augmentation.recovery=1", weighted)...), 0) {
-		if !slices.Contains(e.Changes, "given mistakes") {
+		if !slices.Contains(e.Changes, "given mistakes") || len(e.True) > 1 { // a long one is split into windows
 			continue
 		}
 		g, s := house(t, e.Row), e.True[0]
@@ -107,7 +108,7 @@ func TestARecoveryWinsAndTrainsNoMistake(t *testing.T) {
 			}
 			trained := slices.ContainsFunc(s.Steps, func(step data.Step) bool { return step.Index == i })
 			if verb, _, _ := strings.Cut(command[1], " "); !trained {
-				mistakes[verb]++
+				mistakes[verb+" "+strconv.FormatBool(slices.Contains(play.State().Admissible, command[1]))]++
 			} else if right := play.Right(g.Task()); command[1] != right[0] {
 				t.Errorf("row %d trains %q where the expert plays %q:\n%s", e.Row, command[1], right[0], text)
 			}
@@ -117,8 +118,10 @@ func TestARecoveryWinsAndTrainsNoMistake(t *testing.T) {
 			t.Errorf("row %d trains %d steps, with the swap %q, of:\n%s", e.Row, len(s.Steps), e.Swap, text)
 		}
 	}
-	if mistakes["take"] == 0 || mistakes["take"] != mistakes["put"] || mistakes["heat"] == 0 || mistakes["wash"] == 0 || mistakes["chill"] > 0 {
-		t.Errorf("the mistakes are %v", mistakes)
+	// Each verb comes with whether the game allowed it.
+	want := []string{"go true", "heat false", "open true", "put true", "take false", "take true", "wash false"}
+	if !slices.Equal(slices.Sorted(maps.Keys(mistakes)), want) || mistakes["take true"] != mistakes["put true"] {
+		t.Errorf("the mistakes are %v, want some of each of %q", mistakes, want)
 	}
 }
 

@@ -3,21 +3,15 @@ package play
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/internal/play/alfworld"
 	"github.com/heed/heed/internal/stats"
 )
 
-// The chance of each kind of mistake, at a step where it can be made.
-const (
-	wrongObject    = 0.45
-	wrongAppliance = 0.6
-	wrongPlace     = 0.5
-)
-
 func (r *replay) Recover(draw func(string) uint64, maxSteps int) (exchanges []data.Exchange, err error) {
-	game, player := r.Start(), blunderer{draw: draw, made: map[string]bool{}}
+	game, player := r.Start(), blunderer{draw: draw, made: map[string][]string{}}
 	for !game.State().Won {
 		right := game.Right(r.Task())
 		if len(right) == 0 || len(exchanges) >= maxSteps {
@@ -47,32 +41,31 @@ func (r *replay) Recover(draw func(string) uint64, maxSteps int) (exchanges []da
 	return exchanges, nil
 }
 
-// A blunderer makes no mistake twice, and carries off one wrong object at most, since that takes several steps.
+// A blunderer makes no mistake twice.
 type blunderer struct {
-	draw    func(purpose string) uint64
-	made    map[string]bool
-	carried bool
+	draw func(purpose string) uint64
+	made map[string][]string // by kind
 }
 
 // mistake draws the commands of the one to make at a step, or nil.
-func (b *blunderer) mistake(possible alfworld.Mistakes, step int) []string {
-	attempt := func(kind string, chance float64, among [][]string) []string {
-		purpose := fmt.Sprint(kind, " at ", step)
-		commands := stats.Pick(among, b.draw("which "+purpose))
-		if commands == nil || b.made[fmt.Sprint(commands)] || stats.Uniform(b.draw(purpose)) >= chance {
-			return nil
-		}
-		b.made[fmt.Sprint(commands)] = true
-		return commands
-	}
-	if !b.carried {
-		if commands := attempt("object", wrongObject, possible.Object); commands != nil {
-			b.carried = true
+func (b blunderer) mistake(possible alfworld.Mistakes, step int) []string {
+	for _, kind := range []struct {
+		name   string
+		among  [][]string
+		chance float64 // at a step where it can be made
+		most   int     // in a game, since mistakes cost tokens and are not trained
+	}{
+		{"object", possible.Object, 0.45, 1},
+		{"appliance", possible.Appliance, 0.6, 2},
+		{"revisit", possible.Revisit, 0.5, 2},
+		{"place", possible.Place, 0.5, 3},
+	} {
+		purpose, made := fmt.Sprint(kind.name, " at ", step), b.made[kind.name]
+		commands := stats.Pick(kind.among, b.draw("which "+purpose))
+		if commands != nil && len(made) < kind.most && !slices.Contains(made, commands[0]) && stats.Uniform(b.draw(purpose)) < kind.chance {
+			b.made[kind.name] = append(made, commands[0])
 			return commands
 		}
 	}
-	if commands := attempt("appliance", wrongAppliance, possible.Appliance); commands != nil {
-		return commands
-	}
-	return attempt("place", wrongPlace, possible.Place)
+	return nil
 }

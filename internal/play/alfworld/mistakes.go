@@ -1,7 +1,9 @@
 package alfworld
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -13,6 +15,7 @@ import (
 // Mistakes are what a player might do wrong in one state, each as its commands. None makes the task impossible.
 type Mistakes struct {
 	Place     [][]string // a walk that the game refuses, to the next receptacle by number or to one within reach
+	Revisit   [][]string // a walk back to a place that lacks the object, and perhaps an attempt to take it there
 	Appliance [][]string // the object is taken to another appliance, and treated there in vain
 	Object    [][]string // another object is taken, and put where the task says
 }
@@ -20,17 +23,18 @@ type Mistakes struct {
 // Mistakes lists those that a player of the game's own task could make now.
 func (e *Env) Mistakes() (m Mistakes, err error) {
 	x := e.expert(e.game.task)
-	if x == nil || x.fulfilled() {
+	if x == nil || len(x.wanted) == 0 {
 		return m, nil
 	}
 	if x.advise(); len(x.right) == 0 {
 		return m, nil
 	}
 	m.Place = x.wrongPlaces()
-	if m.Appliance, err = x.wrongAppliances(); err == nil {
-		m.Object, err = x.wrongObjects()
-	}
-	return m, err
+	var errs [3]error
+	m.Revisit, errs[0] = x.revisits()
+	m.Appliance, errs[1] = x.wrongAppliances()
+	m.Object, errs[2] = x.wrongObjects()
+	return m, errors.Join(errs[:]...)
 }
 
 // choice is what the expert does next.
@@ -54,21 +58,53 @@ func (x *expert) wrongPlaces() (mistakes [][]string) {
 		}
 	}
 	for _, place := range places {
-		if walk := x.walkTo(place); walk != "" && !slices.Contains(x.state.Admissible, walk) {
+		if walk := x.word(x.atLocation, place); walk != "" && !slices.Contains(x.state.Admissible, walk) {
 			mistakes = append(mistakes, []string{walk})
 		}
 	}
 	return mistakes
 }
 
-// walkTo words a walk to any place as the game words those that it allows. It is "" if there are none.
-func (e *Env) walkTo(place string) string {
+// called is what commands call something: ALFWorld's have its numbered name, and the house's only its kind.
+func (g *Game) called(e pddl.Entity) string {
+	if strings.Contains(g.names[e], " ") {
+		return g.names[e]
+	}
+	return g.room.kinds[e]
+}
+
+// reworded is a command about something, with another name for that.
+func (g *Game) reworded(command string, about pddl.Entity, name string) string {
+	return strings.Replace(command, g.called(about), name, 1)
+}
+
+// word writes a command that walks to any place, or takes any object, as the game writes those that it now allows. It is "" if there are none.
+func (e *Env) word(v verb, name string) string {
 	for i, m := range e.moves {
-		if v, _, to := e.game.roles(m); v == e.game.rules.facts.atLocation && to != pddl.None {
-			return strings.Replace(e.state.Admissible[i], e.game.names[to], place, 1)
+		if own, object, receptacle := e.game.roles(m); own == v {
+			return e.game.reworded(e.state.Admissible[i], cmp.Or(object, receptacle), name)
 		}
 	}
 	return ""
+}
+
+// revisits go to the two places that were searched last, of those that are out of reach.
+func (x *expert) revisits() (mistakes [][]string, err error) {
+	if v, _, _ := x.choice(); v != x.atLocation || x.held() != pddl.None || len(x.holding(x.wanted)) > 0 {
+		return nil, nil
+	}
+	left := where(x.memory.searched, func(r pddl.Entity) bool { return !x.near(r) })
+	for _, r := range left[max(len(left)-2, 0):] {
+		walk, there := x.word(x.atLocation, x.game.called(r)), x.Clone()
+		if _, err := there.Step(context.Background(), walk); err != nil {
+			return nil, err
+		}
+		mistakes = append(mistakes, []string{walk})
+		if take := there.word(x.holds, x.game.called(x.wanted[0])); take != "" && !slices.Contains(there.state.Admissible, take) {
+			mistakes = append(mistakes, []string{walk, take})
+		}
+	}
+	return mistakes, nil
 }
 
 func (x *expert) wrongAppliances() (mistakes [][]string, err error) {
@@ -81,7 +117,10 @@ func (x *expert) wrongAppliances() (mistakes [][]string, err error) {
 	if _, err := there.Step(context.Background(), x.right[0]); err != nil {
 		return nil, err
 	}
-	treatment := there.Right(x.task)[0]
+	treatment := there.Right(x.task)
+	if len(treatment) == 0 {
+		return nil, nil
+	}
 	for _, other := range []verb{x.isClean, x.isHot, x.isCool} {
 		if other == 0 || other == x.result {
 			continue
@@ -91,14 +130,14 @@ func (x *expert) wrongAppliances() (mistakes [][]string, err error) {
 			continue
 		}
 		if _, _, wrong := walk.choice(); x.location[wrong] != x.location[right] {
-			mistakes = append(mistakes, []string{walk.right[0], strings.Replace(treatment, x.game.names[right], x.game.names[wrong], 1)})
+			mistakes = append(mistakes, []string{walk.right[0], x.game.reworded(treatment[0], right, x.game.called(wrong))})
 		}
 	}
 	return mistakes, nil
 }
 
 func (x *expert) wrongObjects() (mistakes [][]string, err error) {
-	if x.task.Type == lookTask || slices.ContainsFunc(x.targets, x.near) {
+	if x.task.Type == lookTask || len(x.targets) == 0 || slices.ContainsFunc(x.targets, x.near) {
 		return nil, nil
 	}
 	for i, m := range x.moves {

@@ -17,6 +17,8 @@ func TestMistakes(t *testing.T) {
 		{"the room has no second sinkbasin", "go sinkbasin 1", Mistakes{Place: [][]string{{"go sinkbasin 2"}}}},
 		{"the cup goes where the egg should", "go shelf 2",
 			Mistakes{Object: [][]string{{"take cup 1", "go trunk 1", "open trunk 1", "put cup 1 in trunk 1"}}}},
+		{"the trunk was searched", "go trunk 1|open trunk 1|go sinkbasin 1",
+			Mistakes{Place: [][]string{{"go sinkbasin 2"}}, Revisit: [][]string{{"go trunk 1"}}}},
 		{"a task with no treatment has no wrong appliance", "go shelf 2|take egg 1", Mistakes{}},
 	} {
 		e := g.Start()
