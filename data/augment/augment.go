@@ -82,6 +82,15 @@ func (a *Augmenter) Vary(e *data.Episode, epoch int) Variant {
 	return v
 }
 
+// replay plays an episode again in its game. It is nil if the expert does not understand the task.
+func (a *Augmenter) replay(e *data.Episode) (env.Replay, error) {
+	replay, err := a.Expert.Replay(e)
+	if err != nil || !replay.Understands(e.Task) {
+		return nil, err
+	}
+	return replay, nil
+}
+
 func (a *Augmenter) draw(purpose string, e *data.Episode, epoch int) uint64 {
 	return stats.Draw(purpose, a.Seed, epoch, e.Row)
 }

@@ -19,8 +19,8 @@ func (a *Augmenter) Chains(e *data.Episode, epoch int) bool {
 // Recorded episodes stop at their win, so without this a model has never had to act after finishing something.
 // It is nil if that can't be done.
 func (a *Augmenter) Chained(e *data.Episode, epoch int) (*data.Episode, error) {
-	replay, err := a.Expert.Replay(e)
-	if err != nil || !replay.Understands(e.Task) || slices.ContainsFunc(e.Whole().Turns, func(t data.Turn) bool { return t.Reasons() }) {
+	replay, err := a.replay(e)
+	if replay == nil || slices.ContainsFunc(e.Whole().Turns, func(t data.Turn) bool { return t.Reasons() }) {
 		return nil, err
 	}
 	near := a.Swapper.NearestWhere(e.Task, replay.CanFollow)

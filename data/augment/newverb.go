@@ -16,8 +16,8 @@ func (a *Augmenter) GivesNewVerb(e *data.Episode, epoch int) bool {
 // WithNewVerb has an episode's task ask for a verb that no game knows, and its player find out where that is done.
 // It is nil for an episode that this does not fit.
 func (a *Augmenter) WithNewVerb(e *data.Episode, epoch int) (*data.Episode, error) {
-	replay, err := a.Expert.Replay(e)
-	if err != nil || !replay.Understands(e.Task) {
+	replay, err := a.replay(e)
+	if replay == nil {
 		return nil, err
 	}
 	draw := func(purpose string) uint64 { return a.draw(purpose, e, epoch) }

@@ -13,8 +13,8 @@ func (a *Augmenter) Relabels(e *data.Episode, epoch int) bool {
 // Relabelled keeps an episode up to a step that a near task makes wrong, and has the expert finish that task.
 // It is nil if that can't be done.
 func (a *Augmenter) Relabelled(e *data.Episode, epoch int) (*data.Episode, error) {
-	replay, err := a.Expert.Replay(e)
-	if err != nil || !replay.Understands(e.Task) {
+	replay, err := a.replay(e)
+	if replay == nil {
 		return nil, err
 	}
 	near := a.Swapper.NearestWhere(e.Task, replay.CanFinish)
