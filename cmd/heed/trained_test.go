@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -49,9 +50,13 @@ func TestAModelBringsItsPromptAndHoldoutWhereverItGoes(t *testing.T) {
 		"not as in training: holdout.column")
 	want("own/config.yaml", "conversation 1 map[a:1 b:2] []")
 
-	writeText(t, "study.yaml", "{seeds: [1], output_dir: study, arms: {plain: {}}, model_name_or_path: copy}")
+	writeText(t, "study.yaml", "{seeds: [1], output_dir: study, arms: {plain: {}, short: {prompt.history: 0}}, model_name_or_path: copy}")
 	t.Setenv("HEED_TEST_AS_MAIN", "1")
-	expect(t, 0, "study study.yaml"+strings.TrimPrefix(sft, "sft"))
+	var notices strings.Builder
+	code := execute(t.Context(), strings.Fields("study study.yaml"+strings.TrimPrefix(sft, "sft")), nil, io.Discard, &notices)
+	if code != 0 || strings.Count(notices.String(), "not as in training: prompt.history") != 1 {
+		t.Errorf("exit %d, and the study should say once what differs:\n%s", code, &notices)
+	}
 	want("study/plain-seed1/config.yaml", asTrained)
 
 	// A run that began without these settings does not gain them when the same command resumes it.

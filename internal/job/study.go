@@ -71,8 +71,12 @@ func withInherited(ctx context.Context, given *configs.Job, notify func(string))
 		return &config, err
 	}
 	dir, err := locate(ctx, given, notify)
-	if err == nil {
-		_, err = inherit(&config, dir, notify)
+	if err != nil {
+		return nil, err
+	}
+	trained, err := trainedAs(dir)
+	if trained != nil {
+		takeSettings(&config, trained, notify) // the run itself says what differs
 	}
 	if adapter, _ := model.ReadAdapter(dir); adapter != nil && config.LoRA.On {
 		config.InheritLoRA(loraOf(*adapter)) // Open reports a clash, or an adapter that can't be read

@@ -51,6 +51,14 @@ func inherit(config *configs.Job, dir string, notify func(string)) (*configs.Job
 		}
 		return nil, err
 	}
+	for _, change := range takeSettings(config, trained, notify) {
+		notify("not as in training: " + change)
+	}
+	return trained, nil
+}
+
+// takeSettings fills in what config leaves open, says what it took, and lists the settings that still differ.
+func takeSettings(config, trained *configs.Job, notify func(string)) (unlike []string) {
 	if config.Method == "grpo" && trained.MaxLength <= config.GRPO.MaxCompletionLength {
 		trained.MaxLength = 0 // it would leave no room for a prompt
 	}
@@ -58,10 +66,7 @@ func inherit(config *configs.Job, dir string, notify func(string)) (*configs.Job
 	if taken != nil {
 		notify("taken from the model's training: " + strings.Join(taken, "; "))
 	}
-	for _, change := range unlike {
-		notify("not as in training: " + change)
-	}
-	return trained, nil
+	return unlike
 }
 
 // inheritSettings gives a new run the settings of the model that it starts from. A resumed run has its own.
