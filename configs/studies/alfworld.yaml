@@ -42,6 +42,7 @@ arms:
     task_perturbation: {weight: 0.3, counterfactual: true, margin: 1}
   relabel:
     augmentation: {relabel: 0.5}
+    max_steps: 190
   rename:
     augmentation: {rename: 0.5}
   new-verb:

@@ -159,8 +159,8 @@ func regions() []Figure {
 
 func trainings() []Figure {
 	return append([]Figure{
-		{Key: "loss", Title: "Training loss", Help: "With any regulariser's term, so methods differ by design.",
-			section: Training, rank: listed, unit: loss, training: true},
+		{Key: "loss", Title: "Training loss", section: Training, rank: listed, unit: loss, training: true,
+			Help: "With any regulariser's term, so methods differ by design. In GRPO it stays near 0 and does not show progress."},
 		{Key: "nll", Title: "Training NLL", Help: "The loss without the regulariser.", section: Training, rank: listed, unit: loss,
 			training: true},
 		{Key: "holdout/probe/nll", Title: "Loss on held-out types", Help: "On kinds of task that were never trained on.",
