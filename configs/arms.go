@@ -33,9 +33,6 @@ func (j *Job) armKeys() []key {
 		{name: "augmentation.chain", field: &a.Chain, limit: rows,
 			doc: "The share of rows that get [a second task](method.md#baselines), which the expert carries out after the first. " +
 				"Rows must name their games."},
-		{name: "augmentation.recovery", field: &a.Recovery, limit: rows,
-			doc: "The share of rows that the expert plays again [with mistakes](method.md#baselines), of which only the recovery is trained. " +
-				"Rows must name their games."},
 		{name: "augmentation.new_verb", field: &a.NewVerb, limit: rows,
 			doc: "The share of ALFWorld's rows that treat an object whose task asks for [a new verb](method.md#baselines) instead. " +
 				"Rows must name their games."},

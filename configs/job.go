@@ -100,7 +100,7 @@ type Job struct {
 
 	// Augmentation gives the share of training rows that each change is made to, in an epoch.
 	Augmentation struct {
-		Paraphrase, Rename, Relabel, Chain, Recovery, NewVerb float64
+		Paraphrase, Rename, Relabel, Chain, NewVerb float64
 		Table                                       string // paraphrase_table; "": the other wordings that ALFWorld has
 	}
 

@@ -10,17 +10,16 @@ type Exchange struct {
 	Index               int // as in [Step]
 	Observation, Action string
 	Admissible          []string
-	Mistake             bool // the action was put in as an error to recover from
 }
 
 // NewEpisode returns an episode that was played rather than read, with columns of text, numbers or booleans.
-// Each action is a response, which is trained unless it is a mistake.
+// Each action is a trained response.
 func NewEpisode(exchanges []Exchange, columns map[string]any) *Episode {
 	e := &Episode{Turns: make([]Turn, 0, 2*len(exchanges)), Columns: map[string]json.RawMessage{}}
 	for _, x := range exchanges {
 		e.Turns = append(e.Turns,
 			Turn{Role: "user", Content: x.Observation, Admissible: x.Admissible},
-			Turn{Role: "assistant", Content: x.Action, Trained: !x.Mistake})
+			Turn{Role: "assistant", Content: x.Action, Trained: true})
 	}
 	for name, value := range columns {
 		e.Columns[name] = marshal(value)

@@ -52,9 +52,6 @@ type Replay interface {
 	CanFollow(task string) bool
 	// Follow returns how the expert carries out such a task after the episode's last step. That is nil unless it wins within maxSteps in all.
 	Follow(task string, maxSteps int) ([]data.Exchange, error)
-	// Recover returns how the expert plays the episode's task from the start, with mistakes put in. draw gives a random number
-	// for a purpose. The steps are nil unless there is a mistake, and the game is won within maxSteps.
-	Recover(draw func(purpose string) uint64, maxSteps int) ([]data.Exchange, error)
 	// Tour has the episode's task ask for a verb that no game knows, and that one of the appliances performs. Nothing tells
 	// which, so the player carries the object from one to the next. draw gives a random number for a purpose. The steps are
 	// nil for an episode that treats no object, or can't be finished so within maxSteps.

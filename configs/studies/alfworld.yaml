@@ -35,9 +35,6 @@ arms:
   chain:
     augmentation: {chain: 0.5, rename: 0.4}
     max_steps: 240
-  recovery:
-    augmentation: {recovery: 0.7, rename: 0.4}
-    max_steps: 260
   filter:
     task_perturbation: {weight: 0.3, counterfactual: true, margin: 1}
   relabel:

@@ -12,7 +12,7 @@ import (
 )
 
 // Shares gives the share of the training rows that each change is made to, in an epoch.
-type Shares struct{ Paraphrase, Rename, Relabel, Chain, Recovery, NewVerb float64 }
+type Shares struct{ Paraphrase, Rename, Relabel, Chain, NewVerb float64 }
 
 // Options says what an [Augmenter] does, and with what.
 type Options struct {

@@ -36,20 +36,12 @@ func (c *Corpus) augmented(r *row, epoch int) (e Example, v augment.Variant, err
 			return e, v, err
 		}
 	}
-	// These get no swap: no one task stands in for two, and a swap is judged on the recorded steps.
-	for _, change := range []struct {
-		name   string
-		chosen func(*data.Episode, int) bool
-		make   func(*data.Episode, int) (*data.Episode, error)
-	}{{"given a second task", a.Chains, a.Chained}, {"given mistakes", a.Recovers, a.Recovered}} {
-		if !change.chosen(r.Episode, epoch) {
-			continue
-		}
-		if played, err := c.reader.replan(change.make(r.Episode, epoch)); err != nil {
+	if a.Chains(r.Episode, epoch) { // it gets no swap, since no one task stands in for two
+		if chained, err := c.reader.replan(a.Chained(r.Episode, epoch)); err != nil {
 			return e, v, err
-		} else if played != nil {
-			e, _, err = c.varied(played, epoch)
-			e.Changes = append([]string{change.name}, e.Changes...)
+		} else if chained != nil {
+			e, _, err = c.varied(chained, epoch)
+			e.Changes = append([]string{"given a second task"}, e.Changes...)
 			return e, v, err
 		}
 	}
@@ -156,11 +148,6 @@ func (c *Corpus) prepareAugmentation(ctx context.Context, held []*data.Episode) 
 	}
 	if o.Chain > 0 && err == nil {
 		err = c.tryOnSample(ctx, a.Chained, "a second task fits", "augmentation.chain fits", needs)
-	}
-	if o.Recovery > 0 && err == nil {
-		err = c.tryOnSample(ctx, a.Recovered, "mistakes fit", "augmentation.recovery fits",
-			fmt.Sprintf("tasks worded as their games word them, responses that are bare commands, "+
-				"and room for a mistake within env.max_steps %d", o.MaxSteps))
 	}
 	if o.NewVerb > 0 && err == nil {
 		err = c.tryOnSample(ctx, a.WithNewVerb, "a new verb fits", "augmentation.new_verb fits",

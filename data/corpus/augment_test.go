@@ -1,7 +1,6 @@
 package corpus_test
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -93,43 +92,11 @@ func TestAChainedEpisodeWinsBothTasksAndTrainsEveryStep(t *testing.T) {
 	}
 }
 
-func TestARecoveryWinsAndTrainsNoMistake(t *testing.T) {
-	tok, mistakes := tiny(t), map[string]int{}
-	for _, e := range epoch(t, load(t, nil, heldOutHouses("augmentation.recovery=1", weighted)...), 0) {
-		if !slices.Contains(e.Changes, "given mistakes") || len(e.True) > 1 { // a long one is split into windows
-			continue
-		}
-		g, s := house(t, e.Row), e.True[0]
-		text, play := tok.Decode(s.IDs), g.Start()
-		commands := assistantTurn.FindAllStringSubmatch(text, -1)
-		for i, command := range commands {
-			if i > 0 && !strings.Contains(text, play.State().Observation+"<|im_end|>\n<|im_start|>"+command[0]) {
-				t.Fatalf("row %d lacks %q before step %d:\n%s", e.Row, play.State().Observation, i, text)
-			}
-			trained := slices.ContainsFunc(s.Steps, func(step data.Step) bool { return step.Index == i })
-			if verb, _, _ := strings.Cut(command[1], " "); !trained {
-				mistakes[verb+" "+strconv.FormatBool(slices.Contains(play.State().Admissible, command[1]))]++
-			} else if right := play.Right(g.Task()); command[1] != right[0] {
-				t.Errorf("row %d trains %q where the expert plays %q:\n%s", e.Row, command[1], right[0], text)
-			}
-			golden.Must(play.Step(t.Context(), command[1]))
-		}
-		if !play.State().Won || len(s.Steps) == len(commands) || e.Swap != "" {
-			t.Errorf("row %d trains %d steps, with the swap %q, of:\n%s", e.Row, len(s.Steps), e.Swap, text)
-		}
-	}
-	// Each verb comes with whether the game allowed it.
-	want := []string{"go true", "heat false", "open true", "put true", "take false", "take true", "wash false"}
-	if !slices.Equal(slices.Sorted(maps.Keys(mistakes)), want) || mistakes["take true"] != mistakes["put true"] {
-		t.Errorf("the mistakes are %v, want some of each of %q", mistakes, want)
-	}
-}
-
 func TestAugmentedBatchesRepeatAndShowNothingHeldOut(t *testing.T) {
 	tok := tiny(t)
 	for _, format := range []string{"conversation", "stepwise"} {
-		settings := heldOutHouses("prompt.format="+format, "augmentation={relabel: 0.5, rename: 0.5, paraphrase: 0.5, recovery: 0.1}",
-			"coin_weight=1", weighted, filtered, "task_perturbation.swap=random")
+		settings := heldOutHouses("prompt.format="+format, "augmentation={relabel: 0.5, rename: 0.5, paraphrase: 0.5}", "coin_weight=1",
+			weighted, filtered, "task_perturbation.swap=random")
 		texts := func(examples []corpus.Example) (all []string) {
 			for _, e := range examples {
 				for _, s := range slices.Concat(e.True, e.Swapped, e.Pair) {
@@ -237,7 +204,6 @@ func TestAnArmThatWouldDoNothingIsRefused(t *testing.T) {
 	for setting, want := range map[string]string{
 		"augmentation.paraphrase=1": "has a paraphrase", "coin_weight=1": "has a paraphrase",
 		"augmentation.rename=1": "nothing to rename", "augmentation.relabel=1": strconv.Quote("game"), "augmentation.new_verb=1": strconv.Quote("game"),
-		"augmentation.recovery=1": strconv.Quote("game"),
 	} {
 		if _, err := open(t.Context(), newJob(t, numbered(3), setting), tiny(t), contextLength); err == nil ||
 			!strings.Contains(err.Error(), want) {

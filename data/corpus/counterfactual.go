@@ -22,8 +22,6 @@ func (o Options) NeedsExpert() string {
 		return "augmentation.relabel"
 	case o.Augmentation.Chain > 0:
 		return "augmentation.chain"
-	case o.Augmentation.Recovery > 0:
-		return "augmentation.recovery"
 	case o.Augmentation.NewVerb > 0:
 		return "augmentation.new_verb"
 	}

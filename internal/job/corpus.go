@@ -90,8 +90,7 @@ func loadCorpus(
 		Probe: corpus.ProbeOptions{Episodes: config.Probe.Episodes, Dataset: config.Probe.Dataset, Columns: probes.Columns()},
 		Swaps: corpus.SwapOptions{Neighbours: p.Neighbours, Column: p.SwapColumn, Filter: p.Counterfactual, Relabel: p.Relabel},
 		Augmentation: corpus.AugmentOptions{
-			Shares: augment.Shares{Paraphrase: a.Paraphrase, Rename: a.Rename, Relabel: a.Relabel, Chain: a.Chain,
-				Recovery: a.Recovery, NewVerb: a.NewVerb},
+			Shares: augment.Shares{Paraphrase: a.Paraphrase, Rename: a.Rename, Relabel: a.Relabel, Chain: a.Chain, NewVerb: a.NewVerb},
 			Table:  a.Table, Pairs: config.CoINWeight > 0, MaxSteps: config.Env.MaxSteps,
 		},
 	}

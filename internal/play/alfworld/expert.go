@@ -19,16 +19,6 @@ import (
 //
 // The list is empty if the player knows the task to be fulfilled or impossible.
 func (e *Env) Right(t Task) []string {
-	x := e.expert(t)
-	if x == nil {
-		return nil
-	}
-	x.advise()
-	return x.right
-}
-
-// expert returns one that has no advice yet, or nil for a task of no known type.
-func (e *Env) expert(t Task) *expert {
 	k, ok := t.kind()
 	if !ok {
 		return nil
@@ -37,7 +27,8 @@ func (e *Env) expert(t Task) *expert {
 	x := &expert{Env: e, predicates: g.rules.facts, room: g.room, task: t, result: g.rules.domain.Predicate(k.result)}
 	x.wanted = g.room.ofKind(g.room.objects, t.Object)
 	x.targets = g.room.ofKind(g.room.receptacles, t.Target)
-	return x
+	x.advise()
+	return x.right
 }
 
 // Wrong replays an episode's commands, and reports for each whether it is wrong
