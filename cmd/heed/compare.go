@@ -7,6 +7,7 @@ import (
 	"github.com/heed/heed/internal/report/compare"
 	"github.com/heed/heed/internal/report/export"
 	"github.com/heed/heed/internal/run"
+	"github.com/heed/heed/internal/run/study"
 	"github.com/heed/heed/internal/ui"
 )
 
@@ -18,7 +19,8 @@ func compareCommand() *cobra.Command {
 		Long: short + `.
 
 RUN is a run folder, finished or not, or a folder of them. Runs that differ only in their seed form an arm,
-and each arm is set against that of the first RUN. Nothing is written to the runs.
+and each arm is set against that of the first RUN or, if that is a study's folder, against the study's baseline.
+Nothing is written to the runs.
 
 An arm is named by run_name, or else by its folders. Keys for logging, saving and the device do not divide arms. Models that were
 trained elsewhere have no seed on record, so to make them one arm, probe each with the same run_name. A curve is the mean of an arm's
@@ -38,7 +40,7 @@ episodes implies. See docs/comparing.md.`,
 		if err != nil {
 			return ui.Wrong(err)
 		}
-		c, err := compare.Load(cmd.Context(), folders)
+		c, err := compare.Load(cmd.Context(), study.BaselineFirst(paths[0], folders))
 		if err != nil {
 			return ui.Wrong(err)
 		}

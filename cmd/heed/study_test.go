@@ -70,6 +70,19 @@ func TestAStudyGoesOnAfterAStopAndAFailure(t *testing.T) {
 	}
 }
 
+func TestAStudysFolderIsComparedWithItsOwnBaseline(t *testing.T) {
+	args, dir := tinyStudy(t, "{plain: {}, eager: {learning_rate: 1e-3}}")
+	call(t, 0, args...)
+	plain, eager := filepath.Join(dir, "plain-seed1"), filepath.Join(dir, "eager-seed1")
+	want, _ := call(t, 0, "compare", plain, eager)
+	if reversed, _ := call(t, 0, "compare", eager, plain); reversed == want {
+		t.Fatalf("the order of the runs makes no difference to:\n%s", want)
+	}
+	if got, _ := call(t, 0, "compare", dir); got != want {
+		t.Errorf("the study's folder gives\n%s\nand its runs, with the baseline first, give\n%s", got, want)
+	}
+}
+
 func TestAWrongStudyIsRefusedBeforeAnyRun(t *testing.T) {
 	args, dir := tinyStudy(t, "{plain: {}, last: {holdout: {column: task_type, values: [fry]}}}")
 	refuses := func(want string, args ...string) {

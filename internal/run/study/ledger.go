@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/run"
@@ -29,15 +30,35 @@ type Record struct {
 }
 
 type ledger struct {
-	Format int               `json:"format"`
-	Runs   map[string]Record `json:"runs"`
+	Format   int               `json:"format"`
+	Baseline string            `json:"baseline,omitempty"` // the first arm
+	Runs     map[string]Record `json:"runs"`
+}
+
+// BaselineFirst moves the runs of a study's baseline to the front of those that were found in its folder.
+// Any other folder has no baseline on record, and its runs keep their order.
+func BaselineFirst(dir string, found []run.Folder) []run.Folder {
+	var l ledger
+	dir, err := filepath.Abs(dir)
+	if err != nil || l.read(dir) != nil {
+		return found
+	}
+	var baseline, others []run.Folder
+	for _, f := range found {
+		if strings.TrimRight(f.Dir, "0123456789") == filepath.Join(dir, l.Baseline+"-seed") {
+			baseline = append(baseline, f)
+		} else {
+			others = append(others, f)
+		}
+	}
+	return append(baseline, others...)
 }
 
 func (l *ledger) read(dir string) error {
 	path := filepath.Join(dir, ledgerFile)
 	text, err := files.ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		*l = ledger{ledgerFormat, map[string]Record{}}
+		*l = ledger{Format: ledgerFormat, Runs: map[string]Record{}}
 		for _, name := range []string{FiguresFile, run.ReportFile} { // a study writes its ledger before these
 			if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 				return fmt.Errorf("output_dir %s holds a %s that the study would replace; move it, or choose another output_dir", dir, name)

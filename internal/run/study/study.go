@@ -1,7 +1,7 @@
 // Package study runs a grid of arms and seeds, a run at a time, and keeps what is needed to go on after a stop.
 //
 //	ARM-seedN/    a run folder
-//	study.json    each run's job as it was asked for, whether it finished, and what it cost
+//	study.json    the baseline, and each run's job as it was asked for, whether it finished, and what it cost
 //	figures.csv   a row for each finished run
 package study
 
@@ -49,6 +49,7 @@ func Open(config *configs.Study) (*Study, error) {
 	if err := s.ledger.read(config.Dir); err != nil {
 		return nil, err
 	}
+	s.ledger.Baseline = config.Arms[0].Name
 	var errs []error
 	for _, seed := range config.Seeds {
 		for _, arm := range config.Arms {
