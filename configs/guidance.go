@@ -2,40 +2,47 @@ package configs
 
 import "fmt"
 
-// Limits on guidance, and the strength that auto stands for.
+// Limits on guidance.
 const (
-	autoGuidance  = 1
 	MaxGuidance   = 100
 	mostContrasts = 8
 )
 
-// Strength is eval.guidance. It reads auto as its number, so that a run records the strength that applied.
-type Strength float64
+// Guidance is eval.guidance. A number is a strength with no margin.
+type Guidance struct{ Strength, Margin float64 }
 
-func (f *Strength) decode(n *node) (problem string) {
-	x, ok := n.number()
-	switch {
+// AutoGuidance is what auto stands for. It was chosen on games of ALFWorld's train split.
+var AutoGuidance = Guidance{Strength: 4, Margin: 1}
+
+func (g *Guidance) decode(n *node) (problem string) {
+	switch x, ok := n.number(); {
 	case n.isNull():
-		x = 0
+		*g = Guidance{}
 	case n.kind == scalar && n.text == "auto":
-		x = autoGuidance
-	case !ok || n.kind != scalar:
+		*g = AutoGuidance
+	case ok && n.kind == scalar:
+		*g = Guidance{Strength: x}
+	default:
 		return "must be auto or a number, not " + n.describe()
 	}
-	*f = Strength(x)
 	return ""
 }
 
-func (f *Strength) value() any { return float64(*f) }
+func (g *Guidance) value() any {
+	if *g == AutoGuidance {
+		return "auto"
+	}
+	return g.Strength
+}
 
-func (*Strength) schema() map[string]any {
+func (*Guidance) schema() map[string]any {
 	return map[string]any{"anyOf": []any{
 		map[string]any{"type": "number", "minimum": 0, "maximum": MaxGuidance}, map[string]any{"enum": []any{"auto", nil}},
 	}}
 }
 
 func (j *Job) validateGuidance(report func(key, problem string)) {
-	if x := j.Eval.Guidance; !(0 <= x && x <= MaxGuidance) {
+	if x := j.Eval.Guidance.Strength; !(0 <= x && x <= MaxGuidance) {
 		report("eval.guidance", fmt.Sprintf("must be auto, or a strength from 0 to %d, not %g", MaxGuidance, x))
 	}
 	if n := len(j.Eval.Contrasts); n > mostContrasts {

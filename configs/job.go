@@ -129,7 +129,7 @@ type Job struct {
 		Temperature         float64
 		TopK                int
 		TopP                float64
-		Guidance            Strength // 0: off
+		Guidance            Guidance // a strength of 0: off
 		Contrasts           []string // none: heed chooses them
 		MaxCompletionLength int      // 0: as training or the data suggests
 		LastStepOnly        bool

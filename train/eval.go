@@ -8,7 +8,6 @@ import (
 
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/measure/eval"
-	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/run"
 )
 
@@ -35,7 +34,7 @@ func (s *session) measureSuccess(ctx context.Context, line *run.Line) error {
 	for _, split := range slices.Sorted(maps.Keys(s.job.Eval.Games)) {
 		if won, played := metrics.Number("eval/" + split + "/success"); played {
 			s.console.notice(fmt.Sprintf("step %d: won %.1f%% of %s, acting: %s", step, 100*won, split,
-				agent.Way(s.job.Eval.Decoding, s.job.Eval.Temperature, guide.Strength)))
+				guide.Way(s.job.Eval.Decoding, s.job.Eval.Temperature)))
 		}
 	}
 	return nil

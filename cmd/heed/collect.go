@@ -13,7 +13,6 @@ import (
 	"github.com/heed/heed/internal/files"
 	"github.com/heed/heed/internal/job"
 	"github.com/heed/heed/internal/play"
-	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/ui"
 )
 
@@ -123,7 +122,7 @@ func playToCollect(cmd *cobra.Command, config *configs.Job, set *play.Set) (reco
 	}
 	defer p.close()
 	records, err = set.Play(cmd.Context(), p, o)
-	return records, fmt.Sprintf("the model (%s)", agent.Way(config.Eval.Decoding, config.Eval.Temperature, p.guide.Strength)), err
+	return records, fmt.Sprintf("the model (%s)", p.guide.Way(config.Eval.Decoding, config.Eval.Temperature)), err
 }
 
 // checkWritable makes path's folder, and finds out now rather than after the games whether a file can be written there.

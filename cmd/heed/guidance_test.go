@@ -24,12 +24,12 @@ func TestGuidanceReachesEveryCommandAndIsAlwaysNamed(t *testing.T) {
 	write("train.jsonl", "heat an egg", "wash an egg", "heat a mug", "wash a mug")
 	write("test.jsonl", "cool an egg", "heat an mug")
 	expect(t, 0, "sft job.yaml model_name_or_path=TINY dataset_name=train.jsonl output_dir=run max_steps=1 probe.episodes=0 "+
-		"per_device_train_batch_size=1 eval.guidance=auto eval.dataset=test.jsonl eval.decoding=rank", "rank, guided at 1")
+		"per_device_train_batch_size=1 eval.guidance=auto eval.dataset=test.jsonl eval.decoding=rank", "rank, guided at 4 with a margin of 1")
 	if kept := read("run/checkpoint-1/training_tasks.json"); !strings.Contains(kept, "wash an egg") || strings.Contains(kept, "cool") {
 		t.Errorf("the checkpoint keeps %s", kept)
 	}
 	metrics := read("run/metrics.jsonl")
-	if !strings.Contains(metrics, `"eval/data/guided":0.5`) || !strings.Contains(metrics, `"eval/guidance":1`) {
+	if !strings.Contains(metrics, `"eval/data/guided":0.5`) || !strings.Contains(metrics, `"eval/guidance":4,"eval/guidance_margin":1`) {
 		t.Errorf("the metrics are %s", metrics)
 	}
 
@@ -41,7 +41,7 @@ func TestGuidanceReachesEveryCommandAndIsAlwaysNamed(t *testing.T) {
 	if plain[0] == guided[0] || plain[1] != guided[1] {
 		t.Errorf("only the task with a new word should be answered otherwise: %q and %q", plain, guided)
 	}
-	expect(t, 0, "eval run --data train.jsonl", "guidance changed nothing")
+	expect(t, 0, "eval run --data train.jsonl", "guidance changed nothing", "Scores, guided at 4 with a margin of 1")
 
 	const games = " eval.dataset=null eval.decoding=constrained eval.guidance="
 	expect(t, 0, "eval run -o plain-games"+games+"0")

@@ -83,7 +83,7 @@ func (p *player) load(cmd *cobra.Command, config *configs.Job, openings []*env.E
 	}
 	if e := config.Eval; len(openings) > 0 {
 		notifier(cmd)(fmt.Sprintf("Playing with %s: %s prompts; acting: %s; responses of up to %d tokens",
-			p.Dir, config.Prompt.Format, agent.Way(e.Decoding, e.Temperature, p.guide.Strength), e.MaxCompletionLength))
+			p.Dir, config.Prompt.Format, p.guide.Way(e.Decoding, e.Temperature), e.MaxCompletionLength))
 	}
 	err = p.loadWeights(cmd, config, loader)
 	p.Agent = job.Agent(config, p.model, renderer).Guided(p.guide)

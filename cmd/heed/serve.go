@@ -40,7 +40,8 @@ It answers POST /v1/chat/completions and GET /v1/models until it is interrupted.
 every request must have that key; any --host that other machines can reach needs one.
 
 A request may have tools, tool_choice (auto or none), parallel_tool_calls, max_tokens, stop, temperature, top_p, seed and stream, and
-heed's own guidance, top_k and chat_template_kwargs. Others, such as logprobs, response_format and strict tools, get status 400.
+heed's own guidance (a strength or "auto"), top_k and chat_template_kwargs.
+Others, such as logprobs, response_format and strict tools, get status 400.
 A call that is malformed or cut off comes back as text, and reasoning stays in the content. No turn is ever dropped, so a conversation
 that is too long gets context_length_exceeded. When the queue is full, the status is 429.`
 	cmd.Example = "  heed serve runs/agent --port 8000 --name agent"

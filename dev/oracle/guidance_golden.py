@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM
 
-STRENGTH = 3.0
-FREE_FLOOR, CHOICE_FLOOR = 1e-2, 1e-4
+STRENGTH, MARGIN = 3.0, 2.5
+FREE_FLOOR, CHOICE_FLOOR, NO_FLOOR = 1e-2, 1e-4, 1e-300
 BEFORE, AFTER = list(range(10, 40)), [70, 71, 72]
 PROMPT = [*BEFORE, 50, 51, 52, *AFTER]
 CONTRASTS = [[*BEFORE, 50, 60, 61, 52, *AFTER], [*BEFORE, *AFTER]]
@@ -26,9 +26,10 @@ def logits(prompt: list[int]) -> torch.Tensor:
     return result
 
 
-def guided(logprobs: torch.Tensor) -> torch.Tensor:
+def guided(logprobs: torch.Tensor, margin: float) -> torch.Tensor:
     """Row 0 is under the prompt, and the other rows under the contrasts."""
-    return logprobs[0] + STRENGTH * (logprobs[0] - logprobs[1:].max(0).values)
+    gain = logprobs[0] - logprobs[1:].max(0).values
+    return logprobs[0] + STRENGTH * torch.nn.functional.softshrink(gain, margin)
 
 
 def total(prompt: list[int], choice: list[int]) -> float:
@@ -36,7 +37,7 @@ def total(prompt: list[int], choice: list[int]) -> float:
     return float(rows[range(len(choice)), choice].sum())
 
 
-def write(choices: list[list[int]] | None, floor: float) -> dict[str, Any]:
+def write(choices: list[list[int]] | None, floor: float, margin: float) -> dict[str, Any]:
     """Decode greedily. `first` is the distribution of the first token, at temperature 1."""
     ids: list[int] = []
     first: dict[int, float] = {}
@@ -47,25 +48,36 @@ def write(choices: list[list[int]] | None, floor: float) -> dict[str, Any]:
             tokens = torch.tensor(sorted({c[len(ids)] for c in choices if c[: len(ids)] == ids}))
         logprobs = rows[:, tokens].log_softmax(-1)
         plausible = logprobs[0] >= logprobs[0].max() + math.log(floor)
-        tokens, scores = tokens[plausible], guided(logprobs)[plausible]
+        tokens, scores = tokens[plausible], guided(logprobs, margin)[plausible]
         first = first or dict(zip(tokens.tolist(), scores.log_softmax(0).tolist(), strict=True))
         ids.append(int(tokens[scores.argmax()]))
     return {"ids": ids, "first": first}
 
 
-def main() -> None:
+def case(margin: float) -> dict[str, Any]:
     totals = [[total(prompt, choice) for choice in CHOICES] for prompt in [PROMPT, *CONTRASTS]]
+    free = write(None, FREE_FLOOR, margin)
+    assert free != write(None, NO_FLOOR, margin), "the floor changes nothing"
+    return {
+        "margin": margin,
+        "scores": guided(torch.tensor(totals), margin).tolist(),
+        "free": free,
+        "constrained": write(CHOICES, NO_FLOOR if margin else CHOICE_FLOOR, margin),
+    }
+
+
+def main() -> None:
+    plain, margined = case(0.0), case(MARGIN)
+    assert plain["free"]["ids"] != margined["free"]["ids"], "the margin changes nothing"
+    assert plain["constrained"]["first"].keys() < margined["constrained"]["first"].keys(), "no choice is under the floor"
     golden = {
         "sharpen": SHARPEN,
         "strength": STRENGTH,
         "prompt": PROMPT,
         "contrasts": CONTRASTS,
         "choices": CHOICES,
-        "scores": guided(torch.tensor(totals)).tolist(),
-        "free": write(None, FREE_FLOOR),
-        "constrained": write(CHOICES, CHOICE_FLOOR),
+        "cases": [plain, margined],
     }
-    assert golden["free"] != write(None, 1e-300), "the floor changes nothing"
     path = Path("testdata/golden/guidance.json")
     path.write_text(json.dumps(golden, separators=(",", ":")) + "\n")
 

@@ -201,7 +201,7 @@ func (b *budget) remedies(w model.Workload) (lines []string) {
 func addDecoding(sure, most *model.Workload, config *configs.Job, episodes, context int) {
 	episodes = min(episodes, config.Eval.BatchSize)
 	sure.Episodes, sure.Context = max(sure.Episodes, episodes), 1 // a page each
-	if e := config.Eval; e.Guidance > 0 {                         // each contrast has keys and values of its own
+	if e := config.Eval; e.Guidance.Strength > 0 {                // each contrast has keys and values of its own
 		episodes *= 1 + cmp.Or(len(e.Contrasts), perturb.MostLookAlikes)
 	}
 	if episodes*context > most.Episodes*most.Context {

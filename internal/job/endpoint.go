@@ -95,7 +95,7 @@ func refuseWeights(config *configs.Job, overrides []string) error {
 	}
 	e := config.Eval
 	refuse(e.Decoding != "free", "eval.decoding="+e.Decoding, "set eval.decoding=free")
-	refuse(e.Guidance > 0, "eval.guidance", "set it to 0, or give it to heed serve if that is the endpoint")
+	refuse(e.Guidance.Strength > 0, "eval.guidance", "set it to 0, or give it to heed serve if that is the endpoint")
 	refuse(len(e.Contrasts) > 0, "eval.contrasts", "set it to null")
 	refuse(config.Prompt.TaskBoost != 0, "prompt.task_boost", "set it to 0")
 	for _, p := range probe.All() {

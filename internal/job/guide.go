@@ -69,9 +69,15 @@ func known(w *perturb.Wordings) *perturb.Wordings {
 	return w
 }
 
+// askedGuide is the config's guidance, without the training tasks.
+func askedGuide(config *configs.Job) agent.Guide {
+	e := config.Eval
+	return agent.Guide{Strength: e.Guidance.Strength, Margin: e.Guidance.Margin, Given: e.Contrasts}
+}
+
 // Guide is the guidance that the config's eval section asks for, for the model in dir.
 func Guide(config *configs.Job, dir string, notify func(string)) (g agent.Guide, err error) {
-	g = agent.Guide{Strength: float64(config.Eval.Guidance), Given: config.Eval.Contrasts}
+	g = askedGuide(config)
 	if g.Strength == 0 && len(g.Given) > 0 {
 		notify("eval.contrasts has no effect unless eval.guidance is above 0")
 	}
@@ -86,7 +92,7 @@ func Guide(config *configs.Job, dir string, notify func(string)) (g agent.Guide,
 
 // Guide is the guidance that the job's eval section asks for, for the model that it trains.
 func (j *Job) Guide() agent.Guide {
-	g := agent.Guide{Strength: float64(j.Config.Eval.Guidance), Given: j.Config.Eval.Contrasts}
+	g := askedGuide(j.Config)
 	if g.Strength > 0 {
 		g.Trained = known(j.wordings())
 	}

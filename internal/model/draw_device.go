@@ -25,6 +25,7 @@ const (
 	drawTopK
 	drawTopP
 	drawStrength
+	drawMargin
 	drawLogFloor
 	drawColumns
 )
@@ -39,7 +40,7 @@ func (p *Pass) drawOnDevice(x []device.Array, targets []int, ballots []*ballot, 
 		size := lanesFor(len(group))
 		var own []int
 		settings := slices.Repeat([]float32{0, float32(max(s.Temperature, 1e-30)), float32(cmp.Or(max(s.TopK, 0), m.config.Vocabulary)),
-			float32(s.TopP), 0, float32(math.Inf(-1))}, size)
+			float32(s.TopP), 0, 0, float32(math.Inf(-1))}, size)
 		for i, b := range group {
 			for k := range readers { // a reply with fewer readers repeats its last, which changes no score
 				own = append(own, targets[b.sets[min(k, len(b.sets)-1)].row])
@@ -48,8 +49,8 @@ func (p *Pass) drawOnDevice(x []device.Array, targets []int, ballots []*ballot, 
 			if s.Temperature > 0 {
 				row[drawUniform] = float32(b.reply.Rand.Float64())
 			}
-			if len(b.sets) > 1 {
-				row[drawStrength], row[drawLogFloor] = float32(b.reply.Guidance.Strength), float32(math.Log(freeFloor))
+			if g := b.reply.Guidance; len(b.sets) > 1 {
+				row[drawStrength], row[drawMargin], row[drawLogFloor] = float32(g.Strength), float32(g.Margin), float32(math.Log(freeFloor))
 			}
 		}
 		r, sent := p.gather(own, x, size*readers), device.Upload(m.device, settings, size, drawColumns)
@@ -84,7 +85,8 @@ func guidedScores(logits *Node, setting func(int) *Node) *Node {
 	shifted := Sub(logits, ReduceAndKeep(logits, ReduceMax, 2))
 	logProbs := Sub(shifted, Log(ReduceAndKeep(Exp(shifted), ReduceSum, 2)))
 	contrast := ReduceMax(SliceAxis(logProbs, 1, AxisRangeToEnd(1)), 1)
-	scores := Add(own(logProbs), Mul(setting(drawStrength), Sub(own(logProbs), contrast)))
+	gain, margin := Sub(own(logProbs), contrast), setting(drawMargin)
+	scores := Add(own(logProbs), Mul(setting(drawStrength), Sub(gain, Min(Max(gain, Neg(margin)), margin))))
 	return Where(LessThan(own(shifted), setting(drawLogFloor)), Infinity(logits.Graph(), dtypes.Float32, -1), scores)
 }
 

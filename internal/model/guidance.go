@@ -13,9 +13,13 @@ import (
 //
 //	log p(prompt) + Strength * (log p(prompt) - max over contrasts of log p(contrast))
 //
+// where the difference in brackets is first brought Margin nearer to 0. Any rewording moves log-probabilities a little, and without
+// a margin a strength that lifts the action for a new task also lets that noise overrule the model.
+//
 // The contrasts are read in the same passes as the prompt, and the request's cache holds them too. With none there is no guidance.
 type Guidance struct {
 	Strength  float64
+	Margin    float64
 	Contrasts []Contrast
 	// Among, which may be nil, is given the prompt and the text so far, and reports whether guidance may choose its last token.
 	// Where it may not choose the token that the model itself finds likeliest, that draw is not guided.
@@ -30,7 +34,7 @@ type Contrast struct {
 
 // Token by token, guidance considers only the tokens that are at least this share as likely as the likeliest, as contrastive
 // decoding does. Otherwise a token that is absurd under the task would win for being more absurd under the contrasts.
-// Among choices every token is well formed, so the floor can be lower.
+// Among choices every token is well formed, so the floor can be lower, and with a margin there is none.
 const (
 	freeFloor   = 1e-2
 	choiceFloor = 1e-4
@@ -38,7 +42,19 @@ const (
 
 // score combines a log-probability under the prompt with the highest under a contrast.
 func (g Guidance) score(own, contrast float32) float32 {
-	return own + float32(g.Strength)*(own-contrast)
+	gain, margin := own-contrast, float32(g.Margin)
+	return own + float32(g.Strength)*(gain-min(max(gain, -margin), margin))
+}
+
+// floor is the least share of the likeliest token's probability at which guidance considers a token.
+func (r Request) floor() float64 {
+	switch {
+	case r.Choices == nil:
+		return freeFloor
+	case r.Guidance.Margin == 0:
+		return choiceFloor
+	}
+	return 0
 }
 
 // contrasts gives an unguided request for each contrast.
@@ -90,11 +106,9 @@ func commonPrefix(a, b []int32) (n int) {
 // guide narrows a reply's candidates to the plausible ones, and puts their scores in place of their logits.
 // The sets hold the logits of the same tokens under the prompt, and then under each contrast.
 func (r *reply) guide(sets []candidates) candidates {
-	own, floor := sets[0], freeFloor
+	own := sets[0]
 	if len(sets) == 1 {
 		return own
-	} else if r.Choices != nil {
-		floor = choiceFloor
 	}
 	token := func(i int) int32 {
 		if own.tokens != nil {
@@ -109,7 +123,7 @@ func (r *reply) guide(sets []candidates) candidates {
 	if i := slices.Index(own.logits, top); i < 0 || !open(i) { // a NaN is left for the draw to refuse
 		return own
 	}
-	least := top + float32(math.Log(floor))
+	least := top + float32(math.Log(r.floor()))
 	var plausible []int
 	var guided candidates
 	for i, logit := range own.logits {

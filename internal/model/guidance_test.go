@@ -13,34 +13,46 @@ import (
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
-func TestGuidanceEqualsPyTorch(t *testing.T) { onEitherDevice(t, "qwen3", testGuidance) }
+// guidedGolden is testdata/golden/guidance.json.
+type guidedGolden struct {
+	Sharpen            float32
+	Strength           float64
+	Prompt             []int32
+	Contrasts, Choices [][]int32
+	Cases              []guidedCase
+}
 
-func testGuidance(t *testing.T, m *Model) {
-	type written struct {
+type guidedCase struct {
+	Margin            float64
+	Scores            []float64
+	Free, Constrained struct {
 		IDs   []int32
 		First map[int32]float64
 	}
-	var want struct {
-		Sharpen            float32
-		Strength           float64
-		Prompt             []int32
-		Contrasts, Choices [][]int32
-		Scores             []float64
-		Free, Constrained  written
-	}
-	if err := json.Unmarshal(golden.Must(os.ReadFile(golden.Path("testdata", "golden", "guidance.json"))), &want); err != nil {
+}
+
+func TestGuidanceEqualsPyTorch(t *testing.T) {
+	var file guidedGolden
+	if err := json.Unmarshal(golden.Must(os.ReadFile(golden.Path("testdata", "golden", "guidance.json"))), &file); err != nil {
 		t.Fatal(err)
 	}
+	for _, want := range []guidedCase{file.Cases[0], file.Cases[1]} { // without a margin, and with one
+		onEitherDevice(t, "qwen3", func(t *testing.T, m *Model) { testGuidance(t, m, file, want) })
+	}
+}
+
+func testGuidance(t *testing.T, m *Model, file guidedGolden, want guidedCase) {
 	norm := slices.Clone(device.Download[float32](m.device, m.Weights["model.norm.weight"]))
 	for i := range norm {
-		norm[i] *= want.Sharpen
+		norm[i] *= file.Sharpen
 	}
 	m.Weights["model.norm.weight"] = device.Upload(m.device, norm, len(norm))
 
 	ctx, alive := t.Context(), pjrt.BuffersAlive()
-	plain := Request{Cache: &Cache{}, Prompt: want.Prompt}
-	r := Request{Cache: &Cache{}, Prompt: want.Prompt, Guidance: Guidance{Strength: want.Strength}, Rand: rand.New(rand.NewPCG(1, 2))}
-	for _, prompt := range want.Contrasts {
+	plain := Request{Cache: &Cache{}, Prompt: file.Prompt}
+	r := Request{Cache: &Cache{}, Prompt: file.Prompt, Rand: rand.New(rand.NewPCG(1, 2))}
+	r.Guidance = Guidance{Strength: file.Strength, Margin: want.Margin}
+	for _, prompt := range file.Contrasts {
 		r.Guidance.Contrasts = append(r.Guidance.Contrasts, Contrast{Prompt: prompt})
 	}
 	s := Sampling{MaxTokens: len(want.Free.IDs)}
@@ -53,8 +65,8 @@ func testGuidance(t *testing.T, m *Model) {
 	}
 	for where, among := range map[string]func(text []int32) bool{
 		"nowhere":                  func([]int32) bool { return false },
-		"at the model's own alone": func(text []int32) bool { return slices.Equal(text, slices.Concat(want.Prompt, unguided)[:len(text)]) },
-		"at all but that":          func(text []int32) bool { return !slices.Equal(text, slices.Concat(want.Prompt, unguided)[:len(text)]) },
+		"at the model's own alone": func(text []int32) bool { return slices.Equal(text, slices.Concat(file.Prompt, unguided)[:len(text)]) },
+		"at all but that":          func(text []int32) bool { return !slices.Equal(text, slices.Concat(file.Prompt, unguided)[:len(text)]) },
 	} {
 		limited := r
 		limited.Guidance.Among = among
@@ -64,7 +76,7 @@ func testGuidance(t *testing.T, m *Model) {
 	}
 	for name, first := range map[string]map[int32]float64{"free": want.Free.First, "constrained": want.Constrained.First} {
 		if r.Choices = nil; name == "constrained" {
-			r.Choices = want.Choices
+			r.Choices = file.Choices
 		}
 		for range 10 { // hot enough for unlikely tokens to be drawn, though never one under the floor
 			got := golden.Must(m.Sample(ctx, []Request{r}, Sampling{Temperature: 1000, MaxTokens: 1}))[0]
@@ -80,14 +92,14 @@ func testGuidance(t *testing.T, m *Model) {
 		golden.Near(t, name, float64(got.LogProbs[0]), first[got.IDs[0]]/10-float64(logSumExp(tempered)), 1e-3)
 	}
 
-	r.Choices, plain.Choices = want.Choices, want.Choices
+	r.Choices, plain.Choices = file.Choices, file.Choices
 	if got := golden.Must(m.Generate(ctx, []Request{r}, s))[0]; !slices.Equal(got, want.Constrained.IDs) {
 		t.Errorf("constrained decoding wrote %v, want %v", got, want.Constrained.IDs)
 	}
 	for i, score := range m.scoreChoices(ctx, []Request{plain, r})[1] {
 		golden.Near(t, "a choice's score", float64(score), want.Scores[i], 2e-3)
 	}
-	best := want.Choices[slices.Index(want.Scores, slices.Max(want.Scores))]
+	best := file.Choices[slices.Index(want.Scores, slices.Max(want.Scores))]
 	if got := golden.Must(m.Rank(ctx, []Request{r}, s))[0]; !slices.Equal(got, best) {
 		t.Errorf("ranking picked %v, want %v", got, best)
 	}

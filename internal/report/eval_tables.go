@@ -10,7 +10,6 @@ import (
 
 	"github.com/heed/heed/internal/measure/eval"
 	"github.com/heed/heed/internal/play"
-	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/run"
 	"github.com/heed/heed/internal/ui"
 )
@@ -47,7 +46,7 @@ func scoreTable(w io.Writer, line run.Line) {
 	add("cut_off", "%.1f%%", 100, "responses that ran out of tokens")
 	add("unanswered", "%.0f", 1, "prompts left out, as the endpoint would not answer them")
 	add("guided", "%.1f%%", 100, "responses whose task has contrasts")
-	Table(w, agent.Way("Scores", 0, line.Numbers["eval/guidance"]), []string{"figure", "value", "95% interval", "n", "meaning"}, rows, 4)
+	Table(w, guideOf(line, "eval/").Way("Scores", 0), []string{"figure", "value", "95% interval", "n", "meaning"}, rows, 4)
 	if line.Has(eval.DataPrefix + "action_low") {
 		fmt.Fprintln(w, "Steps of one episode go together, so an interval can be as wide as if each episode counted once.")
 	}

@@ -131,9 +131,14 @@ func reviewNotes(line run.Line) (notes []string) {
 	return notes
 }
 
+// guideOf is the guidance that a line records under prefix.
+func guideOf(line run.Line, prefix string) agent.Guide {
+	return agent.Labelled(prefix, func(key string) float64 { return line.Numbers[key] })
+}
+
 // acting names the way of acting that a line records under prefix.
 func acting(line run.Line, prefix string) string {
-	way := agent.Way(line.Texts[prefix+"decoding"], line.Numbers[prefix+"temperature"], line.Numbers[prefix+"guidance"])
+	way := guideOf(line, prefix).Way(line.Texts[prefix+"decoding"], line.Numbers[prefix+"temperature"])
 	if n, chosen := line.Number(prefix + "candidates"); chosen {
 		way += fmt.Sprintf(", best of %.0f by %s", n, line.Texts[prefix+"scorer"])
 	}

@@ -50,7 +50,7 @@ func (s *Scores) leaveOut(unanswered, answered int) error {
 // String gives the main figures, for a notice.
 func (s *Scores) String() string {
 	if s.Guide.Strength > 0 {
-		return agent.Way("", 0, s.Guide.Strength) + ", " + (&Scores{Metrics: s.Metrics}).String()
+		return s.Guide.Way("", 0) + ", " + (&Scores{Metrics: s.Metrics}).String()
 	}
 	if action, ok := s.Metrics[DataPrefix+"action"]; ok {
 		return fmt.Sprintf("%.1f%% of the steps and %.1f%% of the episodes are right", 100*action, 100*s.Metrics[DataPrefix+"episode"])

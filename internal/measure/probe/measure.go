@@ -118,7 +118,7 @@ func (out *Measurement) run(ctx context.Context, a *asker, t Trial) (records []m
 	if t.Name == "replaced" {
 		out.Verdict = judgeModel(t, results)
 		if a.Guide.Strength > 0 {
-			out.Verdict.Reason += " The model was " + agent.Way("", 0, a.Guide.Strength) + "."
+			out.Verdict.Reason += " The model was " + a.Guide.Way("", 0) + "."
 		}
 		out.Line.SetText("verdict", out.Verdict.Word)
 		out.Line.SetText("verdict_reason", out.Verdict.Reason)

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/render"
@@ -80,17 +79,6 @@ func (a *Agent) With(m Decoder) *Agent {
 
 // MaxTokens is the limit on a free response.
 func (a *Agent) MaxTokens() int { return a.options.Sampling.MaxTokens }
-
-// Way names a way of acting, as it stands beside a result.
-func Way(decoding string, temperature, guidance float64) string {
-	if temperature > 0 {
-		decoding = fmt.Sprintf("%s at T=%g", decoding, temperature)
-	}
-	if guidance > 0 {
-		return strings.TrimPrefix(fmt.Sprintf("%s, guided at %g", decoding, guidance), ", ")
-	}
-	return decoding
-}
 
 // Check makes each episode's first prompt, so that one which can't be put to a model is found before any weights are loaded.
 // It resets and closes those that have an Env, and needs no model.

@@ -18,6 +18,7 @@ import (
 // It is safe for concurrent use.
 type Guide struct {
 	Strength float64
+	Margin   float64
 	Given    []string          // the user's own contrasts, if there are any; a blank one is the empty task
 	Trained  *perturb.Wordings // nil if the model keeps none
 }
@@ -52,7 +53,7 @@ func (g Guide) Contrasts(task string, tools bool) (swaps []string) {
 // have an unsure model repeat the request in place of a call.
 func (g Guide) Against(plan *render.Plan, prompt []int32, contrasts []model.Contrast) model.Guidance {
 	same := func(c model.Contrast) bool { return slices.Equal(c.Prompt, prompt) }
-	guidance := model.Guidance{Strength: g.Strength, Contrasts: slices.DeleteFunc(slices.Clone(contrasts), same)}
+	guidance := model.Guidance{Strength: g.Strength, Margin: g.Margin, Contrasts: slices.DeleteFunc(slices.Clone(contrasts), same)}
 	if len(guidance.Contrasts) == 0 {
 		return guidance
 	}
@@ -102,7 +103,29 @@ func (g Guide) Label(line *run.Line, prefix string) {
 		source = "empty"
 	}
 	line.Set(prefix+"guidance", g.Strength)
+	if g.Margin > 0 {
+		line.Set(prefix+"guidance_margin", g.Margin)
+	}
 	line.SetText(prefix+"contrasts", source)
+}
+
+// Labelled reads back the strength and the margin that [Guide.Label] noted under prefix. number gives 0 for a key that is absent.
+func Labelled(prefix string, number func(key string) float64) Guide {
+	return Guide{Strength: number(prefix + "guidance"), Margin: number(prefix + "guidance_margin")}
+}
+
+// Way names a way of acting under this guide, as it stands beside a result.
+func (g Guide) Way(decoding string, temperature float64) string {
+	if temperature > 0 {
+		decoding = fmt.Sprintf("%s at T=%g", decoding, temperature)
+	}
+	if g.Strength > 0 {
+		decoding += fmt.Sprintf(", guided at %g", g.Strength)
+	}
+	if g.Margin > 0 {
+		decoding += fmt.Sprintf(" with a margin of %g", g.Margin)
+	}
+	return strings.TrimPrefix(decoding, ", ")
 }
 
 // Guided returns an agent that acts as this one does, under that guide.

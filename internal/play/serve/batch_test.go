@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/internal/compute/xla/xlatest"
@@ -63,7 +64,7 @@ func TestAReplyDependsOnlyOnItsRequest(t *testing.T) {
 	var want []string
 	for i, task := range []string{"heat an egg", "cool a mug", "heat an egg", "find two pens", "heat an egg"} {
 		r := Request{Messages: []data.Message{system, {Role: "user", Content: task}}, Seed: new(int64(i)), MaxTokens: 6}
-		r.Temperature, r.Guidance = float64(i%2), new(float64(i/2*5))
+		r.Temperature, r.Guidance = float64(i%2), &configs.Guidance{Strength: float64(i / 2 * 5)}
 		alone := golden.Must(e.Prepare(r))
 		g, cache := alone.generation, &model.Cache{}
 		request := model.Request{Cache: cache, Prompt: g.ids, Bias: g.bias, Rand: g.random, Guidance: g.guidance}

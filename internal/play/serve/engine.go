@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"github.com/heed/heed/configs"
 	"github.com/heed/heed/data"
 	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/internal/model"
@@ -51,10 +52,10 @@ type Request struct {
 	Kwargs   map[string]any  // variables for the chat template
 
 	Drawing
-	Guidance  *float64 // its strength; nil is the engine's
-	Seed      *int64   // nil draws one
-	MaxTokens int      // 0 is as many as the context has room for
-	Stop      []string // the reply ends before the first of these
+	Guidance  *configs.Guidance // nil is the engine's
+	Seed      *int64            // nil draws one
+	MaxTokens int               // 0 is as many as the context has room for
+	Stop      []string          // the reply ends before the first of these
 }
 
 // ErrTooLong marks a conversation that leaves no room for a reply.
@@ -90,7 +91,7 @@ func (e *Engine) Prepare(r Request) (*Reply, error) {
 	}
 	guide := e.Guide
 	if r.Guidance != nil {
-		guide.Strength = *r.Guidance
+		guide.Strength, guide.Margin = r.Guidance.Strength, r.Guidance.Margin
 	}
 	guidance, err := guide.At(dialogue, prompt, guide.Contrasts(task, r.Tools != nil))
 	if err != nil {

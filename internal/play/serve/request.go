@@ -97,8 +97,12 @@ func (p *parameters) takeStream(r *chatRequest) {
 
 func (p *parameters) takeDrawing(r *Request) {
 	p.take("seed", &r.Seed, "a whole number")
-	if strength := new(float64); number(p, "guidance", strength, 0, configs.MaxGuidance) {
-		r.Guidance = strength
+	var guidance configs.Guidance
+	if string(p.unread["guidance"]) == `"auto"` {
+		delete(p.unread, "guidance")
+		guidance, r.Guidance = configs.AutoGuidance, &guidance
+	} else if number(p, "guidance", &guidance.Strength, 0, configs.MaxGuidance) {
+		r.Guidance = &guidance
 	}
 	number(p, "temperature", &r.Temperature, 0, 2)
 	number(p, "top_k", &r.TopK, 0, 1<<30)

@@ -176,8 +176,11 @@ func TestARequestCanAskForGuidanceAgainstItsLatestTask(t *testing.T) {
 	s := start(t, Server{}, 1, 2000)
 	const chat = `{"messages": [{"role": "user", "content": "Find an egg."}, {"role": "assistant", "content": "It is here."},
 		{"role": "user", "content": "Now heat it."}]` + withTools
+	if s.ask(chat + `, "guidance": "auto"}`); s.guidance.Strength != 4 || s.guidance.Margin != 1 {
+		t.Errorf("auto gives %+v", s.guidance)
+	}
 	s.ask(chat + `, "guidance": 2}`)
-	if s.guidance.Strength != 2 || len(s.guidance.Contrasts) != 1 {
+	if s.guidance.Strength != 2 || s.guidance.Margin != 0 || len(s.guidance.Contrasts) != 1 {
 		t.Fatalf("got %+v", s.guidance)
 	}
 	contrast := s.tok.Decode(s.guidance.Contrasts[0].Prompt)

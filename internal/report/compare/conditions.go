@@ -122,8 +122,11 @@ func readerKey(key string) string {
 
 // guided adds the guidance, if there was any, that a step's line records under prefix.
 func (c Conditions) guided(r *run.Results, prefix string, step int) Conditions {
-	strength, _ := r.Numbers[prefix+"guidance"].At(step)
-	c.Way, c.setup = agent.Way(c.Way, 0, strength), c.setup+r.Texts[prefix+"contrasts"][step]
+	guide := agent.Labelled(prefix, func(key string) float64 {
+		x, _ := r.Numbers[key].At(step)
+		return x
+	})
+	c.Way, c.setup = guide.Way(c.Way, 0), c.setup+r.Texts[prefix+"contrasts"][step]
 	return c
 }
 

@@ -75,7 +75,8 @@ func TestGuidedFiguresAreNeverSetAgainstPlainOnes(t *testing.T) {
 		return checkpoint(50, 0.5).With(line{"eval/guidance": strength, "eval/contrasts": contrasts,
 			"probe/replaced/guidance": strength, "probe/replaced/contrasts": contrasts})
 	}
-	lines := []line{checkpoint(50, 0.5), guided(1, "training"), guided(2, "training"), guided(1, "empty")}
+	lines := []line{checkpoint(50, 0.5), guided(1, "training"), guided(2, "training"), guided(1, "empty"),
+		guided(1, "training").With(line{"eval/guidance_margin": 1, "probe/replaced/guidance_margin": 1})}
 	for i, l := range lines {
 		l["step"] = i
 	}
