@@ -136,40 +136,33 @@ func findCallOpenings(tools tokenizer.ToolSupport, sample string) []string {
 	}
 }
 
-// Naming returns a test of whether the last token of an unfinished response spells, or ends, the name of one of the episode's tools
-// in a call. It is nil if there are no tools, or if nothing in the template's calls announces the name.
-func (p *Plan) Naming() func(response []int32) bool {
+// Naming returns a function that lists the tokens with which an unfinished response would spell, or end, the name of one of the
+// episode's tools in a call. Naming is nil if there are no tools, or if nothing in the template's calls announces the name.
+func (p *Plan) Naming() func(response []int32) []int32 {
 	f, _ := p.renderer.frame()
 	before, after, _ := strings.Cut(f.callSample, sampleName)
 	names := p.episode.ToolNames()
 	if names == nil || before == "" || after == "" {
 		return nil
 	}
-	// An unfinished name must end where one of a tool's own tokens does. Otherwise "re" would pass for the start of "refund",
-	// which a model spells "ref" and "und", and it would go on to "reimbursed".
-	begun := map[string]bool{}
+	// Only a name's own tokens count. "re" also begins "refund", but a model that spells that "ref" and "und" has never written it.
+	next := map[string][]int32{} // by the call's text so far
 	for _, name := range names {
 		call := before + name + after
-		_, offsets := p.renderer.tok.Encode(call)
-		for _, at := range offsets {
-			if at.End > len(before) {
-				begun[call[len(before):at.End]] = true
+		ids, offsets := p.renderer.tok.Encode(call)
+		for i, at := range offsets {
+			if at.End > len(before) && at.Start <= len(before+name) {
+				next[call[:at.Start]] = append(next[call[:at.Start]], ids[i])
 			}
 		}
 	}
-	// written is what follows the opening of the latest call.
-	written := func(response []int32) string {
+	return func(response []int32) (tokens []int32) {
 		text := p.renderer.tok.Decode(response)
-		if at := strings.LastIndex(text, before); at >= 0 {
-			return text[at+len(before):]
+		for written, ids := range next {
+			if strings.HasSuffix(text, written) {
+				tokens = append(tokens, ids...)
+			}
 		}
-		return ""
-	}
-	ended := func(text string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(text, name+after[:1]) })
-	}
-	return func(response []int32) bool {
-		text := written(response)
-		return begun[text] || ended(text) && !ended(written(response[:len(response)-1]))
+		return tokens
 	}
 }

@@ -41,7 +41,7 @@ var agents = map[string]agent{
 	"desk-80":     desk(0.8),
 	"desk-0":      desk(0),
 	"desk-unused": {logs: func() (logs, error) { return unusedToolLogs(*shared) }, ordinary: "agree", guided: "unused"},
-	"switchboard": {logs: func() (logs, error) { return switchboardLogs(1), nil }, guided: "held-out"},
+	"switchboard": {logs: func() (logs, error) { return switchboardLogs(1), nil }},
 	"tickets": {logs: func() (logs, error) { return ticketLogs(1), nil }, ordinary: "valid", conflict: "reassigned",
 		settings: []string{"task.role=system"}},
 	"bfcl":    {logs: func() (logs, error) { return bfclLogs(*wheel) }},

@@ -21,9 +21,7 @@ type Guidance struct {
 	Strength  float64
 	Margin    float64
 	Contrasts []Contrast
-	// Among, which may be nil, is given the prompt and the text so far, and reports whether guidance may choose its last token.
-	// Where it may not choose the token that the model itself finds likeliest, that draw is not guided.
-	Among func(text []int32) bool
+	Among     *Names // nil guides every token
 }
 
 // A Contrast is a request's prompt under another task.
@@ -116,12 +114,20 @@ func (r *reply) guide(sets []candidates) candidates {
 		}
 		return int32(i)
 	}
-	open := func(i int) bool {
-		return r.Guidance.Among == nil || r.Guidance.Among(append(slices.Clip(r.read), token(i)))
-	}
-	top := slices.Max(own.logits)
-	if i := slices.Index(own.logits, top); i < 0 || !open(i) { // a NaN is left for the draw to refuse
+	likeliest := slices.Index(own.logits, slices.Max(own.logits))
+	if likeliest < 0 { // a NaN is left for the draw to refuse
 		return own
+	}
+	open := func(int) bool { return true }
+	if names := r.Guidance.Among; names != nil {
+		tokens := names.open(r.read, token(likeliest))
+		open = func(i int) bool { return slices.Contains(tokens, token(i)) }
+	}
+	top := float32(math.Inf(-1))
+	for i, logit := range own.logits {
+		if open(i) {
+			top = max(top, logit)
+		}
 	}
 	least := top + float32(math.Log(r.floor()))
 	var plausible []int
@@ -131,7 +137,9 @@ func (r *reply) guide(sets []candidates) candidates {
 			plausible, guided.tokens, guided.logits = append(plausible, i), append(guided.tokens, token(i)), append(guided.logits, logit)
 		}
 	}
-	if len(plausible) == 1 {
+	if plausible == nil {
+		return own
+	} else if len(plausible) == 1 {
 		return guided
 	}
 	totals := make([]float32, len(sets))

@@ -63,13 +63,16 @@ func testGuidance(t *testing.T, m *Model, file guidedGolden, want guidedCase) {
 			t.Errorf("with the draft %v, wrote %v, want %v and %v", r.Draft, got, unguided, want.Free.IDs)
 		}
 	}
-	for where, among := range map[string]func(text []int32) bool{
-		"nowhere":                  func([]int32) bool { return false },
-		"at the model's own alone": func(text []int32) bool { return slices.Equal(text, slices.Concat(file.Prompt, unguided)[:len(text)]) },
-		"at all but that":          func(text []int32) bool { return !slices.Equal(text, slices.Concat(file.Prompt, unguided)[:len(text)]) },
+	own := func(text []int32) []int32 { return unguided[len(text)-len(file.Prompt):][:1] }
+	for where, next := range map[string]func(text []int32) []int32{
+		"nowhere":                  func([]int32) []int32 { return nil },
+		"at the model's own alone": own,
+		"at all but that": func(text []int32) []int32 {
+			return slices.DeleteFunc(count(0, m.config.Vocabulary), func(token int32) bool { return token == own(text)[0] })
+		},
 	} {
 		limited := r
-		limited.Guidance.Among = among
+		limited.Guidance.Among = &Names{Next: next}
 		if got := golden.Must(m.Generate(ctx, []Request{limited}, s))[0]; !slices.Equal(got, unguided) {
 			t.Errorf("guided %s, wrote %v, want the model's own %v", where, got, unguided)
 		}

@@ -58,7 +58,7 @@ func (g Guide) Against(plan *render.Plan, prompt []int32, contrasts []model.Cont
 		return guidance
 	}
 	if naming := plan.Naming(); naming != nil {
-		guidance.Among = func(text []int32) bool { return naming(text[len(prompt):]) }
+		guidance.Among = &model.Names{Next: func(text []int32) []int32 { return naming(text[len(prompt):]) }}
 	}
 	return guidance
 }

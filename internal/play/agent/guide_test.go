@@ -69,23 +69,28 @@ func TestWithToolsGuidanceOnlyChoosesAmongTheirNames(t *testing.T) {
 	tools := `[{"type":"function","function":{"name":"refund"}},{"type":"function","function":{"name":"reship"}}]`
 	r := golden.Must(a.request(&env.Episode{Task: "Repay me.", State: env.State{Observation: "Repay me.", Tools: []byte(tools)}}))
 	const call = "<tool_call>\n{\"name\": \""
-	// Of a name's beginnings, only those that end with one of its tokens may be chosen.
-	whole, offsets := tok.Encode(call + `refund"`)
-	for end := len(call) + 1; end <= len(call+"refund"); end++ {
-		ids, _ := tok.Encode((call + "refund")[:end])
-		own := slices.ContainsFunc(offsets, func(at tokenizer.Span) bool { return at.End == end })
-		if r.Guidance.Among(slices.Concat(r.Prompt, ids)) != own {
-			t.Errorf("%q may be chosen: %v, though the name is spelled %v", tok.Decode(ids), !own, whole)
+	// spelled is what can be written from a text on, by tokens that guidance may choose.
+	var spelled func(ids []int32) []string
+	spelled = func(ids []int32) (texts []string) {
+		for _, token := range r.Guidance.Among.Next(slices.Concat(r.Prompt, ids)) {
+			texts = append(texts, spelled(append(slices.Clip(ids), token))...)
 		}
+		if texts == nil {
+			return []string{tok.Decode(ids)}
+		}
+		return slices.Compact(slices.Sorted(slices.Values(texts)))
 	}
-	for text, want := range map[string]bool{
-		"I will repay": false, call: false, call + `refund", "arguments": {"name": "Repay`: false,
-		call + "rep": false, call + `ref"`: false, call + "refunds": false, call + `reship"}</tool_call>` + call + "x": false,
-		call + `refund"`: true, call + `reship"}</tool_call>` + call + "refund": true,
+	both := []string{`refund"`, `reship"`}
+	for text, endings := range map[string][]string{
+		call: both, call + `reship"}</tool_call>` + call: both, call + "refund": {`"`},
+		"I will repay": {""}, call + "rep": {""}, call + "refunds": {""}, call + `refund", "arguments": {"name": "`: {""},
 	} {
-		ids, _ := tok.Encode(text)
-		if got := r.Guidance.Among(slices.Concat(r.Prompt, ids)); got != want {
-			t.Errorf("%q may be chosen: %v", text, got)
+		var want []string
+		for _, ending := range endings {
+			want = append(want, text+ending)
+		}
+		if ids, _ := tok.Encode(text); !slices.Equal(spelled(ids), want) {
+			t.Errorf("guidance can write %q, want %q", spelled(ids), want)
 		}
 	}
 }
