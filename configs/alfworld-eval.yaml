@@ -2,6 +2,7 @@
 #
 #   heed eval runs/alfworld-sft alfworld-eval
 #
+# Add eval.decoding=rank eval.guidance=auto for the way of acting that wins most held-out games.
 # A heed run brings its own prompt format and held-out task types.
 
 eval:

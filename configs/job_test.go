@@ -42,6 +42,16 @@ func TestTheProbeSectionChoosesProbes(t *testing.T) {
 	checkOne(t, base+"probe: {wrong_column: w}", nil, "needs probe.swap_column")
 }
 
+func TestOnlyAutoGuidanceHasAMargin(t *testing.T) {
+	for value, want := range map[string]Guidance{"auto": {4, 1}, "4": {4, 0}, "null": {}} {
+		j := mustLoad(t, base+"eval: {guidance: "+value+"}")
+		if j.Eval.Guidance != want {
+			t.Errorf("%s is read as %+v", value, j.Eval.Guidance)
+		}
+		checkRoundTrip(t, j)
+	}
+}
+
 func TestEveryFieldHasOneKey(t *testing.T) {
 	j := Default()
 	j.Recorded = &Recorded{}
@@ -49,7 +59,7 @@ func TestEveryFieldHasOneKey(t *testing.T) {
 	keyless := []string{"Job.Variables", "Job.Remarks", "Job.Dataset", "Job.Data.Names", "Job.Data.Mixture"}
 	var walk func(name string, v reflect.Value)
 	walk = func(name string, v reflect.Value) {
-		if s := reflect.Indirect(v); s.Kind() == reflect.Struct {
+		if s := reflect.Indirect(v); s.Kind() == reflect.Struct && s.Type() != reflect.TypeFor[Guidance]() { // one key sets all of that
 			for f, value := range s.Fields() {
 				if f.IsExported() {
 					walk(name+"."+f.Name, value)

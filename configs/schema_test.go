@@ -67,6 +67,9 @@ func keySchema(k key) object {
 		s["default"] = k.value().Interface()
 	}
 	if field, ok := k.field.(selfCoded); ok {
+		if _, hasDefault := s["default"]; hasDefault {
+			s["default"] = field.value()
+		}
 		s["anyOf"] = []any{field.schema(), object{"type": "null"}}
 		return s
 	}
