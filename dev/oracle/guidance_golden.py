@@ -69,7 +69,8 @@ def case(margin: float) -> dict[str, Any]:
 def main() -> None:
     plain, margined = case(0.0), case(MARGIN)
     assert plain["free"]["ids"] != margined["free"]["ids"], "the margin changes nothing"
-    assert plain["constrained"]["first"].keys() < margined["constrained"]["first"].keys(), "no choice is under the floor"
+    floored, whole = (c["constrained"]["first"].keys() for c in (plain, margined))
+    assert floored < whole, "no choice is under the floor"
     golden = {
         "sharpen": SHARPEN,
         "strength": STRENGTH,
