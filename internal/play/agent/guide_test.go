@@ -69,6 +69,15 @@ func TestWithToolsGuidanceOnlyChoosesAmongTheirNames(t *testing.T) {
 	tools := `[{"type":"function","function":{"name":"refund"}},{"type":"function","function":{"name":"reship"}}]`
 	r := golden.Must(a.request(&env.Episode{Task: "Repay me.", State: env.State{Observation: "Repay me.", Tools: []byte(tools)}}))
 	const call = "<tool_call>\n{\"name\": \""
+	// Of a name's beginnings, only those that end with one of its tokens go on.
+	whole, offsets := tok.Encode(call + `refund"`)
+	for end := len(call) + 1; end <= len(call+"refund"); end++ {
+		ids, _ := tok.Encode((call + "refund")[:end])
+		own := slices.ContainsFunc(offsets, func(at tokenizer.Span) bool { return at.End == end })
+		if goesOn := r.Guidance.Among.Next(slices.Concat(r.Prompt, ids)) != nil; goesOn != own {
+			t.Errorf("%q goes on: %v, though the name is spelled %v", tok.Decode(ids), goesOn, whole)
+		}
+	}
 	// spelled is what can be written from a text on, by tokens that guidance may choose.
 	var spelled func(ids []int32) []string
 	spelled = func(ids []int32) (texts []string) {
@@ -84,6 +93,7 @@ func TestWithToolsGuidanceOnlyChoosesAmongTheirNames(t *testing.T) {
 	for text, endings := range map[string][]string{
 		call: both, call + `reship"}</tool_call>` + call: both, call + "refund": {`"`},
 		"I will repay": {""}, call + "rep": {""}, call + "refunds": {""}, call + `refund", "arguments": {"name": "`: {""},
+		call + `ref"`: {""}, call + `reship"}</tool_call>` + call + "x": {""},
 	} {
 		var want []string
 		for _, ending := range endings {
