@@ -57,6 +57,18 @@ func TestAResumedRunRepeatsTheUnbrokenOne(t *testing.T) {
 	})
 }
 
+// A run records the defaults that it settles, where the job that began it has none.
+func TestTheJobThatBeganARunResumesIt(t *testing.T) {
+	t.Parallel()
+	for _, swap := range []string{"nearest", "removed", "contrast"} {
+		job := newJob(t, "max_steps=2", "task_perturbation.swap="+swap, "resume_from_checkpoint=auto")
+		trainUntil(t, job, 1)
+		if log := train(t, job); log[len(log)-1]["step"] != 2.0 {
+			t.Errorf("with swap=%s the log ends with %v", swap, log[len(log)-1])
+		}
+	}
+}
+
 func TestARunEndedWhereItWasStoppedIsMeasuredThere(t *testing.T) {
 	t.Parallel()
 	constant := "lr_scheduler_type=constant"

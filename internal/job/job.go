@@ -132,6 +132,7 @@ func Open(ctx context.Context, given *configs.Job, o Options) (*Job, error) {
 
 func (j *Job) open(ctx context.Context) (err error) {
 	config, o := j.Config, j.options
+	j.settleMargin() // before the job is compared with the run that it resumes
 	if o.Purpose != ToInspect {
 		if err := j.checkOutput(); err != nil {
 			return err
@@ -160,7 +161,6 @@ func (j *Job) open(ctx context.Context) (err error) {
 	}
 	config.MaxLength = cmp.Or(config.MaxLength, j.Shape.ContextLength)
 	j.settleResponseLimit()
-	j.settleMargin()
 	if err := j.readEvaluation(ctx); err != nil {
 		return ui.Wrong(err)
 	}
