@@ -42,7 +42,11 @@ func TestTheGPUCheckPassesOnACPU(t *testing.T) {
 		return golden.Must(json.Marshal(result)), err
 	}
 	var out strings.Builder
-	err := (&check{out: &out, device: xla.CPU, perform: perform}).run(t.Context(), []string{"checks", "tiny"})
+	c := &check{out: &out, device: xla.CPU, python: os.Getenv("HEED_PYTHON"), perform: perform}
+	if c.python == "" {
+		t.Fatal("set HEED_PYTHON to a Python that has transformers and PEFT")
+	}
+	err := c.run(t.Context(), []string{"checks", "tiny"})
 	t.Log("\n", &out)
 	if err != nil {
 		t.Fatalf("%v; if training has changed on purpose, record its figures with -update", err)
@@ -53,6 +57,7 @@ func TestTheGPUCheckPassesOnACPU(t *testing.T) {
 		// The tiny model's weights are 190 kB. What comes down is scores and the gradients' norms.
 		`tiny sft +[1-9]\d* tokens/s.* a step of 1200 tokens moves \d\d kB up and \d kB down`,
 		`tiny rollout +[1-9]\d* written tokens/s.* in 6 executions.* are \S+e-0[5-9] from`,
+		`in transformers +[1-9]\d* tokens/s`, `in transformers +[1-9]\d* written tokens/s`,
 	} {
 		if !regexp.MustCompile(want).MatchString(out.String()) {
 			t.Errorf("no line matches %s", want)

@@ -1,7 +1,7 @@
 // Gpu checks heed on a GPU. It needs JAX's CUDA plugin and nothing else: no Go, network, model, data or CPU plugin.
 //
 //	go build -ldflags=-s -o heed-gpu ./dev/bench/gpu
-//	./heed-gpu [-device cuda|cpu] [checks|0.6B|1.7B|8B|tiny]...
+//	./heed-gpu [-device cuda|cpu] [-peer PYTHON] [checks|0.6B|1.7B|8B|tiny]...
 //
 // With no part named it runs all but tiny. dev/bench/README.md explains what it prints.
 package main
@@ -24,6 +24,7 @@ import (
 func main() {
 	serveTask()
 	device := flag.String("device", xla.CUDA, "cuda, or cpu to try the check itself")
+	python := flag.String("peer", "", "a Python with transformers, PEFT and Accelerate, to time beside heed")
 	flag.Parse()
 	parts := flag.Args()
 	if len(parts) == 0 {
@@ -31,7 +32,7 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	c := &check{out: os.Stdout, device: *device, perform: apart}
+	c := &check{out: os.Stdout, device: *device, python: *python, perform: apart}
 	if err := c.run(ctx, parts); err != nil {
 		fmt.Fprintln(os.Stderr, "heed-gpu:", err)
 		os.Exit(1)
@@ -42,6 +43,7 @@ func main() {
 type check struct {
 	out      io.Writer
 	device   string
+	python   string // of the peer; "" leaves it out
 	perform  func(context.Context, task) ([]byte, error)
 	failures int
 }
@@ -96,6 +98,10 @@ func (c *check) runPart(ctx context.Context, part string) error {
 	for _, t.Kind = range []string{"sft", "rollout"} {
 		finding, err := ask[string](ctx, c, t)
 		c.report(part+" "+t.Kind, finding, err)
+		if c.python != "" {
+			finding, err := c.askPeer(ctx, t)
+			c.report("  in transformers", finding, err)
+		}
 	}
 	return nil
 }

@@ -48,6 +48,11 @@ func apart(ctx context.Context, t task) ([]byte, error) {
 	}
 	cmd := exec.CommandContext(ctx, self)
 	cmd.Env = append(os.Environ(), taskEnv+"="+string(text), "XLA_FLAGS="+strings.TrimSpace(os.Getenv("XLA_FLAGS")+" "+t.XLAFlags))
+	return output(cmd)
+}
+
+// output runs a command. If that fails, the error has what it said.
+func output(cmd *exec.Cmd) ([]byte, error) {
 	var said strings.Builder
 	cmd.Stderr = &said
 	out, err := cmd.Output()
