@@ -22,13 +22,20 @@ type adamW struct {
 // globalNorm is the L2 norm of all the gradients together, of which each rank has its own.
 func globalNorm(g *ranks.Group, d *device.Device, grads model.Tensors) (_ float64, err error) {
 	defer device.Recover(&err)
-	var sum float64
+	var squares []device.Array
 	for _, name := range grads.Names() {
-		squares := d.Run("sum of squares", func(in []*Node) []*Node {
-			return []*Node{ReduceAllSum(Square(in[0]))}
-		}, grads[name])[0]
-		sum += float64(device.Download[float32](d, squares)[0])
-		device.Free(squares)
+		squares = append(squares, d.Run("sum of squares", func(in []*Node) []*Node {
+			return []*Node{Reshape(ReduceAllSum(Square(in[0])), 1)}
+		}, grads[name])[0])
+	}
+	defer device.Free(squares...)
+	var sum float64
+	if squares != nil { // they come down together, since the host waits for each download
+		all := d.Run("concatenate", func(in []*Node) []*Node { return []*Node{Concatenate(in, 0)} }, squares...)[0]
+		defer device.Free(all)
+		for _, x := range device.Download[float32](d, all) {
+			sum += float64(x)
+		}
 	}
 	err = g.Add(&sum)
 	return math.Sqrt(sum), err
