@@ -135,3 +135,14 @@ func TestCachesStartAgainAfterAFailedKernelHasTakenThePool(t *testing.T) {
 		t.Errorf("%d of %d slots are free, with two caches of five tokens", len(m.pool.free), len(m.pool.holders))
 	}
 }
+
+func TestAGrowingPoolHasFewSizesToCompileFor(t *testing.T) {
+	m := Config{layers: 30, kvHeads: 3, headDim: 64}.Outline(OptionsFor(true, nil)) // the keys of SmolLM2-135M
+	var tiles []int
+	for tokens := 1; tokens < 190_000; tokens += 1000 {
+		tiles = append(tiles, m.poolSlots(tokens)/m.tileSize)
+	}
+	if tiles = slices.Compact(tiles); !slices.Equal(tiles, []int{96, 128, 192}) {
+		t.Errorf("the pool has %v tiles", tiles)
+	}
+}

@@ -59,20 +59,28 @@ func (c Config) Shapes() map[string][]int {
 // Outline returns a model with neither weights nor a device, which can only be asked its [Model.Capacity] and [Model.Memory].
 func (c Config) Outline(o Options) *Model { return newModel(nil, c, o) }
 
+// cachedBytes is what a cache holds for one token.
+func (m *Model) cachedBytes() int {
+	values := 2 * m.config.kvHeads * m.config.headDim * m.config.layers
+	if m.gpu && m.bf16 {
+		return 2 * values
+	}
+	return 4 * values
+}
+
 // Memory counts the arrays that are alive at a workload's peak. The allocator's waste and the runtime come on top.
 func (m *Model) Memory(w Workload) Memory {
 	c := m.config
 	bytes := func(floats int) int64 { return 4 * int64(floats) }
 
 	tokens, logits := roundUp(w.Tokens, m.tileSize), m.headRows()*c.Vocabulary
-	layer, keys := c.layerFloats(), 2*c.kvHeads*c.headDim
+	layer := c.layerFloats()
 	cached := roundUp(w.Context, native.PageTokens) * w.Episodes
 	if m.gpu && cached > 0 {
 		cached = m.poolSlots(w.Context * w.Episodes)
 	}
 	if m.gpu && m.bf16 { // keys and values are kept as the operands that they will be
-		keys /= 2
-		layer -= keys
+		layer -= c.kvHeads * c.headDim
 	}
 	pass := max(tokens*layer, logits)
 	if w.Trained > 0 {
@@ -93,6 +101,6 @@ func (m *Model) Memory(w Workload) Memory {
 	return m.perDevice(Memory{
 		Weights: bytes(own + w.Beside), Moments: bytes(2 * w.Trained / max(w.Shards, 1)),
 		Gradients: bytes(w.Trained), Activations: bytes(pass),
-		Caches: bytes(cached * c.layers * keys),
+		Caches: int64(cached) * int64(m.cachedBytes()),
 	}, w)
 }

@@ -35,6 +35,7 @@ type Model struct {
 	project, mix, head *stage
 	logitsOnly, layer  *stage
 	pool               *pool // of the caches, on a GPU
+	smallPool          int   // bytes; a smaller pool is not worth compiling for
 	tileSize           int   // tokens
 	keepBytes          int   // the most that a pass keeps of what its backward pass could compute again
 	recompute          bool  // keep none of that
@@ -52,7 +53,7 @@ func newModel(d *device.Device, c Config, o Options) *Model {
 		tileSize: 512, keepBytes: 1400 << 20, recompute: o.Recompute,
 	}
 	if o.GPU {
-		m.tileSize, m.keepBytes = 1024, 8<<30
+		m.tileSize, m.keepBytes, m.smallPool = 1024, 8<<30, 1500<<20
 	}
 	return m
 }

@@ -95,11 +95,12 @@ func (p *pool) change(do func()) {
 	done = true
 }
 
-// poolSlots is the size of a pool for so many tokens: 8, 12, 16, 24, 32 and so on tiles, since the layers are compiled for each size.
+// poolSlots is the size of a pool for so many tokens: 8, 12, 16, 24, 32 and so on tiles. The layers take seconds to compile for each size,
+// so it passes over the sizes that save little memory. The limit of 128 tiles keeps a tiny model's pool small.
 func (m *Model) poolSlots(tokens int) int {
-	tiles := max((tokens+m.tileSize-1)/m.tileSize, 8)
+	tiles := max((tokens+m.tileSize-1)/m.tileSize, 8, min(m.smallPool/(m.tileSize*m.cachedBytes()), 128))
 	step := 1 << (bits.Len(uint(tiles)) - 2)
-	return (tiles + step - 1) / step * step * m.tileSize
+	return roundUp(tiles, step) * m.tileSize
 }
 
 // takeSlots gives n slots, each with one holder. The pool must be locked.
