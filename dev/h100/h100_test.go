@@ -46,6 +46,7 @@ func TestJobsCompileForAnH100AndTakeTheMemoryThatIsEstimated(t *testing.T) {
 		{"SFT with the regulariser", "sft", sft},
 		{"two cards", "sft", sft + " num_devices=2 gradient_accumulation_steps=2"}, // a lone pass never holds its whole gradient
 		{"LoRA", "sft", sft + " use_peft=true"},
+		{"activation checkpointing", "sft", sft + " use_peft=true activation_checkpointing=true"}, // in GRPO the pool sets the peak
 		{"GRPO", "grpo", grpo + " use_peft=true activation_checkpointing=true"},
 	} {
 		t.Run(j.name, func(t *testing.T) {
