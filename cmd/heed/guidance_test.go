@@ -49,8 +49,8 @@ func TestGuidanceReachesEveryCommandAndIsAlwaysNamed(t *testing.T) {
 	if read("plain-games/new.jsonl") == read("guided-games/new.jsonl") {
 		t.Error("guidance changed no game")
 	}
-	expect(t, 0, "collect job.yaml model_name_or_path=TINY collect.policy=model collect.keep_lost=true env.games=house:0-0 eval.guidance=2",
-		"keeps no training tasks", "free, guided at 2")
+	expect(t, 0, "collect job.yaml model_name_or_path=TINY collect.policy=model collect.keep_lost=true env.games=house:0-0 eval.guidance=2 "+
+		`eval.contrasts=[""]`, "free, guided at 2")
 
 	const probe = "probe run --data test.jsonl probe.run=[placebo] eval.guidance="
 	expect(t, 0, probe+"0 -o plain-probe")
@@ -60,6 +60,11 @@ func TestGuidanceReachesEveryCommandAndIsAlwaysNamed(t *testing.T) {
 	}
 
 	expect(t, 0, "export run -o private")
+	expect(t, 0, "eval private --data test.jsonl -o unguided eval.guidance=50", "keeps no training tasks, so it acts without guidance")
+	results := read("unguided/results.json")
+	if strings.Contains(results, "guidance") || read("unguided/data.predictions.jsonl") != read("plain/data.predictions.jsonl") {
+		t.Errorf("a model that keeps no tasks should act, and be labelled, as unguided: %s", results)
+	}
 	expect(t, 2, "export private -o none --keep-tasks", "keeps no training tasks")
 	expect(t, 0, "export run -o whole --keep-tasks")
 	if read("whole/training_tasks.json") != read("run/checkpoint-1/training_tasks.json") {

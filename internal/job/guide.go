@@ -84,8 +84,10 @@ func Guide(config *configs.Job, dir string, notify func(string)) (g agent.Guide,
 	if g.Strength == 0 || len(g.Given) > 0 {
 		return g, nil
 	}
-	if g.Trained, err = readTasks(dir); err == nil && g.Trained == nil {
-		notify(dir + " keeps no training tasks, so every task is guided against the empty task; eval.contrasts names others")
+	if g.Trained, err = readTasks(dir); err == nil && !g.Possible() {
+		notify(dir + " keeps no training tasks, so it acts without guidance; use a checkpoint or an export made with --keep-tasks, " +
+			"or name tasks to guide against in eval.contrasts")
+		return agent.Guide{}, nil
 	}
 	return g, err
 }
@@ -95,6 +97,9 @@ func (j *Job) Guide() agent.Guide {
 	g := askedGuide(j.Config)
 	if g.Strength > 0 {
 		g.Trained = known(j.wordings())
+	}
+	if !g.Possible() { // so that no figure is labelled as guided
+		return agent.Guide{}
 	}
 	return g
 }

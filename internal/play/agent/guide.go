@@ -23,18 +23,19 @@ type Guide struct {
 	Trained  *perturb.Wordings // nil if the model keeps none
 }
 
+// Possible reports whether there is anything to choose contrasts from. Without the training tasks no word is known to be new.
+func (g Guide) Possible() bool { return len(g.Given) > 0 || g.Trained != nil }
+
 // Contrasts lists the swaps that a task is guided against, with [data.Removal] for the empty task. With none it is played plainly.
 //
 // A task is guided only if it has a word that training lacks, since guidance can harm what was trained. Requests to a tool agent
 // are free text, in which the first new word is seldom the one that matters, so they are set against the empty task.
 func (g Guide) Contrasts(task string, tools bool) (swaps []string) {
 	switch {
-	case g.Strength == 0 || strings.TrimSpace(task) == "":
+	case g.Strength == 0 || !g.Possible() || strings.TrimSpace(task) == "":
 		return nil
 	case len(g.Given) > 0:
 		swaps = slices.DeleteFunc(slices.Clone(g.Given), func(given string) bool { return perturb.Key(given) == perturb.Key(task) })
-	case g.Trained == nil:
-		swaps = []string{""}
 	default:
 		if swaps = g.Trained.LookAlikes(task); tools && swaps != nil {
 			swaps = []string{""}
@@ -99,8 +100,6 @@ func (g Guide) Label(line *run.Line, prefix string) {
 	source := "training"
 	if len(g.Given) > 0 { // their text may be private, and long
 		source = fmt.Sprintf("given-%08x", crc32.ChecksumIEEE([]byte(strings.Join(slices.Sorted(slices.Values(g.Given)), "\x00"))))
-	} else if g.Trained == nil {
-		source = "empty"
 	}
 	line.Set(prefix+"guidance", g.Strength)
 	if g.Margin > 0 {

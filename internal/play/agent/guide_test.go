@@ -22,12 +22,12 @@ func TestAGuideChoosesItsContrasts(t *testing.T) {
 		want  []string
 	}{
 		"off":            {Guide{Trained: trained}, "oil the pipe", false, nil},
-		"no task":        {Guide{Strength: 1}, "", true, nil},
+		"no task":        {Guide{Strength: 1, Given: []string{"rest"}}, "", true, nil},
 		"a new word":     {Guide{Strength: 1, Trained: trained}, "oil the pipe", false, []string{"paint the pipe", "sand the pipe"}},
 		"a trained task": {Guide{Strength: 1, Trained: trained}, "sand the pipe", false, nil},
 		"tools":          {Guide{Strength: 1, Trained: trained}, "oil the pipe", true, []string{data.Removal}},
 		"tools, trained": {Guide{Strength: 1, Trained: trained}, "sand the pipe", true, nil},
-		"no kept tasks":  {Guide{Strength: 1}, "sand the pipe", false, []string{data.Removal}},
+		"no kept tasks":  {Guide{Strength: 1}, "sand the pipe", false, nil},
 		"given": {Guide{Strength: 1, Given: []string{"Sand the pipe.", "", "rest"}}, "sand the pipe", true,
 			[]string{data.Removal, "rest"}},
 	} {
@@ -65,7 +65,7 @@ func TestAContrastIsThePromptUnderAnotherTask(t *testing.T) {
 
 func TestWithToolsGuidanceOnlyChoosesAmongTheirNames(t *testing.T) {
 	tok := golden.Must(tokenizer.Load(golden.Model("qwen2")))
-	a := New(nil, render.New(tok, render.Options{}), Options{Decoding: "free", Guide: Guide{Strength: 1}})
+	a := New(nil, render.New(tok, render.Options{}), Options{Decoding: "free", Guide: Guide{Strength: 1, Given: []string{""}}})
 	tools := `[{"type":"function","function":{"name":"refund"}},{"type":"function","function":{"name":"reship"}}]`
 	r := golden.Must(a.request(&env.Episode{Task: "Repay me.", State: env.State{Observation: "Repay me.", Tools: []byte(tools)}}))
 	const call = "<tool_call>\n{\"name\": \""

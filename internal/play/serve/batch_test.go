@@ -60,6 +60,7 @@ func TestGreedyTokensEqualTransformers(t *testing.T) {
 func TestAReplyDependsOnlyOnItsRequest(t *testing.T) {
 	m, system := tiny(t), data.Message{Role: "system", Content: strings.Repeat("?!", passTokens/2+20)} // read in two passes
 	e := tinyEngine(t, m, 3)
+	e.Guide.Given = []string{""}
 	var requests []Request
 	var want []string
 	for i, task := range []string{"heat an egg", "cool a mug", "heat an egg", "find two pens", "heat an egg"} {

@@ -93,6 +93,10 @@ func (e *Engine) Prepare(r Request) (*Reply, error) {
 	if r.Guidance != nil {
 		guide.Strength, guide.Margin = r.Guidance.Strength, r.Guidance.Margin
 	}
+	if guide.Strength > 0 && !guide.Possible() {
+		return nil, errors.New("guidance needs the training tasks, and this model keeps none: serve a checkpoint or an export made with " +
+			"--keep-tasks, or start the server with eval.contrasts")
+	}
 	guidance, err := guide.At(dialogue, prompt, guide.Contrasts(task, r.Tools != nil))
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"github.com/heed/heed/data/render"
 	"github.com/heed/heed/internal/model"
 	"github.com/heed/heed/internal/model/tokenizer"
+	"github.com/heed/heed/internal/play/agent"
 	"github.com/heed/heed/internal/testkit/golden"
 )
 
@@ -65,9 +66,10 @@ type site struct {
 	stop     func()
 }
 
-func start(t *testing.T, s Server, batch, contextLength int) *site {
+func start(t *testing.T, s Server, batch, contextLength int, contrasts ...string) *site {
 	tok := golden.Must(tokenizer.Load(golden.Model("qwen2")))
-	s.Engine = New(Options{Renderer: render.New(tok, render.Options{}), Context: contextLength, Batch: batch})
+	s.Engine = New(Options{Renderer: render.New(tok, render.Options{}), Context: contextLength, Batch: batch,
+		Guide: agent.Guide{Given: contrasts}})
 	s.Name, s.Notify = "org/parrot", func(string) {}
 	listener, p := golden.Must(net.Listen("tcp", "127.0.0.1:0")), &parrot{tok: tok}
 	t.Cleanup(s.Engine.Start(p))
@@ -176,6 +178,10 @@ func TestARequestCanAskForGuidanceAgainstItsLatestTask(t *testing.T) {
 	s := start(t, Server{}, 1, 2000)
 	const chat = `{"messages": [{"role": "user", "content": "Find an egg."}, {"role": "assistant", "content": "It is here."},
 		{"role": "user", "content": "Now heat it."}]` + withTools
+	if got := s.ask(chat + `, "guidance": "auto"}`); !strings.HasPrefix(got, "400") {
+		t.Errorf("a model that keeps no training tasks answered %s", got)
+	}
+	s = start(t, Server{}, 1, 2000, "")
 	if s.ask(chat + `, "guidance": "auto"}`); s.guidance.Strength != 4 || s.guidance.Margin != 1 {
 		t.Errorf("auto gives %+v", s.guidance)
 	}
