@@ -79,7 +79,7 @@ The default scorer tries each action in the game itself, so its figures are not 
 ` + endpointHelp
 	cmd.Example = `  heed eval runs/agent --data test.jsonl
   heed eval http://localhost:8000/v1#agent --data test.jsonl
-  heed eval runs/alfworld-sft alfworld-eval eval.decoding=rank eval.guidance=auto
+  heed eval runs/alfworld-sft alfworld-eval eval.decoding=free eval.guidance=0
   heed eval runs/quickstart quickstart --backtrack`
 	cmd.Flags().StringVar(&o.data, "data", "", "score the model on this `FILE`, named as dataset_name is, and play no games")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON, keyed as in metrics.jsonl")

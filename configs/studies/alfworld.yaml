@@ -3,7 +3,7 @@
 #   heed collect alfworld-sft env.games=json_2.1.1/train collect.output=alfworld-expert.parquet
 #   heed study alfworld --only plain,chain
 #
-# It reports the unseen games, with no guidance. dev/play-alfworld plays a run in the other ways.
+# It reports the unseen games, by rank and with guidance. dev/play-alfworld plays a run in the other ways.
 # Choose settings on the held-out types' games of the train split.
 
 base: alfworld-sft
@@ -22,7 +22,8 @@ probe:
   last_step_only: true
 env.games: json_2.1.1/train
 eval:
-  decoding: constrained # the paper's agent is shown the admissible commands, which would double these prompts
+  decoding: rank # the paper's agent is shown the admissible commands, which would double these prompts
+  guidance: auto
   games: {unseen: json_2.1.1/valid_unseen}
   last_step_only: true # on a CPU the games take about as long as the training
 
