@@ -105,8 +105,7 @@ func (s *sample) part(own, other *parsed, decisive []bool) (parting, bool) {
 		if !decisive[step] || other.takes[kind] || !s.cues.rulesOut(other.words, kind) {
 			continue
 		}
-		if own.mayBeSearching(step) && !Invalidates(own.Task, other.Task, own.Steps[step].Action) &&
-			s.cues.strongest(own.words, kind).strength < oneIn10000 {
+		if own.mayBeSearching(step) && !Invalidates(own.Task, other.Task, own.Steps[step].Action) && !s.cues.demands(own.words, kind) {
 			continue
 		}
 		otherStep := step
@@ -122,7 +121,8 @@ func (s *sample) part(own, other *parsed, decisive []bool) (parting, bool) {
 }
 
 // mayBeSearching reports whether a step is a command in a world that the agent observes. Two such differ by chance so often
-// that a difference counts only if the command names a word of the task, or the evidence is strong.
+// that a difference counts only if the command names a word of the task, or such a word nearly always leads to it. A word that
+// only makes it likelier says where to look first, and a hinge there would have the model act on the task and not on what it sees.
 func (p *parsed) mayBeSearching(step int) bool {
 	return p.actions[step].tools == nil && !p.Steps[step].Reply && p.Steps[step].Observation != ""
 }
@@ -151,7 +151,8 @@ func (s *sample) contrast(own *parsed, p parting) Contrast {
 	}
 	c.FreeText = !s.acts && count(s.cues.byKind[kind]) < 2
 	fromTaskAlone := p.step == 0 && other.Steps[0].Observation == "" && !other.FollowsUp && other.System == own.System
-	c.Certain = s.canTake(own, p, c.values) && (fromTaskAlone || s.cues.callsFor(other.words, kind))
+	onlySooner := other.mayBeSearching(p.otherStep) && own.takes[kind] // both tasks call for it, and chance may have set the order
+	c.Certain = s.canTake(own, p, c.values) && !onlySooner && (fromTaskAlone || s.cues.callsFor(other.words, kind))
 	return c
 }
 

@@ -250,6 +250,54 @@ func TestWhereASearchStartsIsNoContrast(t *testing.T) {
 	}
 }
 
+// errand is a request in which an agent takes each command after an observation.
+func errand(task string, commands ...string) Request {
+	r := Request{Task: task}
+	for _, command := range commands {
+		r.Steps = append(r.Steps, Step{Observation: "A room.", Action: command})
+	}
+	return r
+}
+
+func TestWhereAThingIsUsuallyFoundIsNoContrast(t *testing.T) {
+	var requests []Request
+	for i := range 60 {
+		requests = append(requests,
+			errand("heat the egg.", "visit "+[]string{"fridge", "fridge", "table"}[i%3], "take egg", "visit oven"),
+			errand("wash the cloth.", "visit "+[]string{"tub", "tub", "table"}[i%3], "take cloth", "visit sink"))
+	}
+	s := learned(requests)
+	for _, r := range requests[:6] {
+		if contrasts := s.Contrasts(r); len(contrasts) != 1 || contrasts[0].Step != 2 {
+			t.Errorf("only the last step of %v follows from its task, but the contrasts are %+v", r, contrasts)
+		}
+	}
+}
+
+func TestACommandThatBothEpisodesTakeIsNotTrainedInAnotherPlace(t *testing.T) {
+	var requests []Request
+	for range 30 {
+		requests = append(requests, errand("leave the towel on the desk.", "visit rail", "visit desk"),
+			errand("leave the egg on the desk.", "visit desk"), errand("rest.", "sit"))
+	}
+	// The egg's episode goes to the desk first only because the egg was there.
+	if contrasts := learned(requests).Contrasts(requests[0]); contrasts[0].Action != "visit desk" || contrasts[0].Certain {
+		t.Errorf("got %+v", contrasts)
+	}
+}
+
+func TestTasksThatDifferInAFunctionWordAreNoContrast(t *testing.T) {
+	var requests []Request
+	for range 30 {
+		requests = append(requests, errand("put a pen in the desk.", "put pen in/on desk"),
+			errand("put a pen on the desk.", "put pen in/on desk"), errand("light the lamp.", "use lamp"))
+	}
+	requests[1].Steps[0].Action = "put pen 2 in/on desk"
+	if contrasts := learned(requests).Contrasts(requests[0]); len(contrasts) != 1 || contrasts[0].Task != "light the lamp." {
+		t.Errorf("got %+v", contrasts)
+	}
+}
+
 func TestRulesThatNeverChangeHaveTwoActionsChangePlaces(t *testing.T) {
 	const rules = "Cancel it with stop_order if it is pending. Otherwise use repay."
 	var requests []Request

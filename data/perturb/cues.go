@@ -13,6 +13,8 @@ const (
 	enoughToSay = 8 // requests with an action, from which a cue for it should show
 )
 
+const nearlyAlways = 0.9
+
 // cues says which words of a task go with which kinds of action.
 //
 // Two episodes may part because of their tasks, or because of what they observed: of two requests to cancel, one is
@@ -90,9 +92,14 @@ func (c *cues) rulesOut(words []string, kind string) bool {
 	return false
 }
 
+// demands reports whether the evidence is strong that one of the words nearly always leads to a kind of action.
+func (c *cues) demands(words []string, kind string) bool {
+	best := c.strongest(words, kind)
+	return best.strength >= oneIn10000 && best.rate >= nearlyAlways
+}
+
 // callsFor reports whether the words nearly always lead to a kind of action, whatever the agent observes.
 func (c *cues) callsFor(words []string, kind string) bool {
-	const nearlyAlways = 0.9
 	best := c.strongest(words, kind)
 	if best.word != "" && best.rate >= nearlyAlways {
 		return true

@@ -125,7 +125,8 @@ func (s *sample) reduce(p *parsed) {
 		case p.Steps[i].Reply && s.acts:
 			kind = strings.TrimSuffix("a reply after "+previous, " after ")
 		default:
-			kind = commandKind(a.text, func(word string) bool { return !literal && (asked[word] || isID(word)) })
+			// A function word is no copy, or "put it on the desk" and "put it in the desk" would seem to call for different commands.
+			kind = commandKind(a.text, func(word string) bool { return !literal && (asked[word] && !isFunctionWord(word) || isID(word)) })
 		}
 		if p.kinds, p.takes[kind] = append(p.kinds, kind), true; !p.Steps[i].Reply {
 			previous = kind

@@ -38,8 +38,10 @@ const functionWords = " a an the some any one this that these those it its them 
 
 // content lists a task's terms, less English function words, which say nothing of what is to be done.
 func content(task string) []term {
-	return slices.DeleteFunc(terms(task), func(t term) bool { return strings.Contains(functionWords, " "+t.word+" ") })
+	return slices.DeleteFunc(terms(task), func(t term) bool { return isFunctionWord(t.word) })
 }
+
+func isFunctionWord(word string) bool { return strings.Contains(functionWords, " "+word+" ") }
 
 func has(among []term, word string) bool {
 	return slices.ContainsFunc(among, func(t term) bool { return t.word == word })
