@@ -55,11 +55,9 @@ func (p *Pass) fetch(x []device.Array, targets []int, ballots []*ballot, s Sampl
 		if byGroup[i] == nil {
 			continue
 		}
-		r := p.gather(group, x, m.headRows())
-		logits := m.forward(m.logitsOnly, "", r.hidden)[0]
+		logits := p.logits(group, x)
 		m.fetchLogits(byGroup[i], logits, greedy)
 		device.Free(logits)
-		r.free()
 	}
 }
 

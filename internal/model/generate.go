@@ -50,67 +50,6 @@ func checkRequests(requests []Request, needChoices bool) error {
 	return nil
 }
 
-// Rank picks one of each request's choices by its total log-probability, scoring them all as one prefix tree.
-func (m *Model) Rank(ctx context.Context, requests []Request, s Sampling) (_ [][]int32, err error) {
-	defer device.Recover(&err)
-	if err := checkRequests(requests, true); err != nil {
-		return nil, err
-	}
-	if s.SharePrefixes {
-		m.sharePrefixes(ctx, requests)
-	}
-	m.shareWithContrasts(ctx, requests)
-	picked := make([][]int32, len(requests))
-	for i, scores := range m.scoreChoices(ctx, requests) {
-		d := s.draw(scores, requests[i].Rand)
-		if err := d.check(); err != nil {
-			return nil, err
-		}
-		picked[i] = requests[i].Choices[d.index]
-	}
-	return picked, nil
-}
-
-// scoreChoices gives the total log-probability of each choice of each request or, with guidance, its score.
-func (m *Model) scoreChoices(ctx context.Context, requests []Request) [][]float32 {
-	var caches []*Cache
-	var trees []*data.Tree
-	for _, r := range requests {
-		for _, reader := range append([]Request{r}, r.contrasts()...) {
-			sequences := make([]*data.Sequence, len(r.Choices))
-			for j, choice := range r.Choices {
-				sequences[j] = continuation(reader.Prompt, choice, reader.Bias)
-			}
-			caches, trees = append(caches, reader.Cache), append(trees, data.Pack(sequences))
-		}
-	}
-	p, x := m.extend(ctx, caches, trees)
-	defer p.Close()
-	defer device.Free(x...)
-	p.headForward(x, Want{})
-
-	scores, logProbs := make([][]float32, len(requests)), p.LogProbs
-	for i, r := range requests {
-		totals := make([][]float32, len(r.Choices)) // of each choice: under the prompt, and then under each contrast
-		for range 1 + len(r.Guidance.Contrasts) {
-			for j, choice := range r.Choices {
-				var total float32
-				for _, logProb := range logProbs[:len(choice)] {
-					total += logProb
-				}
-				totals[j], logProbs = append(totals[j], total), logProbs[len(choice):]
-			}
-		}
-		for _, total := range totals {
-			if len(total) > 1 {
-				total[0] = r.Guidance.score(total[0], slices.Max(total[1:]))
-			}
-			scores[i] = append(scores[i], total[0])
-		}
-	}
-	return scores
-}
-
 // Response is what [Model.Sample] wrote, with an entry in each list for each token.
 type Response struct {
 	IDs      []int32

@@ -124,7 +124,7 @@ func (p *Pass) headForward(x []device.Array, want Want) {
 	for i := range order {
 		order[i] = i
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(targets[a].Node, targets[b].Node) })
+	p.sortByNode(order)
 
 	for group := range slices.Chunk(order, m.headRows()) {
 		p.checkContext()
@@ -147,6 +147,18 @@ func (p *Pass) headForward(x []device.Array, want Want) {
 			r.free()
 		}
 	}
+}
+
+// sortByNode orders indices into the tree's targets.
+func (p *Pass) sortByNode(targets []int) {
+	slices.SortStableFunc(targets, func(a, b int) int { return cmp.Compare(p.tree.Targets[a].Node, p.tree.Targets[b].Node) })
+}
+
+// logits gives the logits [headRows, vocabulary] that predict a group of targets, from the last layer's output x.
+func (p *Pass) logits(group []int, x []device.Array) device.Array {
+	r := p.gather(group, x, p.model.headRows())
+	defer r.free()
+	return p.model.forward(p.model.logitsOnly, "", r.hidden)[0]
 }
 
 // gather collects, in so many rows, the hidden states that predict a group of targets. It is quickest in the order of their nodes.
