@@ -83,7 +83,7 @@ func (m *sft) loss(scored scores, tokens sftTokens, t *sftTally) lossGraph {
 		mask(&in.Observation, tokens.observation, size),
 		scalar(&in.ResponseScale, 1/float32(t.trained)),
 		scalar(&in.ObservationScale, float32(m.job.ObservationWeight/float64(max(t.observed, 1)))),
-		scalar(&in.HingeScale, float32(p.Weight/float64(max(t.swapped, 1)))),
+		scalar(&in.HingeScale, float32(p.Weight/float64(max(t.hinged, 1)))),
 	}
 	if tokens.steps > 0 {
 		inputs = append(inputs,
@@ -115,6 +115,7 @@ type sftTally struct {
 	ties     int // those of them that are ties
 	observed int // tokens of observations that are trained on
 	swapped  int // steps with a swap
+	hinged   int // those, and the other steps of an episode with a contrast, whose hinges count as 0
 
 	nll, tieNLL, correct, observationNLL float64
 	hinge, active, logRatio              float64
@@ -130,6 +131,10 @@ func newSFTTally(batch []corpus.Example) *sftTally {
 					t.observed += step.Trained.Len()
 				} else {
 					t.trained += step.Trained.Len()
+					// If a contrast's one hinge stood for a long episode, its gradient would leave little of the NLL's after clipping.
+					if e.Contrast != nil {
+						t.hinged++
+					}
 				}
 				if step.Tie {
 					t.ties++
@@ -138,6 +143,9 @@ func newSFTTally(batch []corpus.Example) *sftTally {
 		}
 		for _, s := range e.Swapped {
 			t.swapped += len(s.Steps)
+			if e.Contrast == nil {
+				t.hinged += len(s.Steps)
+			}
 		}
 	}
 	return t
@@ -157,9 +165,9 @@ func (m *sft) metrics(t *sftTally) map[string]float64 {
 		means["loss"] += m.job.ObservationWeight * means["observation_nll"]
 	}
 	if weight := m.job.Perturbation.Weight; weight > 0 {
-		steps := float64(max(t.swapped, 1))
-		means["loss"] += weight * t.hinge / steps
-		means["task_perturbation/loss"], means["task_perturbation/active"] = t.hinge/steps, t.active/steps
+		hinge := t.hinge / float64(max(t.hinged, 1))
+		means["loss"] += weight * hinge
+		means["task_perturbation/loss"], means["task_perturbation/active"] = hinge, t.active/float64(max(t.swapped, 1))
 	}
 	if t.swapped > 0 {
 		means["task_perturbation/log_ratio"] = t.logRatio / float64(t.swapped)

@@ -65,6 +65,21 @@ func TestTheMarginAloneIsAFloorThatNeedsNoReference(t *testing.T) {
 	compareLines(t, train(t, low), slices.Repeat([]map[string]float64{{"task_perturbation/active": 0}}, 3), 0)
 }
 
+// A hinge that weighed as much as its whole episode would crowd out the learning of a long one.
+func TestAContrastsHingeIsOneStepOfItsEpisode(t *testing.T) {
+	t.Parallel()
+	settings := []string{"max_steps=1", "per_device_train_batch_size=1", "task_perturbation={swap: contrast, margin: 3}"}
+	s := golden.Must(openSession(t.Context(), ranks.Alone(), newJob(t, settings...), options{log: io.Discard}))
+	defer s.close()
+	steps := len(golden.Must(s.method.(*sft).corpus.Batch(0))[0].True[0].Steps)
+	if steps < 2 {
+		t.Fatalf("the episode has %d steps", steps)
+	}
+	line := train(t, newJob(t, settings...))
+	hinge := (3 - line[0]["task_perturbation/log_ratio"].(float64)) / float64(steps)
+	compareLines(t, line, []map[string]float64{{"task_perturbation/loss": hinge, "task_perturbation/active": 1}}, 1e-5)
+}
+
 func TestTiesAreInTheLossButNotInTheResponsesFigures(t *testing.T) {
 	t.Parallel()
 	var rows []string
