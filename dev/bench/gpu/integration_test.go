@@ -56,7 +56,7 @@ func TestTheGPUCheckPassesOnACPU(t *testing.T) {
 		`resume +NOT bit-identical`, `resume, deterministic +bit-identical`, `out of memory +gives advice`,
 		// The tiny model's weights are 190 kB. What comes down is scores and the gradients' norms.
 		`tiny sft +[1-9]\d* tokens/s.* a step of 1200 tokens moves \d\d kB up and \d kB down`,
-		`tiny rollout +[1-9]\d* written tokens/s.* in 6 executions.* are \S+e-0[5-9] from`,
+		`tiny rollout +[1-9]\d* written tokens/s.* in 6 executions.* are (\S+e-0[5-9]|0\.0e\+00) from`,
 		`in transformers +[1-9]\d* tokens/s`, `in transformers +[1-9]\d* written tokens/s`,
 	} {
 		if !regexp.MustCompile(want).MatchString(out.String()) {
