@@ -159,6 +159,9 @@ func rescore(ctx context.Context, m *model.Model, prompt []int32, r model.Respon
 	if err != nil {
 		return 0, err
 	}
+	if len(r.IDs) == 0 || len(pass.LogProbs) != len(r.IDs) { // a gap of 0 must mean agreement
+		return 0, fmt.Errorf("the rollout wrote %d tokens, and training scored %d of them", len(r.IDs), len(pass.LogProbs))
+	}
 	for i, logProb := range pass.LogProbs {
 		gap += math.Abs(float64(logProb-r.LogProbs[i])) / float64(len(r.IDs))
 	}
