@@ -3,6 +3,7 @@
 #   heed sft alfworld-sft dataset_name=expert_train.parquet
 #
 # Add task_perturbation=null, and another output_dir, for the plain SFT baseline.
+# With this model, plain SFT is quicker and has won at least as many games (docs/results.md).
 # Add eval.games.unseen=json_2.1.1/valid_unseen to play those games at each checkpoint.
 
 model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
