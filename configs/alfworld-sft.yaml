@@ -1,9 +1,9 @@
-# Fine-tune a small model on ALFWorld's expert episodes with task-perturbed NLL:
+# Fine-tune a small model on ALFWorld's expert episodes:
 #
 #   heed sft alfworld-sft dataset_name=expert_train.parquet
 #
-# Add task_perturbation=null, and another output_dir, for the plain SFT baseline.
-# With this model, plain SFT is quicker and has won at least as many games (docs/results.md).
+# This is plain SFT, since no regulariser has been shown to win more games with this model (docs/results.md).
+# Add task_perturbation.weight=0.3, and another output_dir, for the paper's loss.
 # Add eval.games.unseen=json_2.1.1/valid_unseen to play those games at each checkpoint.
 
 model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
@@ -18,9 +18,6 @@ num_train_epochs: 1
 logging_steps: 1
 save_steps: 100
 save_total_limit: 2
-
-task_perturbation:
-  weight: 0.3
 
 # Cool and Pick Two, as in the paper.
 holdout:

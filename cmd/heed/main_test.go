@@ -44,7 +44,7 @@ func call(t *testing.T, code int, args ...string) (stdout, stderr string) {
 func tinySFT(dir string, more ...string) []string {
 	return append([]string{
 		"sft", "--config", "alfworld-sft", "model_name_or_path=" + golden.Model("llama"), "--dataset_name",
-		golden.Path("testdata", "episodes.jsonl"),
+		golden.Path("testdata", "episodes.jsonl"), "task_perturbation.weight=0.3",
 		"--output_dir=" + dir, "holdout.values=[heat]", "learning_rate=3e-3", "device=cpu", "report_to=none",
 	}, more...)
 }

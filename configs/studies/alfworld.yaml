@@ -15,7 +15,6 @@ max_steps: 300 # about 0.29M tokens; arms with longer rows take fewer updates
 logging_steps: 10
 save_steps: 60
 save_total_limit: 1
-task_perturbation: null # each arm gives its own
 probe:
   episodes: 12
   run: [replaced, placebo, knockout]

@@ -19,7 +19,6 @@ gradient_accumulation_steps: 16
 warmup_steps: 0
 save_strategy: epoch
 save_total_limit: 1
-task_perturbation: null # each arm gives its own
 prompt: {format: stepwise}
 chat_template_kwargs: {enable_thinking: false}
 max_length: 4096
