@@ -7,13 +7,13 @@ import (
 )
 
 func ExampleLoad() {
-	job, err := configs.Load("alfworld-sft", []string{"dataset_name=episodes.parquet", "task_perturbation.weight=0.1"})
+	job, err := configs.Load("alfworld-sft", []string{"dataset_name=episodes.parquet", "learning_rate=1e-5", "task_perturbation.weight=0.3"})
 	if err != nil {
 		fmt.Println(err)
 		return
 	}
 	fmt.Println(job.Dataset, job.LearningRate, job.Perturbation.Weight)
-	// Output: episodes.parquet 0.0001 0.1
+	// Output: episodes.parquet 1e-05 0.3
 }
 
 func ExampleLoad_mistakes() {
